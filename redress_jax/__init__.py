@@ -1,0 +1,1 @@
+"""Ranking-based individual fairness for graph models."""

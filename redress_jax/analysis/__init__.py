@@ -1,0 +1,1 @@
+"""Audit and repair of anybody's outputs."""

@@ -1,0 +1,1 @@
+"""The redress-jax command. Modules here import JAX only once a command runs."""

@@ -1,0 +1,1 @@
+"""The ranking core: arrays in, arrays out. No Flax and no files."""

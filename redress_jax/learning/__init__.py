@@ -1,0 +1,1 @@
+"""Graphs, backbones, tasks, methods and the one training step."""

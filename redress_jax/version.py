@@ -1,0 +1,3 @@
+"""The package's version, which caches and stored files record."""
+
+__version__ = "0.1.0"

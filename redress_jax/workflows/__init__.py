@@ -1,0 +1,1 @@
+"""An analyst's jobs from end to end: files or data frames in, results out."""
