@@ -1,0 +1,74 @@
+"""Small array helpers that the whole core shares."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from jax.typing import ArrayLike
+
+from redress_jax.errors import InputError
+
+
+def is_traced(*values: Any) -> bool:
+    """Whether any value is under a JAX transformation, where it cannot be inspected."""
+    return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(values))
+
+
+def as_float(values: ArrayLike) -> Array:
+    """At least float32: in half precision most similarities tie."""
+    array = jnp.asarray(values)
+    return array if array.dtype == jnp.float64 else array.astype(jnp.float32)
+
+
+def full_dot(left: Array, right: Array) -> Array:
+    """`left @ right.T` in full precision, which accelerators do not use unless asked."""
+    return jnp.einsum("id,jd->ij", left, right, precision=lax.Precision.HIGHEST)
+
+
+def checked_indices(name: str, indices: Any, size: int) -> Array:
+    """Node indices as a vector. JAX would silently clamp those out of range."""
+    array: Any = jnp.asarray(indices) if is_traced(indices) else np.asarray(indices)
+    if array.ndim != 1 or (array.size and not jnp.issubdtype(array.dtype, jnp.integer)):
+        raise InputError(
+            f"`{name}` must be a vector of node indices, but has shape {array.shape} and type "
+            f"{array.dtype}. Turn a boolean mask into indices with `numpy.flatnonzero`."
+        )
+    if not is_traced(array) and array.size and (array.min() < 0 or array.max() >= size):
+        raise InputError(
+            f"`{name}` must lie in [0, {size - 1}], but spans [{array.min()}, {array.max()}]."
+        )
+    return jnp.asarray(array, jnp.int32)
+
+
+def block_rows(row_size: int) -> int:
+    """How many rows of `row_size` numbers to work on at once.
+
+    A CPU is fastest while a block stays in its last-level cache. An accelerator needs large
+    blocks to keep busy.
+    """
+    budget = 5 * 2**20 if jax.default_backend() == "cpu" else 2**28
+    rows = max(1, budget // max(1, row_size))
+    return 1 << (rows.bit_length() - 1)
+
+
+def map_blocks(function: Callable[..., Any], block: int, *arrays: Any) -> Any:
+    """`function(*arrays)`, computed on at most `block` rows at a time.
+
+    The last block is filled with copies of the last row, so that one block is compiled. The
+    backward pass recomputes each block in place of storing them all.
+    """
+    size = len(jax.tree.leaves(arrays)[0])
+    if size <= block:
+        return function(*arrays)
+    count = -(-size // block)
+    block = min(block, 8 * -(-size // (8 * count)))
+
+    def split(array: Array) -> Array:
+        padding = [(0, count * block - size)] + [(0, 0)] * (array.ndim - 1)
+        return jnp.pad(array, padding, mode="edge").reshape(count, block, *array.shape[1:])
+
+    results = lax.map(jax.checkpoint(lambda part: function(*part)), jax.tree.map(split, arrays))
+    return jax.tree.map(lambda part: part.reshape(-1, *part.shape[2:])[:size], results)

@@ -1,0 +1,89 @@
+"""The REDRESS loss: a pairwise ranking loss within each node's top k."""
+
+from functools import partial
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+
+from redress_jax.core.arrays import block_rows, map_blocks
+from redress_jax.core.gains import METRICS, Metric, share
+from redress_jax.core.metrics import ideal_dcg
+from redress_jax.core.neighbors import Neighbors
+from redress_jax.core.oracles import Oracle
+from redress_jax.core.ranking import Request, check_request, predicted_lists
+from redress_jax.errors import InputError
+
+
+def fairness_loss(
+    outputs: ArrayLike,
+    oracle: Oracle | ArrayLike,
+    *,
+    k: int = 10,
+    alpha: ArrayLike = 10.0,
+    metric: str = "ndcg",
+    reduction: str = "mean",
+    output_similarity: str = "cosine",
+    mask: ArrayLike | None = None,
+    segments: ArrayLike | None = None,
+    anchors: ArrayLike | None = None,
+) -> Array:
+    """The REDRESS loss, which falls as each node's nearest outputs come into the oracle's order.
+
+    Among the k nodes whose outputs are most similar to node i's, each pair where the oracle puts j
+    before m adds softplus(-alpha (ŝ_ij - ŝ_im)) |Δz|. Here ŝ is the outputs' similarity, and Δz the
+    change in i's metric if j and m swapped places. Only ŝ carries a gradient.
+
+    Args:
+      outputs: [n, d] logits or embeddings; [n] is allowed under Euclidean similarity. A NaN or
+        infinity in an unmasked row makes the result NaN.
+      oracle: an oracle, best prepared, or a plain [n, n] array of similarities in [0, 1].
+      k: the length of each list. With fewer than k other nodes, all of them are listed.
+      alpha: the steepness of the pairwise sigmoid.
+      metric: "ndcg" or "err", for Δz.
+      reduction: "mean" over the nodes that rank (0 if none), "sum", or "none".
+      output_similarity: "cosine" for (cos + 1) / 2, or "euclidean" for 1 / (1 + distance).
+      mask: boolean [n]. Nodes marked False neither rank nor are ranked, and score 0.
+      segments: integer [n]. Nodes rank only within their segment, such as a graph of a batch.
+      anchors: indices of the nodes that rank; all nodes are still ranked. Random anchors give an
+        unbiased estimate of the mean, in time linear in n.
+
+    Returns:
+      A scalar, or one value per node (or anchor) for `reduction="none"`.
+
+    >>> truth = [[1, 0.1, 0.9], [0.1, 1, 0.5], [0.9, 0.5, 1]]
+    >>> unfair = fairness_loss([[1, 0], [1, 1], [0, 1]], truth)
+    >>> fair = fairness_loss([[1, 0], [0, 1], [2, 1]], truth)
+    >>> bool(fair < unfair)
+    True
+    """
+    if metric not in METRICS:
+        raise InputError(f"`metric` must be 'ndcg' or 'err', not {metric!r}.")
+    chosen = METRICS[metric]
+    request, k = check_request(
+        outputs, oracle, k, mask, segments, anchors, needs_peers=chosen.is_normalised
+    )
+    return ranking_loss(request, alpha, k, chosen, reduction, output_similarity)
+
+
+@partial(jax.jit, static_argnums=(2, 3, 4, 5))
+def ranking_loss(
+    request: Request, alpha: ArrayLike, k: int, metric: Metric, reduction: str, similarity: str
+) -> Array:
+    space = request.space(similarity)
+    lists = predicted_lists(request, space, k)
+    logits = alpha * space.pairs(request.rows, lists.indices)
+    losses = map_blocks(partial(_pair_losses, metric), block_rows(8 * k * k), logits, lists)
+    if metric.is_normalised:
+        losses = share(losses, ideal_dcg(request, k))
+    return request.reduce(losses, reduction)
+
+
+def _pair_losses(metric: Metric, logits: Array, lists: Neighbors) -> Array:
+    # Swapping a pair that the oracle ties changes nothing, so only strict preferences count.
+    # Written as "not at most", so that a NaN similarity reaches the loss.
+    is_preferred = ~(lists.scores[:, :, None] <= lists.scores[:, None, :])
+    counts = is_preferred & lists.valid[:, :, None] & lists.valid[:, None, :]
+    weights = jnp.where(counts, metric.swaps(lists.scores), 0)
+    return (weights * jax.nn.softplus(logits[:, None, :] - logits[:, :, None])).sum(axis=(1, 2))

@@ -1,0 +1,135 @@
+"""Exact top-k search, in blocks, over any score that can be computed a block at a time."""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jax import Array, lax
+
+from redress_jax.core.arrays import block_rows, map_blocks
+
+# Candidates scored at once. Wider tiles would leave too few rows for an efficient product.
+TILE = 20_480
+
+
+class Pool(NamedTuple):
+    """Who may rank whom: unmasked nodes of one segment, and never a node itself."""
+
+    mask: Array | None = None
+    segments: Array | None = None
+
+    @property
+    def is_everyone(self) -> bool:
+        return self.mask is None and self.segments is None
+
+    def shares(self, rows: Array, cols: Array) -> Array:
+        """Whether each of `rows` [b] is in one pool with `cols` ([b, c] or [1, c])."""
+        shared = jnp.ones((len(rows), cols.shape[1]), bool)
+        if self.mask is not None:
+            shared &= self.mask[rows][:, None] & self.mask[cols]
+        if self.segments is not None:
+            shared &= self.segments[rows][:, None] == self.segments[cols]
+        return shared
+
+    def allows(self, rows: Array, cols: Array) -> Array:
+        return self.shares(rows, cols) & (rows[:, None] != cols)
+
+
+class Neighbors(NamedTuple):
+    """Ranked lists, each field [rows, k]. Where a pool is too small, the tail is not `valid`."""
+
+    indices: Array
+    scores: Array
+    valid: Array
+
+
+def search(
+    score: Callable[[Array, Array], Array],
+    rows: Array,
+    size: int,
+    k: int,
+    pool: Pool,
+    *,
+    row_cost: int | None = None,
+) -> Neighbors:
+    """The k highest-scoring of `size` candidates for each row, ties going to the lower index.
+
+    Args:
+      score: maps indices [b] and [c] to their [b, c] scores.
+      rows: the nodes that rank.
+      size: the number of candidates, more than k.
+      k: the length of each list.
+      pool: who may be listed.
+      row_cost: for a score that costs the same however few columns are asked for, the numbers
+        that it holds per row. All candidates are then scored at once.
+    """
+    tiles = 1 if row_cost else -(-size // max(TILE, 4 * k))
+    width = -(-size // tiles)
+    group = _group_size(width, k)
+    width = group * -(-width // group)
+
+    def search_tile(block: Array, start: Array | int) -> tuple[Array, Array]:
+        cols = start + jnp.arange(width, dtype=jnp.int32)
+        # Repeating the last candidate leaves its group's maximum unchanged.
+        scores = score(block, jnp.minimum(cols, size - 1))
+        if not pool.is_everyone:
+            scores = jnp.where(pool.shares(block, cols[None, :]), scores, -jnp.inf)
+        scores, kept = _best_groups(scores, k, group, size - start)
+        kept = kept + start
+        is_other_node = (kept != block[:, None]) & (kept < size)
+        return _select(jnp.where(is_other_node, scores, -jnp.inf), kept, k)
+
+    def search_block(block: Array) -> tuple[Array, Array]:
+        if tiles == 1:
+            return search_tile(block, 0)
+        starts = width * jnp.arange(tiles, dtype=jnp.int32)
+        found = lax.map(lambda start: search_tile(block, start), starts)
+        scores, indices = (part.swapaxes(0, 1).reshape(len(block), tiles * k) for part in found)
+        return _select(scores, indices, k)
+
+    scores, indices = map_blocks(search_block, block_rows(max(width, row_cost or 0)), rows)
+    valid = scores != -jnp.inf
+    return Neighbors(jnp.where(valid, indices, 0), jnp.where(valid, scores, 0), valid)
+
+
+def _group_size(width: int, k: int) -> int:
+    """The power of two that balances both stages of the search; 1 for a single stage."""
+    if width < 64 * (k + 1):
+        return 1
+    return max(16, 2 ** round(math.log2(width / (k + 1)) / 2))
+
+
+def _best_groups(scores: Array, k: int, group: int, filled: Array | int) -> tuple[Array, Array]:
+    """Narrow each row to the groups of adjacent columns that can hold its top k.
+
+    A maximum is far cheaper than `top_k`, and the best k columns lie in the k groups with the
+    highest maxima. One more group is kept because the node itself may take one.
+    Returns the scores kept and their columns, in ascending order of column.
+    """
+    rows, width = scores.shape
+    if group == 1:
+        return scores, jnp.broadcast_to(jnp.arange(width, dtype=jnp.int32), scores.shape)
+    grouped = scores.reshape(rows, width // group, group)
+    is_real = jnp.arange(0, width, group)[None, :] < filled
+    _, best = _top_k(jnp.where(is_real, grouped.max(axis=2), -jnp.inf), k + 1)
+    # Ascending order keeps ties going to the lower index. Counting beats XLA's sort on a CPU.
+    if k <= 32:
+        place = (best[:, :, None] > best[:, None, :]).sum(axis=2)
+        is_placed = place[:, None, :] == jnp.arange(k + 1)[None, :, None]
+        best = jnp.where(is_placed, best[:, None, :], 0).max(axis=2)
+    else:
+        best = jnp.sort(best, axis=1)
+    kept = jnp.take_along_axis(grouped, best[:, :, None], axis=1, mode="promise_in_bounds")
+    cols = best[:, :, None] * group + jnp.arange(group, dtype=jnp.int32)[None, None, :]
+    return kept.reshape(rows, (k + 1) * group), cols.reshape(rows, (k + 1) * group)
+
+
+def _select(scores: Array, indices: Array, k: int) -> tuple[Array, Array]:
+    best, places = _top_k(scores, k)
+    return best, jnp.take_along_axis(indices, places, axis=1, mode="promise_in_bounds")
+
+
+def _top_k(scores: Array, k: int) -> tuple[Array, Array]:
+    # XLA puts 0.0 before -0.0, which would break their tie.
+    return lax.top_k(jnp.where(scores == 0, 0, scores), k)

@@ -1,0 +1,129 @@
+"""The oracle: who really is similar to whom."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from jax.typing import ArrayLike
+
+from redress_jax.core.arrays import block_rows, checked_indices, is_traced, map_blocks
+from redress_jax.core.neighbors import Neighbors, Pool, search
+from redress_jax.core.sources import DenseMatrix, Source
+from redress_jax.errors import InputError
+
+# Up to this many nodes (256 MiB), `prepare` stores the matrix of a source with costly pairs.
+MAX_STORED_NODES = 8192
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Oracle:
+    """Similarities in [0, 1] between nodes. It is a pytree: pass it to jitted functions.
+
+    Build one with `cosine_oracle`, `jaccard_oracle` or `matrix_oracle`. Its public methods are
+    `similarity` and `prepare`; its fields are internal.
+    """
+
+    source: Source
+    nodes: Array | None = None  # the source's nodes that this oracle is restricted to
+    ideal: Neighbors | None = None  # each node's most similar nodes, once prepared
+
+    def similarity(self, rows: ArrayLike, cols: ArrayLike) -> Array:
+        """The [len(rows), len(cols)] block of the similarity matrix.
+
+        >>> import redress_jax as rj
+        >>> rj.cosine_oracle([[1, 0], [0, 2], [-3, 0]]).similarity([0], [1, 2]).tolist()
+        [[0.5, 0.0]]
+        """
+        size = node_count(self)
+        return _block(
+            self, checked_indices("rows", rows, size), checked_indices("cols", cols, size)
+        )
+
+    def prepare(self, k: int = 10, nodes: ArrayLike | None = None) -> "Oracle":
+        """Find each node's k most similar nodes once, so that losses and metrics need not.
+
+        Args:
+          k: the longest list that will be asked for.
+          nodes: distinct indices to restrict the oracle to. Pass `outputs[nodes]` with it.
+        """
+        oracle = self if nodes is None else restrict(self, nodes)
+        size = node_count(oracle)
+        k = list_length(k, size)
+        if is_prepared(oracle, k):
+            return oracle
+        everyone = jnp.arange(size, dtype=jnp.int32)
+        if size <= MAX_STORED_NODES and not oracle.source.has_cheap_pairs:
+            oracle = Oracle(DenseMatrix(_block(oracle, everyone, everyone)))
+        return replace(oracle, ideal=_search(oracle, everyone, k, Pool()))
+
+
+def node_count(oracle: Oracle) -> int:
+    return oracle.source.size if oracle.nodes is None else oracle.nodes.shape[-1]
+
+
+def list_length(k: int, size: int) -> int:
+    """The length of the lists among `size` nodes: k, or all the others if they are fewer."""
+    if isinstance(k, bool) or not isinstance(k, int | np.integer) or k < 1:
+        raise InputError(f"`k` must be a whole number of at least 1, static under jit, not {k!r}.")
+    if size < 2:
+        raise InputError(f"Ranking needs at least 2 nodes, but there are {size}.")
+    return min(int(k), size - 1)
+
+
+def restrict(oracle: Oracle, nodes: Any) -> Oracle:
+    """The unprepared oracle among `nodes` alone, numbered in their order."""
+    indices = checked_indices("nodes", nodes, node_count(oracle))
+    if not is_traced(nodes) and len(np.unique(nodes)) < len(indices):
+        raise InputError("`nodes` repeats an index, so that node would rank itself.")
+    return Oracle(oracle.source, _in_source(oracle, indices))
+
+
+def is_prepared(oracle: Oracle, k: int) -> bool:
+    return oracle.ideal is not None and oracle.ideal.indices.shape[-1] >= k
+
+
+def pair_similarities(oracle: Oracle, rows: Array, cols: Array) -> Array:
+    """Similarities of `rows` [b] to their own `cols` [b, k]."""
+    source = lax.stop_gradient(oracle.source)
+    return source.pairs(_in_source(oracle, rows), _in_source(oracle, cols))
+
+
+def peers(oracle: Oracle, rows: Array, k: int, pool: Pool) -> Neighbors:
+    """The oracle's top k for each of `rows`, within `pool`."""
+    if not is_prepared(oracle, k):
+        return _search(oracle, rows, k, pool)
+    stored = jax.tree.map(lambda part: lax.stop_gradient(part[rows, :k]), oracle.ideal)
+    if pool.is_everyone:
+        return stored
+    # The stored lists hold unless the pool excludes somebody on them.
+    allowed = pool.allows(rows, stored.indices)
+    ranks = pool.shares(rows, rows[:, None])
+    kept = Neighbors(stored.indices, jnp.where(allowed, stored.scores, 0), stored.valid & allowed)
+    return lax.cond((allowed | ~ranks).all(), lambda: kept, lambda: _search(oracle, rows, k, pool))
+
+
+def _in_source(oracle: Oracle, indices: Array) -> Array:
+    return indices if oracle.nodes is None else oracle.nodes[indices]
+
+
+def _one_block(oracle: Oracle, rows: Array, cols: Array) -> Array:
+    source = lax.stop_gradient(oracle.source)
+    return source.block(_in_source(oracle, rows), _in_source(oracle, cols))
+
+
+@jax.jit
+def _block(oracle: Oracle, rows: Array, cols: Array) -> Array:
+    block = block_rows(oracle.source.row_cost(len(cols)) or len(cols))
+    return map_blocks(lambda part: _one_block(oracle, part, cols), block, rows)
+
+
+@partial(jax.jit, static_argnames="k")
+def _search(oracle: Oracle, rows: Array, k: int, pool: Pool) -> Neighbors:
+    size = node_count(oracle)
+    score = partial(_one_block, oracle)
+    return search(score, rows, size, k, pool, row_cost=oracle.source.row_cost(size))

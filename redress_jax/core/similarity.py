@@ -1,0 +1,129 @@
+"""Similarity between a model's outputs.
+
+A space gives `order`, a score that sorts like the similarity but saturates less in float32, for
+the search; and the similarity itself, with gradients, for the pairs that the search chose.
+"""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jax import Array, lax
+
+from redress_jax.core.arrays import full_dot
+from redress_jax.errors import InputError
+
+
+def unit_rows(vectors: Array) -> Array:
+    """Rows scaled to length 1, whatever their scale. A zero row stays zero, with no gradient."""
+    largest = lax.stop_gradient(jnp.abs(vectors).max(axis=1, keepdims=True))
+    is_zero = largest == 0
+    scaled = jnp.where(is_zero, 1, vectors / jnp.where(is_zero, 1, largest))
+    return jnp.where(is_zero, 0, scaled / jnp.linalg.norm(scaled, axis=1, keepdims=True))
+
+
+def squared_distances(left: Array, right: Array) -> Array:
+    """[b, c] squared distances, from differences: the usual expansion cancels for close points."""
+
+    def add_columns(total: Array, parts: tuple[Array, Array]) -> tuple[Array, None]:
+        for ours, theirs in zip(*parts, strict=True):
+            total += jnp.square(ours[:, None] - theirs[None, :])
+        return total, None
+
+    total = jnp.zeros((len(left), len(right)), left.dtype)
+    step = 16  # Columns fused into one pass over the block.
+    if left.shape[1] <= step:
+        return add_columns(total, (left.T, right.T))[0]
+    ours, theirs = (
+        jnp.pad(side.T, ((0, -side.shape[1] % step), (0, 0))).reshape(-1, step, len(side))
+        for side in (left, right)
+    )
+    return lax.scan(add_columns, total, (ours, theirs))[0]
+
+
+def _power_of_two(magnitude: Array) -> Array:
+    """A scale near `magnitude` that divides exactly, so that what was equal stays equal."""
+    _, exponent = jnp.frexp(lax.stop_gradient(magnitude))
+    return jnp.ldexp(jnp.ones_like(magnitude), jnp.clip(exponent, -120, 120))
+
+
+def _plane_angles(left: Array, right: Array) -> Array:
+    """[b, c] numbers from 0 to 2 that grow with the angle between vectors in a plane.
+
+    Two-class outputs lie so densely on a circle that near neighbours' cosines all round to 1.
+    The cross product still tells them apart.
+    """
+    left, right = (v / _power_of_two(jnp.abs(v).max(axis=1, keepdims=True)) for v in (left, right))
+    (a, b), (c, d) = left.T[:, :, None], right.T[:, None, :]
+    dot, cross = a * c + b * d, jnp.abs(a * d - b * c)
+    total = jnp.abs(dot) + cross
+    turn = jnp.where(total == 0, 1, cross / total)
+    # Dropping the bits that hold only rounding noise lets equal angles tie.
+    info = jnp.finfo(turn.dtype)
+    return lax.reduce_precision(jnp.where(dot < 0, 2 - turn, turn), info.nexp, info.nmant - 3)
+
+
+class CosineSpace(NamedTuple):
+    """(cos + 1) / 2."""
+
+    points: Array  # [n, d], of unit length or zero
+    outputs: Array  # [n, d], as given
+
+    def order(self, rows: Array, cols: Array) -> Array:
+        points, outputs = lax.stop_gradient(self)
+        if points.shape[1] > 2:
+            return full_dot(points[rows], points[cols])
+        return -_plane_angles(outputs[rows], outputs[cols])
+
+    def pairs(self, rows: Array, cols: Array) -> Array:
+        """Similarities of `rows` [b] to their own `cols` [b, k]."""
+        return ((self.points[rows][:, None, :] * self.points[cols]).sum(axis=2) + 1) / 2
+
+    def block(self, rows: Array, cols: Array) -> Array:
+        """Similarities of `rows` [b] to all `cols` [c]."""
+        return (full_dot(self.points[rows], self.points[cols]) + 1) / 2
+
+
+class EuclideanSpace(NamedTuple):
+    """1 / (1 + distance)."""
+
+    points: Array  # [n, d], divided by `scale` so that squares neither overflow nor vanish
+    scale: Array
+
+    def order(self, rows: Array, cols: Array) -> Array:
+        points = lax.stop_gradient(self.points)
+        left, right = points[rows], points[cols]
+        if points.shape[1] == 1:
+            return -jnp.abs(left - right.T)
+        return -squared_distances(left, right)
+
+    def pairs(self, rows: Array, cols: Array) -> Array:
+        differences = self.points[rows][:, None, :] - self.points[cols]
+        return self._from_squares(jnp.square(differences).sum(axis=2))
+
+    def block(self, rows: Array, cols: Array) -> Array:
+        return self._from_squares(squared_distances(self.points[rows], self.points[cols]))
+
+    def _from_squares(self, squares: Array) -> Array:
+        # The square root has no finite slope at 0.
+        distance = jnp.where(squares == 0, 0, jnp.sqrt(jnp.where(squares == 0, 1, squares)))
+        return lax.reciprocal(1 + self.scale * distance)
+
+
+Space = CosineSpace | EuclideanSpace
+
+
+def output_space(outputs: Array, similarity: str) -> Space:
+    """The space in which finite `outputs` [n, d] are compared."""
+    if similarity == "euclidean":
+        scale = _power_of_two(jnp.abs(outputs).max())
+        return EuclideanSpace(outputs / scale, scale)
+    if similarity != "cosine":
+        raise InputError(
+            f"`output_similarity` must be 'cosine' or 'euclidean', not {similarity!r}."
+        )
+    if outputs.shape[1] == 1:
+        raise InputError(
+            "Cosine similarity sees only the sign of a single output column. "
+            "Pass output_similarity='euclidean'."
+        )
+    return CosineSpace(unit_rows(outputs), outputs)

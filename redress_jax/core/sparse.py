@@ -1,0 +1,133 @@
+"""A sparse matrix whose products are fused gathers, on any device.
+
+Each row is cut into chunks of `WIDTH` entries. A product sums each chunk in one fused loop and
+scatters only the chunk totals, which on a CPU is many times faster than scattering every entry.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import scipy.sparse as sp
+from jax import Array, lax
+
+from redress_jax.core.arrays import map_blocks
+
+WIDTH = 8
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class SparseRows:
+    """Rows in chunks, columns ascending. Unused slots hold the value 0 and the column `shape[1]`."""
+
+    columns: Array  # [chunks, WIDTH]
+    values: Array  # [chunks, WIDTH]
+    owner: Array  # [chunks]: each chunk's row
+    start: Array  # [rows + 1]: each row's first chunk
+    shape: tuple[int, int] = field(metadata={"static": True})
+
+    @staticmethod
+    def from_scipy(matrix: Any, chunks: int = 1) -> "SparseRows":
+        """Convert on the host, padding to at least `chunks` so that shapes can be shared."""
+        csr = sp.csr_array(matrix, copy=True)
+        csr.sum_duplicates()
+        counts = np.diff(csr.indptr)
+        start = np.concatenate([[0], np.cumsum(-(-counts // WIDTH))])
+        chunks = max(chunks, start[-1])
+        slots = np.arange(csr.nnz) + np.repeat(start[:-1] * WIDTH - csr.indptr[:-1], counts)
+        columns = np.full(chunks * WIDTH, csr.shape[1], np.int32)
+        values = np.zeros(chunks * WIDTH, np.float32)
+        columns[slots], values[slots] = csr.indices, csr.data
+        owner = np.full(chunks, csr.shape[0] - 1, np.int32)
+        owner[: start[-1]] = np.repeat(np.arange(csr.shape[0]), np.diff(start))
+        parts = columns.reshape(-1, WIDTH), values.reshape(-1, WIDTH), owner, start.astype(np.int32)
+        return SparseRows(*jax.device_put(parts), shape=(int(csr.shape[0]), int(csr.shape[1])))
+
+    @staticmethod
+    def from_pattern(rows: Array, cols: Array, keep: Array, size: int) -> "SparseRows":
+        """The square 0/1 matrix of the pairs to `keep`, repeats merged. Works under a trace."""
+        rows, cols = lax.sort((jnp.where(keep, rows, size), cols), num_keys=2)
+        is_first = (jnp.diff(rows, prepend=-1) != 0) | (jnp.diff(cols, prepend=-1) != 0)
+        keep = is_first & (rows < size)
+        counts = jax.ops.segment_sum(keep.astype(jnp.int32), rows, size)
+        start = jnp.cumulative_sum(-(-counts // WIDTH), include_initial=True)
+        chunks = len(rows) // WIDTH + size
+        place = jnp.cumsum(keep) - 1 - jnp.cumulative_sum(counts, include_initial=True)[rows]
+        slots = jnp.where(keep, start[rows] * WIDTH + place, chunks * WIDTH)
+        empty = jnp.full(chunks * WIDTH, size, jnp.int32)
+        columns = empty.at[slots].set(cols.astype(jnp.int32), mode="drop").reshape(-1, WIDTH)
+        owner = jnp.searchsorted(start[:-1], jnp.arange(chunks), side="right") - 1
+        return SparseRows(columns, (columns < size).astype(jnp.float32), owner, start, (size, size))
+
+    def __matmul__(self, dense: Array) -> Array:
+        # Unused slots read a row of zeros, so a NaN in `dense` reaches only the rows that use it.
+        dense = jnp.pad(dense, ((0, 1), (0, 0)))
+        totals = sum(
+            dense.at[self.columns[:, slot]].get(
+                mode="promise_in_bounds", wrap_negative_indices=False
+            )
+            * self.values[:, slot, None]
+            for slot in range(WIDTH)
+        )
+        return jax.ops.segment_sum(totals, self.owner, self.shape[0], indices_are_sorted=True)
+
+    def row_sums(self) -> Array:
+        return jax.ops.segment_sum(self.values.sum(axis=1), self.owner, self.shape[0])
+
+    def dense_rows(self, rows: Array) -> Array:
+        """The given rows as a dense [len(rows), columns] block."""
+        places = jnp.arange(len(rows))[:, None]
+
+        def add_chunk(position: Array, dense: Array) -> Array:
+            columns, values = self._chunk(rows, position)
+            return dense.at[places, columns].add(values, mode="drop")
+
+        empty = jnp.zeros((len(rows), self.shape[1]), self.values.dtype)
+        return lax.fori_loop(0, self._chunk_counts(rows).max(initial=0), add_chunk, empty)
+
+    def lookup(self, rows: Array, cols: Array) -> Array:
+        """The entries at `rows` and `cols`, of one shape, by binary search within each row."""
+        columns, values = self.columns.ravel(), self.values.ravel()
+        first, length = self.start[rows] * WIDTH, self._chunk_counts(rows) * WIDTH
+        steps = 32 - lax.clz(length.max(initial=0).astype(jnp.int32))
+
+        def advance(step: Array, offset: Array) -> Array:
+            ahead = offset + (1 << (steps - 1 - step))
+            return jnp.where((ahead < length) & (columns[first + ahead] <= cols), ahead, offset)
+
+        slot = first + lax.fori_loop(jnp.int32(0), steps, advance, jnp.zeros_like(first))
+        return jnp.where((length > 0) & (columns[slot] == cols), values[slot], 0)
+
+    def row_dots(self, left: Array, right: Array) -> Array:
+        """Inner products of the rows `left` [p] with the rows `right` [p].
+
+        Each pair walks its shorter row, and pairs of like cost share a block, so that a hub
+        slows only the pairs of two hubs.
+        """
+        is_shorter = self._chunk_counts(left) <= self._chunk_counts(right)
+        short, long = jnp.where(is_shorter, left, right), jnp.where(is_shorter, right, left)
+
+        def dots(short: Array, long: Array) -> Array:
+            def add_chunk(position: Array, total: Array) -> Array:
+                columns, values = self._chunk(short, position)
+                others = self.lookup(jnp.broadcast_to(long[:, None], columns.shape), columns)
+                return total + (values * others).sum(axis=1)
+
+            zeros = jnp.zeros(len(short), self.values.dtype)
+            return lax.fori_loop(0, self._chunk_counts(short).max(initial=0), add_chunk, zeros)
+
+        order = jnp.argsort(self._chunk_counts(short))
+        found = map_blocks(dots, 1024, short[order], long[order])
+        return jnp.zeros_like(found).at[order].set(found)
+
+    def _chunk_counts(self, rows: Array) -> Array:
+        return self.start[rows + 1] - self.start[rows]
+
+    def _chunk(self, rows: Array, position: Array) -> tuple[Array, Array]:
+        """The columns and values of each row's chunk at `position`; zeros past the row's end."""
+        chunk = self.start[rows] + position
+        inside = position < self._chunk_counts(rows)
+        return self.columns[chunk], jnp.where(inside[:, None], self.values[chunk], 0)

@@ -1,0 +1,31 @@
+import os
+from pathlib import Path
+
+import jax
+import pytest
+
+jax.config.update("jax_numpy_rank_promotion", "warn")
+
+
+def pytest_configure(config):
+    # Most of the suite's time is compilation, so reruns and parallel workers share it.
+    if hasattr(config, "cache"):
+        jax.config.update("jax_compilation_cache_dir", str(config.cache.mkdir("jax")))
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+        # A worker may read an entry while another writes it; JAX then compiles afresh.
+        config.addinivalue_line("filterwarnings", "ignore:Error reading persistent compilation")
+
+
+@pytest.fixture(autouse=True)
+def private_cache(tmp_path_factory, monkeypatch):
+    """Keeps every test away from the user's own cache."""
+    monkeypatch.setenv("REDRESS_CACHE", str(tmp_path_factory.getbasetemp() / "cache"))
+
+
+@pytest.fixture
+def real_data():
+    """The folder of real datasets; tests that need it skip without it."""
+    folder = os.environ.get("REDRESS_DATA")
+    if not folder or not Path(folder).is_dir():
+        pytest.skip("REDRESS_DATA does not name a folder")
+    return Path(folder).resolve()
