@@ -57,7 +57,7 @@ def first_table_row(rows: list[Row]) -> int:
     for index in top:
         # Details such as "Exported by, Ann" are as wide as a narrow table, but stand apart.
         follows_gap = start < index <= start + 6 and not filled[index - 1]
-        follows_group_names = index == start + 1 and 0 not in filled[start]
+        follows_group_names = index == start + 1 and filled[start] < filled[index]
         tops_numbers = index + 1 < len(rows) and has_number[index + 1] and not has_number[index]
         if (follows_gap or follows_group_names) and tops_numbers and spans_table(index):
             return index
