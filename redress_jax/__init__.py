@@ -15,10 +15,12 @@ if TYPE_CHECKING:
     from redress_jax.core.losses import fairness_loss
     from redress_jax.core.metrics import err, ndcg
     from redress_jax.core.oracles import Oracle
+    from redress_jax.workflows.audit import audit
 
 # Imported on first use, so that `redress-jax --help` does not wait for JAX.
 _HOMES = {
     "Oracle": "core.oracles",
+    "audit": "workflows.audit",
     "cosine_oracle": "core.builders",
     "err": "core.metrics",
     "fairness_loss": "core.losses",
@@ -32,6 +34,7 @@ __all__ = [
     "InputError",
     "Oracle",
     "__version__",
+    "audit",
     "cosine_oracle",
     "err",
     "fairness_loss",

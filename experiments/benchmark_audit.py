@@ -1,0 +1,113 @@
+"""Time a cold `redress-jax audit` of bail beside FAISS's two exact searches.
+
+    python experiments/benchmark_audit.py path/to/bail.csv
+    python experiments/benchmark_audit.py --generated 1000000
+
+The first form needs the `benchmark` extra. The second audits generated people with 64 features,
+with two sets of 16 outputs each, and reports time and memory alone.
+"""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+K = 10
+IMPORTS = "import redress_jax.cli.main, redress_jax.workflows.audit, jax; jax.devices()"
+# Linux starts a child's peak memory at its parent's size, so a small process launches each run.
+LAUNCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+
+
+def cold_run(*arguments: object) -> tuple[float, float]:
+    """Seconds and peak GiB of a new Python process, with no compilation cache."""
+    command = [sys.executable, "-c", LAUNCHER, sys.executable, *map(str, arguments)]
+    environment = os.environ | {"JAX_ENABLE_COMPILATION_CACHE": "false"}
+    done = subprocess.run(command, capture_output=True, text=True, env=environment)
+    if done.returncode:
+        sys.exit(done.stderr)
+    seconds, peak = map(float, done.stdout.split())
+    return seconds, peak / (2**30 if sys.platform == "darwin" else 2**20)
+
+
+def faiss_seconds(features: np.ndarray, scores: np.ndarray) -> float:
+    import faiss
+
+    unit = features / np.linalg.norm(features, axis=1, keepdims=True)
+    start = time.perf_counter()
+    for index, points in ((faiss.IndexFlatIP(unit.shape[1]), unit), (faiss.IndexFlatL2(1), scores)):
+        index.add(points)
+        index.search(points, K + 1)
+    return time.perf_counter() - start
+
+
+def time_bail(nodes: Path, folder: Path, repeats: int) -> None:
+    from sklearn.linear_model import LogisticRegression
+
+    from redress_jax.workflows.people import Columns, read_people
+
+    people = read_people(nodes, Columns(label="RECID", group="WHITE", drop="TIME")).with_features()
+    assert people.labels is not None
+    model = LogisticRegression().fit(people.features, people.labels.codes)
+    scores = model.predict_proba(people.features)[:, 1:].astype(np.float32)
+    np.savetxt(folder / "scores.csv", scores, fmt="%.9g", header="score", comments="")
+    flags = ["--label", "RECID", "--group", "WHITE", "--drop", "TIME", "--favourable", "low"]
+    files = ["--nodes", nodes, "--outputs", folder / "scores.csv", "--out", folder / "audit"]
+    runs = [
+        (
+            *cold_run("-m", "redress_jax", "audit", *files, *flags),
+            cold_run("-c", IMPORTS)[0],
+            faiss_seconds(people.features, scores),
+        )
+        for _ in range(repeats)
+    ]
+    audit, peak, start_up, searches = map(statistics.median, zip(*runs, strict=True))
+    print(f"Medians of {repeats} runs on {len(people):,} people")
+    print(f"audit {audit:.2f} s, peak {peak:.2f} GiB")
+    print(f"start-up {start_up:.2f} s, FAISS {searches:.2f} s")
+    print(f"(audit - start-up) / FAISS = {(audit - start_up) / searches:.2f}")
+
+
+def time_generated(size: int, folder: Path) -> None:
+    random = np.random.default_rng(0)
+    features = random.standard_normal((size, 64), np.float32)
+    np.save(folder / "nodes.npy", features)
+    for name, noise in (("before", 0.5), ("outputs", 0.25)):
+        noisy = features[:, :16] + noise * random.standard_normal((size, 16), np.float32)
+        np.save(folder / f"{name}.npy", noisy)
+    files = [f"--{name}={folder / name}.npy" for name in ("nodes", "outputs", "before")]
+    seconds, peak = cold_run("-m", "redress_jax", "audit", *files, "--out", folder)
+    summary = json.loads((folder / "summary.json").read_text())
+    print(f"{summary['nodes_audited']:,} of {size:,} people: {seconds:.1f} s, peak {peak:.2f} GiB")
+    print(summary["change"]["verdict_text"])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    source = parser.add_mutually_exclusive_group(required=True)
+    source.add_argument("bail", nargs="?", type=Path, help="bail.csv")
+    source.add_argument("--generated", type=int, metavar="PEOPLE")
+    parser.add_argument("--repeats", type=int, default=3)
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        if arguments.bail:
+            time_bail(arguments.bail, Path(folder), arguments.repeats)
+        else:
+            time_generated(arguments.generated, Path(folder))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,97 @@
+"""What an audit's figures are called, and how each is written."""
+
+import math
+from typing import NamedTuple
+
+from redress_jax.analysis.intervals import Estimate
+from redress_jax.analysis.outcomes import Outcomes
+
+
+class Figure(NamedTuple):
+    title: str
+    style: str  # percent, number or score
+    meaning: str = ""
+
+
+FIGURES = {
+    "peer_gap_ratio": Figure(
+        "Peer-gap ratio",
+        "number",
+        "The gap in score between peers, over that between random people. Lower is fairer.",
+    ),
+    "disagreement": Figure(
+        "Disagreement",
+        "percent",
+        "The share of a person's peers who get another decision. Lower is fairer.",
+    ),
+    "ndcg": Figure(
+        "NDCG@{k}",
+        "percent",
+        "How similar the {k} people with the nearest outputs really are. Higher is fairer.",
+    ),
+    "err": Figure(
+        "ERR@{k}", "percent", "As NDCG, but the first few places count most. Higher is fairer."
+    ),
+    "signed_gap": Figure("Signed gap", "score", "A person's score minus their peers' mean score."),
+    "favourable_rate": Figure(
+        "Favourable rate", "percent", "The share who get the favourable decision."
+    ),
+    "auc": Figure("AUC", "percent"),
+    "accuracy": Figure("Accuracy", "percent"),
+    "log_loss": Figure("Log loss", "number"),
+    "rank_correlation": Figure("Rank correlation", "number"),
+    "label_agreement": Figure("Label agreement", "percent"),
+}
+
+
+class Formatter:
+    """Writes figures. Scores get enough digits to tell people apart, at any scale."""
+
+    def __init__(self, outcomes: Outcomes, k: int) -> None:
+        self._k = k
+        spread = 1.0 if outcomes.score is None else float(outcomes.score.std())
+        self._decimals = max(0, 2 - math.floor(math.log10(spread or 1)))
+
+    def title(self, name: str) -> str:
+        return _figure(name).title.format(k=self._k)
+
+    def meaning(self, name: str) -> str:
+        return _figure(name).meaning.format(k=self._k)
+
+    def score(self, value: float, sign: str = "") -> str:
+        if (self._decimals > 6 and 0 < abs(value) < 1e-4) or abs(value) >= 1e12:
+            return f"{value:{sign}.2e}"
+        return f"{value:{sign}z,.{min(self._decimals, 15)}f}"
+
+    def value(self, name: str, value: float) -> str:
+        style = _figure(name).style
+        if style == "score":
+            return self.score(value, "+")
+        return f"{value:z.1%}" if style == "percent" else f"{value:z.3f}"
+
+    def interval(self, name: str, estimate: Estimate) -> str:
+        return " to ".join(self.value(name, end) for end in estimate.interval or ())
+
+    def change(self, name: str, change: Estimate) -> str:
+        """As in "+1.2 points (+0.8 to +1.6)"."""
+        is_percent = _figure(name).style == "percent"
+        value, *ends = (
+            f"{100 * number:+z.1f}" if is_percent else f"{number:+z.3f}"
+            for number in (change.value, *(change.interval or ()))
+        )
+        return value + " points" * is_percent + (f" ({' to '.join(ends)})" if ends else "")
+
+
+def fairness_names(outcomes: Outcomes) -> tuple[str, ...]:
+    """The fairness figures that may apply, the leading one first."""
+    if outcomes.score is None:
+        return ("ndcg", "err", "disagreement")
+    return ("peer_gap_ratio", "disagreement", "ndcg", "err")
+
+
+def people(count: int) -> str:
+    return "1 person" if count == 1 else f"{count:,} people"
+
+
+def _figure(name: str) -> Figure:
+    return FIGURES.get(name, Figure(name, "number"))

@@ -1,0 +1,90 @@
+"""From an analyst's files or arrays to the people, oracle and outputs that an audit needs."""
+
+import os
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from redress_jax.analysis.groups import check_group_count
+from redress_jax.analysis.outcomes import Outcomes
+from redress_jax.data.labels import canonical
+from redress_jax.data.numerals import parse_numbers
+from redress_jax.data.outputs import Outputs, read_outputs
+from redress_jax.data.reading import Source, read_table
+from redress_jax.data.table import ReadOptions, listed
+from redress_jax.errors import InputError
+from redress_jax.workflows.people import Columns, Names, People, read_people, split_names
+from redress_jax.workflows.similarity import OracleChoice, Similarity, build_similarity
+
+
+class AuditInputs(NamedTuple):
+    people: People
+    similarity: Similarity
+    outputs: list[Outputs]
+
+
+def read_inputs(
+    outputs: Sequence[Source],
+    nodes: Source,
+    edges: Source,
+    columns: Columns,
+    choice: OracleChoice,
+    reading: ReadOptions,
+    output_columns: Names = None,
+) -> AuditInputs:
+    """Each of `outputs` is lined up with `nodes`. Without `nodes`, people are row numbers."""
+    if nodes is None:
+        nodes = len(read_table(outputs[0], reading, name="the outputs"))
+    people = read_people(nodes, columns, reading)
+    if people.groups is not None:
+        check_group_count(len(people.groups.names))
+    roles = [role for role in (columns.label, columns.group) if isinstance(role, str)]
+    found = [
+        read_outputs(
+            source, people.ids, reading, columns=split_names(output_columns), exclude=roles
+        )
+        for source in outputs
+    ]
+    people = people.noting(notice for one in found for notice in one.notices)
+
+    if edges is not None and choice.kind == "jaccard":
+        people = people.with_edges(edges)
+    elif edges is not None:
+        if isinstance(edges, str | os.PathLike) and not os.access(edges, os.R_OK):
+            raise InputError(f"Cannot read {edges}: it is missing or not readable.")
+        people = people.noting(["The edges were not used: only --oracle jaccard needs them."])
+
+    if copies := _copied_columns(people, found):
+        people = people.noting([f"Left {listed(copies)} out of the features: they are outputs."])
+    try:
+        people = people.with_features(exclude=copies)
+    except InputError as error:
+        if choice.kind == "cosine":
+            raise
+        # Under other oracles, features serve only to show how peers differ.
+        if people.table is not None:
+            people = people.noting([f"The report cannot show which columns differ. {error}"])
+    similarity = build_similarity(people, choice)
+    return AuditInputs(people, similarity, found)
+
+
+def as_outcomes(
+    outputs: Outputs, threshold: float | None = None, favourable: str | None = None
+) -> Outcomes:
+    classes = outputs.classes and tuple(map(canonical, outputs.classes))
+    return Outcomes(outputs.values, outputs.kind, classes, threshold, favourable)
+
+
+def _copied_columns(people: People, found: Sequence[Outputs]) -> list[str]:
+    """Node columns that hold the outputs. In the oracle they would make any model look fair."""
+    if (table := people.table) is None:
+        return []
+    return [
+        column
+        for outputs in found
+        for name, values in zip(outputs.columns, outputs.values.T, strict=True)
+        if outputs.table.has_header
+        and (column := table.find(name))
+        and np.array_equal(parse_numbers(table, column).values, values)
+    ]

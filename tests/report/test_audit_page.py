@@ -1,0 +1,153 @@
+import csv
+import os
+import shutil
+import subprocess
+from html.parser import HTMLParser
+
+import numpy as np
+import pytest
+import reference
+from generated_people import EDGES, EMBEDDING, FEATURES, LOGITS, PEOPLE, ROLES, SCORES, SIGNAL, SIZE
+from scipy.special import expit, softmax
+
+import redress_jax as rj
+from redress_jax.analysis.outcomes import Outcomes, Utility
+from redress_jax.report.audit_page import PageOptions, Section
+from redress_jax.report.figures import Formatter
+from redress_jax.workflows.audit import audit_people
+from redress_jax.workflows.people import read_people
+from redress_jax.workflows.similarity import OracleChoice, build_similarity
+
+SCRIPT = "<script>document.body.remove()</script>"
+
+
+class Page(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.sections, self.links, self._texts = set(), [], [], []
+        self.feed(html)
+        self.text = " ".join(" ".join(self._texts).split())
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.add(tag)
+        self.links += [value for name, value in attrs if name in ("src", "href")]
+        if tag == "section":
+            self.sections.append(dict(attrs).get("id"))
+
+    def handle_data(self, data):
+        if self.lasttag != "style":
+            self._texts.append(data)
+
+
+def saved(result, folder):
+    result.save(folder)
+    return Page((folder / "report.html").read_text(encoding="utf-8"))
+
+
+@pytest.fixture(scope="module")
+def marked_up(tmp_path_factory):
+    """An audit whose ids, groups and column names look like markup and formulas."""
+    people = PEOPLE.rename(columns={"age": "<script>age"}).assign(
+        person="<script>" + PEOPLE.person,
+        region=PEOPLE.region.replace({"north": SCRIPT, "south": "=1+1"}),
+    )
+    folder = tmp_path_factory.mktemp("report")
+    rj.audit(SCORES, people, before=expit(SIGNAL), **ROLES).save(folder)
+    return folder
+
+
+def test_markup_and_formulas_stay_text(marked_up):
+    page = Page((marked_up / "report.html").read_text(encoding="utf-8"))
+    assert "script" not in page.tags
+    assert SCRIPT in page.text and "<script>age" in page.text and "=1+1" in page.text
+    assert all(link.startswith(("#", "data:")) for link in page.links)
+    with (marked_up / "nodes.csv").open() as file:
+        assert {row["group"] for row in csv.DictReader(file)} == {SCRIPT, "'=1+1", "west"}
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")
+def test_loads_in_chromium(marked_up, tmp_path):
+    flags = [
+        *("--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
+        *("--disable-background-networking", "--disable-component-update"),
+        f"--user-data-dir={tmp_path}",
+        *["--no-sandbox"] * (os.name == "posix" and os.geteuid() == 0),
+    ]
+    command = ["chromium", *flags, "--enable-logging=stderr", "--dump-dom"]
+    done = subprocess.run(
+        [*command, (marked_up / "report.html").as_uri()],
+        capture_output=True,
+        encoding="utf-8",
+        timeout=120,
+        check=True,
+    )
+    page = Page(done.stdout)
+    expected = "verdict figures change groups distribution worst utility method"
+    assert " ".join(page.sections) == expected
+    assert SCRIPT in page.text and "CONSOLE" not in done.stderr
+
+
+def test_a_case_shows_the_closest_peer_and_how_they_differ(tmp_path):
+    result = rj.audit(SCORES, PEOPLE, **ROLES)
+    person = int(result.summary["worst"][0])
+    similarity = reference.cosine(FEATURES)
+    (peer,) = reference.top(similarity, person, 1)
+    column = PEOPLE.columns[np.abs(FEATURES[person] - FEATURES[peer]).argmax()]
+    row = (
+        f"Peer {peer:04} {similarity[person, peer]:.3f} {SCORES[peer]:.3f} favourable "
+        f"{PEOPLE.region[peer]} {PEOPLE.repaid[peer]} "
+        f"{column} {PEOPLE[column][person]:.4g} → {PEOPLE[column][peer]:.4g}"
+    )
+    assert row in saved(result, tmp_path).text
+
+
+@pytest.mark.parametrize(
+    ("outputs", "options", "first_figure"),
+    [
+        (np.column_stack([1 - SCORES, SCORES]), {}, "Peer-gap ratio"),
+        (LOGITS, {"before": np.ones(SIZE)}, "Peer-gap ratio"),
+        (SCORES, {"oracle": "jaccard", "edges": EDGES, "group": np.arange(SIZE)}, "Peer-gap ratio"),
+        (softmax(EMBEDDING, axis=1), {"before": FEATURES}, "NDCG@10"),
+        (EMBEDDING, {}, "NDCG@10"),
+        (np.ones(SIZE), {"before": SCORES}, "No verdict"),
+    ],
+)
+def test_each_kind_of_output_leads_with_its_figure(outputs, options, first_figure, tmp_path):
+    roles = {"label": PEOPLE.repaid, "group": PEOPLE.region}
+    text = saved(rj.audit(outputs, FEATURES, **roles | options), tmp_path).text
+    figures = [name for name in ("Peer-gap ratio", "NDCG@10", "No verdict") if name in text]
+    assert min(figures, key=text.index) == first_figure
+    assert not {"nan", "nan%", "inf", "None"} & set(text.split())
+
+
+def test_a_subset_with_its_own_utility_and_section(tmp_path):
+    people = read_people(FEATURES)
+    outcomes = Outcomes(EMBEDDING, "embedding", utility=Utility("On test edges.", {"auc": 0.875}))
+    section = Section(
+        "Training", ["Stopped <early>."], b"<svg xmlns='http://www.w3.org/2000/svg'/>"
+    )
+    result = audit_people(
+        people,
+        build_similarity(people, OracleChoice()),
+        outcomes,
+        among=np.arange(200, 300),
+        page=PageOptions(sections=[section]),
+    )
+    whole = rj.audit(EMBEDDING, FEATURES).nodes
+    assert result.summary["ndcg"] == pytest.approx(whole.ndcg[200:].mean())
+    page = saved(result, tmp_path)
+    for text in ("100 of the 300 people", "AUC is 87.5%", "Stopped <early>."):
+        assert text in page.text
+    assert any(link.startswith("data:image/svg+xml") for link in page.links)
+
+
+@pytest.mark.parametrize(
+    ("scores", "written"),
+    [
+        ([7000.1, 7000.2, 7000.4], "7,000.100"),
+        ([1.25e-8, 2e-8, 9e-8], "1.25e-08"),
+        ([640.0, 300.0, 850.0], "640"),
+    ],
+)
+def test_scores_are_written_with_the_digits_that_matter(scores, written):
+    assert Formatter(Outcomes(np.c_[scores], "score"), 10).score(scores[0]) == written

@@ -1,0 +1,106 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from generated_people import COLUMNS, EDGES, EMBEDDING, PEOPLE, ROLES, SCORES
+
+import redress_jax as rj
+from redress_jax.cli.main import main
+
+FLAGS = " ".join(f"--{flag} {column}" for flag, column in ROLES.items())
+
+
+@pytest.fixture(autouse=True)
+def files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    PEOPLE.to_csv("people.csv", index=False)
+    pd.DataFrame({"person": PEOPLE.person, "score": SCORES})[::-1].to_csv("scores.csv", index=False)
+
+
+def run(line, *more):
+    with pytest.raises(SystemExit) as stop:
+        main(["audit", *line.split(), *map(str, more)])
+    return stop.value.code
+
+
+def summary():
+    return json.loads(Path("out/summary.json").read_text())
+
+
+def test_writes_what_python_returns_and_says_what_it_read(capsys):
+    assert run(f"--nodes people.csv --outputs scores.csv {FLAGS} --out out") == 0
+    expected = rj.audit(SCORES, PEOPLE, **ROLES)
+    assert summary()["format_version"] == 1
+    assert summary()["ndcg"] == pytest.approx(expected.summary["ndcg"])
+    assert list(summary()["oracle"]["columns"]) == COLUMNS
+    nodes = pd.read_csv("out/nodes.csv", dtype={"person": str})
+    assert nodes.person.tolist() == PEOPLE.person.tolist()
+    np.testing.assert_allclose(nodes.score, SCORES)
+    printed = capsys.readouterr()
+    assert expected.summary["verdict_text"] in printed.out
+    assert "number, standardised" in printed.err and "the label ('0': " in printed.err
+
+
+def test_jaccard_and_two_npy_files():
+    pd.DataFrame(PEOPLE.person.to_numpy()[EDGES]).to_csv(
+        "edges.txt", sep=" ", header=False, index=False
+    )
+    np.save("new.npy", EMBEDDING)
+    np.save("old.npy", EMBEDDING[:, :2])
+    given = "--outputs new.npy --before old.npy --edges edges.txt --oracle jaccard"
+    assert run(f"--nodes people.csv {given} {FLAGS} --out out") == 0
+    expected = rj.audit(EMBEDDING, before=EMBEDDING[:, :2], edges=EDGES, oracle="jaccard").summary
+    assert summary()["change"]["ndcg"] == pytest.approx(expected["change"]["ndcg"])
+
+
+def test_a_score_in_the_node_table_stays_out_of_the_oracle():
+    PEOPLE.assign(risk=SCORES).to_csv("both.csv", index=False)
+    given = "--nodes both.csv --outputs both.csv --output-columns risk --drop age,debt"
+    assert run(f"{given} {FLAGS} --out out") == 0
+    assert list(summary()["oracle"]["columns"]) == ["income", "tenure"]
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("--nodes out/nodes.csv", "would overwrite the input"),
+        ("--nodes absent.csv", "Cannot read absent.csv"),
+        ("--nodes people.csv --edges absent.txt", "Cannot read absent.txt"),
+        ("--nodes people.csv --drop incme", "Did you mean 'income'"),
+        ("--nodes people.csv --oracle-columns region", "not a feature column"),
+    ],
+)
+def test_refusals_write_nothing(line, message, capsys, tmp_path):
+    assert run(f"{line} --outputs scores.csv {FLAGS} --out out") == 2
+    assert message in capsys.readouterr().err
+    assert not (tmp_path / "out").exists()
+
+
+def test_help_loads_no_heavy_library():
+    command = [sys.executable, "-X", "importtime", "-m", "redress_jax", "audit", "--help"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    loaded = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
+    assert "typer" in loaded and not loaded & {"jax", "pandas", "numpy"}
+
+
+@pytest.mark.parametrize(
+    ("name", "flags", "column", "size"),
+    [
+        ("german", "--label GoodCustomer --group Gender", "LoanDuration", 1000),
+        ("nba", "--id user_id --label SALARY --unlabelled -1 --group country", "MPG", 403),
+        ("bail", "--label RECID --group WHITE --drop TIME", "AGE", 18_876),
+    ],
+)
+def test_real_files(real_data, name, flags, column, size):
+    nodes = real_data / "people" / f"{name}.csv"
+    np.save("rule.npy", pd.read_csv(nodes)[column].to_numpy())
+    assert run(f"--outputs rule.npy {flags} --out out --nodes", nodes) == 0
+    found = summary()
+    assert len(pd.read_csv("out/nodes.csv")) == found["nodes"] == size
+    # A score that is one of the features must beat chance.
+    assert found["intervals"]["peer_gap_ratio"][1] < 1
+    assert len(found["groups"]) == 2 and "auc" in found["utility"]
