@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from redress_jax.core.losses import fairness_loss
     from redress_jax.core.metrics import err, ndcg
     from redress_jax.core.oracles import Oracle
+    from redress_jax.core.recall import recall_loss
     from redress_jax.workflows.audit import audit
 
 # Imported on first use, so that `redress-jax --help` does not wait for JAX.
@@ -28,6 +29,7 @@ _HOMES = {
     "matrix_oracle": "core.builders",
     "ndcg": "core.metrics",
     "peer_gap": "core.gap",
+    "recall_loss": "core.recall",
 }
 
 __all__ = [
@@ -42,6 +44,7 @@ __all__ = [
     "matrix_oracle",
     "ndcg",
     "peer_gap",
+    "recall_loss",
 ]
 
 

@@ -28,6 +28,11 @@ def full_dot(left: Array, right: Array) -> Array:
     return jnp.einsum("id,jd->ij", left, right, precision=lax.Precision.HIGHEST)
 
 
+def take(table: Array, indices: Array) -> Array:
+    """`table[indices]` for indices known to be in range, which XLA can fuse into its user."""
+    return table.at[indices].get(mode="promise_in_bounds", wrap_negative_indices=False)
+
+
 def checked_indices(name: str, indices: Any, size: int) -> Array:
     """Node indices as a vector. JAX would silently clamp those out of range."""
     array: Any = jnp.asarray(indices) if is_traced(indices) else np.asarray(indices)
@@ -72,3 +77,20 @@ def map_blocks(function: Callable[..., Any], block: int, *arrays: Any) -> Any:
 
     results = lax.map(jax.checkpoint(lambda part: function(*part)), jax.tree.map(split, arrays))
     return jax.tree.map(lambda part: part.reshape(-1, *part.shape[2:])[:size], results)
+
+
+@jax.custom_jvp
+def softplus(x: Array) -> Array:
+    """log(1 + exp(x)). XLA does not vectorise the `log1p` in JAX's own on a CPU."""
+    if x.dtype != jnp.float32:
+        return jax.nn.softplus(x)
+    small = jnp.exp(-jnp.abs(x))
+    # log(1 + s) = 2 atanh(z), whose series reaches float32's precision in 7 terms as z <= 1/3.
+    z = small / (2 + small)
+    series = jnp.full_like(z, 1 / 13)
+    for power in range(11, 0, -2):
+        series = series * (z * z) + 1 / power
+    return jnp.maximum(x, 0) + 2 * z * series
+
+
+softplus.defjvps(lambda tangent, _, x: tangent * jax.nn.sigmoid(x))

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from redress_jax.core.arrays import block_rows, map_blocks
+from redress_jax.core.arrays import block_rows, map_blocks, softplus
 from redress_jax.core.gains import METRICS, Metric, share
 from redress_jax.core.metrics import ideal_dcg
 from redress_jax.core.neighbors import Neighbors
@@ -86,4 +86,4 @@ def _pair_losses(metric: Metric, logits: Array, lists: Neighbors) -> Array:
     is_preferred = ~(lists.scores[:, :, None] <= lists.scores[:, None, :])
     counts = is_preferred & lists.valid[:, :, None] & lists.valid[:, None, :]
     weights = jnp.where(counts, metric.swaps(lists.scores), 0)
-    return (weights * jax.nn.softplus(logits[:, None, :] - logits[:, :, None])).sum(axis=(1, 2))
+    return (weights * softplus(logits[:, None, :] - logits[:, :, None])).sum(axis=(1, 2))

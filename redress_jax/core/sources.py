@@ -75,7 +75,7 @@ class DenseCosine:
 
     def pairs(self, rows: Array, cols: Array) -> Array:
         def cosines(rows: Array, cols: Array) -> Array:
-            return (self.unit[rows][:, None, :] * self.unit[cols]).sum(axis=2)
+            return jnp.einsum("bf,bkf->bk", self.unit[rows], self.unit[cols], precision="highest")
 
         block = block_rows(16 * cols.shape[1] * self.unit.shape[1])
         return _from_cosine(map_blocks(cosines, block, rows, cols))

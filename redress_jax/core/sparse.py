@@ -13,7 +13,7 @@ import numpy as np
 import scipy.sparse as sp
 from jax import Array, lax
 
-from redress_jax.core.arrays import map_blocks
+from redress_jax.core.arrays import map_blocks, take
 
 WIDTH = 8
 
@@ -64,15 +64,15 @@ class SparseRows:
 
     def __matmul__(self, dense: Array) -> Array:
         # Unused slots read a row of zeros, so a NaN in `dense` reaches only the rows that use it.
-        dense = jnp.pad(dense, ((0, 1), (0, 0)))
+        # The loop is vectorised only if the width is a multiple of 8.
+        width = dense.shape[1]
+        dense = jnp.pad(dense, ((0, 1), (0, -width % 8 if width > 2 else 0)))
         totals = sum(
-            dense.at[self.columns[:, slot]].get(
-                mode="promise_in_bounds", wrap_negative_indices=False
-            )
-            * self.values[:, slot, None]
+            take(dense, self.columns[:, slot]) * self.values[:, slot, None]
             for slot in range(WIDTH)
         )
-        return jax.ops.segment_sum(totals, self.owner, self.shape[0], indices_are_sorted=True)
+        sums = jax.ops.segment_sum(totals, self.owner, self.shape[0], indices_are_sorted=True)
+        return sums[:, :width]
 
     def row_sums(self) -> Array:
         return jax.ops.segment_sum(self.values.sum(axis=1), self.owner, self.shape[0])

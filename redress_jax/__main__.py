@@ -1,0 +1,3 @@
+from redress_jax.cli.main import main
+
+main()

@@ -1,0 +1,61 @@
+"""The two Laplacian baselines: InFoRM (Kang et al., KDD 2020) and PFR (Lahoti et al., VLDB 2019)."""
+
+from dataclasses import dataclass
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import scipy.sparse as sp
+from jax import Array
+from scipy.sparse.csgraph import laplacian
+
+from redress_jax.core.neighbors import Pool
+from redress_jax.core.oracles import peers
+from redress_jax.learning.graph import undirected
+from redress_jax.learning.operator import SparseOperator
+from redress_jax.learning.terms import Scope
+
+
+def peer_graph(scope: Scope, size: int) -> sp.csr_array:
+    """The oracle's top k within `scope`, symmetrised, as a matrix over all `size` nodes."""
+    found = jax.device_get(peers(scope.oracle, jnp.arange(scope.size), scope.length, Pool()))
+    nodes = np.arange(size) if scope.nodes is None else np.asarray(scope.nodes)
+    pairs = np.column_stack([np.repeat(nodes, scope.length), nodes[found.indices.ravel()]])
+    return undirected(pairs, size, found.scores.ravel())
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class InformTerm:
+    """trace(Y' L Y), over the similarities' sum so that one range of weights suits any graph."""
+
+    laplacian: SparseOperator
+
+    @staticmethod
+    def from_scope(scope: Scope, size: int) -> "InformTerm":
+        similarity = peer_graph(scope, size)
+        scaled = laplacian(similarity) / max(similarity.sum(), 1e-12)
+        room = scope.size * (2 * scope.length + 1)
+        return InformTerm(SparseOperator.from_scipy(scaled, room=room))
+
+    def __call__(self, outputs: Array, key: Array) -> Array:
+        return (outputs * (self.laplacian @ outputs)).sum()
+
+
+def pfr_features(
+    components: np.ndarray, adjacency: sp.csr_array, similarity: sp.csr_array, weight: float
+) -> np.ndarray:
+    """The half of the directions of principal `components` along which linked nodes differ least.
+
+    Links are `(1 - weight) adjacency + weight similarity`. The components are whitened first, or
+    the smallest eigenvalues would merely pick those of least variance. The result's rows are on average
+    as long as the input's, and at least 1, so that the same number of epochs can fit them.
+    """
+    spread = components.std(axis=0, dtype=np.float64)
+    has_variance = spread > 1e-6 * spread.max()
+    white = components[:, has_variance] / spread[has_variance]
+    links = laplacian((1 - weight) * adjacency + weight * similarity)
+    _, directions = np.linalg.eigh(white.T @ (links @ white))
+    projected = white @ directions[:, : max(1, components.shape[1] // 2)]
+    norm = max(float(np.linalg.norm(components)), len(components) ** 0.5)
+    return (projected * norm / np.linalg.norm(projected)).astype(np.float32)

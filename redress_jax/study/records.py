@@ -1,0 +1,66 @@
+"""Stored results of studies: one JSON file per study and cell, rewritten after every job."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from redress_jax.data.atomic import write_text
+from redress_jax.data.cache import fingerprint
+from redress_jax.data.datasets import entry
+from redress_jax.errors import InputError
+from redress_jax.study.runner import Job, describe, environment
+
+FORMAT_VERSION = 1
+Record = dict[str, Any]
+
+
+def read_records(path: Path) -> list[Record]:
+    if not path.exists():
+        return []
+    try:
+        stored = json.loads(path.read_text(encoding="utf-8"))
+        found, records = stored["format_version"], stored["records"]
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{path} is not a file of result records. Move it away.") from error
+    if found != FORMAT_VERSION:
+        raise InputError(f"{path} has format version {found}. Upgrade redress-jax to read it.")
+    return records
+
+
+def read_study(folder: Path, study: str) -> list[Record]:
+    return [r for path in sorted((folder / study).glob("[!.]*.json")) for r in read_records(path)]
+
+
+def is_recorded(folder: Path, study: str, job: Job) -> bool:
+    """Whether the job has a result from the same data, settings and version."""
+    return any(record["key"] == _key(job) for record in read_records(_path(folder, study, job)))
+
+
+def add_record(folder: Path, study: str, job: Job, result: Record) -> None:
+    path, settings = _path(folder, study, job), describe(job.settings)
+    records = [
+        record
+        for record in read_records(path)
+        if (record["settings"], record["method"], record["seed"]) != (settings, job.method, job.seed)
+    ]
+    records.append({"key": _key(job), "settings": settings, **result, **environment()})
+    # A line per record keeps changes readable in a diff.
+    lines = ",\n".join(json.dumps(_rounded(record), allow_nan=False) for record in records)
+    write_text(path, f'{{"format_version": {FORMAT_VERSION}, "records": [\n{lines}\n]}}\n')
+
+
+def _path(folder: Path, study: str, job: Job) -> Path:
+    return folder / study / f"{job.settings.cell}.json"
+
+
+def _key(job: Job) -> str:
+    checksums = [remote.checksum for remote in entry(job.settings.cell.dataset).remotes()]
+    return fingerprint(checksums, describe(job.settings), job.method, job.seed)[:16]
+
+
+def _rounded(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _rounded(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_rounded(item) for item in value]
+    return float(f"{value:.5g}") if isinstance(value, float) else value
