@@ -41,15 +41,17 @@ def cold_run(*arguments: object) -> tuple[float, float]:
     return seconds, peak / (2**30 if sys.platform == "darwin" else 2**20)
 
 
-def faiss_seconds(features: np.ndarray, scores: np.ndarray) -> float:
+def faiss_seconds(features: np.ndarray, scores: np.ndarray) -> list[float]:
     import faiss
 
     unit = features / np.linalg.norm(features, axis=1, keepdims=True)
-    start = time.perf_counter()
+    seconds = []
     for index, points in ((faiss.IndexFlatIP(unit.shape[1]), unit), (faiss.IndexFlatL2(1), scores)):
+        start = time.perf_counter()
         index.add(points)
         index.search(points, K + 1)
-    return time.perf_counter() - start
+        seconds.append(time.perf_counter() - start)
+    return seconds
 
 
 def time_bail(nodes: Path, folder: Path, repeats: int) -> None:
@@ -68,15 +70,16 @@ def time_bail(nodes: Path, folder: Path, repeats: int) -> None:
         (
             *cold_run("-m", "redress_jax", "audit", *files, *flags),
             cold_run("-c", IMPORTS)[0],
-            faiss_seconds(people.features, scores),
+            *faiss_seconds(people.features, scores),
         )
         for _ in range(repeats)
     ]
-    audit, peak, start_up, searches = map(statistics.median, zip(*runs, strict=True))
+    audit, peak, start_up, *searches = map(statistics.median, zip(*runs, strict=True))
     print(f"Medians of {repeats} runs on {len(people):,} people")
     print(f"audit {audit:.2f} s, peak {peak:.2f} GiB")
-    print(f"start-up {start_up:.2f} s, FAISS {searches:.2f} s")
-    print(f"(audit - start-up) / FAISS = {(audit - start_up) / searches:.2f}")
+    print(f"start-up {start_up:.2f} s")
+    print(f"FAISS {searches[0]:.2f} s (features) + {searches[1]:.2f} s (scores)")
+    print(f"(audit - start-up) / FAISS = {(audit - start_up) / sum(searches):.2f}")
 
 
 def time_generated(size: int, folder: Path) -> None:

@@ -59,6 +59,10 @@ class Peers:
         return self.indices.shape[1]
 
     @property
+    def is_sampled(self) -> bool:
+        return len(self.rows) < len(self.among)
+
+    @property
     def has_peer(self) -> np.ndarray:
         return self.similarities[:, 0] > 0
 

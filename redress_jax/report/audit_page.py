@@ -55,6 +55,7 @@ def render_page(findings: Findings, roster: Roster, options: PageOptions) -> str
         warnings=verdict.warnings(findings),
         pool=verdict.pool_statement(findings.peers),
         decision=verdict.decision_statement(after),
+        is_sampled=findings.peers.is_sampled,
         roster=roster,
         outcomes=after.treatment.outcomes,
         cards=_cards(after, write),

@@ -34,7 +34,7 @@ def summarise(findings: Findings, roster: Roster) -> dict[str, Any]:
         "nodes": node_count(peers.oracle),
         "nodes_audited": len(peers.rows),
         "nodes_without_peers": int((~peers.has_peer).sum()),
-        "sampled": len(peers.rows) < len(peers.among),
+        "sampled": peers.is_sampled,
         "seed": int(peers.seed),
         "confidence": LEVEL,
         "before": None if findings.before is None else _assessment(findings.before, roster),

@@ -133,7 +133,7 @@ def warnings(findings: Findings) -> list[str]:
 
 def pool_statement(peers: Peers) -> str:
     size, audited = node_count(peers.oracle), len(peers.rows)
-    if audited < len(peers.among):
+    if peers.is_sampled:
         who = f"A random sample of {audited:,} of {people(len(peers.among))} (seed {peers.seed})"
     else:
         who = f"All {people(size)}" if audited == size else f"{audited:,} of the {people(size)}"
@@ -192,6 +192,11 @@ def _output_warnings(assessment: Assessment) -> list[str]:
         found.append(
             f"Heavy ties in the outputs: {tied:.0%} of people share theirs with more than "
             f"{treatment.peers.k} others, so NDCG and ERR depend on the order of the rows."
+        )
+    if outcomes.kind == "embedding" and outcomes.values.shape[1] == 2:
+        found.append(
+            "The two columns do not sum to 1, so they were audited as an embedding. For a decision "
+            "between two classes, pass probabilities, or one score with --output-columns."
         )
     if outcomes.decisions is None and outcomes.score is not None:
         found.append(

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import reference
 from generated_people import EDGES, EMBEDDING, FEATURES, LOGITS, PEOPLE, ROLES, SCORES, SIGNAL, SIZE
+from scipy.sparse import csr_array
 from scipy.special import expit, softmax
 
 import redress_jax as rj
@@ -114,7 +115,7 @@ def test_a_case_shows_the_closest_peer_and_how_they_differ(tmp_path):
 )
 def test_each_kind_of_output_leads_with_its_figure(outputs, options, first_figure, tmp_path):
     roles = {"label": PEOPLE.repaid, "group": PEOPLE.region}
-    text = saved(rj.audit(outputs, FEATURES, **roles | options), tmp_path).text
+    text = saved(rj.audit(outputs, csr_array(FEATURES), **roles | options), tmp_path).text
     figures = [name for name in ("Peer-gap ratio", "NDCG@10", "No verdict") if name in text]
     assert min(figures, key=text.index) == first_figure
     assert not {"nan", "nan%", "inf", "None"} & set(text.split())

@@ -188,6 +188,7 @@ def test_a_planted_penalty_is_found(penalty, favourable, found):
         (SCORES, np.sign(FEATURES), "Heavy ties in the oracle"),
         (0.5 + LOGITS / 1e6, FEATURES, "nearly collapsed"),
         (LOGITS, FEATURES, "needs --threshold"),
+        (np.c_[-LOGITS, SIGNAL], FEATURES, "audited as an embedding"),
         (SCORES / 10, FEATURES, "same decision"),
         (1 - SCORES, FEATURES, "uninformed guess"),
     ],
