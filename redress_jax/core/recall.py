@@ -55,11 +55,12 @@ def contrast_loss(
     rivals, stands_for = _draw_rivals(key, len(request.outputs), request.pool.mask)
 
     def rivalry(rows: Array) -> Array:
-        counts = request.pool.allows(rows, rivals[None, :]) & (stands_for[None, :] > 0)
         # Finite, so that a node without rivals has a loss and a gradient of 0.
+        counts = request.pool.allows(rows, rivals[None, :]) & (stands_for[None, :] > 0)
         logits = jnp.where(counts, alpha * space.block(rows, rivals), -1e30)
-        top = lax.stop_gradient(logits.max(axis=1, keepdims=True))
-        return top + jnp.log((jnp.exp(logits - top) * stands_for[None, :]).sum(1, keepdims=True))
+        top = lax.stop_gradient(logits.max(axis=1))
+        total = jnp.dot(jnp.exp(logits - top[:, None]), stands_for, precision="highest")
+        return (top + jnp.log(total))[:, None]
 
     found = peers(request.oracle, request.rows, k, request.pool)
     gains = discounted_gains(found.scores)

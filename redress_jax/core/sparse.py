@@ -68,8 +68,7 @@ class SparseRows:
         width = dense.shape[1]
         dense = jnp.pad(dense, ((0, 1), (0, -width % 8 if width > 2 else 0)))
         totals = sum(
-            take(dense, self.columns[:, slot]) * self.values[:, slot, None]
-            for slot in range(WIDTH)
+            take(dense, self.columns[:, slot]) * self.values[:, slot, None] for slot in range(WIDTH)
         )
         sums = jax.ops.segment_sum(totals, self.owner, self.shape[0], indices_are_sorted=True)
         return sums[:, :width]

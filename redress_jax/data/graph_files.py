@@ -51,4 +51,6 @@ def read_pair_lists(edge_path: Path, feature_path: Path) -> Dataset:
 def _dataset(features: Any, adjacency: Any, labels: np.ndarray) -> Dataset:
     edges = np.column_stack(adjacency.nonzero())
     classes = np.unique(labels.ravel(), return_inverse=True)[1]
-    return Dataset(sp.csr_array(features, dtype=np.float32), undirected(edges, len(classes)), classes)
+    return Dataset(
+        sp.csr_array(features, dtype=np.float32), undirected(edges, len(classes)), classes
+    )

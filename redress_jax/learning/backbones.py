@@ -116,7 +116,9 @@ class SAGE(Backbone):
             own = self.project(f"{name}_own", values, width) + self.bias(f"{name}_bias", width)
             return own + propagate(graph, theirs, symmetric=self.symmetric)
 
-        hidden = self.drop(nn.relu(layer("first", graph.nodes, self.hidden)), self.dropout, training)
+        hidden = self.drop(
+            nn.relu(layer("first", graph.nodes, self.hidden)), self.dropout, training
+        )
         return layer("second", hidden, self.width) + self.project("skip", graph.nodes, self.width)
 
 

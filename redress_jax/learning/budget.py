@@ -7,7 +7,7 @@ floor is kept. A `Search` holds all of this state, so a stored one can be resume
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -70,44 +70,56 @@ class Search(NamedTuple):
     chosen: int = 0  # the place in `checks` of the fairest within budget
     gamma: float = FIRST_GAMMA  # for the next epochs
 
+    def is_vanilla_done(self, effort: Effort) -> bool:
+        last = min(effort.vanilla_epochs, self.vanilla_epoch + effort.patience)
+        return bool(self.checks) or int(self.state.epoch) >= last
+
 
 def start(problem: Problem, seed: int, params: Any = None) -> Search:
     """A search from random weights, or warm-started from `params`."""
     state = init(problem, seed)
     state = state if params is None else state._replace(params=params)
-    return Search(state, state.params, -1.0, 0, state.params, gamma=FIRST_GAMMA)
+    return Search(state, state.params, -1.0, 0, state.params)
 
 
-def proceed(
-    problem: Problem, goal: Goal, search: Search, effort: Effort, progress: Progress | None = None
-) -> Iterator[Search]:
-    """Yield the search after every check, until it is done."""
-    while not search.checks:
-        search = _train_vanilla(problem, goal, search, effort, progress)
-        yield search
-    reference = goal.utility(_outputs(problem, search.vanilla))
+def finish(
+    problem: Problem,
+    goal: Goal,
+    search: Search,
+    effort: Effort,
+    progress: Progress | None = None,
+    on_check: Callable[[Search], None] = lambda _: None,
+) -> Search:
+    """Carry `search` on to its end. `on_check` sees each stage, and may store it."""
+    while not search.is_vanilla_done(effort):
+        search = train_vanilla(problem, goal, search, progress)
+        on_check(search)
+    outputs = _outputs(problem, search.vanilla)
+    reference = goal.utility(outputs)
+    if not search.checks:
+        # Adam's record of the small gradients near convergence would make the next steps huge.
+        fresh = init(problem, 0).optimiser
+        search = search._replace(
+            state=search.state._replace(params=search.vanilla, optimiser=fresh),
+            fairest=search.vanilla,
+            checks=(Check(0, 0.0, reference.value, goal.fairness(outputs), 0.0),),
+        )
     while search.checks[-1].epoch < effort.fair_epochs:
         search = _train_fair(problem, goal, search, effort, reference, progress)
-        yield search
+        on_check(search)
+    return search
 
 
-def _train_vanilla(
-    problem: Problem, goal: Goal, search: Search, effort: Effort, progress: Progress | None
+def train_vanilla(
+    problem: Problem, goal: Goal, search: Search, progress: Progress | None
 ) -> Search:
+    """The search one check further into its vanilla stage."""
     state = advance(problem, search.state, EPOCHS_PER_CHECK, progress=progress)
-    epoch, utility = int(state.epoch), goal.utility(_outputs(problem, state.params)).value
-    search = search._replace(state=state)
-    if utility > search.vanilla_utility:
-        search = search._replace(vanilla=state.params, vanilla_utility=utility, vanilla_epoch=epoch)
-    if epoch < min(effort.vanilla_epochs, search.vanilla_epoch + effort.patience):
-        return search
-    fairness = goal.fairness(_outputs(problem, search.vanilla))
-    # Adam's record of the small gradients near convergence would make the first fair steps huge.
-    fresh = init(problem, 0).optimiser
+    utility = goal.utility(_outputs(problem, state.params)).value
+    if utility <= search.vanilla_utility:
+        return search._replace(state=state)
     return search._replace(
-        state=state._replace(params=search.vanilla, optimiser=fresh),
-        fairest=search.vanilla,
-        checks=(Check(0, 0.0, search.vanilla_utility, fairness, 0.0),),
+        state=state, vanilla=state.params, vanilla_utility=utility, vanilla_epoch=int(state.epoch)
     )
 
 

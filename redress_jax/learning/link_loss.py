@@ -106,12 +106,16 @@ class LinkLoss:
         rows = edges.owner[:, None]
         within = take(places, edges.columns) - rows // self.width * self.width
         is_drawn = (within >= 0) & (within < self.width)
-        entries = jnp.zeros(slots * self.width, bool).at[jnp.where(is_drawn, rows * self.width + within, -1)]
+        entries = jnp.zeros(slots * self.width, bool).at[
+            jnp.where(is_drawn, rows * self.width + within, -1)
+        ]
         marked = entries.set(True, mode="drop", wrap_negative_indices=False)
         return marked.reshape(-1, self.width, self.width)
 
 
-def _edge_loss_and_slopes(embeddings: Array, edges: Edges) -> tuple[Array, tuple[Array, SparseRows]]:
+def _edge_loss_and_slopes(
+    embeddings: Array, edges: Edges
+) -> tuple[Array, tuple[Array, SparseRows]]:
     def terms(owner: Array, columns: Array, is_edge: Array) -> tuple[Array, Array]:
         logits = jnp.einsum("cd,cwd->cw", embeddings[owner], embeddings[columns])
         return is_edge * softplus(-logits), -jax.nn.sigmoid(-logits)

@@ -36,7 +36,9 @@ class PlusTerm:
         recalled = scope.request(outputs, scope.draw(for_recall, RECALL_ANCHORS))
         paired = scope.request(outputs, scope.draw(for_pairs, PAIR_ANCHORS))
         recall = contrast_loss(recalled, for_rivals, self.alpha, k, "mean", "cosine")
-        return recall + self.pair_weight * ranking_loss(paired, self.alpha, k, self.metric, "mean", "cosine")
+        return recall + self.pair_weight * ranking_loss(
+            paired, self.alpha, k, self.metric, "mean", "cosine"
+        )
 
 
 @jax.tree_util.register_dataclass
@@ -47,7 +49,11 @@ class GapTerm:
     scope: Scope
 
     def __call__(self, logits: Array, key: Array) -> Array:
-        return _gap(logits, self.scope, self.scope.draw(key, None if self.scope.oracle.ideal else RECALL_ANCHORS))
+        return _gap(
+            logits,
+            self.scope,
+            self.scope.draw(key, None if self.scope.oracle.ideal else RECALL_ANCHORS),
+        )
 
 
 def judge(

@@ -31,7 +31,8 @@ def fairness(outputs: np.ndarray, scope: Scope) -> dict[str, Any]:
 def evaluate(trained: Trained, trial: Trial, oracle: str) -> dict[str, Any]:
     """Every figure of a result, on the test part."""
     scope, outputs = trial.scope(oracle, "test"), trained.outputs
-    figures = {"utility": trial.task.utility(outputs, "test").value, **fairness(outputs, scope)}
+    utility = trial.task.utility(outputs, "test").value
+    figures = {"seconds": round(trained.seconds, 2), "utility": utility, **fairness(outputs, scope)}
     if isinstance(trial.task, NodeTask):
         # Shifting a node's logits changes their cosine and no decision; these two cannot be gamed so.
         figures["probability_ndcg"] = fairness(softmax(outputs, axis=1), scope)["ndcg"]

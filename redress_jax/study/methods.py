@@ -5,8 +5,12 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from redress_jax.core.gains import METRICS, PAPER_ERR
+from redress_jax.learning import budget
 from redress_jax.learning.baselines import InformTerm, peer_graph, pfr_features
-from redress_jax.learning.terms import RedressTerm, anchors_for
+from redress_jax.learning.node_task import NodeTask
+from redress_jax.learning.plus import GapTerm, PlusTerm, judge
+from redress_jax.learning.terms import ANCHORS, RedressTerm, anchors_for
+from redress_jax.learning.train import Loss
 from redress_jax.study.evaluation import fairness
 from redress_jax.study.settings import Settings
 from redress_jax.study.trainer import Trained, Trainer
@@ -31,6 +35,49 @@ def redress(trainer: Trainer, settings: Settings) -> Trained:
     term = RedressTerm(scope, alpha, metric, settings.is_papers, anchors_for(scope.size))
     trained = trainer.finish(trainer.after_warmup(warmup, term, settings.gamma), fair)
     return trained._replace(seconds=trained.seconds + preparing)
+
+
+def plus(trainer: Trainer, settings: Settings) -> Trained:
+    """The fairest model within the utility budget."""
+    trial, problem, effort = trainer.trial, trainer.vanilla.problem, budget.Effort()
+    started = time.perf_counter()
+    scope = trial.scope(settings.cell.oracle, settings.fair_nodes, settings.k)
+    metric, two_classes = METRICS[settings.metric], trial.classes == 2
+    term: Loss = GapTerm(scope) if two_classes else PlusTerm(scope, metric)
+    if not settings.recall:
+        term = RedressTerm(scope, metric=metric, anchors=ANCHORS)
+    validating = trial.task.parts["validation"] if isinstance(trial.task, NodeTask) else None
+    judged = (
+        scope if settings.fair_nodes != "train" else trial.scope(settings.cell.oracle, "validation")
+    )
+    goal = budget.Goal(
+        term,
+        lambda outputs: trial.task.utility(outputs, "validation"),
+        judge(judged, validating, two_classes=two_classes, metric=metric),
+        settings.max_utility_drop / 100,
+    )
+    preparing = time.perf_counter() - started
+
+    if "early-stopped" not in trainer.shared:
+        started, search = time.perf_counter(), budget.start(problem, trial.seed)
+        while not search.is_vanilla_done(effort):
+            search = budget.train_vanilla(problem, goal, search, trainer.progress)
+        trainer.shared["early-stopped"] = search, time.perf_counter() - started
+    search, vanilla_seconds = trainer.shared["early-stopped"]
+    started = time.perf_counter()
+    search = budget.finish(problem, goal, search, effort, trainer.progress)
+    seconds = preparing + vanilla_seconds + time.perf_counter() - started
+    chosen = search.checks[search.chosen]
+    return trainer.outcome(problem, search.fairest, seconds)._replace(
+        chosen={
+            "vanilla_epochs": search.vanilla_epoch,
+            "fair_epochs": chosen.epoch,
+            "gamma": chosen.gamma,
+        },
+        reference=trainer.outcome(problem, search.vanilla, vanilla_seconds),
+        search=search,
+        notes=tuple(budget.explain(search, goal.budget)),
+    )
 
 
 def inform(trainer: Trainer, settings: Settings) -> Trained:
@@ -91,7 +138,9 @@ def _choose_weight(
         # Twice the budget, so that noise does not end the search.
         if stop_past_budget and utility < floor - settings.max_utility_drop / 100:
             break
-    best = max(models, key=lambda c: (c.utility >= floor, c.fairness if c.utility >= floor else c.utility))
+    best = max(
+        models, key=lambda c: (c.utility >= floor, c.fairness if c.utility >= floor else c.utility)
+    )
     return models[best]._replace(
         seconds=sum(model.seconds for model in models.values()),
         chosen={"weight": best.weight, "tried": [list(candidate) for candidate in models]},
@@ -103,4 +152,5 @@ METHODS: dict[str, Callable[[Trainer, Settings], Trained]] = {
     "inform": inform,
     "pfr": pfr,
     "redress": redress,
+    "plus": plus,
 }

@@ -41,7 +41,8 @@ def add_record(folder: Path, study: str, job: Job, result: Record) -> None:
     records = [
         record
         for record in read_records(path)
-        if (record["settings"], record["method"], record["seed"]) != (settings, job.method, job.seed)
+        if (record["settings"], record["method"], record["seed"])
+        != (settings, job.method, job.seed)
     ]
     records.append({"key": _key(job), "settings": settings, **result, **environment()})
     # A line per record keeps changes readable in a diff.

@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 
 import jax
 
+from redress_jax.learning.node_task import NodeTask
+from redress_jax.learning.terms import anchors_for
 from redress_jax.learning.train import Progress
 from redress_jax.study.evaluation import evaluate
 from redress_jax.study.methods import METHODS
@@ -34,7 +36,9 @@ class Runner:
 
     def trainer(self, job: Job) -> Trainer:
         cell, utility = job.settings.cell, job.settings.utility
-        source = self._reuse(0, (cell.dataset, cell.task), lambda: Source(cell.dataset, cell.task, self._data_dir))
+        source = self._reuse(
+            0, (cell.dataset, cell.task), lambda: Source(cell.dataset, cell.task, self._data_dir)
+        )
         trial = self._reuse(1, (job.seed, utility), lambda: Trial(source, job.seed, utility))
         return self._reuse(2, cell.backbone, lambda: Trainer(trial, cell.backbone, self._progress))
 
@@ -42,7 +46,7 @@ class Runner:
         """The job's result, as `results.json` holds it, and its outputs."""
         trainer = self.trainer(job)
         trained = METHODS[job.method](trainer, job.settings)
-        result = {"method": job.method, "seed": job.seed, "seconds": round(trained.seconds, 2)}
+        result = {"method": job.method, "seed": job.seed}
         result |= evaluate(trained, trainer.trial, job.settings.cell.oracle)
         return result | ({"chosen": trained.chosen} if trained.chosen else {}), trained
 
@@ -51,6 +55,21 @@ class Runner:
             del self._levels[level:]
             self._levels.append((key, build()))
         return self._levels[level][1]
+
+
+def notices(trial: Trial, settings: Settings) -> list[str]:
+    """What the user should know about a run before it starts."""
+    source, ranked = trial.source, trial.source.size
+    lines = [f"{source.name}: {source.size:,} nodes, {source.data.adjacency.nnz // 2:,} edges."]
+    if isinstance(trial.task, NodeTask):
+        ranked = len(trial.task.parts["train"])
+    if settings.k >= ranked:
+        lines.append(
+            f"k is {settings.k}, but {ranked} nodes are ranked: lists hold the {ranked - 1} others."
+        )
+    if anchors := anchors_for(ranked):
+        lines.append(f"The fairness loss uses {anchors:,} random anchor nodes per step.")
+    return lines
 
 
 def describe(settings: Settings) -> dict[str, Any]:

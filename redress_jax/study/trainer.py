@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from redress_jax.learning.backbones import GAE
+from redress_jax.learning.budget import Search
 from redress_jax.learning.train import (
     EPOCHS_PER_CHECK,
     Loss,
@@ -28,6 +29,8 @@ class Trained(NamedTuple):
     chosen: dict[str, Any]  # what the method chose on validation data
     sampled: np.ndarray | None = None  # one draw of a variational model's outputs
     reference: "Trained | None" = None  # the model that a utility budget was held against
+    search: Search | None = None  # and the search within that budget
+    notes: tuple[str, ...] = ()  # for the user
 
 
 class Snapshot(NamedTuple):

@@ -21,7 +21,9 @@ def brute_force(predicted, truth, k, alpha, **pool):
         for rank, peer in enumerate(others[:k]):
             weight = (2 ** (10 * truth[node, peer]) - 1) / np.log2(rank + 2)
             margin = logsumexp(alpha * predicted[node, others]) - alpha * predicted[node, peer]
-            losses[node] += weight * np.logaddexp(0, margin) / reference.dcg(truth[node, others[:k]])
+            losses[node] += (
+                weight * np.logaddexp(0, margin) / reference.dcg(truth[node, others[:k]])
+            )
     return losses
 
 

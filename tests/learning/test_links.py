@@ -43,7 +43,10 @@ def test_every_non_edge_can_be_drawn():
 
 @pytest.mark.parametrize(
     ("edges", "size", "message"),
-    [([(0, 1), (1, 2), (0, 2)], 3, "no non-edges"), ([(0, 1), (1, 2), (2, 3)], 9, "test split is empty")],
+    [
+        ([(0, 1), (1, 2), (0, 2)], 3, "no non-edges"),
+        ([(0, 1), (1, 2), (2, 3)], 9, "test split is empty"),
+    ],
 )
 def test_impossible_splits_are_refused(edges, size, message):
     with pytest.raises(InputError, match=message):

@@ -19,7 +19,13 @@ VALUES = RNG.normal(size=(SIZE, 5)).astype(np.float32)
 def plain_graph(adjacency, weighted=True):
     edges = adjacency.tocoo()
     return jraph.GraphsTuple(
-        VALUES, edges.data if weighted else None, edges.row, edges.col, None, np.array([SIZE]), np.array([edges.nnz])
+        VALUES,
+        edges.data if weighted else None,
+        edges.row,
+        edges.col,
+        None,
+        np.array([SIZE]),
+        np.array([edges.nnz]),
     )
 
 
@@ -61,7 +67,9 @@ def test_backbones_follow_their_formulas_on_sparse_features():
 
     formulas = {
         ("node", "sgc"): lambda p: mean @ mean @ x @ p["weights"] + p["bias"],
-        ("node", "gcn"): lambda p: mean @ relu(mean @ x @ p["first"] + p["first_bias"]) @ p["second"] + p["second_bias"],
+        ("node", "gcn"): lambda p: (
+            mean @ relu(mean @ x @ p["first"] + p["first_bias"]) @ p["second"] + p["second_bias"]
+        ),
         ("link", "gcn"): lambda p: relu(sym @ relu(sym @ x @ p["first"]) @ p["second"]),
         ("link", "gae"): lambda p: sym @ relu(sym @ x @ p["first"]) @ p["mean"],
     }
@@ -80,7 +88,11 @@ def test_repeated_and_reversed_edges_are_one_and_isolated_nodes_stay():
 
 @pytest.mark.parametrize(
     ("edges", "weights", "message"),
-    [([(0, 1), (0, 3)], None, "Edge 1"), ([(0, -1)], None, "Edge 0"), ([(0, 1)], [-2], "at least 0")],
+    [
+        ([(0, 1), (0, 3)], None, "Edge 1"),
+        ([(0, -1)], None, "Edge 0"),
+        ([(0, 1)], [-2], "at least 0"),
+    ],
 )
 def test_bad_edges_are_refused(edges, weights, message):
     with pytest.raises(InputError, match=message):

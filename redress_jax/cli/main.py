@@ -1,0 +1,49 @@
+"""The `redress-jax` command: its subcommands, and how it ends on an error."""
+
+import sys
+from collections.abc import Callable, Sequence
+
+import typer
+
+from redress_jax.cli import audit, run
+from redress_jax.errors import InputError, TrainingError
+from redress_jax.version import __version__
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+app.command()(run.run)
+app.command()(audit.audit)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"redress-jax {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: bool = typer.Option(
+        False, "--version", callback=_show_version, is_eager=True, help="Show the version."
+    ),
+) -> None:
+    """Make a graph model treat similar people similarly, and show that it does."""
+
+
+def launch(command: typer.Typer, arguments: Sequence[str] | None, name: str | None = None) -> None:
+    """Run `command`. An error that the user can act on ends it with one message."""
+    try:
+        command(arguments, prog_name=name)
+    except (InputError, TrainingError) as error:
+        typer.echo(f"Error: {error}", err=True)
+        sys.exit(2 if isinstance(error, InputError) else 1)
+
+
+def script(function: Callable[..., None], arguments: Sequence[str] | None = None) -> None:
+    """Run one function as a command of its own."""
+    command = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
+    command.command()(function)
+    launch(command, arguments)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    launch(app, arguments, "redress-jax")
