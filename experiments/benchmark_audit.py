@@ -9,36 +9,16 @@ with two sets of 16 outputs each, and reports time and memory alone.
 
 import argparse
 import json
-import os
 import statistics
-import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
+from benchmarks.timing import cold_run
 
 K = 10
 IMPORTS = "import redress_jax.cli.main, redress_jax.workflows.audit, jax; jax.devices()"
-# Linux starts a child's peak memory at its parent's size, so a small process launches each run.
-LAUNCHER = """
-import resource, subprocess, sys, time
-start = time.perf_counter()
-subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
-print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
-"""
-
-
-def cold_run(*arguments: object) -> tuple[float, float]:
-    """Seconds and peak GiB of a new Python process, with no compilation cache."""
-    command = [sys.executable, "-c", LAUNCHER, sys.executable, *map(str, arguments)]
-    environment = os.environ | {"JAX_ENABLE_COMPILATION_CACHE": "false"}
-    done = subprocess.run(command, capture_output=True, text=True, env=environment)
-    if done.returncode:
-        sys.exit(done.stderr)
-    seconds, peak = map(float, done.stdout.split())
-    return seconds, peak / (2**30 if sys.platform == "darwin" else 2**20)
 
 
 def faiss_seconds(features: np.ndarray, scores: np.ndarray) -> list[float]:

@@ -31,6 +31,7 @@ def reproduce(
     """Run the studies behind docs/results.md. Results already in --out are not run again."""
     from redress_jax.data.atomic import ensure_folder
     from redress_jax.study import plan, records
+    from redress_jax.study.results_page import write_page
     from redress_jax.study.runner import Job, Runner, describe
 
     names = parsing.choices("--study", study, plan.STUDIES) if study else list(plan.STUDIES)
@@ -82,3 +83,6 @@ def reproduce(
                 progress.say(f"Not run: {job.settings.cell.dataset}. {error}")
                 continue
             records.add_record(out, name, job, runner.run(job)[0])
+    page = page or out / "results.md"
+    write_page(out, page)
+    print(f"The results are in {page}.")

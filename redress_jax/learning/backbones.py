@@ -108,18 +108,22 @@ class SAGE(Backbone):
     hidden: int = 32
     dropout: float = 0.3
     symmetric: bool = False
+    # A node's own features let a model memorise its links, so for links their weights start at 0.
+    starts_as_gcn: bool = False
 
     @nn.compact
     def __call__(self, graph: jraph.GraphsTuple, training: bool = False) -> Array:
+        own_init = nn.initializers.zeros if self.starts_as_gcn else GLOROT
+
         def layer(name: str, values: Any, width: int) -> Array:
             theirs = self.project(f"{name}_neighbours", values, width)
-            own = self.project(f"{name}_own", values, width) + self.bias(f"{name}_bias", width)
-            return own + propagate(graph, theirs, symmetric=self.symmetric)
+            own = self.project(f"{name}_own", values, width, own_init)
+            theirs = propagate(graph, theirs, symmetric=self.symmetric)
+            return own + theirs + self.bias(f"{name}_bias", width)
 
-        hidden = self.drop(
-            nn.relu(layer("first", graph.nodes, self.hidden)), self.dropout, training
-        )
-        return layer("second", hidden, self.width) + self.project("skip", graph.nodes, self.width)
+        hidden = nn.relu(layer("first", graph.nodes, self.hidden))
+        outputs = layer("second", self.drop(hidden, self.dropout, training), self.width)
+        return outputs + self.project("skip", graph.nodes, self.width, own_init)
 
 
 # By task and name; each takes the number of classes.
@@ -128,7 +132,7 @@ BACKBONES: dict[str, dict[str, Callable[[int], nn.Module]]] = {
     "link": {
         "gcn": lambda _: LinkGCN(),
         "gae": lambda _: GAE(),
-        "sage": lambda _: SAGE(symmetric=True),
+        "sage": lambda _: SAGE(symmetric=True, starts_as_gcn=True),
     },
 }
 

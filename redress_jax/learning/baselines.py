@@ -19,7 +19,7 @@ from redress_jax.learning.terms import Scope
 def peer_graph(scope: Scope, size: int) -> sp.csr_array:
     """The oracle's top k within `scope`, symmetrised, as a matrix over all `size` nodes."""
     found = jax.device_get(peers(scope.oracle, jnp.arange(scope.size), scope.length, Pool()))
-    nodes = np.arange(size) if scope.nodes is None else np.asarray(scope.nodes)
+    nodes = scope.members()
     pairs = np.column_stack([np.repeat(nodes, scope.length), nodes[found.indices.ravel()]])
     return undirected(pairs, size, found.scores.ravel())
 

@@ -11,8 +11,11 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 
+from redress_jax.learning.link_loss import LinkLoss
+from redress_jax.learning.node_task import TetheredLoss
 from redress_jax.learning.train import (
     EPOCHS_PER_CHECK,
     Loss,
@@ -25,20 +28,27 @@ from redress_jax.learning.train import (
 )
 from redress_jax.learning.utility import Utility
 
-FIRST_GAMMA = 0.1
-GAMMA_RANGE = (1e-4, 100.0)
-# The most that one check changes log(gamma) by, at the start of the fair epochs.
-STEERING = 0.5
+# Too strong a start does lasting harm, and the link loss is the more easily overpowered.
+FIRST_GAMMA, FIRST_LINK_GAMMA = 0.1, 0.002
+GAMMA_RANGE = (1e-5, 100.0)
+# Each check adds to log(gamma) these multiples of the slack above the floor, and of its change,
+# both in budgets. Utility lags behind gamma, and without the second, gamma would overshoot.
+SLACK_GAIN, CHANGE_GAIN = 0.4, 0.4
 # Steering treats a smaller budget as this one, or noise would swing gamma fully at every check.
 SMALLEST_SCALE = 0.005
-# The learning rate falls from the first of these multiples of the problem's to the second.
-RATE_RANGE = (2.0, 0.2)
+# The learning rate peaks at this share of the size of vanilla's weights, within these bounds, and
+# falls to a tenth of that. Small features make large weights, which a fixed rate would hardly move.
+RELATIVE_RATE, RATE_RANGE = 0.05, (0.02, 0.05)
+# It starts low, because a sudden push can switch ReLU units off for good.
+RAMP_EPOCHS = 60
+# Adam must forget quickly, or its steps would stall whenever gamma falls.
+SECOND_MOMENT_DECAY = 0.95
 
 
 class Effort(NamedTuple):
     vanilla_epochs: int = 500
     patience: int = 100  # epochs without a better validation utility
-    fair_epochs: int = 500
+    fair_epochs: int = 300
 
 
 class Goal(NamedTuple):
@@ -48,6 +58,7 @@ class Goal(NamedTuple):
     utility: Callable[[np.ndarray], Utility]
     fairness: Callable[[np.ndarray], float]  # higher is fairer
     budget: float  # the utility that may be lost, as a fraction
+    tethered: np.ndarray | None = None  # nodes to hold to vanilla's class; see `TetheredLoss`
 
 
 class Check(NamedTuple):
@@ -79,7 +90,8 @@ def start(problem: Problem, seed: int, params: Any = None) -> Search:
     """A search from random weights, or warm-started from `params`."""
     state = init(problem, seed)
     state = state if params is None else state._replace(params=params)
-    return Search(state, state.params, -1.0, 0, state.params)
+    gamma = FIRST_LINK_GAMMA if isinstance(problem.utility_loss, LinkLoss) else FIRST_GAMMA
+    return Search(state, state.params, -1.0, 0, state.params, gamma=gamma)
 
 
 def finish(
@@ -104,6 +116,7 @@ def finish(
             fairest=search.vanilla,
             checks=(Check(0, 0.0, reference.value, goal.fairness(outputs), 0.0),),
         )
+    problem = _for_fair_epochs(problem, goal, search.vanilla, outputs)
     while search.checks[-1].epoch < effort.fair_epochs:
         search = _train_fair(problem, goal, search, effort, reference, progress)
         on_check(search)
@@ -123,6 +136,17 @@ def train_vanilla(
     )
 
 
+def _for_fair_epochs(problem: Problem, goal: Goal, vanilla: Any, outputs: np.ndarray) -> Problem:
+    weights = np.concatenate([np.ravel(leaf) for leaf in jax.device_get(jax.tree.leaves(vanilla))])
+    rate = float(np.clip(RELATIVE_RATE * np.sqrt(np.mean(weights**2)), *RATE_RANGE))
+    problem = replace(problem, learning_rate=rate, second_moment_decay=SECOND_MOMENT_DECAY)
+    if goal.tethered is None:
+        return problem
+    # The tether takes over from weight decay, which would pull the classes away from vanilla's.
+    tether = TetheredLoss.to(outputs, goal.tethered, problem.utility_loss)
+    return replace(problem, utility_loss=tether, weight_decay=0.0)
+
+
 def _train_fair(
     problem: Problem,
     goal: Goal,
@@ -132,10 +156,10 @@ def _train_fair(
     progress: Progress | None,
 ) -> Search:
     done = search.checks[-1].epoch
-    remaining = (1 + math.cos(math.pi * done / effort.fair_epochs)) / 2
-    rate = problem.learning_rate * (RATE_RANGE[1] + (RATE_RANGE[0] - RATE_RANGE[1]) * remaining)
-    slowed = replace(problem, learning_rate=rate)
-    state = advance(slowed, search.state, EPOCHS_PER_CHECK, goal.term, search.gamma, progress)
+    falling = 0.55 + 0.45 * math.cos(math.pi * done / effort.fair_epochs)
+    rising = min(1, (done + EPOCHS_PER_CHECK) / RAMP_EPOCHS)
+    paced = replace(problem, learning_rate=problem.learning_rate * rising * falling)
+    state = advance(paced, search.state, EPOCHS_PER_CHECK, goal.term, search.gamma, progress)
     outputs = _outputs(problem, state.params)
     utility = goal.utility(outputs)
     check = Check(
@@ -145,14 +169,19 @@ def _train_fair(
         goal.fairness(outputs),
         utility.error_against(reference),
     )
-    # Picking the best of many noisy checks flatters it, so part of the budget is held back.
-    slack = check.utility - reference.value + goal.budget - min(check.error, goal.budget / 2)
+    slack, earlier = (_slack(each, reference, goal) for each in (check, search.checks[-1]))
     if slack >= 0 and check.fairness > search.checks[search.chosen].fairness:
         search = search._replace(fairest=state.params, chosen=len(search.checks))
+    slack, earlier = np.clip(np.array([slack, earlier]) / max(goal.budget, SMALLEST_SCALE), -4, 4)
     # Aiming a little above the floor leaves most checks eligible.
-    push = np.clip(slack / max(goal.budget, SMALLEST_SCALE) - 0.1, -1, 1)
-    gamma = float(np.clip(search.gamma * math.exp(STEERING * push), *GAMMA_RANGE))
+    push = SLACK_GAIN * np.clip(slack - 0.1, -1.5, 1.5) + CHANGE_GAIN * (slack - earlier)
+    gamma = float(np.clip(search.gamma * math.exp(push), *GAMMA_RANGE))
     return search._replace(state=state, checks=(*search.checks, check), gamma=gamma)
+
+
+def _slack(check: Check, reference: Utility, goal: Goal) -> float:
+    """The budget that is left. Part is held back, since the best of many noisy checks flatters."""
+    return check.utility - reference.value + goal.budget - min(check.error, goal.budget / 2)
 
 
 def _outputs(problem: Problem, params: Any) -> np.ndarray:

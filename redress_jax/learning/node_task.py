@@ -1,6 +1,8 @@
 """Node classification: its split, its loss and its utility."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 import jax
 import numpy as np
@@ -36,6 +38,27 @@ class NodeLoss:
     def __call__(self, logits: Array, key: Array) -> Array:
         losses = optax.softmax_cross_entropy_with_integer_labels(logits[self.nodes], self.labels)
         return losses.mean()
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class TetheredLoss:
+    """The mean of the loss on labels and the loss on an earlier model's predicted classes.
+
+    Long training on a few labels overfits them, which would use up a utility budget and buy no
+    fairness. Predicted classes hold the decisions in place and leave the logits free otherwise.
+    """
+
+    labelled: Callable[[Array, Array], Array]
+    predicted: NodeLoss
+
+    @staticmethod
+    def to(logits: np.ndarray, nodes: np.ndarray, labelled: Any) -> "TetheredLoss":
+        classes = logits[nodes].argmax(axis=1)
+        return TetheredLoss(labelled, NodeLoss(*jax.device_put((nodes, classes))))
+
+    def __call__(self, logits: Array, key: Array) -> Array:
+        return (self.labelled(logits, key) + self.predicted(logits, key)) / 2
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,8 @@ from redress_jax.core.recall import contrast_loss
 from redress_jax.learning.terms import Scope
 
 RECALL_ANCHORS = 2048
-PAIR_ANCHORS = 128
+PAIR_ANCHORS = 64
+ALPHA = 80.0
 JUDGED_NODES = 512
 
 
@@ -27,18 +28,14 @@ class PlusTerm:
 
     scope: Scope
     metric: Metric = field(default=NDCG, metadata={"static": True})
-    alpha: float = 40.0
-    pair_weight: float = 1.0
 
     def __call__(self, outputs: Array, key: Array) -> Array:
         for_recall, for_rivals, for_pairs = jax.random.split(key, 3)
         scope, k = self.scope, self.scope.length
         recalled = scope.request(outputs, scope.draw(for_recall, RECALL_ANCHORS))
         paired = scope.request(outputs, scope.draw(for_pairs, PAIR_ANCHORS))
-        recall = contrast_loss(recalled, for_rivals, self.alpha, k, "mean", "cosine")
-        return recall + self.pair_weight * ranking_loss(
-            paired, self.alpha, k, self.metric, "mean", "cosine"
-        )
+        recall = contrast_loss(recalled, for_rivals, ALPHA, k, "mean", "cosine")
+        return recall + ranking_loss(paired, ALPHA, k, self.metric, "mean", "cosine")
 
 
 @jax.tree_util.register_dataclass
@@ -65,8 +62,7 @@ def judge(
     """
     candidates = np.ones(scope.size, bool) if scope.mask is None else np.array(scope.mask)
     if nodes is not None:
-        in_scope = np.arange(scope.size) if scope.nodes is None else np.asarray(scope.nodes)
-        candidates &= np.isin(in_scope, nodes)
+        candidates &= np.isin(scope.members(), nodes)
     shuffled = np.random.default_rng(0).permutation(np.flatnonzero(candidates))
     count = 4 * JUDGED_NODES if two_classes else JUDGED_NODES
     # A masked scope repeats nodes to fill the sample, so that its size never forces a compilation.

@@ -5,6 +5,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from redress_jax.core.gains import NDCG, Metric
@@ -40,6 +41,10 @@ class Scope:
     @property
     def length(self) -> int:
         return list_length(self.k, self.size)
+
+    def members(self) -> np.ndarray:
+        """The numbers of its nodes in the whole graph."""
+        return np.arange(self.size) if self.nodes is None else np.asarray(self.nodes)
 
     def draw(self, key: Array, count: int | None) -> Array | None:
         """`count` anchors, each uniform and independent; None if that would be everybody."""

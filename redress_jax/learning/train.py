@@ -33,10 +33,11 @@ class Problem:
     utility_loss: Loss
     learning_rate: float = 0.01
     weight_decay: float = 0.0  # added to the gradient before Adam
+    second_moment_decay: float = 0.999
 
     def optimiser(self) -> optax.GradientTransformation:
         decay = optax.add_decayed_weights(self.weight_decay)
-        return optax.chain(decay, optax.adam(self.learning_rate))
+        return optax.chain(decay, optax.adam(self.learning_rate, b2=self.second_moment_decay))
 
 
 class State(NamedTuple):

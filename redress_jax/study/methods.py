@@ -55,6 +55,7 @@ def plus(trainer: Trainer, settings: Settings) -> Trained:
         lambda outputs: trial.task.utility(outputs, "validation"),
         judge(judged, validating, two_classes=two_classes, metric=metric),
         settings.max_utility_drop / 100,
+        tethered=scope.members() if trial.classes > 2 else None,
     )
     preparing = time.perf_counter() - started
 

@@ -20,6 +20,7 @@ SAGE_CELLS = tuple(
     Cell("link", name, "sage", "cosine") for name in ("facebook", "blogcatalog", "flickr")
 )
 SAGE_BUDGET = 2.5
+HELD_OUT_CELLS = tuple(cell for cell in paper.cells() if cell.backbone == "sgc")
 # Left alone until the defaults of `plus` were fixed.
 UNSEEN_CELLS = tuple(
     Cell("node", name, backbone, "cosine")
@@ -49,9 +50,7 @@ def _k() -> Runs:
 def _plus() -> Runs:
     settings = [Settings(cell) for cell in (*paper.cells(), *UNSEEN_CELLS)]
     settings += [Settings(cell, max_utility_drop=SAGE_BUDGET) for cell in SAGE_CELLS]
-    settings += [
-        Settings(cell, fair_nodes="not-test") for cell in paper.cells() if cell.task == "node"
-    ]
+    settings += [Settings(cell, fair_nodes="not-test") for cell in HELD_OUT_CELLS]
     return [(each, "plus") for each in settings]
 
 

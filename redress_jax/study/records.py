@@ -46,7 +46,7 @@ def add_record(folder: Path, study: str, job: Job, result: Record) -> None:
     ]
     records.append({"key": _key(job), "settings": settings, **result, **environment()})
     # A line per record keeps changes readable in a diff.
-    lines = ",\n".join(json.dumps(_rounded(record), allow_nan=False) for record in records)
+    lines = ",\n".join(json.dumps(rounded(record), allow_nan=False) for record in records)
     write_text(path, f'{{"format_version": {FORMAT_VERSION}, "records": [\n{lines}\n]}}\n')
 
 
@@ -59,9 +59,9 @@ def _key(job: Job) -> str:
     return fingerprint(checksums, describe(job.settings), job.method, job.seed)[:16]
 
 
-def _rounded(value: Any) -> Any:
+def rounded(value: Any) -> Any:
     if isinstance(value, dict):
-        return {key: _rounded(item) for key, item in value.items()}
+        return {key: rounded(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_rounded(item) for item in value]
+        return [rounded(item) for item in value]
     return float(f"{value:.5g}") if isinstance(value, float) else value

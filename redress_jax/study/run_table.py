@@ -9,14 +9,9 @@ from rich.table import Table
 
 from redress_jax.study import paper
 from redress_jax.study.settings import Settings
+from redress_jax.study.summary import Runs
 
 Result = dict[str, Any]
-
-
-def spread(results: list[Result], key: str) -> str:
-    """A figure in percent: its mean and, over several seeds, its standard deviation."""
-    values = 100 * np.array([result[key] for result in results])
-    return f"{values.mean():.2f}" + (f" ± {values.std(ddof=1):.2f}" if len(values) > 1 else "")
 
 
 def print_run(settings: Settings, utility: str, results: list[Result]) -> None:
@@ -41,7 +36,7 @@ def print_run(settings: Settings, utility: str, results: list[Result]) -> None:
     for heading in [*columns.values(), "time", *papers]:
         table.add_column(heading, justify="right")
     for name, group in rows.items():
-        cells = [spread(group, key) for key in columns]
+        cells = [Runs(group).spread(key) for key in columns]
         cells.append(f"{np.mean([result['seconds'] for result in group]):.1f} s")
         if shows_paper and (found := paper.published(cell, metric, name)):
             cells.append(f"{found.utility:.2f} / {found.fairness:.2f}")

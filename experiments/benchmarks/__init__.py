@@ -1,0 +1,1 @@
+"""The cases of experiments/benchmark.py."""

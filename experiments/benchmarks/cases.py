@@ -1,0 +1,89 @@
+"""The loss, a training step and whole commands, each beside its yardstick."""
+
+from typing import Any
+
+import jax
+import numpy as np
+
+import redress_jax as rj
+from benchmarks import peers
+from benchmarks.timing import cold_run, seconds, side_by_side
+from redress_jax.data import datasets
+from redress_jax.data.generated import generate
+from redress_jax.learning import train
+from redress_jax.learning.backbones import make_backbone
+from redress_jax.learning.graph import make_graph
+from redress_jax.learning.link_task import split_links
+from redress_jax.learning.terms import RedressTerm, Scope
+from redress_jax.study.protocol import Source
+
+K = 10
+Record = dict[str, Any]
+
+
+def _compare(calls: dict[str, Any], repeats: int) -> Record:
+    """Time the calls that are available, and set each against the first."""
+    times = side_by_side({name: call for name, call in calls.items() if call}, repeats)
+    ours, *others = times
+    for name in others:
+        times[name]["ours_over_this"] = times[ours]["seconds"] / times[name]["seconds"]
+    return {name: times.get(name, "not installed") for name in calls}
+
+
+def loss(repeats: int, nodes: int = 18_333) -> Record:
+    """Loss plus gradient on 16 outputs, with a prepared cosine oracle on 64 features."""
+    rng = np.random.default_rng(0)
+    outputs, features = (rng.standard_normal((nodes, width), np.float32) for width in (16, 64))
+    preparing = side_by_side({"oracle": lambda: rj.cosine_oracle(features).prepare(K)}, 1)
+    oracle, points = rj.cosine_oracle(features).prepare(K), jax.device_put(outputs)
+    compute = jax.jit(jax.value_and_grad(rj.fairness_loss))
+    dense = peers.dense_torch(outputs, features, K)
+    calls = {
+        "loss_and_gradient": lambda: compute(points, oracle),
+        "floor": peers.floor(outputs),
+        "faiss_search": peers.faiss_search(outputs, K),
+        "dense_torch": dense,
+    }
+    record = {"nodes": nodes, "prepare": preparing["oracle"], **_compare(calls, repeats)}
+    if dense:
+        (value, gradient), (their_value, their_gradient) = compute(points, oracle), dense()
+        np.testing.assert_allclose(value, their_value, rtol=1e-4)
+        error = np.linalg.norm(gradient - their_gradient) / np.linalg.norm(gradient)
+        record["gradient_difference_from_torch"] = float(error)
+    return record
+
+
+def link_step(repeats: int) -> Record:
+    """A fair step of Facebook-GCN-cosine; without that dataset, on a generated graph of its size."""
+    if is_real := datasets.is_local("facebook"):
+        source = Source("facebook", "link")
+        features, adjacency = source.features, source.data.adjacency
+    else:
+        features, adjacency, _ = generate(nodes=4039, edges=88_234, features=200)
+    task = split_links(adjacency, np.random.default_rng(0))
+    problem = train.Problem(
+        make_backbone("link", "gcn"), make_graph(features, task.adjacency), task.loss()
+    )
+    term = RedressTerm(Scope(rj.cosine_oracle(features).prepare(K)), alpha=0.3, is_summed=True)
+    state = train.advance(problem, train.init(problem, 0), 200)
+    calls = {
+        "fair_step": lambda: train.step(problem, state, term, 1.0),
+        "faiss_search": peers.faiss_search(np.asarray(train.predict(problem, state.params)), K),
+        "vanilla_step": lambda: train.step(problem, state, None, 1.0),
+    }
+    return {"graph": "facebook" if is_real else "generated", **_compare(calls, repeats)}
+
+
+def cs_command(repeats: int) -> Record:
+    """The whole CS command with cold caches, once, beside one dense product of its test features."""
+    if not datasets.is_local("cs"):
+        return {"skipped": "the cs dataset is not in REDRESS_DATA or the cache"}
+    elapsed, peak = cold_run("-m", "redress_jax", "run", "--dataset", "cs", "--backbone", "sgc")
+    left, right = np.random.default_rng(0).random((2, 15_584, 6_805), np.float32)
+    product = seconds(lambda: left @ right.T)
+    return {
+        "seconds": elapsed,
+        "peak_gib": peak,
+        "numpy_product_seconds": product,
+        "ratio": elapsed / product,
+    }

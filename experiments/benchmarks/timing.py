@@ -1,0 +1,54 @@
+"""Timing calls and whole commands."""
+
+import os
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Mapping
+from typing import Any
+
+# Linux starts a child's peak memory at its parent's size, so a small process launches each run.
+LAUNCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+
+
+def cold_run(*arguments: object) -> tuple[float, float]:
+    """Seconds and peak GiB of a new Python process, with no compilation cache."""
+    command = [sys.executable, "-c", LAUNCHER, sys.executable, *map(str, arguments)]
+    environment = os.environ | {"JAX_ENABLE_COMPILATION_CACHE": "false"}
+    done = subprocess.run(command, capture_output=True, text=True, env=environment)
+    if done.returncode:
+        sys.exit(done.stderr)
+    seconds, peak = map(float, done.stdout.split())
+    return seconds, peak / (2**30 if sys.platform == "darwin" else 2**20)
+
+
+def seconds(call: Callable[[], Any]) -> float:
+    import jax
+
+    started = time.perf_counter()
+    jax.block_until_ready(call())
+    return time.perf_counter() - started
+
+
+def side_by_side(
+    calls: Mapping[str, Callable[[], Any]], repeats: int
+) -> dict[str, dict[str, float]]:
+    """Each call's first time, which includes compilation, and its median after that.
+
+    The calls take turns, so that a change in the machine's load falls on all of them.
+    """
+    times: dict[str, list[float]] = {name: [] for name in calls}
+    for _ in range(repeats + 1):
+        for name, call in calls.items():
+            time.sleep(0.1)  # Lets the previous library's threads stop spinning.
+            times[name].append(seconds(call))
+    return {
+        name: {"first_seconds": first, "seconds": statistics.median(rest)}
+        for name, (first, *rest) in times.items()
+    }

@@ -1,0 +1,132 @@
+from dataclasses import replace
+
+import jax
+import numpy as np
+import pytest
+import reference
+from numpy.testing import assert_allclose, assert_array_equal
+
+import redress_jax as rj
+from redress_jax.data.generated import generate
+from redress_jax.errors import TrainingError
+from redress_jax.learning import train
+from redress_jax.learning.backbones import make_backbone
+from redress_jax.learning.baselines import InformTerm, peer_graph, pfr_features
+from redress_jax.learning.graph import make_graph
+from redress_jax.learning.link_task import split_links
+from redress_jax.learning.node_task import NodeTask
+from redress_jax.learning.plus import GapTerm, PlusTerm
+from redress_jax.learning.terms import RedressTerm, Scope
+
+DATA = generate(nodes=150, edges=600, features=8, classes=2)
+SCOPE = Scope(rj.cosine_oracle(DATA.features).prepare(5), k=5)
+
+
+def make_problem(task, backbone):
+    if task == "node":
+        adjacency, loss = DATA.adjacency, NodeTask(DATA.labels, {"train": np.arange(50)}).loss()
+    else:
+        links = split_links(DATA.adjacency, np.random.default_rng(0))
+        adjacency, loss = links.adjacency, links.loss()
+    return train.Problem(
+        make_backbone(task, backbone, 2), make_graph(DATA.features, adjacency), loss
+    )
+
+
+def test_the_step_is_traced_once_and_repeats_exactly():
+    traces = []
+
+    @jax.tree_util.register_static
+    class Counted:
+        def __call__(self, outputs, key):
+            traces.append(1)
+            return outputs.var()
+
+    problem, term = make_problem("node", "gcn"), Counted()
+    start = train.init(problem, 0)
+    whole = train.advance(problem, start, 13, term, 0.5)
+    resumed = train.advance(
+        problem, jax.device_get(train.advance(problem, start, 6, term, 0.5)), 7, term, 0.5
+    )
+    train.advance(replace(problem, learning_rate=0.1), train.init(problem, 1), 2, term, 2)
+    assert len(traces) == 1
+    jax.tree.map(assert_array_equal, whole, resumed)
+
+
+def test_a_step_is_adam_with_decay_added_to_the_gradient():
+    problem = replace(make_problem("node", "sgc"), weight_decay=0.5)
+    state = train.init(problem, 0)
+    gradients = jax.grad(lambda p: problem.utility_loss(train.predict(problem, p), None))(
+        state.params
+    )
+    after, _ = train.step(problem, state, None, 1.0)
+    for name, value in state.params.items():
+        expected = value - 0.01 * np.sign(gradients[name] + 0.5 * value)
+        assert_allclose(after.params[name], expected, atol=1e-6)
+
+
+def test_training_stops_on_nan_and_says_when():
+    problem = make_problem("node", "sgc")
+    broken = replace(problem, graph=problem.graph._replace(nodes=problem.graph.nodes * np.nan))
+    with pytest.raises(TrainingError, match=r"epoch 4.*NaN"):
+        train.advance(broken, train.advance(problem, train.init(problem, 0), 3), 20)
+
+
+@pytest.mark.parametrize("platform", ["tpu", "cuda"])
+@pytest.mark.parametrize(
+    ("task", "backbone", "term"),
+    [
+        ("node", "sgc", RedressTerm(SCOPE)),
+        ("node", "gcn", InformTerm.from_scope(SCOPE, 150)),
+        ("node", "sage", GapTerm(SCOPE)),
+        ("link", "gcn", RedressTerm(SCOPE, anchors=16)),
+        ("link", "gae", None),
+        ("link", "sage", PlusTerm(SCOPE)),
+    ],
+)
+def test_every_step_lowers_for_accelerators(platform, task, backbone, term):
+    problem = make_problem(task, backbone)
+    leaves, structure = jax.tree.flatten(
+        (problem, jax.eval_shape(train.init, problem, 0), term, 1.0)
+    )
+    flat = jax.jit(lambda leaves: jax.tree.leaves(train.step(*structure.unflatten(leaves))))
+    exported = jax.export.export(flat, platforms=[platform])(leaves)
+    assert exported.platforms == (platform,)
+    assert "callback" not in exported.mlir_module()
+
+
+def test_anchors_estimate_the_full_loss_without_bias():
+    outputs = DATA.features[:, :3]
+    full = RedressTerm(SCOPE, is_summed=True)
+    assert_allclose(
+        full(outputs, None),
+        rj.fairness_loss(outputs, SCOPE.oracle, k=5, reduction="sum"),
+        rtol=1e-5,
+    )
+    keys = jax.random.split(jax.random.key(0), 400)
+    estimates = jax.vmap(replace(full, anchors=16), (None, 0))(outputs, keys)
+    assert estimates.std() > 0
+    assert abs(estimates.mean() - full(outputs, None)) < 3 * estimates.std() / 20
+
+
+def test_inform_is_the_weighted_mean_squared_distance_between_peers():
+    nodes = np.arange(149, 100, -1)
+    scope = Scope(rj.cosine_oracle(DATA.features).prepare(3, nodes), jax.device_put(nodes), k=3)
+    truth, weights = reference.cosine(DATA.features[nodes]), np.zeros((49, 49))
+    for node in range(49):
+        for peer in reference.top(truth, node, 3):
+            weights[node, peer] = weights[peer, node] = truth[node, peer]
+    outputs = DATA.features[:, :4]
+    squares = ((outputs[nodes, None] - outputs[None, nodes]) ** 2).sum(axis=2)
+    expected = (weights * squares).sum() / 2 / weights.sum()
+    assert_allclose(InformTerm.from_scope(scope, 150)(outputs, None), expected, rtol=1e-4)
+
+
+def test_pfr_keeps_the_direction_that_its_weight_favours():
+    rng = np.random.default_rng(0)
+    trait = rng.normal(size=(150, 1))
+    similarity = peer_graph(Scope(rj.matrix_oracle(reference.euclidean(trait)).prepare()), 150)
+    components = np.column_stack([DATA.labels - 0.5, 10 * trait])
+    for weight, column in ((0.0, 0), (1.0, 1)):
+        kept = pfr_features(components, DATA.adjacency, similarity, weight)
+        assert abs(np.corrcoef(kept[:, 0], components[:, column])[0, 1]) > 0.95
