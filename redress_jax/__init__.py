@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from redress_jax.core.oracles import Oracle
     from redress_jax.core.recall import recall_loss
     from redress_jax.workflows.audit import audit
+    from redress_jax.workflows.predict import predict
+    from redress_jax.workflows.train import train
 
 # Imported on first use, so that `redress-jax --help` does not wait for JAX.
 _HOMES = {
@@ -29,7 +31,9 @@ _HOMES = {
     "matrix_oracle": "core.builders",
     "ndcg": "core.metrics",
     "peer_gap": "core.gap",
+    "predict": "workflows.predict",
     "recall_loss": "core.recall",
+    "train": "workflows.train",
 }
 
 __all__ = [
@@ -44,7 +48,9 @@ __all__ = [
     "matrix_oracle",
     "ndcg",
     "peer_gap",
+    "predict",
     "recall_loss",
+    "train",
 ]
 
 

@@ -30,10 +30,10 @@ class Scope:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        _check_whole("--k", self.k, 1, MAX_K)
-        _check_whole("--seed", self.seed, 0, 2**63 - 1)
+        check_whole("--k", self.k, 1, MAX_K)
+        check_whole("--seed", self.seed, 0, 2**63 - 1)
         if self.sample is not None:
-            _check_whole("--sample", self.sample, 2, MAX_AUDITED)
+            check_whole("--sample", self.sample, 2, MAX_AUDITED)
 
     def choose(self, among: np.ndarray) -> np.ndarray:
         count = self.sample or (DEFAULT_SAMPLE if len(among) > SAMPLE_ABOVE else len(among))
@@ -123,7 +123,7 @@ def _list_values(oracle: Oracle, rows: Array, lists: Array) -> tuple[Array, Arra
     return NDCG.value(similarities), ERR.value(similarities)
 
 
-def _check_whole(flag: str, value: object, low: int, high: int) -> None:
+def check_whole(flag: str, value: object, low: int, high: int) -> None:
     if (
         isinstance(value, bool)
         or not isinstance(value, int | np.integer)

@@ -5,12 +5,14 @@ from collections.abc import Callable, Sequence
 
 import typer
 
-from redress_jax.cli import audit, run
+from redress_jax.cli import audit, predict, run, train
 from redress_jax.errors import InputError, TrainingError
 from redress_jax.version import __version__
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 app.command()(run.run)
+app.command()(train.train)
+app.command()(predict.predict)
 app.command()(audit.audit)
 
 

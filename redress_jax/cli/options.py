@@ -82,3 +82,40 @@ Encoding = Annotated[
     str | None, _flag("--encoding", "NAME", _READING, "For files not in UTF-8, such as cp1252.")
 ]
 Sheet = Annotated[str | None, _flag("--sheet", "NAME", _READING, "The sheet of a workbook.")]
+
+_TRAINING = "Training"
+
+EdgeWeight = Annotated[
+    str | None, _flag("--edge-weight", "COL", _FILES, "The edges' weights, by name or position.")
+]
+Split = Annotated[
+    str | None,
+    _flag("--split", "COL", _COLUMNS, "train, validation or test. Default: 60/20/20 by class."),
+]
+Method = Annotated[str, _flag("--method", "NAME", _TRAINING, "plus, redress or vanilla.")]
+Backbone = Annotated[
+    str, _flag("--backbone", "NAME", _TRAINING, "sage, gcn, sgc (classes) or gae (links).")
+]
+MaxUtilityDrop = Annotated[
+    float, _flag("--max-utility-drop", "POINTS", _TRAINING, "The utility that fairness may cost.")
+]
+Utility = Annotated[
+    str | None,
+    _flag(
+        "--utility", "NAME", _TRAINING, "accuracy or auc. Default: auc for two classes or links."
+    ),
+]
+TrainingSeed = Annotated[int, _flag("--seed", "N", _TRAINING, "Fixes the split and the weights.")]
+
+Model = Annotated[Path, _flag("--model", "FOLDER", _FILES, "The folder that train wrote.")]
+OutFile = Annotated[Path, _flag("--out", "FILE", _FILES, "A .csv, .tsv or .parquet to write.")]
+Pairs = Annotated[
+    Path | None, _flag("--pairs", "FILE", _FILES, "Pairs of ids for a link model to score.")
+]
+IdAsInTraining = Annotated[
+    str | None, _flag("--id", "COL", _COLUMNS, "The ids. Default: as in training.")
+]
+EdgeWeightAsInTraining = Annotated[
+    str | None,
+    _flag("--edge-weight", "COL", _FILES, "The edges' weights. Default: as in training."),
+]

@@ -19,6 +19,7 @@ FILLS: dict[str, Callable[[np.ndarray], Any]] = {
     "median": np.median,
     "zero": lambda _: 0.0,
 }
+_NO_FILL_LEARNED = "is a missing value. Fill it in, or train again with --fill."
 
 
 @dataclass(frozen=True)
@@ -144,7 +145,7 @@ class Encoder:
     ) -> np.ndarray:
         found = categorise(table, name)
         if self.fill is None:
-            _refuse_missing(table, name, found.codes < 0)
+            table.refuse(name, found.codes < 0, _NO_FILL_LEARNED)
         index = {category: code for code, category in enumerate(column.categories)}
         if unseen := [value for value in found.names if value not in index]:
             notices.append(f"Column {name!r}: no category was learned for {listed(unseen)}.")
@@ -160,7 +161,7 @@ class Encoder:
             values = _without_strays(table, name, parse_numbers(table, name))
         missing = np.isnan(values)
         if column.fill is None:
-            _refuse_missing(table, name, missing)
+            table.refuse(name, missing, _NO_FILL_LEARNED)
         elif missing.any():
             notices.append(f"Column {name!r}: filled {missing.sum():,} cell(s) ({self.fill}).")
             values = np.where(missing, column.fill, values)

@@ -11,7 +11,7 @@ import pandas as pd
 
 from redress_jax.data.atomic import replacing
 from redress_jax.data.ids import Ids, refuse_repeats
-from redress_jax.data.numerals import parse_numbers, read_numbers
+from redress_jax.data.numerals import looks_numeric, parse_numbers, read_numbers
 from redress_jax.data.reading import Source, read_table
 from redress_jax.data.table import ReadOptions, Table, is_unnamed, listed
 from redress_jax.data.writing import write_table
@@ -88,6 +88,7 @@ def read_outputs(
     notices = list(table.notices)
     chosen = [table.column(name, "--output-columns") for name in columns or ()]
     id_column = _id_column(table, ids, chosen)
+    _refuse_second_header(table, len(ids), id_column)
     if id_column is not None:
         people = ids.locate(table, id_column)
         refuse_repeats(table, id_column, people)
@@ -142,6 +143,19 @@ def predictions_frame(ids: Ids, classes: Sequence[str], probabilities: np.ndarra
 
 def _names_probability(column: str) -> bool:
     return column.lower().startswith(PROBABILITY)
+
+
+def _refuse_second_header(table: Table, people: int, id_column: str | None) -> None:
+    """A spare first row with no number or no id belongs to the header."""
+    if not table.has_header or not 0 < len(table) - people <= 2:
+        return
+    first = {name: table.text(name)[0].as_py() for name in table.columns}
+    lacks_id = id_column is not None and first[id_column] in ("", id_column)
+    if lacks_id or not any(map(looks_numeric, first.values())):
+        raise InputError(
+            f"{table.where(0)} ({listed(first.values())}) looks like units or a second row of the "
+            "header. Keep one row of column names, with the outputs right below it."
+        )
 
 
 def _id_column(table: Table, ids: Ids, chosen: list[str]) -> str | None:

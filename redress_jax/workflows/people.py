@@ -69,6 +69,8 @@ class People:
                 counts[8:] = ["..."] * (len(counts) > 8)
                 counts += [f"none: {found.missing:,}"] * bool(found.missing)
                 notes[found.column] = f"the {role} ({', '.join(counts)})"
+        if self.table is not None and isinstance(self.columns.split, str):
+            notes[self.table.column(self.columns.split)] = "the split"
         return notes | (self.encoder.descriptions if self.encoder else {})
 
     def with_edges(self, source: Source, **columns: str | int | None) -> "People":
@@ -113,7 +115,7 @@ def read_people(
     An array or a SciPy matrix is taken as ready features, and a number as so many people.
     """
     columns, reading = columns or Columns(), reading or ReadOptions()
-    if isinstance(nodes, str | os.PathLike | pd.DataFrame | pd.Series | Table):
+    if is_table(nodes):
         table = read_table(nodes, reading, name="the node table")
         people = People(read_ids(table, columns.id), columns, reading, table, notices=table.notices)
         for flag, names in (("--drop", columns.drop), ("--categorical", columns.categorical)):
@@ -124,7 +126,7 @@ def read_people(
     elif isinstance(nodes, int):
         people = People(Ids.row_numbers(nodes), columns, reading)
     else:
-        features = _as_matrix(nodes)
+        features = as_matrix(nodes)
         people = People(Ids.row_numbers(features.shape[0]), columns, reading, features=features)
     if len(people) < 2:
         raise InputError(f"Comparing people needs at least 2 of them, but there is {len(people)}.")
@@ -140,6 +142,11 @@ def read_people(
     if columns.split is not None:
         people = replace(people, split=read_split(*_column(people, columns.split, "split")))
     return people
+
+
+def is_table(nodes: Source) -> bool:
+    """Whether `nodes` has named columns to encode, and so is not ready features."""
+    return isinstance(nodes, str | os.PathLike | pd.DataFrame | pd.Series | Table)
 
 
 def split_names(names: Names, table: Table | None = None) -> list[str]:
@@ -173,7 +180,7 @@ def _column(people: People, given: Any, role: str) -> tuple[Table, str]:
     return read_table(frame, name=f"`{role}`"), role
 
 
-def _as_matrix(nodes: Any) -> Any:
+def as_matrix(nodes: Any) -> Any:
     try:
         matrix = sp.csr_array(nodes) if sp.issparse(nodes) else np.asarray(nodes)
     except (TypeError, ValueError) as error:

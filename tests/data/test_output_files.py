@@ -35,6 +35,11 @@ def test_rows_are_joined_by_id(file, heading):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
+        ("user,s\n,points\na,1\nb,1\nc,2\n", "line 2.*units or a second row of the header"),
+        ("user,s\ntext,%\na,1\nb,1\nc,2\n", "line 2.*units or a second row of the header"),
+        ("user,p,q\n,0,1\na,1,0\nb,1,0\nc,0,1\n", "line 2.*units or a second row of the header"),
+        ("s\npoints\n1\n1\n2\n", "line 2.*units or a second row of the header"),
+        ("user,s\nz,3\na,1\nb,1\nc,2\n", "line 2.*'z' is not an id"),
         ("user,s\na,1\nc,2\n", r"no row for the id\(s\) 'b'"),
         ("user,s\na,1\nb,1\nc,2\nb,3\n", "line 5.*'b' repeats the id of line 3"),
         ("user,s\na,1\nb,1\nz,2\n", "line 4.*'z' is not an id"),

@@ -1,0 +1,56 @@
+"""The features and the graph that a model sees, checked alike for training and for predicting."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from redress_jax.core.builders import cosine_oracle
+from redress_jax.data.edges import Edges
+from redress_jax.errors import InputError
+from redress_jax.learning.graph import undirected
+
+NEIGHBOURS = 10
+MAX_PEOPLE = 1_000_000
+MAX_EDGES = 20_000_000
+# The exact search for neighbours is quadratic.
+MAX_PEOPLE_WITHOUT_EDGES = 200_000
+
+
+def check_size(people: int, *, has_edges: bool) -> None:
+    if people > MAX_PEOPLE:
+        raise InputError(f"There are {people:,} people, over the limit of {MAX_PEOPLE:,}.")
+    if people > MAX_PEOPLE_WITHOUT_EDGES and not has_edges:
+        raise InputError(
+            f"There are {people:,} people, and a nearest-neighbour graph is built for at most "
+            f"{MAX_PEOPLE_WITHOUT_EDGES:,}. Use fewer rows, or train with --edges."
+        )
+
+
+def check_features(features: Any) -> None:
+    values = features.data if sp.issparse(features) else features
+    largest = np.finfo(np.float32).max
+    if 0 in features.shape:
+        raise InputError(f"`nodes` is empty: it has shape {features.shape}.")
+    if values.size and not (-largest <= values.min() and values.max() <= largest):
+        raise InputError("`nodes` holds NaN, infinity or numbers too large for float32.")
+
+
+def given_graph(edges: Edges) -> sp.csr_array:
+    if len(edges.pairs) > MAX_EDGES:
+        raise InputError(f"There are {len(edges.pairs):,} edges, over the limit of {MAX_EDGES:,}.")
+    return undirected(edges.pairs, len(edges.ids), edges.weights)
+
+
+def neighbour_graph(features: Any, count: int) -> tuple[sp.csr_array, str]:
+    """Everybody linked with the `count` others of the highest cosine, and a notice of it."""
+    size = features.shape[0]
+    nearest = np.zeros((size, 0), int)
+    if size > 1 and (ideal := cosine_oracle(features).prepare(count).ideal):
+        nearest = np.asarray(ideal.indices)
+    pairs = np.column_stack([np.repeat(np.arange(size), nearest.shape[1]), nearest.ravel()])
+    notice = (
+        f"Built a nearest-neighbour graph in place of --edges: each person is linked with the "
+        f"{nearest.shape[1]} most similar in the table, so results depend on who else is in it."
+    )
+    return undirected(pairs, size), notice

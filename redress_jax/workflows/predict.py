@@ -1,0 +1,118 @@
+"""A trained model's predictions for any people and graph."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+from scipy.special import expit
+
+from redress_jax.data.edges import read_edges
+from redress_jax.data.ids import Ids, read_ids
+from redress_jax.data.reading import Source, read_table
+from redress_jax.data.table import ReadOptions
+from redress_jax.errors import InputError
+from redress_jax.learning.link_task import link_scores
+from redress_jax.workflows import graphs
+from redress_jax.workflows.model import Inputs, Model, load_model
+from redress_jax.workflows.people import as_matrix, is_table
+
+if TYPE_CHECKING:
+    from redress_jax.workflows.train_result import TrainResult
+
+
+def predict(
+    model: "str | os.PathLike[str] | TrainResult",
+    nodes: Source,
+    edges: Source = None,
+    *,
+    pairs: Source = None,
+    id: str | None = None,
+    edge_weight: str | int | None = None,
+) -> pd.DataFrame:
+    """Apply a trained model, also to people and graphs that it never saw.
+
+    The keywords are the flags of `redress-jax predict`.
+
+    Args:
+      model: a model folder, or what `train` returned.
+      nodes: the people, of the same kind as in training. Columns are found by name.
+      edges: their graph, if training had one.
+      pairs: for a link model, the pairs to score, in any form that `edges` takes.
+      id: the column of ids, if it is not the one in training.
+      edge_weight: the edges' column of weights, if it is not the one in training.
+
+    Returns:
+      By id, the `prediction` and each `probability_<class>`. For a link model, the `source`,
+      `target` and `score` of `pairs`, or else embeddings. `attrs["notices"]` holds any notices.
+    """
+    found = (
+        load_model(Path(model))
+        if isinstance(model, str | os.PathLike)
+        else getattr(model, "_model", None)
+    )
+    if not isinstance(found, Model):
+        raise InputError("`model` must be a model folder, or what `train` returned.")
+    frame, notices = apply_model(found, nodes, edges, pairs, id, edge_weight, ReadOptions())
+    frame.attrs["notices"] = notices
+    return frame
+
+
+def apply_model(
+    model: Model,
+    nodes: Source,
+    edges: Source,
+    pairs: Source,
+    id_column: str | None,
+    edge_weight: str | int | None,
+    reading: ReadOptions,
+) -> tuple[pd.DataFrame, list[str]]:
+    """The predictions, and notices."""
+    recipe = model.inputs
+    if pairs is not None and model.classes:
+        raise InputError("--pairs needs a link model, but this one classifies people.")
+    if edges is None and recipe.neighbours is None:
+        raise InputError("The model was trained on a graph: pass these people's --edges.")
+    ids, features, notices = _read_features(recipe, nodes, id_column, reading)
+    wanted = None if pairs is None else read_edges(pairs, ids, reading)
+    if recipe.neighbours is None:
+        found = read_edges(edges, ids, reading, weight=edge_weight or recipe.edge_weight)
+        adjacency = graphs.given_graph(found)
+        notices += found.notices
+    else:
+        adjacency, notice = graphs.neighbour_graph(features, recipe.neighbours)
+        notices.append(notice)
+        if edges is not None:
+            notices.append("The edges were not used: the model was trained without --edges.")
+    outputs = model.outputs(features, adjacency)
+    if wanted is None:
+        return model.to_frame(ids, outputs), notices
+    source, target = ids.values[wanted.pairs.T]
+    scores = expit(link_scores(outputs, wanted.pairs))
+    frame = pd.DataFrame({"source": source, "target": target, "score": scores})
+    return frame, [*notices, *wanted.notices]
+
+
+def _read_features(
+    recipe: Inputs, nodes: Source, id_column: str | None, reading: ReadOptions
+) -> tuple[Ids, Any, list[str]]:
+    has_edges = recipe.neighbours is None
+    if recipe.encoder is None:
+        features = None if is_table(nodes) or id_column else as_matrix(nodes)
+        if features is None or features.shape[1] != recipe.features:
+            raise InputError(
+                f"The model was trained on a matrix of {recipe.features:,} ready features. Pass "
+                "such a matrix, and no `id`, to `redress_jax.predict`."
+            )
+        graphs.check_size(features.shape[0], has_edges=has_edges)
+        graphs.check_features(features)
+        return Ids.row_numbers(features.shape[0]), features, []
+    if not is_table(nodes):
+        raise InputError("The model was trained on a table: pass `nodes` as a data frame or path.")
+    table = read_table(nodes, reading, name="the node table")
+    graphs.check_size(len(table), has_edges=has_edges)
+    if id_column is None and recipe.id_column is not None:
+        id_column = table.column(recipe.id_column, "the ids in training; name others with --id")
+    ids = read_ids(table, id_column)
+    features, notices = recipe.encoder.transform(table)
+    return ids, features, [*table.notices, *notices]
