@@ -3,7 +3,7 @@ import pytest
 from redress_jax.learning import budget
 from redress_jax.workflows.fitting import Settings
 
-BRIEF = budget.Effort(vanilla_epochs=40, patience=20, fair_epochs=120)
+BRIEF = budget.Effort(vanilla_epochs=200, patience=20, fair_epochs=120)
 
 
 @pytest.fixture(scope="module")

@@ -7,12 +7,13 @@ from scipy.special import expit
 
 import redress_jax as rj
 from redress_jax.data.table import ReadOptions
-from redress_jax.learning import terms
+from redress_jax.learning import budget, terms
 from redress_jax.workflows import graphs
-from redress_jax.workflows.fitting import Settings
+from redress_jax.workflows.fitting import Settings, make_goal
 from redress_jax.workflows.people import Columns
 from redress_jax.workflows.similarity import OracleChoice
 from redress_jax.workflows.train_inputs import read_train_inputs
+from redress_jax.workflows.two_classes import ImitationLoss, for_fair_epochs
 
 pytestmark = pytest.mark.usefixtures("brief_training")
 
@@ -176,6 +177,14 @@ def test_judgements_of_one_pair_suffice():
 def test_it_says_when_k_exceeds_the_people():
     few = pd.concat([PEOPLE[PEOPLE.repaid == label][:4] for label in (0, 1)])
     assert "There are only 7 others to rank, so k is 7." in inputs(few, None).people.notices
+
+
+@pytest.mark.parametrize(("best_epoch", "imitates"), [(10, True), (200, False)])
+def test_labels_give_way_only_once_vanilla_has_stopped_improving(trained, best_epoch, imitates):
+    found, search = trained._inputs, trained._search._replace(vanilla_epoch=best_epoch)
+    goal = make_goal(found.task, found.scope, found.settings, 2)
+    problem, _ = for_fair_epochs(trained._problem, goal, search, budget.Effort())
+    assert isinstance(problem.utility_loss, ImitationLoss) == imitates
 
 
 def test_an_unlimited_budget_does_not_collapse_the_scores():
