@@ -23,7 +23,6 @@ def benchmark(
 ) -> None:
     """Run benchmark cases. Install the `benchmark` extra to include FAISS and PyTorch."""
     from benchmarks import cases
-
     from redress_jax.data.atomic import ensure_folder, write_json
     from redress_jax.study.records import rounded
     from redress_jax.study.runner import environment

@@ -15,6 +15,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+
 from benchmarks.timing import cold_run
 
 K = 10

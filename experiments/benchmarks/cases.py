@@ -54,7 +54,7 @@ def loss(repeats: int, nodes: int = 18_333) -> Record:
 
 
 def link_step(repeats: int) -> Record:
-    """A fair step of Facebook-GCN-cosine; without that dataset, on a generated graph of its size."""
+    """A fair step of Facebook-GCN-cosine; without that dataset, on a generated graph as big."""
     if is_real := datasets.is_local("facebook"):
         source = Source("facebook", "link")
         features, adjacency = source.features, source.data.adjacency
@@ -75,7 +75,7 @@ def link_step(repeats: int) -> Record:
 
 
 def cs_command(repeats: int) -> Record:
-    """The whole CS command with cold caches, once, beside one dense product of its test features."""
+    """The whole CS command, cold and once, beside one product the size of its test features."""
     if not datasets.is_local("cs"):
         return {"skipped": "the cs dataset is not in REDRESS_DATA or the cache"}
     elapsed, peak = cold_run("-m", "redress_jax", "run", "--dataset", "cs", "--backbone", "sgc")

@@ -45,11 +45,11 @@ def run(
     from redress_jax.cli.progress import job_progress
     from redress_jax.data.datasets import DATASETS
     from redress_jax.learning.backbones import BACKBONES
-    from redress_jax.study.run_table import print_run
     from redress_jax.study.methods import METHODS
     from redress_jax.study.paper import Cell
     from redress_jax.study.protocol import ORACLES
     from redress_jax.study.run_folder import RunFolder
+    from redress_jax.study.run_table import print_run
     from redress_jax.study.runner import Job, Runner, notices
     from redress_jax.study.settings import Settings
 

@@ -21,7 +21,7 @@ WIDTH = 8
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class SparseRows:
-    """Rows in chunks, columns ascending. Unused slots hold the value 0 and the column `shape[1]`."""
+    """Rows in chunks, columns ascending. Unused slots hold 0, in the column `shape[1]`."""
 
     columns: Array  # [chunks, WIDTH]
     values: Array  # [chunks, WIDTH]
@@ -44,7 +44,8 @@ class SparseRows:
         owner = np.full(chunks, csr.shape[0] - 1, np.int32)
         owner[: start[-1]] = np.repeat(np.arange(csr.shape[0]), np.diff(start))
         parts = columns.reshape(-1, WIDTH), values.reshape(-1, WIDTH), owner, start.astype(np.int32)
-        return SparseRows(*jax.device_put(parts), shape=(int(csr.shape[0]), int(csr.shape[1])))
+        size = int(csr.shape[0]), int(csr.shape[1])
+        return jax.device_put(SparseRows(*parts, size))  # type: ignore[arg-type]
 
     @staticmethod
     def from_pattern(rows: Array, cols: Array, keep: Array, size: int) -> "SparseRows":

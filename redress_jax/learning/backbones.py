@@ -102,7 +102,7 @@ class GAE(Backbone):
 
 
 class SAGE(Backbone):
-    """Weighs a node's own features apart from its neighbours', with a linear path from the input."""
+    """Weighs a node apart from its neighbours, and has a linear path from the input."""
 
     width: int = 32
     hidden: int = 32

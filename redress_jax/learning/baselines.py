@@ -1,4 +1,4 @@
-"""The two Laplacian baselines: InFoRM (Kang et al., KDD 2020) and PFR (Lahoti et al., VLDB 2019)."""
+"""The Laplacian baselines: InFoRM (Kang et al., KDD 2020) and PFR (Lahoti et al., VLDB 2019)."""
 
 from dataclasses import dataclass
 
@@ -48,8 +48,8 @@ def pfr_features(
     """The half of the directions of principal `components` along which linked nodes differ least.
 
     Links are `(1 - weight) adjacency + weight similarity`. The components are whitened first, or
-    the smallest eigenvalues would merely pick those of least variance. The result's rows are on average
-    as long as the input's, and at least 1, so that the same number of epochs can fit them.
+    the smallest eigenvalues would merely pick those of least variance. The result's rows are on
+    average as long as the input's, and at least 1, so that as many epochs can fit them.
     """
     spread = components.std(axis=0, dtype=np.float64)
     has_variance = spread > 1e-6 * spread.max()

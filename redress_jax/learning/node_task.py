@@ -13,6 +13,7 @@ from redress_jax.errors import InputError
 from redress_jax.learning.utility import Utility, accuracy, class_auc
 
 PARTS = ("train", "validation", "test")
+WEIGHT_DECAY = 5e-6
 
 
 def split_indices(

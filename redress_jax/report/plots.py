@@ -43,7 +43,7 @@ def trade_off(search: Search, budget: float, utility: str, fairness: str) -> Fig
     axes.scatter(fair[chosen], useful[chosen], s=190, marker="*", color=ORANGE, label="chosen")
     label = "peer-gap ratio (lower is fairer)" if is_gap else f"{fairness}, % (higher is fairer)"
     axes.set(xlabel=label, ylabel=f"{UTILITY_NAMES[utility]}, %", title="On validation data")
-    axes.legend(frameon=False)
+    figure.legend(frameon=False, loc="outside lower center", ncols=4)
     tidy(axes)
     return figure
 

@@ -34,7 +34,7 @@ def evaluate(trained: Trained, trial: Trial, oracle: str) -> dict[str, Any]:
     utility = trial.task.utility(outputs, "test").value
     figures = {"seconds": round(trained.seconds, 2), "utility": utility, **fairness(outputs, scope)}
     if isinstance(trial.task, NodeTask):
-        # Shifting a node's logits changes their cosine and no decision; these two cannot be gamed so.
+        # Shifting a node's logits changes their cosine and no decision. It leaves these two alone.
         figures["probability_ndcg"] = fairness(softmax(outputs, axis=1), scope)["ndcg"]
         classes = outputs.argmax(axis=1)[trial.task.parts["test"]]
         indices, is_peer = _peers(scope)

@@ -51,7 +51,8 @@ def _plus() -> Runs:
     settings = [Settings(cell) for cell in (*paper.cells(), *UNSEEN_CELLS)]
     settings += [Settings(cell, max_utility_drop=SAGE_BUDGET) for cell in SAGE_CELLS]
     settings += [Settings(cell, fair_nodes="not-test") for cell in HELD_OUT_CELLS]
-    return [(each, "plus") for each in settings]
+    unseen = product(map(Settings, UNSEEN_CELLS), ("vanilla", "redress"))
+    return [*unseen, *((each, "plus") for each in settings)]
 
 
 def ablation_steps(cell: Cell) -> dict[str, Settings]:

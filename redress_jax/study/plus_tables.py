@@ -106,12 +106,9 @@ def sage(summary: Summary) -> Iterator[Row]:
 def unseen(summary: Summary) -> Iterator[Row]:
     for cell in plan.UNSEEN_CELLS:
         if plus := summary.find(Settings(cell), "plus"):
-            yield [
-                str(cell),
-                both(plus.inner("reference"), "ndcg"),
-                plus.spread("utility"),
-                plus.spread("ndcg"),
-            ]
+            fixed = [summary.find(Settings(cell), method) for method in ("vanilla", "redress")]
+            others = (both(runs, "ndcg") for runs in (*fixed, plus.inner("reference")))
+            yield [str(cell), *others, plus.spread("utility"), plus.spread("ndcg")]
 
 
 def ablation(summary: Summary) -> Iterator[Row]:

@@ -19,13 +19,12 @@ from redress_jax.errors import InputError
 from redress_jax.learning.backbones import make_backbone
 from redress_jax.learning.graph import make_graph, rows_summing_to_one
 from redress_jax.learning.link_task import LinkTask, split_links
-from redress_jax.learning.node_task import NodeTask, split_indices
+from redress_jax.learning.node_task import WEIGHT_DECAY, NodeTask, split_indices
 from redress_jax.learning.terms import Scope
 from redress_jax.learning.train import Problem
 
 ORACLES = ("cosine", "jaccard")
 COMPONENTS = 200
-NODE_WEIGHT_DECAY = 5e-6
 # Train, validation and test. The paper's shares would leave a small graph too few labels.
 PAPER_SHARES = {"acm": (0.05, 0.1, 0.85), "cs": (0.05, 0.1, 0.85), "phy": (0.05, 0.1, 0.45)}
 DEFAULT_SHARES = (0.2, 0.2, 0.6)
@@ -110,7 +109,7 @@ class Trial:
         model = make_backbone(self.source.task, backbone, self.classes)
         graph = make_graph(self.source.features if features is None else features, self.adjacency)
         if isinstance(self.task, NodeTask):
-            return Problem(model, graph, self.task.loss(), weight_decay=NODE_WEIGHT_DECAY)
+            return Problem(model, graph, self.task.loss(), weight_decay=WEIGHT_DECAY)
         return Problem(model, graph, self.task.loss(scale=0.5 if backbone == "gae" else 1))
 
     def scope(self, kind: str, part: str, k: int = 10) -> Scope:

@@ -12,7 +12,7 @@ from redress_jax.study import paper, paper_tables, plan, plus_tables
 from redress_jax.study.settings import Settings
 from redress_jax.study.summary import Summary
 
-SWEEPS = {"gamma": plan.GAMMAS, "k": plan.LIST_LENGTHS}
+SWEEPS = ("gamma", "k")  # each names a study and the setting that it varies
 # Shown beside a cell if it falls short of the paper.
 CAUSES: dict[str, str] = {}
 
@@ -55,7 +55,11 @@ def _markdown(headings: list[object], rows: Iterable[list[str]]) -> str:
 def _draw_sweep(summary: Summary, name: str, folder: Path) -> bool:
     curves, baselines = {}, {}
     for cell in plan.SWEPT_CELLS:
-        found = {v: summary.find(Settings(cell, **{name: v}), "redress") for v in SWEEPS[name]}  # type: ignore[attr-defined]
+        found = {
+            getattr(settings, name): summary.find(settings, method)
+            for settings, method in plan.STUDIES[name]()
+            if settings.cell == cell
+        }
         swept = {value: runs for value, runs in found.items() if runs}
         if len(swept) < 2:
             continue

@@ -17,14 +17,13 @@ from redress_jax.learning import budget, terms
 from redress_jax.learning.backbones import make_backbone
 from redress_jax.learning.graph import make_graph
 from redress_jax.learning.link_task import LinkTask
-from redress_jax.learning.node_task import NodeTask
+from redress_jax.learning.node_task import WEIGHT_DECAY, NodeTask
 from redress_jax.learning.plus import GapTerm, PlusTerm, judge
 from redress_jax.learning.train import Loss, Problem, Progress
 from redress_jax.workflows.two_classes import for_fair_epochs
 
 METHODS = ("plus", "redress", "vanilla")
 UTILITIES = ("accuracy", "auc")
-NODE_WEIGHT_DECAY = 5e-6
 # With fewer people who have a peer, a batch of anchors may hold none.
 LEAST_SHARE_WITH_PEERS = 0.02
 PEER_SAMPLE = 2048
@@ -69,7 +68,7 @@ def make_problem(
     if isinstance(task, LinkTask):
         return Problem(make_backbone("link", backbone), graph, task.loss())
     network = make_backbone("node", backbone, classes)
-    return Problem(network, graph, task.loss(), weight_decay=NODE_WEIGHT_DECAY)
+    return Problem(network, graph, task.loss(), weight_decay=WEIGHT_DECAY)
 
 
 def make_scope(oracle: Oracle, k: int) -> tuple[terms.Scope, list[str]]:
@@ -102,6 +101,7 @@ def make_goal(task: Task, scope: terms.Scope, settings: Settings, classes: int) 
         lambda outputs: task.utility(outputs, "validation"),
         judge(scope, _judged(task, scope), two_classes=classes == 2),
         settings.max_utility_drop / 100,
+        tethered=scope.members() if classes > 2 else None,
     )
 
 

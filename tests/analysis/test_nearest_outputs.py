@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-import reference
 
+import reference
 from redress_jax.analysis import nearest
 from redress_jax.analysis.nearest import OutputIndex
 

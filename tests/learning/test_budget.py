@@ -40,7 +40,7 @@ def run(problem, goal, **options):
 
 def test_a_larger_budget_buys_more_fairness_and_none_is_exceeded(setup):
     problem, goal = setup
-    gains = []
+    goal, gains = goal._replace(tethered=np.arange(400)), []
     for allowed in (0.03, 0.4):
         search = run(problem, goal._replace(budget=allowed))
         vanilla, fair = (np.asarray(predict(problem, p)) for p in (search.vanilla, search.fairest))

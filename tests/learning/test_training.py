@@ -3,10 +3,10 @@ from dataclasses import replace
 import jax
 import numpy as np
 import pytest
-import reference
 from numpy.testing import assert_allclose, assert_array_equal
 
 import redress_jax as rj
+import reference
 from redress_jax.data.generated import generate
 from redress_jax.errors import TrainingError
 from redress_jax.learning import train

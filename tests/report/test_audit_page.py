@@ -6,12 +6,12 @@ from html.parser import HTMLParser
 
 import numpy as np
 import pytest
-import reference
-from generated_people import EDGES, EMBEDDING, FEATURES, LOGITS, PEOPLE, ROLES, SCORES, SIGNAL, SIZE
 from scipy.sparse import csr_array
 from scipy.special import expit, softmax
 
 import redress_jax as rj
+import reference
+from generated_people import EDGES, EMBEDDING, FEATURES, LOGITS, PEOPLE, ROLES, SCORES, SIGNAL, SIZE
 from redress_jax.analysis.outcomes import Outcomes, Utility
 from redress_jax.report.audit_page import PageOptions, Section
 from redress_jax.report.figures import Formatter

@@ -6,10 +6,10 @@ import sys
 
 import numpy as np
 import pytest
-import reference
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import roc_auc_score
 
+import reference
 from redress_jax.cli.main import main
 from redress_jax.data import datasets
 from redress_jax.data.generated import generate

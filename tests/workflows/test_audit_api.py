@@ -3,8 +3,11 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-import reference
 import scipy.sparse as sp
+from scipy.special import expit, softmax
+
+import redress_jax as rj
+import reference
 from generated_people import (
     EDGES,
     EMBEDDING,
@@ -16,9 +19,6 @@ from generated_people import (
     SIGNAL,
     SIZE,
 )
-from scipy.special import expit, softmax
-
-import redress_jax as rj
 
 COSINE = reference.cosine(FEATURES)
 JACCARD = reference.jaccard(EDGES, SIZE)

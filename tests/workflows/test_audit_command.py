@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from generated_people import COLUMNS, EDGES, EMBEDDING, PEOPLE, ROLES, SCORES
 
 import redress_jax as rj
+from generated_people import COLUMNS, EDGES, EMBEDDING, PEOPLE, ROLES, SCORES
 from redress_jax.cli.main import main
 
 FLAGS = " ".join(f"--{flag} {column}" for flag, column in ROLES.items())

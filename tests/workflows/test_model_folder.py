@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from generated_people import EDGES, FEATURES, PEOPLE
 
 import redress_jax as rj
+from generated_people import EDGES, FEATURES, PEOPLE
 from redress_jax.data import checkpoints, model_folder
 from redress_jax.learning import budget
 

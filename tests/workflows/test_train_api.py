@@ -2,10 +2,10 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
-from generated_people import COLUMNS, EDGES, FEATURES, PEOPLE, ROLES, SIGNAL, SIZE
 from scipy.special import expit
 
 import redress_jax as rj
+from generated_people import COLUMNS, EDGES, FEATURES, PEOPLE, ROLES, SIGNAL, SIZE
 from redress_jax.data.table import ReadOptions
 from redress_jax.learning import budget, terms
 from redress_jax.workflows import graphs

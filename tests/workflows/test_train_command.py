@@ -4,8 +4,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from generated_people import EDGES, PEOPLE, ROLES
 
+from generated_people import EDGES, PEOPLE, ROLES
 from redress_jax.cli.main import main
 from redress_jax.cli.progress import JobProgress
 
