@@ -15,11 +15,11 @@ from typing import Any
 import jax
 
 import redress_jax as rj
+from redress_jax.cli import parsing
 from redress_jax.cli.main import script
 from redress_jax.data.atomic import write_json
 
 RECORDS = Path(__file__).parent / "results" / "people"
-SEEDS = (0, 1, 2)
 # TIME gives the label away.
 BAIL = {"label": "RECID", "group": "WHITE", "drop": "TIME", "favourable": "low"}
 GERMAN = {"label": "GoodCustomer", "group": "Gender"}
@@ -73,16 +73,18 @@ def row(case: str, records: list[dict[str, Any]]) -> str:
     return f"| {case} | {' | '.join(cells)} | {1 - after / before:.1%} |"
 
 
-def study(folder: Path, records: Path = RECORDS) -> None:
+def study(
+    folder: Path, seed: str = "0,1,2", case: str = ",".join(CASES), records: Path = RECORDS
+) -> None:
     """Print the means over seeds as a Markdown table."""
     titles = ["Data", *(title for title, _, _ in COLUMNS.values()), "Fall of the ratio"]
     print(f"| {' | '.join(titles)} |\n{'|---' * len(titles)}|")
-    for case in CASES:
-        paths = {seed: records / f"{case}-{seed}.json" for seed in SEEDS}
-        for seed, path in paths.items():
+    for name in parsing.choices("--case", case, CASES):
+        paths = {number: records / f"{name}-{number}.json" for number in parsing.seeds(seed)}
+        for number, path in paths.items():
             if not path.exists():
-                write_json(path, measure(folder, case, seed))
-        print(row(case, [json.loads(path.read_text()) for path in paths.values()]), flush=True)
+                write_json(path, measure(folder, name, number))
+        print(row(name, [json.loads(path.read_text()) for path in paths.values()]), flush=True)
 
 
 if __name__ == "__main__":

@@ -99,6 +99,10 @@ class Peers:
         return np.array(_list_values(self.oracle, self.rows, lists.astype(np.int32)), np.float64)
 
 
+class NoPeersError(InputError):
+    """None of the people asked about is similar to anybody."""
+
+
 def find_peers(oracle: Oracle, scope: Scope, among: np.ndarray | None = None) -> Peers:
     """The peers of the people `among` (indices; all by default), or of a sample of them."""
     size = node_count(oracle)
@@ -109,7 +113,7 @@ def find_peers(oracle: Oracle, scope: Scope, among: np.ndarray | None = None) ->
     found = peers(oracle, jax.device_put(rows), min(k + 1, size - 1), Pool())
     indices, scores, _ = jax.device_get(found)
     if not scores.any():
-        raise InputError(
+        raise NoPeersError(
             "No audited person has a similarity above 0 to anybody, so there are no peers to "
             "compare with. Choose another oracle, or a larger --sample."
         )

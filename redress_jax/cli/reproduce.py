@@ -61,6 +61,8 @@ def reproduce(
     ]
     if not jobs:
         raise InputError("No study has a run that matches all of these flags.")
+    if data_dir is not None and not data_dir.is_dir():
+        raise InputError(f"The data folder {data_dir} does not exist.")
     ensure_folder(out)
     pending = [(name, job) for name, job in jobs if not records.is_recorded(out, name, job)]
     # This order lets neighbouring jobs share their data, split and warm-up.
@@ -86,3 +88,5 @@ def reproduce(
     page = page or out / "results.md"
     write_page(out, page)
     print(f"The results are in {page}.")
+    if unavailable == {job.settings.cell.dataset for _, job in jobs}:
+        raise InputError("None of the datasets asked for could be loaded.")

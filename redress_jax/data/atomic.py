@@ -24,6 +24,8 @@ def ensure_folder(folder: Path) -> None:
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a scratch path with the same suffix; on success it takes the place of `path`."""
+    if path.is_dir():
+        raise InputError(f"{path} is a folder, but the name of a file is needed.")
     ensure_folder(path.parent)
     scratch = path.with_name(f".{uuid.uuid4().hex[:8]}.{path.name}")
     try:

@@ -86,10 +86,8 @@ class Search(NamedTuple):
         return bool(self.checks) or int(self.state.epoch) >= last
 
 
-def start(problem: Problem, seed: int, params: Any = None) -> Search:
-    """A search from random weights, or warm-started from `params`."""
+def start(problem: Problem, seed: int) -> Search:
     state = init(problem, seed)
-    state = state if params is None else state._replace(params=params)
     gamma = FIRST_LINK_GAMMA if isinstance(problem.utility_loss, LinkLoss) else FIRST_GAMMA
     return Search(state, state.params, -1.0, 0, state.params, gamma=gamma)
 

@@ -29,7 +29,10 @@ class LinkTask:
         scores = link_scores(embeddings, pairs)
         is_edge = np.arange(len(pairs)) < len(self.edges[part])
         if self.measure == "accuracy":
-            return accuracy(np.column_stack([-scores, scores]), is_edge)
+            # Half of the pairs are edges, and scores after a ReLU are never below 0.
+            return accuracy(
+                np.column_stack([np.full_like(scores, np.median(scores)), scores]), is_edge
+            )
         return auc(scores, is_edge)
 
 

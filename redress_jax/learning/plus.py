@@ -60,14 +60,11 @@ def judge(
 
     It is NDCG or ERR; for two classes, minus the peer-gap ratio.
     """
-    candidates = np.ones(scope.size, bool) if scope.mask is None else np.array(scope.mask)
-    if nodes is not None:
-        candidates &= np.isin(scope.members(), nodes)
-    shuffled = np.random.default_rng(0).permutation(np.flatnonzero(candidates))
+    places = (
+        np.arange(scope.size) if nodes is None else np.flatnonzero(np.isin(scope.members(), nodes))
+    )
     count = 4 * JUDGED_NODES if two_classes else JUDGED_NODES
-    # A masked scope repeats nodes to fill the sample, so that its size never forces a compilation.
-    sample = shuffled[:count] if scope.mask is None else np.resize(shuffled, count)
-    anchors = jax.device_put(np.int32(sample))
+    anchors = jax.device_put(np.int32(np.random.default_rng(0).permutation(places)[:count]))
     if two_classes:
         return lambda logits: -float(_gap(logits, scope, anchors))
     return lambda outputs: float(_mean_metric(outputs, scope, anchors, metric))

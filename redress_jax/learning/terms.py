@@ -31,7 +31,6 @@ class Scope:
 
     oracle: Oracle  # restricted to `nodes`
     nodes: Array | None = None  # None for all
-    mask: Array | None = None  # over the oracle's nodes; False for padding
     k: int = field(default=10, metadata={"static": True})
 
     @property
@@ -55,7 +54,7 @@ class Scope:
     def request(self, outputs: Any, anchors: Array | None = None) -> Request:
         ranked = outputs if self.nodes is None else outputs[self.nodes]
         rows = jnp.arange(self.size, dtype=jnp.int32) if anchors is None else anchors
-        return Request(ranked, self.oracle, rows, Pool(self.mask))
+        return Request(ranked, self.oracle, rows, Pool())
 
 
 @jax.tree_util.register_dataclass

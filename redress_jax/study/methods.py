@@ -4,11 +4,13 @@ import time
 from collections.abc import Callable
 from typing import NamedTuple
 
+import numpy as np
+
 from redress_jax.core.gains import METRICS, PAPER_ERR
 from redress_jax.learning import budget
 from redress_jax.learning.baselines import InformTerm, peer_graph, pfr_features
 from redress_jax.learning.node_task import NodeTask
-from redress_jax.learning.plus import GapTerm, PlusTerm, judge
+from redress_jax.learning.plus import PlusTerm, judge
 from redress_jax.learning.terms import ANCHORS, RedressTerm, anchors_for
 from redress_jax.learning.train import Loss
 from redress_jax.study.evaluation import fairness
@@ -42,20 +44,24 @@ def plus(trainer: Trainer, settings: Settings) -> Trained:
     trial, problem, effort = trainer.trial, trainer.vanilla.problem, budget.Effort()
     started = time.perf_counter()
     scope = trial.scope(settings.cell.oracle, settings.fair_nodes, settings.k)
-    metric, two_classes = METRICS[settings.metric], trial.classes == 2
-    term: Loss = GapTerm(scope) if two_classes else PlusTerm(scope, metric)
+    metric = METRICS[settings.metric]
+    term: Loss = PlusTerm(scope, metric)
     if not settings.recall:
         term = RedressTerm(scope, metric=metric, anchors=ANCHORS)
     validating = trial.task.parts["validation"] if isinstance(trial.task, NodeTask) else None
     judged = (
         scope if settings.fair_nodes != "train" else trial.scope(settings.cell.oracle, "validation")
     )
+    tethered = scope.members() if validating is not None else None
+    if validating is not None and settings.fair_nodes == "not-test":
+        # Validation accuracy stands for the test nodes' only if both are treated alike.
+        tethered = np.setdiff1d(scope.members(), validating)
     goal = budget.Goal(
         term,
         lambda outputs: trial.task.utility(outputs, "validation"),
-        judge(judged, validating, two_classes=two_classes, metric=metric),
+        judge(judged, validating, two_classes=False, metric=metric),
         settings.max_utility_drop / 100,
-        tethered=scope.members() if trial.classes > 2 else None,
+        tethered=tethered,
     )
     preparing = time.perf_counter() - started
 

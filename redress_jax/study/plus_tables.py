@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from redress_jax.study import paper, plan
 from redress_jax.study.paper import Cell, Published
-from redress_jax.study.paper_tables import Row, entries, label
+from redress_jax.study.paper_tables import Row, label
 from redress_jax.study.settings import Settings
 from redress_jax.study.summary import Runs, Summary
 
@@ -26,17 +26,17 @@ class Contest(NamedTuple):
 
     cell: Cell
     plus: Runs
-    redress: Runs
+    redress: Runs | None
     published: Published
 
     @property
     def redress_is_within_budget(self) -> bool:
         floor = self.plus.inner("reference").mean("utility") - Settings(self.cell).max_utility_drop
-        return self.redress.mean("utility") >= floor
+        return self.redress is not None and self.redress.mean("utility") >= floor
 
     @property
     def plus_is_fairer(self) -> bool:
-        return self.plus.mean(NDCG) > self.redress.mean(NDCG)
+        return self.redress is not None and self.plus.mean(NDCG) > self.redress.mean(NDCG)
 
     @property
     def is_comparable(self) -> bool:
@@ -55,7 +55,8 @@ class Contest(NamedTuple):
         return [
             label(self.cell),
             both(self.plus.inner("reference")),
-            both(self.redress) + ("" if self.redress_is_within_budget else " ‡"),
+            both(self.redress)
+            + (" ‡" if self.redress and not self.redress_is_within_budget else ""),
             self.plus.spread("utility"),
             self.plus.spread(NDCG),
             f"{self.published.utility:.2f} / {self.published.fairness:.2f}",
@@ -65,9 +66,10 @@ class Contest(NamedTuple):
 
 def contests(summary: Summary) -> list[Contest]:
     return [
-        Contest(cell, plus, redress, published)
-        for cell, redress, published in entries(summary, "ndcg", "redress")
+        Contest(cell, plus, summary.find(Settings(cell), "redress"), published)
+        for cell in paper.cells()
         if (plus := summary.find(Settings(cell), "plus"))
+        and (published := paper.published(cell, "ndcg", "redress"))
     ]
 
 

@@ -8,6 +8,7 @@ from numbers import Real
 import jax
 import numpy as np
 import scipy.sparse as sp
+from scipy.special import softmax
 
 from redress_jax.analysis import peers
 from redress_jax.core.oracles import Oracle, node_count
@@ -96,10 +97,12 @@ def make_goal(task: Task, scope: terms.Scope, settings: Settings, classes: int) 
     term: Loss = GapTerm(scope) if classes == 2 else PlusTerm(scope)
     if settings.method == "redress":
         term = terms.RedressTerm(scope, anchors=terms.anchors_for(scope.size))
+    fairness = judge(scope, _judged(task, scope), two_classes=classes == 2)
     return budget.Goal(
         term,
         lambda outputs: task.utility(outputs, "validation"),
-        judge(scope, _judged(task, scope), two_classes=classes == 2),
+        # By probabilities, as the report is: shifting logits would count as a gain otherwise.
+        (lambda logits: fairness(softmax(logits, axis=1))) if classes > 2 else fairness,
         settings.max_utility_drop / 100,
         tethered=scope.members() if classes > 2 else None,
     )
@@ -113,7 +116,7 @@ def fit(
     progress: Progress | None = None,
     on_check: Callable[[budget.Search], None] = lambda _: None,
 ) -> budget.Search:
-    """Carry a fresh, warm-started or stored search on to its end."""
+    """Carry a fresh or stored search on to its end."""
     while not search.is_vanilla_done(effort):
         search = budget.train_vanilla(problem, goal, search, progress)
         on_check(search)

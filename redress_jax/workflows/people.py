@@ -141,6 +141,8 @@ def read_people(
         people = replace(people, groups=groups).noting(groups.notices)
     if columns.split is not None:
         people = replace(people, split=read_split(*_column(people, columns.split, "split")))
+    if isinstance(nodes, pd.DataFrame):
+        _refuse_copied_roles(nodes, columns, split_names(columns.drop, people.table))
     return people
 
 
@@ -178,6 +180,22 @@ def _column(people: People, given: Any, role: str) -> tuple[Table, str]:
     # The row numbers keep a row with a missing value from passing for a blank one.
     frame = pd.DataFrame({"row": np.arange(len(people)), role: values.ravel()})
     return read_table(frame, name=f"`{role}`"), role
+
+
+def _refuse_copied_roles(nodes: pd.DataFrame, columns: Columns, dropped: list[str]) -> None:
+    """A role that is given as the values of a column would leave that column among the features."""
+    roles = {"label": columns.label, "group": columns.group, "split": columns.split}
+    named = [*dropped, columns.id, *(given for given in roles.values() if isinstance(given, str))]
+    for role, given in roles.items():
+        if given is None or isinstance(given, str):
+            continue
+        values = pd.Series(np.asarray(given).ravel())
+        for name, column in nodes.items():
+            if str(name) not in named and values.equals(pd.Series(column.to_numpy())):
+                raise InputError(
+                    f"`{role}` is also the column {name!r} of `nodes`. Pass that name, so that the "
+                    "column stays out of the features."
+                )
 
 
 def as_matrix(nodes: Any) -> Any:

@@ -69,7 +69,8 @@ def build_similarity(people: People, choice: OracleChoice) -> Similarity:
 def _jaccard(people: People) -> Similarity:
     if people.edges is None:
         raise InputError("--oracle jaccard compares neighbours in a graph: pass --edges.")
-    pairs = people.edges.pairs
+    pairs, weights = people.edges.pairs, people.edges.weights
+    pairs = pairs if weights is None else pairs[weights > 0]
     adjacency = sp.coo_array((np.ones(len(pairs), bool), tuple(pairs.T)), (len(people),) * 2)
     description = "their share of common neighbours in the graph (Jaccard)"
     return Similarity(adjacency_oracle(adjacency), "jaccard", description)

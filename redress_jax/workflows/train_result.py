@@ -2,8 +2,8 @@
 
 import io
 import os
-from dataclasses import asdict
-from functools import cached_property
+from dataclasses import asdict, replace
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from redress_jax.analysis.outcomes import Outcomes, Utility
-from redress_jax.analysis.peers import Scope
+from redress_jax.analysis.peers import NoPeersError, Scope
 from redress_jax.data import model_folder
 from redress_jax.data.writing import write_table
 from redress_jax.learning.budget import Search, explain
@@ -58,15 +58,21 @@ class TrainResult:
             "Fair model",
             sections,
         )
-        return audit_people(
+        audit = partial(
+            audit_people,
             inputs.people,
             inputs.similarity,
             self._outcomes(search.fairest),
             None if is_vanilla else self._outcomes(search.vanilla),
             scope=Scope(settings.k, seed=settings.seed),
-            among=None if isinstance(task, LinkTask) else task.parts["test"],
-            page=page,
         )
+        try:
+            return audit(
+                among=None if isinstance(task, LinkTask) else task.parts["test"], page=page
+            )
+        except NoPeersError:
+            note = "No test person has a peer, so this covers everybody, training people included."
+            return audit(page=replace(page, subtitle=note))
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write the model folder. An earlier model there stays whole until this one is."""
@@ -113,7 +119,7 @@ class TrainResult:
 
     def _plot(self) -> bytes:
         inputs, image = self._inputs, io.BytesIO()
-        fairness = f"NDCG@{inputs.scope.length}" + " of the logits" * bool(inputs.classes)
+        fairness = f"NDCG@{inputs.scope.length}" + " of the probabilities" * bool(inputs.classes)
         budget = inputs.settings.max_utility_drop / 100
         figure = trade_off(self._search, budget, inputs.task.measure, fairness)
         figure.savefig(image, format="png", dpi=110, metadata={"Software": None})

@@ -12,7 +12,7 @@ from sklearn.metrics import roc_auc_score
 from redress_jax import InputError
 from redress_jax.learning.graph import undirected
 from redress_jax.learning.link_loss import LinkLoss
-from redress_jax.learning.link_task import sample_non_edges, split_links
+from redress_jax.learning.link_task import LinkTask, sample_non_edges, split_links
 from redress_jax.learning.utility import auc, class_auc
 
 
@@ -91,3 +91,9 @@ def test_auc_and_its_standard_error():
     logits, classes = rng.normal(size=(400, 3)), rng.integers(0, 3, 400)
     expected = roc_auc_score(classes, jax.nn.softmax(logits), multi_class="ovr")
     assert_allclose(class_auc(logits, classes).value, expected, atol=1e-4)
+
+
+def test_link_accuracy_works_on_scores_that_are_all_positive():
+    pairs = {"test": np.array([(0, 1), (0, 2)])}, {"test": np.array([(1, 2), (2, 3)])}
+    task = LinkTask(undirected([], 4), *pairs, measure="accuracy")
+    assert task.utility(np.array([[9.0], [2], [2], [1]]), "test").value == 1

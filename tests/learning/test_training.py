@@ -1,9 +1,10 @@
 from dataclasses import replace
 
+import chex
 import jax
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 
 import redress_jax as rj
 import reference
@@ -14,9 +15,10 @@ from redress_jax.learning.backbones import make_backbone
 from redress_jax.learning.baselines import InformTerm, peer_graph, pfr_features
 from redress_jax.learning.graph import make_graph
 from redress_jax.learning.link_task import split_links
-from redress_jax.learning.node_task import NodeTask
+from redress_jax.learning.node_task import NodeTask, TetheredLoss
 from redress_jax.learning.plus import GapTerm, PlusTerm
 from redress_jax.learning.terms import RedressTerm, Scope
+from redress_jax.workflows.two_classes import ImitationLoss, RestrainedTerm
 
 DATA = generate(nodes=150, edges=600, features=8, classes=2)
 SCOPE = Scope(rj.cosine_oracle(DATA.features).prepare(5), k=5)
@@ -50,7 +52,7 @@ def test_the_step_is_traced_once_and_repeats_exactly():
     )
     train.advance(replace(problem, learning_rate=0.1), train.init(problem, 1), 2, term, 2)
     assert len(traces) == 1
-    jax.tree.map(assert_array_equal, whole, resumed)
+    chex.assert_trees_all_equal(whole, resumed)
 
 
 def test_a_step_is_adam_with_decay_added_to_the_gradient():
@@ -80,6 +82,12 @@ def test_training_stops_on_nan_and_says_when():
         ("node", "gcn", InformTerm.from_scope(SCOPE, 150)),
         ("node", "sage", GapTerm(SCOPE)),
         ("link", "gcn", RedressTerm(SCOPE, anchors=16)),
+        (
+            "node",
+            "sage",
+            RestrainedTerm(GapTerm(SCOPE), ImitationLoss(np.full((150, 2), 0.5)), 1.0),
+        ),
+        ("node", "gcn", TetheredLoss.to(DATA.features[:, :2], np.arange(150), PlusTerm(SCOPE))),
         ("link", "gae", None),
         ("link", "sage", PlusTerm(SCOPE)),
     ],

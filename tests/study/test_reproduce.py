@@ -62,7 +62,7 @@ def test_a_missing_dataset_is_marked_as_not_run(tmp_path, monkeypatch, capsys):
         raise InputError("No network.")
 
     monkeypatch.setattr(datasets, "fetch", refuse)
-    assert launch("--dataset", "acm", "--out", tmp_path) == 0
+    assert launch("--dataset", "acm", "--out", tmp_path) == 2
     assert capsys.readouterr().err.count("Not run: acm") == 1
     assert "| acm-sgc-cosine | vanilla | not run | 68.40 |" in (tmp_path / "results.md").read_text(
         "utf-8"

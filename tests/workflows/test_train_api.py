@@ -227,3 +227,34 @@ def test_size_limits(monkeypatch, limit, edges):
     monkeypatch.setattr(graphs, limit, 299)
     with pytest.raises(rj.InputError, match="299"):
         rj.train(PEOPLE, edges, **ROLES)
+
+
+def test_a_model_is_saved_even_if_no_test_person_has_a_peer(tmp_path):
+    judgements = pd.DataFrame({"source": ["0001"], "target": ["0002"], "similarity": [1]})
+    parts = np.resize(["train", "train", "train", "val", "test"], SIZE)
+    rj.train(PEOPLE, NAMED_EDGES, **ROLES, split=parts, judgements=judgements, out=tmp_path)
+    assert "No test person has a peer" in (tmp_path / "report.html").read_text("utf-8")
+    assert len(rj.predict(tmp_path, PEOPLE, NAMED_EDGES)) == SIZE
+
+
+def test_a_label_given_as_the_values_of_a_feature_column_is_refused():
+    with pytest.raises(rj.InputError, match="also the column 'repaid'"):
+        inputs(label=LABELS)
+    assert inputs(label=LABELS, drop="repaid").people.features.shape == FEATURES.shape
+
+
+def test_an_edge_of_weight_zero_is_no_neighbour_for_the_oracle():
+    weighted = NAMED_EDGES.assign(weight=np.arange(len(EDGES)) % 2)
+    roles, everyone = Columns(**ROLES), np.arange(SIZE)
+    found = read_train_inputs(
+        PEOPLE,
+        weighted,
+        roles,
+        OracleChoice("jaccard"),
+        Settings(),
+        ReadOptions(),
+        edge_weight="weight",
+    )
+    expected = inputs(edges=NAMED_EDGES[1::2], oracle="jaccard")
+    blocks = (each.similarity.oracle.similarity(everyone, everyone) for each in (found, expected))
+    np.testing.assert_array_equal(*blocks)
