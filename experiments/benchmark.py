@@ -1,5 +1,6 @@
 """Time the loss and the training step beside their peers, on whatever device JAX finds."""
 
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
@@ -8,29 +9,41 @@ from typer import Option
 
 from redress_jax.cli import parsing
 from redress_jax.cli.main import script
+from redress_jax.errors import InputError
 
 FORMAT_VERSION = 1
 
 
 def benchmark(
     case: Annotated[
-        str, Option(help="Comma-separated, from loss, link-step, cs-command.")
-    ] = "loss,link-step",
+        str, Option(help="Any of loss, link-step, growth, large, cs-command, phy-anchors.")
+    ] = "loss,link-step,growth",
+    nodes: Annotated[
+        str, Option(help="Sizes for growth; large takes the last.")
+    ] = "10000,30000,100000",
     repeats: Annotated[int, Option(min=1, help="Timed runs behind each median.")] = 10,
     out: Annotated[Path, Option(help="Folder for a JSON record per case.")] = Path(
         "runs/benchmark"
     ),
 ) -> None:
     """Run benchmark cases. Install the `benchmark` extra to include FAISS and PyTorch."""
-    from benchmarks import cases
+    # Cases in processes of their own need the accelerator's memory too.
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    from benchmarks import cases, scale
     from redress_jax.data.atomic import ensure_folder, write_json
     from redress_jax.study.records import rounded
     from redress_jax.study.runner import environment
 
+    if not all(size.strip().isdecimal() and int(size) >= 2000 for size in nodes.split(",")):
+        raise InputError(f"--nodes takes whole numbers of at least 2000, not {nodes!r}.")
+    sizes = [int(size) for size in nodes.split(",")]
     known: dict[str, Callable[[int], dict[str, Any]]] = {
         "loss": cases.loss,
         "link-step": cases.link_step,
         "cs-command": cases.cs_command,
+        "growth": lambda repeats: scale.growth(repeats, sizes),
+        "large": lambda _: scale.in_new_process(scale.train_and_audit, sizes[-1]),
+        "phy-anchors": lambda _: scale.anchors_against_full_batch(),
     }
     names = parsing.choices("--case", case, known)
     ensure_folder(out)
@@ -38,6 +51,8 @@ def benchmark(
         figures = rounded(known[name](repeats))
         header = {"format_version": FORMAT_VERSION, "case": name, "repeats": repeats}
         write_json(out / f"{name}.json", {**header, **environment(), "figures": figures})
+        if name == "growth":
+            scale.draw(figures, out / "growth.png")
         print(f"{name}:")
         for key, value in figures.items():
             print(f"  {key}: {value}")

@@ -59,6 +59,10 @@ def block_rows(row_size: int) -> int:
     return 1 << (rows.bit_length() - 1)
 
 
+def pad_rows(array: Array, rows: int, mode: str) -> Array:
+    return jnp.pad(array, [(0, rows - len(array))] + [(0, 0)] * (array.ndim - 1), mode=mode)
+
+
 def map_blocks(function: Callable[..., Any], block: int, *arrays: Any) -> Any:
     """`function(*arrays)`, computed on at most `block` rows at a time.
 
@@ -72,8 +76,7 @@ def map_blocks(function: Callable[..., Any], block: int, *arrays: Any) -> Any:
     block = min(block, 8 * -(-size // (8 * count)))
 
     def split(array: Array) -> Array:
-        padding = [(0, count * block - size)] + [(0, 0)] * (array.ndim - 1)
-        return jnp.pad(array, padding, mode="edge").reshape(count, block, *array.shape[1:])
+        return pad_rows(array, count * block, "edge").reshape(count, block, *array.shape[1:])
 
     results = lax.map(jax.checkpoint(lambda part: function(*part)), jax.tree.map(split, arrays))
     return jax.tree.map(lambda part: part.reshape(-1, *part.shape[2:])[:size], results)

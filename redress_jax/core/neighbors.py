@@ -6,8 +6,10 @@ from typing import NamedTuple
 
 import jax.numpy as jnp
 from jax import Array, lax
+from jax.tree_util import Partial
 
 from redress_jax.core.arrays import block_rows, map_blocks
+from redress_jax.core.sharding import map_shards
 
 # Candidates scored at once. Wider tiles would leave too few rows for an efficient product.
 TILE = 20_480
@@ -91,6 +93,17 @@ def search(
     scores, indices = map_blocks(search_block, block_rows(max(width, row_cost or 0)), rows)
     valid = scores != -jnp.inf
     return Neighbors(jnp.where(valid, indices, 0), jnp.where(valid, scores, 0), valid)
+
+
+def shared_search(
+    score: Partial, rows: Array, size: int, k: int, pool: Pool, *, row_cost: int | None = None
+) -> Neighbors:
+    """`search`, with the rows split between the devices of the mesh in force, if there is one."""
+
+    def search_share(shared: tuple[Partial, Pool], rows: Array) -> Neighbors:
+        return search(shared[0], rows, size, k, shared[1], row_cost=row_cost)
+
+    return map_shards(search_share, lax.stop_gradient((score, pool)), rows)
 
 
 def _group_size(width: int, k: int) -> int:

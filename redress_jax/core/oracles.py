@@ -11,7 +11,7 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 
 from redress_jax.core.arrays import block_rows, checked_indices, is_traced, map_blocks
-from redress_jax.core.neighbors import Neighbors, Pool, search
+from redress_jax.core.neighbors import Neighbors, Pool, shared_search
 from redress_jax.core.sources import DenseMatrix, Source
 from redress_jax.errors import InputError
 
@@ -125,5 +125,5 @@ def _block(oracle: Oracle, rows: Array, cols: Array) -> Array:
 @partial(jax.jit, static_argnames="k")
 def _search(oracle: Oracle, rows: Array, k: int, pool: Pool) -> Neighbors:
     size = node_count(oracle)
-    score = partial(_one_block, oracle)
-    return search(score, rows, size, k, pool, row_cost=oracle.source.row_cost(size))
+    score = jax.tree_util.Partial(_one_block, oracle)
+    return shared_search(score, rows, size, k, pool, row_cost=oracle.source.row_cost(size))

@@ -7,11 +7,12 @@ import jax.numpy as jnp
 import numpy as np
 import scipy.sparse as sp
 from jax import Array
+from jax.tree_util import Partial
 from jax.typing import ArrayLike
 
 from redress_jax.core.arrays import as_float, checked_indices, is_traced
 from redress_jax.core.builders import matrix_oracle
-from redress_jax.core.neighbors import Neighbors, Pool, search
+from redress_jax.core.neighbors import Neighbors, Pool, shared_search
 from redress_jax.core.oracles import Oracle, is_prepared, list_length, node_count, pair_similarities
 from redress_jax.core.similarity import Space, output_space
 from redress_jax.errors import InputError
@@ -108,7 +109,8 @@ def check_request(
 
 def predicted_lists(request: Request, space: Space, k: int) -> Neighbors:
     """Each row's k nearest nodes by output, scored with the oracle's similarity to them."""
-    found = search(space.order, request.rows, len(request.outputs), k, request.pool)
+    order = Partial(type(space).order, space)
+    found = shared_search(order, request.rows, len(request.outputs), k, request.pool)
     truth = pair_similarities(request.oracle, request.rows, found.indices)
     return found._replace(scores=jnp.where(found.valid, truth, 0))
 

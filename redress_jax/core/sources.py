@@ -10,6 +10,9 @@ from jax import Array
 from redress_jax.core.arrays import block_rows, full_dot, map_blocks
 from redress_jax.core.sparse import SparseRows
 
+# From this many nodes on, walking two steps from a node beats a product with the whole graph.
+WALK_FROM = 50_000
+
 
 class Source(Protocol):
     @property
@@ -158,6 +161,15 @@ class Jaccard(SparseCosine):
     """Jaccard similarity of 0/1 `rows`, whose inner products count shared neighbours."""
 
     degrees: Array
+
+    def row_cost(self, width: int) -> int | None:
+        cost = super().row_cost(width)
+        return self.size if cost and self.size >= WALK_FROM else cost
+
+    def _wide_block(self, rows: Array, cols: Array) -> Array:
+        if self.size < WALK_FROM:
+            return super()._wide_block(rows, cols)
+        return self._from_dots(self.rows.squared_rows(rows)[:, cols], rows[:, None], cols[None, :])
 
     def _from_dots(self, dots: Array, rows: Array, cols: Array) -> Array:
         return dots / jnp.maximum(self.degrees[rows] + self.degrees[cols] - dots, 1)

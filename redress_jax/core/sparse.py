@@ -14,6 +14,7 @@ import scipy.sparse as sp
 from jax import Array, lax
 
 from redress_jax.core.arrays import map_blocks, take
+from redress_jax.core.sharding import sum_shards
 
 WIDTH = 8
 
@@ -36,7 +37,8 @@ class SparseRows:
         csr.sum_duplicates()
         counts = np.diff(csr.indptr)
         start = np.concatenate([[0], np.cumsum(-(-counts // WIDTH))])
-        chunks = max(chunks, start[-1])
+        # A multiple of the devices, so that the chunks can be split evenly between them.
+        chunks = jax.device_count() * -(-max(chunks, start[-1]) // jax.device_count())
         slots = np.arange(csr.nnz) + np.repeat(start[:-1] * WIDTH - csr.indptr[:-1], counts)
         columns = np.full(chunks * WIDTH, csr.shape[1], np.int32)
         values = np.zeros(chunks * WIDTH, np.float32)
@@ -68,22 +70,26 @@ class SparseRows:
         # The loop is vectorised only if the width is a multiple of 8.
         width = dense.shape[1]
         dense = jnp.pad(dense, ((0, 1), (0, -width % 8 if width > 2 else 0)))
-        totals = sum(
-            take(dense, self.columns[:, slot]) * self.values[:, slot, None] for slot in range(WIDTH)
-        )
-        sums = jax.ops.segment_sum(totals, self.owner, self.shape[0], indices_are_sorted=True)
-        return sums[:, :width]
+
+        def product(dense: Array, columns: Array, values: Array, owner: Array) -> Array:
+            totals = sum(take(dense, columns[:, s]) * values[:, s, None] for s in range(WIDTH))
+            return jax.ops.segment_sum(totals, owner, self.shape[0])
+
+        return sum_shards(product, dense, self.columns, self.values, self.owner)[:, :width]
 
     def row_sums(self) -> Array:
         return jax.ops.segment_sum(self.values.sum(axis=1), self.owner, self.shape[0])
 
     def dense_rows(self, rows: Array) -> Array:
         """The given rows as a dense [len(rows), columns] block."""
-        places = jnp.arange(len(rows))[:, None]
+        empty = jnp.zeros((len(rows), self.shape[1]), self.values.dtype)
+        return self._add_rows(empty, rows[:, None], jnp.ones((len(rows), 1), empty.dtype))
+
+    def squared_rows(self, rows: Array) -> Array:
+        """The given rows of this matrix times itself, by walking two steps from each."""
 
         def add_chunk(position: Array, dense: Array) -> Array:
-            columns, values = self._chunk(rows, position)
-            return dense.at[places, columns].add(values, mode="drop")
+            return self._add_rows(dense, *self._chunk(rows, position))
 
         empty = jnp.zeros((len(rows), self.shape[1]), self.values.dtype)
         return lax.fori_loop(0, self._chunk_counts(rows).max(initial=0), add_chunk, empty)
@@ -123,6 +129,17 @@ class SparseRows:
         found = map_blocks(dots, 1024, short[order], long[order])
         return jnp.zeros_like(found).at[order].set(found)
 
+    def _add_rows(self, dense: Array, rows: Array, weights: Array) -> Array:
+        """Add to each row of `dense` [b, columns] its own `rows` [b, c], times `weights`."""
+        places = jnp.arange(len(rows))[:, None, None]
+
+        def add_chunk(position: Array, dense: Array) -> Array:
+            columns, values = self._chunk(rows, position)
+            return dense.at[places, columns].add(values * weights[:, :, None], mode="drop")
+
+        longest = jnp.where(weights == 0, 0, self._chunk_counts(rows)).max(initial=0)
+        return lax.fori_loop(0, longest, add_chunk, dense)
+
     def _chunk_counts(self, rows: Array) -> Array:
         return self.start[rows + 1] - self.start[rows]
 
@@ -130,4 +147,4 @@ class SparseRows:
         """The columns and values of each row's chunk at `position`; zeros past the row's end."""
         chunk = self.start[rows] + position
         inside = position < self._chunk_counts(rows)
-        return self.columns[chunk], jnp.where(inside[:, None], self.values[chunk], 0)
+        return self.columns[chunk], jnp.where(inside[..., None], self.values[chunk], 0)

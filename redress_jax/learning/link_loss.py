@@ -16,6 +16,7 @@ import scipy.sparse as sp
 from jax import Array
 
 from redress_jax.core.arrays import block_rows, map_blocks, softplus, take
+from redress_jax.core.sharding import map_shards
 from redress_jax.core.sparse import WIDTH, SparseRows
 from redress_jax.learning.graph import pair_keys
 
@@ -113,16 +114,20 @@ class LinkLoss:
         return marked.reshape(-1, self.width, self.width)
 
 
-def _edge_loss_and_slopes(
-    embeddings: Array, edges: Edges
-) -> tuple[Array, tuple[Array, SparseRows]]:
+def _edge_terms(embeddings: Array, *chunks: Array) -> tuple[Array, Array]:
     def terms(owner: Array, columns: Array, is_edge: Array) -> tuple[Array, Array]:
         logits = jnp.einsum("cd,cwd->cw", embeddings[owner], embeddings[columns])
         return is_edge * softplus(-logits), -jax.nn.sigmoid(-logits)
 
     # Small blocks keep the gathered rows in the cache.
-    block, upper = block_rows(32 * WIDTH * embeddings.shape[1]), edges.upper
-    losses, slopes = map_blocks(terms, block, upper.owner, upper.columns, upper.values)
+    return map_blocks(terms, block_rows(32 * WIDTH * embeddings.shape[1]), *chunks)
+
+
+def _edge_loss_and_slopes(
+    embeddings: Array, edges: Edges
+) -> tuple[Array, tuple[Array, SparseRows]]:
+    upper = edges.upper
+    losses, slopes = map_shards(_edge_terms, embeddings, upper.owner, upper.columns, upper.values)
     values = edges.both.values * take(slopes.ravel(), edges.origin)
     return losses.sum(), (embeddings, replace(edges.both, values=values))
 

@@ -16,6 +16,8 @@ from redress_jax.core.recall import contrast_loss
 from redress_jax.learning.terms import Scope
 
 RECALL_ANCHORS = 2048
+# An unprepared oracle is searched for every anchor of every step, which then sets the cost.
+SEARCHED_ANCHORS = 256
 PAIR_ANCHORS = 64
 ALPHA = 80.0
 JUDGED_NODES = 512
@@ -32,7 +34,10 @@ class PlusTerm:
     def __call__(self, outputs: Array, key: Array) -> Array:
         for_recall, for_rivals, for_pairs = jax.random.split(key, 3)
         scope, k = self.scope, self.scope.length
-        recalled = scope.request(outputs, scope.draw(for_recall, RECALL_ANCHORS))
+        recalled = scope.request(
+            outputs,
+            scope.draw(for_recall, RECALL_ANCHORS if scope.oracle.ideal else SEARCHED_ANCHORS),
+        )
         paired = scope.request(outputs, scope.draw(for_pairs, PAIR_ANCHORS))
         recall = contrast_loss(recalled, for_rivals, ALPHA, k, "mean", "cosine")
         return recall + ranking_loss(paired, ALPHA, k, self.metric, "mean", "cosine")

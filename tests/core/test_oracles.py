@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 
 import redress_jax as rj
 import reference
-from redress_jax.core import oracles
+from redress_jax.core import oracles, sources
 from redress_jax.core.builders import factored_cosine_oracle
 
 SIZE = 230
@@ -84,6 +84,13 @@ def test_prepare_on_nodes_of_nodes(monkeypatch, stored_up_to):
     for k in (3, 8):
         expected, _ = reference.evaluate(reference.cosine(outputs), truth[np.ix_(nodes, nodes)], k)
         assert_allclose(rj.ndcg(outputs, prepared, k=k), expected, atol=1e-5)
+
+
+def test_walking_two_steps_gives_the_same_jaccard(monkeypatch):
+    monkeypatch.setattr(sources, "WALK_FROM", 0)
+    oracle, truth = build("jaccard")
+    everyone = jnp.arange(SIZE)
+    assert_allclose(oracle.source.block(everyone, everyone), truth, atol=1e-6)
 
 
 def test_a_hub_of_100_000_neighbours():

@@ -1,0 +1,153 @@
+"""Growth with the size of the graph, on generated graphs of 10 edges and 64 features per node."""
+
+import resource
+import sys
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+import redress_jax as rj
+from benchmarks.timing import seconds, side_by_side
+from redress_jax.data.generated import generate
+from redress_jax.learning import train
+from redress_jax.learning.backbones import make_backbone
+from redress_jax.learning.graph import make_graph
+from redress_jax.learning.node_task import NodeTask, split_indices
+from redress_jax.learning.plus import PlusTerm
+from redress_jax.learning.terms import ANCHORS, RedressTerm, Scope
+
+Record = dict[str, Any]
+AUDITED = 1000
+
+
+def _set_up(nodes: int) -> tuple[np.ndarray, NodeTask, train.Problem, Scope]:
+    data = generate(nodes, 10 * nodes, features=64)
+    parts = split_indices(nodes, (0.2, 0.2, 0.6), np.random.default_rng(0), "nodes")
+    assert data.labels is not None
+    task, graph = NodeTask(data.labels, parts), make_graph(data.features, data.adjacency)
+    problem = train.Problem(make_backbone("node", "sgc", 6), graph, task.loss(), learning_rate=0.05)
+    return data.features, task, problem, Scope(rj.cosine_oracle(data.features))
+
+
+def _peak_gib() -> float:
+    """The accelerator's peak memory, or on a CPU the process's."""
+    if stats := jax.devices()[0].memory_stats():
+        return stats["peak_bytes_in_use"] / 2**30
+    if sys.platform != "linux":
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**30
+    # On Linux, `getrusage` would include the parent's size.
+    status = dict(line.split(":", 1) for line in Path("/proc/self/status").read_text().splitlines())
+    return int(status["VmHWM"].split()[0]) / 2**20
+
+
+def _one_size(nodes: int, repeats: int) -> Record:
+    features, _, problem, scope = _set_up(nodes)
+    term, state = RedressTerm(scope, anchors=ANCHORS), train.init(problem, 0)
+    outputs, key = train.predict(problem, state.params), jax.random.key(0)
+    loss = jax.jit(lambda outputs, term: jax.value_and_grad(term)(outputs, key))
+    calls = {
+        "loss": lambda: loss(outputs, term),
+        "step": lambda: train.step(problem, state, term, 1.0),
+    }
+    record: Record = {
+        "nodes": nodes,
+        **side_by_side(calls, repeats),
+        "training_peak_gib": _peak_gib(),
+    }
+    audit = seconds(lambda: rj.audit(np.asarray(outputs), features, sample=AUDITED).summary)
+    return record | {"audit": {"seconds": audit}, "peak_gib": _peak_gib()}
+
+
+def growth(repeats: int, sizes: list[int]) -> Record:
+    """The loss and the step on a batch of anchors, and a sampled audit; a process per size."""
+    return {str(nodes): in_new_process(_one_size, nodes, repeats) for nodes in sizes}
+
+
+def in_new_process(case: Callable[..., Record], *arguments: int) -> Record:
+    """So that the peak memory is the case's own."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(case, *arguments).result()
+
+
+def draw(figures: Record, path: Path) -> None:
+    from matplotlib.figure import Figure
+
+    from redress_jax.report import plots
+
+    figure, rows = Figure((9, 3.6), layout="constrained"), list(figures.values())
+    times, memory = figure.subplots(1, 2)
+    nodes = [row["nodes"] for row in rows]
+    names = {
+        "loss": "loss and gradient",
+        "step": "training step",
+        "audit": f"audit of {AUDITED:,}, cold",
+    }
+    for name, label in names.items():
+        times.loglog(nodes, [row[name]["seconds"] for row in rows], "o-", label=label)
+    for name, label in (("training_peak_gib", "training"), ("peak_gib", "training, then audit")):
+        memory.semilogx(nodes, [row[name] for row in rows], "o-", label=label)
+    times.set(xlabel="nodes", ylabel="seconds", title="Time")
+    memory.set(xlabel="nodes", ylabel="GiB", title="Peak memory", ylim=(0, None))
+    for axes in (times, memory):
+        axes.legend(frameon=False)
+        plots.tidy(axes)
+    plots.save(figure, path)
+
+
+def train_and_audit(nodes: int, epochs: int = 20) -> Record:
+    """A warm-up, as many epochs with and without the terms of `plus`, and an audit of both."""
+    started = time.perf_counter()
+    features, task, problem, scope = _set_up(nodes)
+    warm = train.advance(problem, train.init(problem, 0), epochs)
+    vanilla, fair = (
+        np.asarray(train.predict(problem, train.advance(problem, warm, epochs, term, 0.1).params))
+        for term in (None, PlusTerm(scope))
+    )
+    trained = time.perf_counter()
+    summary = rj.audit(fair, features, before=vanilla, sample=AUDITED).summary
+    return {
+        "nodes": nodes,
+        "training_seconds": trained - started,
+        "audit_seconds": time.perf_counter() - trained,
+        "peak_gib": _peak_gib(),
+        "accuracy": [task.utility(outputs, "test").value for outputs in (vanilla, fair)],
+        "ndcg": summary["ndcg"],
+        "change": summary["change"],
+    }
+
+
+def anchors_against_full_batch() -> Record:
+    """Phy, SGC, cosine: the paper's fair epochs among all nodes, with and without anchors."""
+    from redress_jax.data import datasets
+    from redress_jax.study.evaluation import fairness
+    from redress_jax.study.paper import Cell
+    from redress_jax.study.protocol import Source, Trial
+    from redress_jax.study.settings import Settings
+
+    if not datasets.is_local("phy"):
+        return {"skipped": "the phy dataset is not in REDRESS_DATA or the cache"}
+    trial = Trial(Source("phy", "node"), seed=0)
+    alpha, warmup, epochs = Settings(Cell("node", "phy", "sgc", "cosine")).schedule
+    problem, scope = trial.problem("sgc"), trial.scope("cosine", "all")
+    warm = train.advance(problem, train.init(problem, 0), warmup)
+    # As strong as the paper's sum over training nodes.
+    gamma = trial.scope("cosine", "train").size
+    terms = {
+        "vanilla": None,
+        "full_batch": RedressTerm(scope, alpha),
+        "anchors": RedressTerm(scope, alpha, anchors=ANCHORS),
+    }
+    found = {}
+    for name, term in terms.items():
+        outputs = np.asarray(
+            train.predict(problem, train.advance(problem, warm, epochs, term, gamma).params)
+        )
+        ndcg = fairness(outputs, trial.scope("cosine", "test"))["ndcg"]
+        found[name] = {"accuracy": trial.task.utility(outputs, "test").value, "ndcg": ndcg}
+    return found
