@@ -54,7 +54,7 @@ def block_rows(row_size: int) -> int:
     A CPU is fastest while a block stays in its last-level cache. An accelerator needs large
     blocks to keep busy.
     """
-    budget = 5 * 2**20 if jax.default_backend() == "cpu" else 2**28
+    budget = 3 * 2**20 if jax.default_backend() == "cpu" else 2**28
     rows = max(1, budget // max(1, row_size))
     return 1 << (rows.bit_length() - 1)
 

@@ -1,6 +1,7 @@
 """Ranking quality of lists, and its change when two entries swap places.
 
 Every function takes the oracle's similarities along each list, [rows, k], best rank first.
+Swaps come back as [k, k, rows]: with the rows last, the work on pairs is vectorised.
 """
 
 import math
@@ -39,12 +40,12 @@ def _discounts(similarity: Array) -> Array:
     return 1 / jnp.log2(_ranks(similarity) + 1)
 
 
-def _differences(values: Array) -> Array:
-    return values[:, :, None] - values[:, None, :]
+def differences(values: Array) -> Array:
+    return values.T[:, None, :] - values.T[None, :, :]
 
 
 def _dcg_swaps(similarity: Array) -> Array:
-    return jnp.abs(_differences(gains(similarity)) * _differences(_discounts(similarity)))
+    return jnp.abs(differences(gains(similarity)) * differences(_discounts(similarity)))
 
 
 def _cascade(similarity: Array, top: Array | int) -> tuple[Array, Array, Array]:
@@ -66,10 +67,11 @@ def _err_swaps(similarity: Array, top: Array | int = 1) -> Array:
     # Sums from the end stay accurate when divided by a small chance of passing.
     onward = lax.cumsum(stop * weight, axis=1, reverse=True)
     after = jnp.pad(onward[:, 1:], ((0, 0), (0, 1)))
-    between = after[:, :, None] - onward[:, None, :]
-    factor = (between + weight[:, None, :]) / passed[:, :, None] - weight[:, :, None]
-    upper = jnp.triu(jnp.abs(_differences(stop) * factor), k=1)
-    return upper + upper.swapaxes(1, 2)
+    between = after.T[:, None, :] - onward.T[None, :, :]
+    factor = (between + weight.T[None, :, :]) / passed.T[:, None, :] - weight.T[:, None, :]
+    is_upper = differences(_ranks(similarity)) < 0
+    upper = jnp.where(is_upper, jnp.abs(differences(stop) * factor), 0)
+    return upper + upper.swapaxes(0, 1)
 
 
 def _best(similarity: Array) -> Array:
@@ -78,7 +80,7 @@ def _best(similarity: Array) -> Array:
 
 class Metric(NamedTuple):
     value: Callable[[Array], Array]  # [rows]
-    swaps: Callable[[Array], Array]  # [rows, k, k], absolute
+    swaps: Callable[[Array], Array]  # [k, k, rows], absolute
     is_normalised: bool  # whether both are divided by the ideal DCG
 
 

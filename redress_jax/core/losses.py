@@ -1,6 +1,7 @@
 """The REDRESS loss: a pairwise ranking loss within each node's top k."""
 
 from functools import partial
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -8,7 +9,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from redress_jax.core.arrays import block_rows, map_blocks, softplus
-from redress_jax.core.gains import METRICS, Metric, share
+from redress_jax.core.gains import METRICS, Metric, differences, share
 from redress_jax.core.metrics import ideal_dcg
 from redress_jax.core.neighbors import Neighbors
 from redress_jax.core.oracles import Oracle
@@ -74,16 +75,32 @@ def ranking_loss(
     space = request.space(similarity)
     lists = predicted_lists(request, space, k)
     logits = alpha * space.pairs(request.rows, lists.indices)
-    losses = map_blocks(partial(_pair_losses, metric), block_rows(8 * k * k), logits, lists)
+    losses = _list_losses(metric, logits, lists)
     if metric.is_normalised:
         losses = share(losses, ideal_dcg(request, k))
     return request.reduce(losses, reduction)
 
 
-def _pair_losses(metric: Metric, logits: Array, lists: Neighbors) -> Array:
-    # Swapping a pair that the oracle ties changes nothing, so only strict preferences count.
-    # Written as "not at most", so that a NaN similarity reaches the loss.
-    is_preferred = ~(lists.scores[:, :, None] <= lists.scores[:, None, :])
-    counts = is_preferred & lists.valid[:, :, None] & lists.valid[:, None, :]
-    weights = jnp.where(counts, metric.swaps(lists.scores), 0)
-    return (weights * softplus(logits[:, None, :] - logits[:, :, None])).sum(axis=(1, 2))
+def _losses_and_slopes(metric: Metric, logits: Array, lists: Neighbors) -> tuple[Array, Array]:
+    """Each list's loss [rows] and its derivative by the logits [rows, k], in one pass."""
+
+    def one_block(logits: Array, lists: Neighbors) -> tuple[Array, Array]:
+        # Each pair appears in both orders. A pair that the oracle ties has no weight.
+        valid, preference = lists.valid.T, jnp.sign(differences(lists.scores))
+        weights = jnp.where(valid[:, None, :] & valid[None, :, :], metric.swaps(lists.scores), 0)
+        errors = -preference * differences(logits)
+        slopes = (weights * preference * jax.nn.sigmoid(errors)).sum(axis=0)
+        return (weights * softplus(errors)).sum(axis=(0, 1)) / 2, slopes.T
+
+    return map_blocks(one_block, block_rows(32 * logits.shape[1] ** 2), logits, lists)
+
+
+@partial(jax.custom_jvp, nondiff_argnums=(0,))
+def _list_losses(metric: Metric, logits: Array, lists: Neighbors) -> Array:
+    return _losses_and_slopes(metric, logits, lists)[0]
+
+
+@_list_losses.defjvp
+def _list_losses_jvp(metric: Metric, primals: Any, tangents: Any) -> tuple[Array, Array]:
+    losses, slopes = _losses_and_slopes(metric, *primals)
+    return losses, (slopes * tangents[0]).sum(axis=1)

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jax import Array, lax
 from jax.tree_util import Partial
@@ -145,4 +146,9 @@ def _select(scores: Array, indices: Array, k: int) -> tuple[Array, Array]:
 
 def _top_k(scores: Array, k: int) -> tuple[Array, Array]:
     # XLA puts 0.0 before -0.0, which would break their tie.
-    return lax.top_k(jnp.where(scores == 0, 0, scores), k)
+    scores = jnp.where(scores == 0, 0, scores)
+    if jax.default_backend() != "cpu" or len(scores) < 64:
+        return lax.top_k(scores, k)
+    # On a CPU one `top_k` uses one core, but independent ones run side by side.
+    values, places = zip(*(lax.top_k(half, k) for half in jnp.array_split(scores, 2)), strict=True)
+    return jnp.concatenate(values), jnp.concatenate(places)

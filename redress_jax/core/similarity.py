@@ -76,7 +76,8 @@ class CosineSpace(NamedTuple):
 
     def pairs(self, rows: Array, cols: Array) -> Array:
         """Similarities of `rows` [b] to their own `cols` [b, k]."""
-        return ((self.points[rows][:, None, :] * self.points[cols]).sum(axis=2) + 1) / 2
+        ours, theirs = self.points[rows], self.points[cols]
+        return (jnp.einsum("bd,bkd->bk", ours, theirs, precision="highest") + 1) / 2
 
     def block(self, rows: Array, cols: Array) -> Array:
         """Similarities of `rows` [b] to all `cols` [c]."""
