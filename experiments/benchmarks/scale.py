@@ -9,6 +9,7 @@ from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
+import flax.linen as nn
 import jax
 import numpy as np
 
@@ -16,22 +17,22 @@ import redress_jax as rj
 from benchmarks.timing import seconds, side_by_side
 from redress_jax.data.generated import generate
 from redress_jax.learning import train
-from redress_jax.learning.backbones import make_backbone
+from redress_jax.learning.backbones import SAGE, SGC
 from redress_jax.learning.graph import make_graph
 from redress_jax.learning.node_task import NodeTask, split_indices
 from redress_jax.learning.plus import PlusTerm
 from redress_jax.learning.terms import ANCHORS, RedressTerm, Scope
 
 Record = dict[str, Any]
-AUDITED = 1000
+AUDITED, CLASSES = 1000, 6
 
 
-def _set_up(nodes: int) -> tuple[np.ndarray, NodeTask, train.Problem, Scope]:
-    data = generate(nodes, 10 * nodes, features=64)
+def _set_up(nodes: int, model: nn.Module) -> tuple[np.ndarray, NodeTask, train.Problem, Scope]:
+    data = generate(nodes, 10 * nodes, features=64, classes=CLASSES)
     parts = split_indices(nodes, (0.2, 0.2, 0.6), np.random.default_rng(0), "nodes")
     assert data.labels is not None
     task, graph = NodeTask(data.labels, parts), make_graph(data.features, data.adjacency)
-    problem = train.Problem(make_backbone("node", "sgc", 6), graph, task.loss(), learning_rate=0.05)
+    problem = train.Problem(model, graph, task.loss(), learning_rate=0.05)
     return data.features, task, problem, Scope(rj.cosine_oracle(data.features))
 
 
@@ -47,7 +48,7 @@ def _peak_gib() -> float:
 
 
 def _one_size(nodes: int, repeats: int) -> Record:
-    features, _, problem, scope = _set_up(nodes)
+    features, _, problem, scope = _set_up(nodes, SGC(CLASSES))
     term, state = RedressTerm(scope, anchors=ANCHORS), train.init(problem, 0)
     outputs, key = train.predict(problem, state.params), jax.random.key(0)
     loss = jax.jit(lambda outputs, term: jax.value_and_grad(term)(outputs, key))
@@ -100,10 +101,11 @@ def draw(figures: Record, path: Path) -> None:
     plots.save(figure, path)
 
 
-def train_and_audit(nodes: int, epochs: int = 20) -> Record:
+def train_and_audit(nodes: int, epochs: int = 15) -> Record:
     """A warm-up, as many epochs with and without the terms of `plus`, and an audit of both."""
     started = time.perf_counter()
-    features, task, problem, scope = _set_up(nodes)
+    # SGC would average away the features that the oracle compares.
+    features, task, problem, scope = _set_up(nodes, SAGE(CLASSES, hidden=8))
     warm = train.advance(problem, train.init(problem, 0), epochs)
     vanilla, fair = (
         np.asarray(train.predict(problem, train.advance(problem, warm, epochs, term, 0.1).params))
