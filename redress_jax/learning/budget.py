@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from redress_jax.learning.link_loss import LinkLoss
+from redress_jax.learning.link_loss import KeptScoresLoss, LinkLoss
 from redress_jax.learning.node_task import TetheredLoss
 from redress_jax.learning.train import (
     EPOCHS_PER_CHECK,
@@ -107,18 +107,27 @@ def finish(
     outputs = _outputs(problem, search.vanilla)
     reference = goal.utility(outputs)
     if not search.checks:
-        # Adam's record of the small gradients near convergence would make the next steps huge.
-        fresh = init(problem, 0).optimiser
-        search = search._replace(
-            state=search.state._replace(params=search.vanilla, optimiser=fresh),
-            fairest=search.vanilla,
-            checks=(Check(0, 0.0, reference.value, goal.fairness(outputs), 0.0),),
-        )
-    problem = _for_fair_epochs(problem, goal, search.vanilla, outputs)
-    while search.checks[-1].epoch < effort.fair_epochs:
-        search = _train_fair(problem, goal, search, effort, reference, progress)
+        first = Check(0, 0.0, reference.value, goal.fairness(outputs), 0.0)
+        search = _from_vanilla(problem, search)._replace(fairest=search.vanilla, checks=(first,))
+    fair = _for_fair_epochs(problem, goal, search.vanilla, outputs)
+    while (done := search.checks[-1].epoch) < 2 * effort.fair_epochs:
+        if done == effort.fair_epochs:
+            if search.chosen or not isinstance(problem.utility_loss, LinkLoss):
+                break
+            search = _from_vanilla(problem, search)._replace(gamma=FIRST_LINK_GAMMA)
+        if done >= effort.fair_epochs:
+            # Nothing fitted the budget. Where link utility peaks early, training loses it even
+            # without a fairness term, so a second attempt holds on to vanilla's scores instead.
+            fair = replace(fair, utility_loss=KeptScoresLoss(jax.device_put(outputs)))
+        search = _train_fair(fair, goal, search, effort, reference, progress)
         on_check(search)
     return search
+
+
+def _from_vanilla(problem: Problem, search: Search) -> Search:
+    # Adam's record of the small gradients near convergence would make the next steps huge.
+    fresh = init(problem, 0).optimiser
+    return search._replace(state=search.state._replace(params=search.vanilla, optimiser=fresh))
 
 
 def train_vanilla(
@@ -154,8 +163,8 @@ def _train_fair(
     progress: Progress | None,
 ) -> Search:
     done = search.checks[-1].epoch
-    falling = 0.55 + 0.45 * math.cos(math.pi * done / effort.fair_epochs)
-    rising = min(1, (done + EPOCHS_PER_CHECK) / RAMP_EPOCHS)
+    falling = 0.55 + 0.45 * math.cos(math.pi * (done % effort.fair_epochs) / effort.fair_epochs)
+    rising = min(1, (done % effort.fair_epochs + EPOCHS_PER_CHECK) / RAMP_EPOCHS)
     paced = replace(problem, learning_rate=problem.learning_rate * rising * falling)
     state = advance(paced, search.state, EPOCHS_PER_CHECK, goal.term, search.gamma, progress)
     outputs = _outputs(problem, state.params)

@@ -32,6 +32,8 @@ def join(coordinator: str, processes: int, process_id: int) -> None:
         raise InputError(f"--process-id must be from 0 to {processes - 1}, not {process_id}.")
     # A process that is told to end should end, not wait for the others to reach a safe point.
     jax.config.update("jax_enable_preemption_service", False)
+    # On CPUs, queued steps can start their collectives in different orders, and deadlock.
+    jax.config.update("jax_cpu_enable_async_dispatch", False)
     jax.distributed.initialize(
         coordinator,
         processes,

@@ -15,7 +15,7 @@ import numpy as np
 import scipy.sparse as sp
 from jax import Array
 
-from redress_jax.core.arrays import block_rows, map_blocks, softplus, take
+from redress_jax.core.arrays import block_rows, full_dot, map_blocks, softplus, take
 from redress_jax.core.sharding import map_shards
 from redress_jax.core.sparse import WIDTH, SparseRows
 from redress_jax.learning.graph import pair_keys
@@ -139,3 +139,18 @@ def _edge_loss(embeddings: Array, edges: Edges) -> Array:
 
 # The slopes form a symmetric matrix, so the gradient is one sparse product and needs no scatter.
 _edge_loss.defvjp(_edge_loss_and_slopes, lambda saved, g: (g * (saved[1] @ saved[0]), None))
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class KeptScoresLoss:
+    """The relative squared change of all pairs' scores from an earlier model's, in linear time."""
+
+    earlier: Array  # its embeddings
+
+    def __call__(self, embeddings: Array, key: Array) -> Array:
+        def overlap(left: Array, right: Array) -> Array:
+            return jnp.square(full_dot(left.T, right.T)).sum()
+
+        changed = overlap(embeddings, embeddings) - 2 * overlap(embeddings, self.earlier)
+        return 1 + changed / jnp.maximum(overlap(self.earlier, self.earlier), 1e-30)

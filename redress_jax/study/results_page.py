@@ -13,8 +13,13 @@ from redress_jax.study.settings import Settings
 from redress_jax.study.summary import Summary
 
 SWEEPS = ("gamma", "k")  # each names a study and the setting that it varies
-# Shown beside a cell if it falls short of the paper.
-CAUSES: dict[str, str] = {}
+# Shown beside a cell if it falls short, by metric and cell.
+CAUSES = {
+    "err flickr-gae-cosine": (
+        "The authors' settings for it are 50 epochs without a warm-up, at an alpha of 0.0004, "
+        "so the fairness loss hardly acts."
+    ),
+}
 
 
 def write_page(folder: Path, page: Path) -> None:

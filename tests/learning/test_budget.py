@@ -1,5 +1,7 @@
 """The search for the fairest model within a utility budget."""
 
+from itertools import count
+
 import jax
 import numpy as np
 import pytest
@@ -10,6 +12,7 @@ from redress_jax.data.generated import generate
 from redress_jax.learning import budget
 from redress_jax.learning.backbones import make_backbone
 from redress_jax.learning.graph import make_graph
+from redress_jax.learning.link_task import split_links
 from redress_jax.learning.node_task import NodeTask, split_indices
 from redress_jax.learning.plus import PlusTerm, judge
 from redress_jax.learning.terms import Scope
@@ -68,3 +71,18 @@ def test_a_search_resumes_from_any_stage_to_the_same_end(setup):
         resumed = budget.finish(problem, goal, stage, EFFORT)
         assert resumed.checks == whole.checks
         jax.tree.map(assert_array_equal, resumed.fairest, whole.fairest)
+
+
+def test_links_get_a_second_attempt_only_if_nothing_fitted():
+    data = generate(nodes=150, edges=600, features=8)
+    task = split_links(data.adjacency, np.random.default_rng(0))
+    graph = make_graph(data.features, task.adjacency)
+    problem = Problem(make_backbone("link", "gcn"), graph, task.loss())
+    effort = budget.Effort(vanilla_epochs=10, patience=10, fair_epochs=20)
+
+    def epochs(fairness):
+        goal = budget.Goal(None, lambda y: task.utility(y, "validation"), fairness, 1.0)
+        return budget.finish(problem, goal, budget.start(problem, 0), effort).checks[-1].epoch
+
+    rising = count()
+    assert (epochs(lambda _: next(rising)), epochs(lambda _: 0.5)) == (20, 40)

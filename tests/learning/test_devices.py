@@ -45,7 +45,7 @@ def start():
 
 
 def finish(process):
-    output = process.communicate(timeout=400)[0]
+    output = process.communicate(timeout=240)[0]
     return process.returncode, output
 
 

@@ -11,7 +11,7 @@ from sklearn.metrics import roc_auc_score
 
 from redress_jax import InputError
 from redress_jax.learning.graph import undirected
-from redress_jax.learning.link_loss import LinkLoss
+from redress_jax.learning.link_loss import KeptScoresLoss, LinkLoss
 from redress_jax.learning.link_task import LinkTask, sample_non_edges, split_links
 from redress_jax.learning.utility import auc, class_auc
 
@@ -97,3 +97,11 @@ def test_link_accuracy_works_on_scores_that_are_all_positive():
     pairs = {"test": np.array([(0, 1), (0, 2)])}, {"test": np.array([(1, 2), (2, 3)])}
     task = LinkTask(undirected([], 4), *pairs, measure="accuracy")
     assert task.utility(np.array([[9.0], [2], [2], [1]]), "test").value == 1
+
+
+def test_kept_scores_loss_is_the_relative_change_of_all_scores():
+    before, after = np.random.default_rng(0).normal(size=(2, 20, 3))
+    expected = (
+        np.square(after @ after.T - before @ before.T).sum() / np.square(before @ before.T).sum()
+    )
+    assert_allclose(KeptScoresLoss(before)(after, None), expected, rtol=1e-5)

@@ -14,6 +14,7 @@ from redress_jax.learning import train
 from redress_jax.learning.backbones import make_backbone
 from redress_jax.learning.baselines import InformTerm, peer_graph, pfr_features
 from redress_jax.learning.graph import make_graph
+from redress_jax.learning.link_loss import KeptScoresLoss
 from redress_jax.learning.link_task import split_links
 from redress_jax.learning.node_task import NodeTask, TetheredLoss
 from redress_jax.learning.plus import GapTerm, PlusTerm
@@ -88,7 +89,7 @@ def test_training_stops_on_nan_and_says_when():
             RestrainedTerm(GapTerm(SCOPE), ImitationLoss(np.full((150, 2), 0.5)), 1.0),
         ),
         ("node", "gcn", TetheredLoss.to(DATA.features[:, :2], np.arange(150), PlusTerm(SCOPE))),
-        ("link", "gae", None),
+        ("link", "gae", KeptScoresLoss(DATA.features)),
         ("link", "sage", PlusTerm(SCOPE)),
     ],
 )
