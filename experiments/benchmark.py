@@ -16,7 +16,7 @@ FORMAT_VERSION = 1
 
 def benchmark(
     case: Annotated[
-        str, Option(help="Any of loss, link-step, growth, large, cs-command, phy-anchors.")
+        str, Option(help="Any of loss, link-step, growth, large, cs-command.")
     ] = "loss,link-step,growth",
     nodes: Annotated[
         str, Option(help="Sizes for growth; large takes the last.")
@@ -43,7 +43,6 @@ def benchmark(
         "cs-command": cases.cs_command,
         "growth": lambda repeats: scale.growth(repeats, sizes),
         "large": lambda _: scale.in_new_process(scale.train_and_audit, sizes[-1]),
-        "phy-anchors": lambda _: scale.anchors_against_full_batch(),
     }
     names = parsing.choices("--case", case, known)
     ensure_folder(out)

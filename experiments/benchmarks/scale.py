@@ -122,34 +122,3 @@ def train_and_audit(nodes: int, epochs: int = 15) -> Record:
         "ndcg": summary["ndcg"],
         "change": summary["change"],
     }
-
-
-def anchors_against_full_batch() -> Record:
-    """Phy, SGC, cosine: the paper's fair epochs among all nodes, with and without anchors."""
-    from redress_jax.data import datasets
-    from redress_jax.study.evaluation import fairness
-    from redress_jax.study.paper import Cell
-    from redress_jax.study.protocol import Source, Trial
-    from redress_jax.study.settings import Settings
-
-    if not datasets.is_local("phy"):
-        return {"skipped": "the phy dataset is not in REDRESS_DATA or the cache"}
-    trial = Trial(Source("phy", "node"), seed=0)
-    alpha, warmup, epochs = Settings(Cell("node", "phy", "sgc", "cosine")).schedule
-    problem, scope = trial.problem("sgc"), trial.scope("cosine", "all")
-    warm = train.advance(problem, train.init(problem, 0), warmup)
-    # As strong as the paper's sum over training nodes.
-    gamma = trial.scope("cosine", "train").size
-    terms = {
-        "vanilla": None,
-        "full_batch": RedressTerm(scope, alpha),
-        "anchors": RedressTerm(scope, alpha, anchors=ANCHORS),
-    }
-    found = {}
-    for name, term in terms.items():
-        outputs = np.asarray(
-            train.predict(problem, train.advance(problem, warm, epochs, term, gamma).params)
-        )
-        ndcg = fairness(outputs, trial.scope("cosine", "test"))["ndcg"]
-        found[name] = {"accuracy": trial.task.utility(outputs, "test").value, "ndcg": ndcg}
-    return found

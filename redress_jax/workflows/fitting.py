@@ -14,7 +14,7 @@ from redress_jax.analysis import peers
 from redress_jax.core.oracles import Oracle, node_count
 from redress_jax.data.cache import fingerprint
 from redress_jax.errors import InputError
-from redress_jax.learning import budget, terms
+from redress_jax.learning import budget, devices, terms
 from redress_jax.learning.backbones import make_backbone
 from redress_jax.learning.graph import make_graph
 from redress_jax.learning.link_task import LinkTask
@@ -117,12 +117,14 @@ def fit(
     on_check: Callable[[budget.Search], None] = lambda _: None,
 ) -> budget.Search:
     """Carry a fresh or stored search on to its end."""
-    while not search.is_vanilla_done(effort):
-        search = budget.train_vanilla(problem, goal, search, progress)
-        on_check(search)
-    if isinstance(goal.term, GapTerm):
-        problem, goal = for_fair_epochs(problem, goal, search, effort)
-    return budget.finish(problem, goal, search, effort, progress, on_check)
+    with devices.everywhere(problem) as problem:
+        while not search.is_vanilla_done(effort):
+            search = budget.train_vanilla(problem, goal, search, progress)
+            on_check(search)
+        if isinstance(goal.term, GapTerm):
+            problem, goal = for_fair_epochs(problem, goal, search, effort)
+        # On the host, so that what follows is not tied to these devices.
+        return jax.device_get(budget.finish(problem, goal, search, effort, progress, on_check))
 
 
 def run_key(task: Task, problem: Problem, goal: budget.Goal, settings: Settings) -> str:
