@@ -16,7 +16,7 @@ FORMAT_VERSION = 1
 
 def benchmark(
     case: Annotated[
-        str, Option(help="Any of loss, link-step, growth, large, cs-command.")
+        str, Option(help="Any of loss, link-step, growth, large, cs-command, plus-cost.")
     ] = "loss,link-step,growth",
     nodes: Annotated[
         str, Option(help="Sizes for growth; large takes the last.")
@@ -41,6 +41,7 @@ def benchmark(
         "loss": cases.loss,
         "link-step": cases.link_step,
         "cs-command": cases.cs_command,
+        "plus-cost": cases.plus_cost,
         "growth": lambda repeats: scale.growth(repeats, sizes),
         "large": lambda _: scale.in_new_process(scale.train_and_audit, sizes[-1]),
     }

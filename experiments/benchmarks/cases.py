@@ -87,3 +87,19 @@ def cs_command(repeats: int) -> Record:
         "numpy_product_seconds": product,
         "ratio": elapsed / product,
     }
+
+
+def plus_cost(repeats: int) -> Record:
+    """Whole cold commands of `plus` and `redress`, once each, where `redress` trains briefly."""
+    found = {}
+    for dataset, backbone, oracle in (("cs", "gcn", "jaccard"), ("facebook", "gcn", "cosine")):
+        if datasets.is_local(dataset):
+            cell = ("--dataset", dataset, "--backbone", backbone, "--oracle", oracle)
+            times = {
+                m: cold_run("-m", "redress_jax", "run", *cell, "--method", m)[0]
+                for m in ("redress", "plus")
+            }
+            found[f"{dataset}-{backbone}-{oracle}"] = times | {
+                "ratio": times["plus"] / times["redress"]
+            }
+    return found
