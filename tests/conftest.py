@@ -5,6 +5,9 @@ import jax
 import pytest
 
 jax.config.update("jax_numpy_rank_promotion", "warn")
+# Some tests change the working directory, after which a relative path would find nothing.
+if os.environ.get("REDRESS_DATA"):
+    os.environ["REDRESS_DATA"] = str(Path(os.environ["REDRESS_DATA"]).resolve())
 
 
 def pytest_configure(config):
