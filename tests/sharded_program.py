@@ -1,4 +1,4 @@
-"""Run by test_devices.py, on as many devices as it is given."""
+"""Run by test_devices.py, on as many devices and processes as it is given."""
 
 import sys
 
@@ -37,4 +37,7 @@ def losses_and_gradients():
 
 
 if __name__ == "__main__":
-    np.savez(sys.argv[1], **losses_and_gradients())
+    out, address, processes, rank = sys.argv[1:]
+    if int(processes) > 1:
+        devices.join(address, int(processes), int(rank))
+    np.savez(out, **losses_and_gradients())

@@ -1,10 +1,13 @@
 """`redress-jax train`."""
 
-from typing import Any, cast
+from typing import Annotated, Any, cast
+
+from typer import Option
 
 from redress_jax.cli import options
 from redress_jax.cli.audit import refuse_overwriting
 from redress_jax.cli.console import say, show_columns, show_notices
+from redress_jax.errors import InputError
 
 
 def train(
@@ -33,11 +36,17 @@ def train(
     decimal: options.Decimal = None,
     encoding: options.Encoding = None,
     sheet: options.Sheet = None,
+    coordinator: Annotated[
+        str | None, Option(metavar="HOST:PORT", help="For several hosts: where process 0 listens.")
+    ] = None,
+    processes: Annotated[int, Option(min=1, help="With --coordinator: how many take part.")] = 1,
+    process_id: Annotated[int, Option(help="With --coordinator: this one's number, from 0.")] = 0,
 ) -> None:
     """Train a fair model on your own files: to predict --label, or without it, links."""
     from redress_jax.cli.progress import job_progress
     from redress_jax.data import checkpoints, model_folder
     from redress_jax.data.table import ReadOptions
+    from redress_jax.learning import devices
     from redress_jax.workflows.fitting import Settings
     from redress_jax.workflows.people import Columns
     from redress_jax.workflows.similarity import OracleChoice
@@ -48,6 +57,10 @@ def train(
         method.lower(), backbone.lower(), max_utility_drop, utility and utility.lower(), k, seed
     )
     refuse_overwriting([nodes, edges, judgements], [out / name for name in model_folder.REPORTS])
+    if coordinator:
+        devices.join(coordinator, processes, process_id)
+    elif processes > 1 or process_id:
+        raise InputError("--processes and --process-id need --coordinator.")
     inputs = read_train_inputs(
         nodes,
         edges,
@@ -69,4 +82,5 @@ def train(
         if (out / checkpoints.NAME).exists():
             say("Stopped. The same command resumes the run.", err=True)
         raise
-    say(f"\n{result}\n\nWrote the model to {out}. Its report is {out / 'report.html'}.")
+    if devices.is_leader():
+        say(f"\n{result}\n\nWrote the model to {out}. Its report is {out / 'report.html'}.")

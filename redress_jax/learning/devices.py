@@ -1,6 +1,7 @@
-"""Training on every device of this process.
+"""Training on every device that JAX sees, in one process or several.
 
-The edges and the rows to rank are split between devices. Weights, features and outputs are on each.
+The edges and the rows to rank are split between devices. Weights, features and outputs are on
+each. Every process runs the same program on the same data, and so makes the same choices.
 """
 
 from collections.abc import Iterator
@@ -10,22 +11,86 @@ from typing import Any
 
 import jax
 import numpy as np
+from jax.experimental import multihost_utils
 from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
 
 from redress_jax.core.sharding import AXIS
 from redress_jax.core.sparse import SparseRows
+from redress_jax.errors import InputError, TrainingError
 from redress_jax.learning.train import Problem
+
+# How long the others wait for a process to start, and for one that has gone silent.
+START_SECONDS, SILENCE_SECONDS = 300, 30
+
+
+def join(coordinator: str, processes: int, process_id: int) -> None:
+    """Join a run of several processes. Call this before any other use of JAX."""
+    host, _, port = coordinator.rpartition(":")
+    if not (host and port.isdecimal() and 0 < int(port) < 2**16):
+        raise InputError(f"--coordinator is HOST:PORT, as in 127.0.0.1:7400, not {coordinator!r}.")
+    if not 0 <= process_id < processes:
+        raise InputError(f"--process-id must be from 0 to {processes - 1}, not {process_id}.")
+    # A process that is told to end should end, not wait for the others to reach a safe point.
+    jax.config.update("jax_enable_preemption_service", False)
+    jax.distributed.initialize(
+        coordinator,
+        processes,
+        process_id,
+        coordinator_bind_address=coordinator,
+        cluster_detection_method="deactivate",
+        initialization_timeout=START_SECONDS,
+        heartbeat_timeout_seconds=SILENCE_SECONDS,
+    )
+
+
+def is_leader() -> bool:
+    """Whether this is the one process that writes files."""
+    return jax.process_index() == 0
+
+
+def check_agreement(key: str) -> None:
+    """Refuse to go on unless every process has the same `key`, a hash of its data and state."""
+    if jax.process_count() > 1:
+        _compile_alike()
+        keys = multihost_utils.process_allgather(np.frombuffer(key.encode(), np.uint8))
+        if (keys != keys[:1]).any():
+            raise InputError(
+                "The processes differ in their data, flags or checkpoint. Give all the same "
+                "command, with --out in a folder that they share."
+            )
 
 
 @contextmanager
 def everywhere(problem: Problem) -> Iterator[Problem]:
     """Within this, work is split over all devices. Yields `problem` with its edges spread."""
-    if jax.local_device_count() == 1:
+    if jax.device_count() == 1:
         yield problem
         return
-    mesh = Mesh(np.array(jax.local_devices()), (AXIS,), axis_types=(AxisType.Auto,))
+    if jax.process_count() > 1:
+        _compile_alike()
+    mesh = Mesh(np.array(jax.devices()), (AXIS,), axis_types=(AxisType.Auto,))
     with jax.set_mesh(mesh):
         yield jax.tree.map(lambda part: _place(part, mesh), problem, is_leaf=_is_sparse)
+
+
+@contextmanager
+def naming_lost_processes() -> Iterator[None]:
+    """Turn the failure of an exchange between processes into an error that says what to do."""
+    try:
+        yield
+    except (jax.errors.JaxRuntimeError, ValueError) as error:
+        if jax.process_count() == 1 or isinstance(error, InputError):
+            raise
+        raise TrainingError(
+            "Another process was lost, or a device failed. Start all processes again to resume "
+            f"from the last checkpoint. JAX said: {str(error).splitlines()[0]}"
+        ) from error
+
+
+def _compile_alike() -> None:
+    # Programs record their call stacks. On JAX 0.12, two that differ only in those, as they do
+    # when hosts install in other folders, wait for each other for ever.
+    jax.config.update("jax_traceback_in_locations_limit", 0)
 
 
 def _is_sparse(part: Any) -> bool:

@@ -2,15 +2,19 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
+import jax
+
 from redress_jax.core.oracles import Oracle
 from redress_jax.data import model_folder
+from redress_jax.data.cache import fingerprint
 from redress_jax.data.checkpoints import Checkpoint
 from redress_jax.data.reading import Source
 from redress_jax.data.table import ReadOptions
-from redress_jax.learning import budget
+from redress_jax.learning import budget, devices
 from redress_jax.learning.train import Progress
 from redress_jax.workflows.fitting import Settings, fit, make_goal, make_problem, run_key
 from redress_jax.workflows.people import Columns, Names
@@ -88,24 +92,29 @@ def train_on(
 ) -> TrainResult:
     """Run the budget search. With a `folder`, it resumes from there and saves the model there."""
     settings, task, classes = inputs.settings, inputs.task, len(inputs.classes)
-    if folder is not None:
+    if folder is not None and devices.is_leader():
         model_folder.claim(folder)
     problem = make_problem(
         task, inputs.people.features, inputs.training_adjacency, settings.backbone, classes
     )
     goal = make_goal(task, inputs.scope, settings, classes)
-    search = budget.start(problem, settings.seed)
-    if folder is None:
-        search = fit(problem, goal, search, settings.effort, progress)
-        return TrainResult(inputs, problem, search)
+    search, key = budget.start(problem, settings.seed), run_key(task, problem, goal, settings)
+    checkpoint = None if folder is None else Checkpoint(folder, key)
+    if checkpoint:
+        search = checkpoint.load(search)
+        if epochs := int(search.state.epoch):
+            say(f"Resuming after epoch {epochs}, from {checkpoint.path}.")
+    devices.check_agreement(fingerprint(key, int(search.state.epoch)))
+    if jax.device_count() > 1:
+        say(f"Sharing the work between {jax.device_count()} devices.")
 
-    checkpoint = Checkpoint(folder, run_key(task, problem, goal, settings))
-    search = checkpoint.load(search)
-    if epochs := int(search.state.epoch):
-        say(f"Resuming after epoch {epochs}, from {checkpoint.path}.")
-    with checkpoint.keeping() as on_check:
+    # Of several processes, only the first writes.
+    checkpoint = checkpoint if devices.is_leader() else None
+    keeping = checkpoint.keeping() if checkpoint else nullcontext(lambda _: None)
+    with devices.naming_lost_processes(), keeping as on_check:
         search = fit(problem, goal, search, settings.effort, progress, on_check)
     result = TrainResult(inputs, problem, search)
-    result.save(folder)
-    checkpoint.discard()
+    if checkpoint and folder:
+        result.save(folder)
+        checkpoint.discard()
     return result
