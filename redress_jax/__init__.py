@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from redress_jax.core.recall import recall_loss
     from redress_jax.workflows.audit import audit
     from redress_jax.workflows.predict import predict
+    from redress_jax.workflows.repair import repair
     from redress_jax.workflows.train import train
 
 # Imported on first use, so that `redress-jax --help` does not wait for JAX.
@@ -33,6 +34,7 @@ _HOMES = {
     "peer_gap": "core.gap",
     "predict": "workflows.predict",
     "recall_loss": "core.recall",
+    "repair": "workflows.repair",
     "train": "workflows.train",
 }
 
@@ -50,6 +52,7 @@ __all__ = [
     "peer_gap",
     "predict",
     "recall_loss",
+    "repair",
     "train",
 ]
 

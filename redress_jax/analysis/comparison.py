@@ -21,7 +21,6 @@ Finding = Literal["fairer", "less_fair", "unclear", "rescaled", "constant"]
 class Change:
     finding: Finding
     figures: dict[str, Estimate]  # after minus before, paired by person
-    decisions: dict[str, int]  # how many changed and, for one score, in which direction
 
 
 def check_comparable(before: Outcomes, after: Outcomes) -> None:
@@ -37,16 +36,15 @@ def compare(before: Treatment, after: Treatment) -> Change:
     """Both treatments must come from the same `Peers`."""
     old, new = before.terms(), after.terms()
     figures = {name: intervals.mean(new[name] - old[name]) for name in new if name in old}
-    decisions = _changed_decisions(before.outcomes, after.outcomes, after.peers.among)
     if before.is_constant or after.is_constant:
-        return Change("constant", {}, decisions)
+        return Change("constant", {})
     if _keeps_order(before.outcomes.score, after.outcomes.score):
-        return Change("rescaled", figures, decisions)
+        return Change("rescaled", figures)
     lead = figures[after.lead]
     if not lead.sign or abs(lead.value) < SMALLEST_CHANGE:
-        return Change("unclear", figures, decisions)
+        return Change("unclear", figures)
     is_gain = (lead.sign > 0) == (after.lead == "ndcg")
-    return Change("fairer" if is_gain else "less_fair", figures, decisions)
+    return Change("fairer" if is_gain else "less_fair", figures)
 
 
 def _keeps_order(before: np.ndarray | None, after: np.ndarray | None) -> bool:
@@ -54,14 +52,3 @@ def _keeps_order(before: np.ndarray | None, after: np.ndarray | None) -> bool:
     if before is None or after is None:
         return False
     return bool((np.diff(after[np.lexsort((after, before))]) >= 0).all())
-
-
-def _changed_decisions(before: Outcomes, after: Outcomes, rows: np.ndarray) -> dict[str, int]:
-    if before.is_favoured is not None and after.is_favoured is not None:
-        moves = after.is_favoured[rows].astype(int) - before.is_favoured[rows]
-        gained, lost = int((moves > 0).sum()), int((moves < 0).sum())
-        return {"changed": gained + lost, "to_favourable": gained, "to_unfavourable": lost}
-    old, new = before.decision_names(rows), after.decision_names(rows)
-    if old is None or new is None or (before.classes is None) != (after.classes is None):
-        return {}
-    return {"changed": int((old != new).sum())}

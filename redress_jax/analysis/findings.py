@@ -7,6 +7,7 @@ from typing import Protocol
 import numpy as np
 
 from redress_jax.analysis.comparison import Change, compare
+from redress_jax.analysis.flips import Flips, count_flips
 from redress_jax.analysis.groups import GroupFigures, measure_groups
 from redress_jax.analysis.outcomes import Outcomes, Utility
 from redress_jax.analysis.peers import Peers
@@ -38,6 +39,7 @@ class Findings:
     after: Assessment
     before: Assessment | None = None
     change: Change | None = None
+    flips: Flips | None = None  # None without decisions to compare
 
     @property
     def peers(self) -> Peers:
@@ -65,4 +67,7 @@ def examine(
     if before is None:
         return Findings(assess(after))
     new, old = assess(after), assess(before)
-    return Findings(new, old, compare(old.treatment, new.treatment))
+    flips = count_flips(before, after, peers.among)
+    if flips is not None and groups is not None:
+        flips = flips.by(groups.codes[peers.among], groups.names)
+    return Findings(new, old, compare(old.treatment, new.treatment), flips)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 import typer
 
-from redress_jax.cli import audit, predict, run, train
+from redress_jax.cli import audit, predict, repair, run, train
 from redress_jax.errors import InputError, TrainingError
 from redress_jax.version import __version__
 
@@ -14,6 +14,7 @@ app.command()(run.run)
 app.command()(train.train)
 app.command()(predict.predict)
 app.command()(audit.audit)
+app.command()(repair.repair)
 
 
 def _show_version(wanted: bool) -> None:

@@ -119,3 +119,17 @@ EdgeWeightAsInTraining = Annotated[
     str | None,
     _flag("--edge-weight", "COL", _FILES, "The edges' weights. Default: as in training."),
 ]
+
+_REPAIR = "Repair"
+
+MaxChange = Annotated[
+    float,
+    _flag(
+        "--max-change", "SHARE", _REPAIR, "How far outputs may move, as a share of their spread."
+    ),
+]
+RepairMethod = Annotated[str, _flag("--method", "NAME", _REPAIR, "plus, or the baseline inform.")]
+RepairSeed = Annotated[int, _flag("--seed", "N", _REPAIR, "Fixes every random choice.")]
+RepairedFile = Annotated[
+    Path, _flag("--out", "FILE", _FILES, "A .csv, .tsv, .parquet or .npy to write.")
+]

@@ -21,12 +21,16 @@ def ensure_folder(folder: Path) -> None:
         raise InputError(f"The folder {folder} is not writable.")
 
 
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yield a scratch path with the same suffix; on success it takes the place of `path`."""
+def check_file_path(path: Path) -> None:
     if path.is_dir():
         raise InputError(f"{path} is a folder, but the name of a file is needed.")
     ensure_folder(path.parent)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a scratch path with the same suffix; on success it takes the place of `path`."""
+    check_file_path(path)
     scratch = path.with_name(f".{uuid.uuid4().hex[:8]}.{path.name}")
     try:
         yield scratch

@@ -9,12 +9,12 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from redress_jax.data.atomic import replacing
+from redress_jax.data.atomic import check_file_path, replacing
 from redress_jax.data.ids import Ids, refuse_repeats
 from redress_jax.data.numerals import looks_numeric, parse_numbers, read_numbers
 from redress_jax.data.reading import Source, read_table
 from redress_jax.data.table import ReadOptions, Table, is_unnamed, listed
-from redress_jax.data.writing import write_table
+from redress_jax.data.writing import check_table_path, write_table
 from redress_jax.errors import InputError
 
 PREDICTION = "prediction"
@@ -122,6 +122,11 @@ def read_outputs(
     for index, name in enumerate(chosen):
         values[people, index] = read_numbers(table, name)
     return Outputs(values, tuple(chosen), ids, table, people, id_column, tuple(notices))
+
+
+def check_outputs_path(path: Path) -> None:
+    """Refuse now what `write_outputs` would refuse later."""
+    (check_file_path if path.suffix.lower() == ".npy" else check_table_path)(path)
 
 
 def write_outputs(path: str | os.PathLike[str], outputs: Outputs, values: np.ndarray) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from redress_jax.data.atomic import replacing
+from redress_jax.data.atomic import check_file_path, replacing
 from redress_jax.errors import InputError
 
 # Text that already starts with apostrophes gains one too, so that no two texts become the same.
@@ -19,12 +19,18 @@ def as_plain_text(cell: Any) -> Any:
     return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
 
 
+def check_table_path(path: Path) -> None:
+    """Refuse a path that cannot take a table, so that long jobs fail before they start."""
+    if path.suffix.lower() in (".xlsx", ".xls", ".npy"):
+        raise InputError(f"Cannot write a table as {path}. Use .csv, .tsv or .parquet.")
+    check_file_path(path)
+
+
 def write_table(path: str | os.PathLike[str], frame: pd.DataFrame, *, header: bool = True) -> None:
     """Write `frame` without its index: Parquet or TSV if the name says so, otherwise CSV."""
     path = Path(path)
     suffixes = [suffix.lower() for suffix in path.suffixes[-2:]]
-    if {".xlsx", ".xls", ".npy"} & set(suffixes[-1:]):
-        raise InputError(f"Cannot write a table as {path}. Use .csv, .tsv or .parquet.")
+    check_table_path(path)
     with replacing(path) as scratch:
         if ".parquet" in suffixes[-1:]:
             frame.to_parquet(scratch, index=False)

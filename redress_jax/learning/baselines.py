@@ -7,13 +7,18 @@ import jax.numpy as jnp
 import numpy as np
 import scipy.sparse as sp
 from jax import Array
+from scipy.optimize import brentq
 from scipy.sparse.csgraph import laplacian
+from scipy.sparse.linalg import cg
 
 from redress_jax.core.neighbors import Pool
 from redress_jax.core.oracles import peers
 from redress_jax.learning.graph import undirected
 from redress_jax.learning.operator import SparseOperator
 from redress_jax.learning.terms import Scope
+
+# Of the post-processor's weight, over a Laplacian with a mean degree of 1.
+LOG_WEIGHT_RANGE = (-30.0, 14.0)
 
 
 def peer_graph(scope: Scope, size: int) -> sp.csr_array:
@@ -40,6 +45,32 @@ class InformTerm:
 
     def __call__(self, outputs: Array, key: Array) -> Array:
         return (outputs * (self.laplacian @ outputs)).sum()
+
+
+def inform_moves(outputs: np.ndarray, similarity: sp.csr_array, distance: float) -> np.ndarray:
+    """Y* - Y for InFoRM's post-processor, (I + weight L) Y* = Y, at the norm `distance`.
+
+    If no weight moves the outputs that far, the largest is taken.
+    """
+    links = sp.csr_array(laplacian(similarity.astype(np.float64)))
+    links /= links.diagonal().mean()
+    pull = -(links @ outputs)
+
+    def moves(log_weight: float) -> np.ndarray:
+        # Solved for the move itself, so that a small one is as accurate as a large one.
+        system = links + np.exp(-log_weight) * sp.eye_array(len(outputs))
+        scaling = sp.diags_array(1 / system.diagonal())
+        return np.column_stack([cg(system, column, rtol=1e-6, M=scaling)[0] for column in pull.T])
+
+    # Large weights are slow to solve for, so the search climbs from the smallest.
+    low, largest = LOG_WEIGHT_RANGE
+    for high in (low, *np.arange(-4.0, largest + 1, 2)):
+        if np.linalg.norm(found := moves(high)) >= distance:
+            break
+        low = high
+    if low == high:
+        return found
+    return moves(brentq(lambda at: np.linalg.norm(moves(at)) - distance, low, high, xtol=1e-3))
 
 
 def pfr_features(

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -18,9 +19,17 @@ from redress_jax.learning.terms import Scope
 RECALL_ANCHORS = 2048
 # An unprepared oracle is searched for every anchor of every step, which then sets the cost.
 SEARCHED_ANCHORS = 256
-PAIR_ANCHORS = 64
-ALPHA = 80.0
 JUDGED_NODES = 512
+
+
+class Mix(NamedTuple):
+    """How the two losses of `PlusTerm` are combined. The defaults suit training a model."""
+
+    recall_alpha: float = 80.0
+    recall_anchors: int | None = RECALL_ANCHORS  # None for everybody
+    pair_alpha: float = 80.0
+    pair_anchors: int = 64
+    pair_weight: float = 1.0
 
 
 @jax.tree_util.register_dataclass
@@ -30,17 +39,17 @@ class PlusTerm:
 
     scope: Scope
     metric: Metric = field(default=NDCG, metadata={"static": True})
+    mix: Mix = field(default_factory=Mix, metadata={"static": True})
 
     def __call__(self, outputs: Array, key: Array) -> Array:
         for_recall, for_rivals, for_pairs = jax.random.split(key, 3)
-        scope, k = self.scope, self.scope.length
-        recalled = scope.request(
-            outputs,
-            scope.draw(for_recall, RECALL_ANCHORS if scope.oracle.ideal else SEARCHED_ANCHORS),
-        )
-        paired = scope.request(outputs, scope.draw(for_pairs, PAIR_ANCHORS))
-        recall = contrast_loss(recalled, for_rivals, ALPHA, k, "mean", "cosine")
-        return recall + ranking_loss(paired, ALPHA, k, self.metric, "mean", "cosine")
+        scope, mix, k = self.scope, self.mix, self.scope.length
+        anchors = mix.recall_anchors if scope.oracle.ideal else SEARCHED_ANCHORS
+        recalled = scope.request(outputs, scope.draw(for_recall, anchors))
+        paired = scope.request(outputs, scope.draw(for_pairs, mix.pair_anchors))
+        recall = contrast_loss(recalled, for_rivals, mix.recall_alpha, k, "mean", "cosine")
+        pairs = ranking_loss(paired, mix.pair_alpha, k, self.metric, "mean", "cosine")
+        return recall + mix.pair_weight * pairs
 
 
 @jax.tree_util.register_dataclass

@@ -51,6 +51,7 @@ def render_page(findings: Findings, roster: Roster, options: PageOptions) -> str
         version=__version__,
         verdict=verdict.verdict(after),
         change=verdict.change_statement(findings),
+        flip_statements=verdict.flip_statements(findings),
         group_statements=verdict.group_statements(after),
         warnings=verdict.warnings(findings),
         pool=verdict.pool_statement(findings.peers),

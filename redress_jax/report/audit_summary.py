@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from redress_jax.analysis.findings import Assessment, Findings
+from redress_jax.analysis.flips import Flips
 from redress_jax.analysis.intervals import LEVEL, Estimate
 from redress_jax.analysis.treatment import Treatment
 from redress_jax.core.oracles import node_count
@@ -47,9 +48,25 @@ def summarise(findings: Findings, roster: Roster) -> dict[str, Any]:
             "verdict": change.finding,
             "verdict_text": str(verdict.change_statement(findings)),
             **_figures(change.figures),
-            "decisions": change.decisions,
+            "decisions": _decisions(findings.flips),
         }
     return summary
+
+
+def _decisions(flips: Flips | None) -> dict[str, Any]:
+    if flips is None:
+        return {}
+    found: dict[str, Any] = {"changed": flips.changed}
+    if flips.has_direction:
+        found |= {f"to_{side}": flips.to(side) for side in ("favourable", "unfavourable")}
+    else:
+        found["moves"] = [{"from": old, "to": new, "nodes": n} for (old, new), n in flips.moves]
+    if flips.groups:
+        found["groups"] = [
+            {"name": name, "nodes": group.people, **_decisions(group)}
+            for name, group in flips.groups.items()
+        ]
+    return found
 
 
 def nodes_frame(findings: Findings, roster: Roster) -> pd.DataFrame:

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from redress_jax.analysis import intervals
 from redress_jax.analysis.findings import Assessment, Findings
+from redress_jax.analysis.flips import Flips
 from redress_jax.analysis.peers import Peers
 from redress_jax.analysis.treatment import Treatment
 from redress_jax.core.oracles import node_count
@@ -28,6 +29,8 @@ CHANGES = {
 COLLAPSED_BELOW = 1e-3
 HEAVY_TIES_FROM = 0.1
 GROUPS_NAMED = 5
+MOVES_NAMED = 4
+FLIPPED_GROUPS_NAMED = 20
 
 
 class Statement(NamedTuple):
@@ -91,15 +94,37 @@ def change_statement(findings: Findings) -> Statement | None:
     for name in [name for name in after.utility.figures if name in before.utility.figures][:1]:
         old, new = (write.value(name, a.utility.figures[name]) for a in (before, after))
         details.append(f"{write.title(name)} went from {old} to {new}.")
-    if counts := change.decisions:
-        text = f"The decision changed for {people(counts['changed'])}"
-        if counts["changed"] and "to_favourable" in counts:
-            text += (
-                f": {counts['to_favourable']:,} for the better and "
-                f"{counts['to_unfavourable']:,} for the worse"
-            )
-        details.append(f"{text}.")
+    if findings.flips is not None:
+        details.append(f"The decision changed for {_flipped(findings.flips)}.")
     return Statement(change.finding, CHANGES[change.finding], details)
+
+
+def flip_statements(findings: Findings) -> list[str]:
+    """The changed decisions of each group, the groups with the most first."""
+    flips = findings.flips
+    groups = flips.groups if flips and flips.changed else {}
+    names = sorted(groups, key=lambda name: -groups[name].changed)
+    statements = [
+        f"In the group {name!r} ({people(groups[name].people)}), it changed for "
+        f"{_flipped(groups[name])}."
+        for name in names[:FLIPPED_GROUPS_NAMED]
+    ]
+    if rest := names[FLIPPED_GROUPS_NAMED:]:
+        changed = sum(groups[name].changed for name in rest)
+        statements.append(f"In {len(rest):,} more group(s), it changed for {people(changed)}.")
+    return statements
+
+
+def _flipped(flips: Flips) -> str:
+    if not flips.changed:
+        return "nobody"
+    if flips.has_direction:
+        better, worse = flips.to("favourable"), flips.to("unfavourable")
+        return f"{people(flips.changed)}: {better:,} for the better and {worse:,} for the worse"
+    parts = [f"{count:,} from {old!r} to {new!r}" for (old, new), count in flips.moves]
+    if rest := sum(count for _, count in flips.moves[MOVES_NAMED:]):
+        parts[MOVES_NAMED:] = [f"{rest:,} otherwise"]
+    return f"{people(flips.changed)}: {', '.join(parts)}"
 
 
 def group_statements(assessment: Assessment) -> list[str]:

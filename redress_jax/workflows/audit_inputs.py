@@ -8,6 +8,7 @@ import numpy as np
 
 from redress_jax.analysis.groups import check_group_count
 from redress_jax.analysis.outcomes import Outcomes
+from redress_jax.core.oracles import Oracle
 from redress_jax.data.labels import canonical
 from redress_jax.data.numerals import parse_numbers
 from redress_jax.data.outputs import Outputs, read_outputs
@@ -34,6 +35,8 @@ def read_inputs(
     output_columns: Names = None,
 ) -> AuditInputs:
     """Each of `outputs` is lined up with `nodes`. Without `nodes`, people are row numbers."""
+    if isinstance(nodes, Oracle):
+        raise InputError("The second argument is the people. Pass an oracle as `oracle=`.")
     if nodes is None:
         nodes = len(read_table(outputs[0], reading, name="the outputs"))
     people = read_people(nodes, columns, reading)

@@ -47,6 +47,7 @@ class AuditResult:
         lines = [
             verdict.verdict(findings.after),
             verdict.change_statement(findings),
+            *verdict.flip_statements(findings),
             *verdict.group_statements(findings.after),
             f"{verdict.pool_statement(findings.peers)} "
             f"Similarity is by {self._roster.oracle_description}.",

@@ -1,0 +1,60 @@
+"""A finished repair: the new outputs, how far they moved, and their audit against the old."""
+
+import os
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from redress_jax.analysis.moves import relative_change
+from redress_jax.data.outputs import Outputs, write_outputs
+from redress_jax.workflows.audit_result import AuditResult
+
+
+class RepairResult:
+    """What `repair` returns. Printing it says how far the outputs moved, and to what effect.
+
+    Attributes:
+      outputs: float64, in the node table's order: [n] for one score, and otherwise [n, d].
+      change: the share that they moved by, which is at most `max_change`.
+      largest_move: the largest absolute change of a single number.
+      report: their audit, with the given outputs as `before`.
+    """
+
+    def __init__(
+        self, given: Outputs, values: np.ndarray, report: AuditResult, notes: Sequence[str]
+    ) -> None:
+        self._given, self._notes = given, notes
+        self.outputs = values[:, 0] if values.shape[1] == 1 else values
+        self.change = relative_change(given.values, values)
+        self.largest_move = float(np.abs(values - given.values).max())
+        self.report = report
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """The given rows and columns, with the repaired outputs in place."""
+        return self._given.to_frame(self.outputs)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write `table` as CSV, TSV or Parquet, or `outputs` as .npy."""
+        write_outputs(path, self._given, self.outputs)
+
+    def __repr__(self) -> str:
+        return "\n".join([*self._notes, str(self.report)])
+
+
+def describe_move(given: Outputs, values: np.ndarray, max_change: float) -> list[str]:
+    moves = values - given.values
+    person, column = np.unravel_index(np.abs(moves).argmax(), moves.shape)
+    old, new = given.values[person, column], values[person, column]
+    # Enough digits to show the move, even beside a large offset.
+    digits = 3 + int(np.log10(max(abs(old), abs(new)) / abs(new - old)).clip(0, 14))
+    who = f"{given.ids.column or 'row'} {given.ids.texts[int(person)].as_py()}"
+    return [
+        f"Moved the outputs by {100 * relative_change(given.values, values):.3g}% of their spread, "
+        f"of at most {100 * max_change:.3g}%. The largest single move is {new - old:+.3g}: "
+        f"{given.columns[column]!r} of {who} went from {old:.{digits}g} to {new:.{digits}g}.",
+        "Each result depends on who else is in the file. Repair again when people are added or "
+        "removed, and expect the others' outputs to change too.",
+    ]
