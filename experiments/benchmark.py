@@ -16,10 +16,14 @@ FORMAT_VERSION = 1
 
 def benchmark(
     case: Annotated[
-        str, Option(help="Any of loss, link-step, growth, large, cs-command, plus-cost.")
-    ] = "loss,link-step,growth",
+        str,
+        Option(
+            help="Any of loss, link-step, growth, repair, large, large-command, and on real "
+            "datasets cs-command, plus-cost and anchors."
+        ),
+    ] = "loss,link-step,growth,repair",
     nodes: Annotated[
-        str, Option(help="Sizes for growth; large takes the last.")
+        str, Option(help="Sizes for growth and repair; large cases take the last.")
     ] = "10000,30000,100000",
     repeats: Annotated[int, Option(min=1, help="Timed runs behind each median.")] = 10,
     out: Annotated[Path, Option(help="Folder for a JSON record per case.")] = Path(
@@ -29,7 +33,8 @@ def benchmark(
     """Run benchmark cases. Install the `benchmark` extra to include FAISS and PyTorch."""
     # Cases in processes of their own need the accelerator's memory too.
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-    from benchmarks import cases, scale
+    from benchmarks import anchors, cases, repair, scale
+    from benchmarks.timing import in_new_process
     from redress_jax.data.atomic import ensure_folder, write_json
     from redress_jax.study.records import rounded
     from redress_jax.study.runner import environment
@@ -42,8 +47,11 @@ def benchmark(
         "link-step": cases.link_step,
         "cs-command": cases.cs_command,
         "plus-cost": cases.plus_cost,
+        "anchors": anchors.against_full_batch,
+        "large-command": lambda _: scale.train_command(sizes[-1]),
+        "repair": lambda repeats: repair.growth(repeats, sizes),
         "growth": lambda repeats: scale.growth(repeats, sizes),
-        "large": lambda _: scale.in_new_process(scale.train_and_audit, sizes[-1]),
+        "large": lambda _: in_new_process(scale.train_and_audit, sizes[-1]),
     }
     names = parsing.choices("--case", case, known)
     ensure_folder(out)

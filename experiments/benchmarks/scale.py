@@ -1,20 +1,20 @@
 """Growth with the size of the graph, on generated graphs of 10 edges and 64 features per node."""
 
+import json
 import resource
-import sys
+import tempfile
 import time
-from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 
 import flax.linen as nn
 import jax
 import numpy as np
+import pandas as pd
+import scipy.sparse as sp
 
 import redress_jax as rj
-from benchmarks.timing import seconds, side_by_side
+from benchmarks.timing import cold_run, in_new_process, peak_gib, seconds, side_by_side
 from redress_jax.data.generated import generate
 from redress_jax.learning import train
 from redress_jax.learning.backbones import SAGE, SGC
@@ -36,17 +36,6 @@ def _set_up(nodes: int, model: nn.Module) -> tuple[np.ndarray, NodeTask, train.P
     return data.features, task, problem, Scope(rj.cosine_oracle(data.features))
 
 
-def _peak_gib() -> float:
-    """The accelerator's peak memory, or on a CPU the process's."""
-    if stats := jax.devices()[0].memory_stats():
-        return stats["peak_bytes_in_use"] / 2**30
-    if sys.platform != "linux":
-        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**30
-    # On Linux, `getrusage` would include the parent's size.
-    status = dict(line.split(":", 1) for line in Path("/proc/self/status").read_text().splitlines())
-    return int(status["VmHWM"].split()[0]) / 2**20
-
-
 def _one_size(nodes: int, repeats: int) -> Record:
     features, _, problem, scope = _set_up(nodes, SGC(CLASSES))
     term, state = RedressTerm(scope, anchors=ANCHORS), train.init(problem, 0)
@@ -59,21 +48,15 @@ def _one_size(nodes: int, repeats: int) -> Record:
     record: Record = {
         "nodes": nodes,
         **side_by_side(calls, repeats),
-        "training_peak_gib": _peak_gib(),
+        "training_peak_gib": peak_gib(),
     }
     audit = seconds(lambda: rj.audit(np.asarray(outputs), features, sample=AUDITED).summary)
-    return record | {"audit": {"seconds": audit}, "peak_gib": _peak_gib()}
+    return record | {"audit": {"seconds": audit}, "peak_gib": peak_gib()}
 
 
 def growth(repeats: int, sizes: list[int]) -> Record:
     """The loss and the step on a batch of anchors, and a sampled audit; a process per size."""
     return {str(nodes): in_new_process(_one_size, nodes, repeats) for nodes in sizes}
-
-
-def in_new_process(case: Callable[..., Record], *arguments: int) -> Record:
-    """So that the peak memory is the case's own."""
-    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        return pool.submit(case, *arguments).result()
 
 
 def draw(figures: Record, path: Path) -> None:
@@ -117,8 +100,39 @@ def train_and_audit(nodes: int, epochs: int = 15) -> Record:
         "nodes": nodes,
         "training_seconds": trained - started,
         "audit_seconds": time.perf_counter() - trained,
-        "peak_gib": _peak_gib(),
+        "peak_gib": peak_gib(),
         "accuracy": [task.utility(outputs, "test").value for outputs in (vanilla, fair)],
         "ndcg": summary["ndcg"],
         "change": summary["change"],
     }
+
+
+def train_command(nodes: int) -> Record:
+    """The whole `train` command with its defaults, from CSV files to the model and its report."""
+    with tempfile.TemporaryDirectory() as scratch:
+        people, edges, out = (Path(scratch) / name for name in ("people.csv", "edges.csv", "model"))
+        _write_files(nodes, people, edges)
+        flags = ("--nodes", people, "--edges", edges, "--label", "label", "--out", out)
+        before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+        elapsed, peak = cold_run("-m", "redress_jax", "train", *flags)
+        summary = json.loads((out / "summary.json").read_text())
+        training = json.loads((out / "model.json").read_text())["training"]
+    sides = summary["before"], summary
+    return {
+        "nodes": nodes,
+        "seconds": elapsed,
+        "cpu_seconds": sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before,
+        "peak_gib": peak,
+        "training": training,
+        "accuracy": [side["utility"]["accuracy"] for side in sides],
+        "ndcg": [side["ndcg"] for side in sides],
+        "change": summary["change"],
+    }
+
+
+def _write_files(nodes: int, people: Path, edges: Path) -> None:
+    data = generate(nodes, 10 * nodes, features=64, classes=CLASSES)
+    table = pd.DataFrame(data.features).add_prefix("x").assign(label=data.labels)
+    table.to_csv(people, index=False, float_format="%.4f")
+    upper = sp.triu(data.adjacency, format="coo")
+    pd.DataFrame({"source": upper.row, "target": upper.col}).to_csv(edges, index=False)

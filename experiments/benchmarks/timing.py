@@ -1,11 +1,15 @@
-"""Timing calls and whole commands."""
+"""The time and peak memory of calls and whole commands."""
 
 import os
+import resource
 import statistics
 import subprocess
 import sys
 import time
 from collections.abc import Callable, Mapping
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from pathlib import Path
 from typing import Any
 
 # Linux starts a child's peak memory at its parent's size, so a small process launches each run.
@@ -52,3 +56,22 @@ def side_by_side(
         name: {"first_seconds": first, "seconds": statistics.median(rest)}
         for name, (first, *rest) in times.items()
     }
+
+
+def peak_gib() -> float:
+    """The accelerator's peak memory, or on a CPU the process's."""
+    import jax
+
+    if stats := jax.devices()[0].memory_stats():
+        return stats["peak_bytes_in_use"] / 2**30
+    if sys.platform != "linux":
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**30
+    # On Linux, `getrusage` would include the parent's size.
+    status = dict(line.split(":", 1) for line in Path("/proc/self/status").read_text().splitlines())
+    return int(status["VmHWM"].split()[0]) / 2**20
+
+
+def in_new_process(case: Callable[..., dict[str, Any]], *arguments: int) -> dict[str, Any]:
+    """So that the peak memory is the case's own."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(case, *arguments).result()

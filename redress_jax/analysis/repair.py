@@ -76,22 +76,23 @@ def repair_outputs(
     unit = max_change * norm(centred(free)) / free.size**0.5
     if unit <= ROUNDING * np.abs(free).max():
         return values.copy()
-    bounds = Bounds.keeping_valid(outcomes, unit)
-    problem, term = repair_problem(outcomes, scope, bounds, unit)
+    problem, term = repair_problem(outcomes, scope, unit)
     if method == "inform":
         moves = _smooth(centred(free) / unit, problem, scope)
     else:
         # This strength keeps the gradients far above Adam's epsilon, whatever the size.
         moves = _descend(problem, term, len(free) / max_change, seed, progress)
-    moves = unit * allowed(moves, bounds)
+    moves = unit * allowed(moves, Bounds.keeping_valid(outcomes, unit))
     if free.shape != values.shape:
         moves = np.hstack([-moves, moves])
     return _apply(outcomes, moves, max_change)
 
 
 def repair_problem(
-    outcomes: Outcomes, scope: Scope, bounds: Bounds | None, unit: float
+    outcomes: Outcomes, scope: Scope, unit: float
 ) -> tuple[train.Problem, train.Loss]:
+    """What to train, if moves may have a root mean square of `unit`, and its fairness term."""
+    bounds = Bounds.keeping_valid(outcomes, unit)
     # Scaled in float64, so that float32 has its digits where the outputs differ.
     is_score = outcomes.score is not None
     outputs = centred(_free_columns(outcomes)) if is_score else outcomes.values

@@ -107,6 +107,35 @@ Utility = Annotated[
 ]
 TrainingSeed = Annotated[int, _flag("--seed", "N", _TRAINING, "Fixes the split and the weights.")]
 
+NodesIfAny = Annotated[
+    Path | None,
+    _flag("--nodes", "FILE", _FILES, "A table with one row per person. Links can do without."),
+]
+
+_TIME = "Links over time"
+
+EdgeTime = Annotated[
+    str | None,
+    _flag("--edge-time", "COL", _TIME, "The edges' dates or times, by name or position."),
+]
+Snapshots = Annotated[
+    int | None, _flag("--snapshots", "N", _TIME, "Cut into N with as many edges each. Default: 10.")
+]
+Period = Annotated[
+    str | None, _flag("--period", "LENGTH", _TIME, "Or cut by time, such as 30d, 2w or 12h.")
+]
+Memory = Annotated[
+    int | None, _flag("--memory", "N", _TIME, "How many snapshots the model sees. Default: 3.")
+]
+
+_HOSTS = "Several hosts"
+
+Coordinator = Annotated[
+    str | None, _flag("--coordinator", "HOST:PORT", _HOSTS, "Where process 0 listens.")
+]
+Processes = Annotated[int, _flag("--processes", "N", _HOSTS, "How many take part.")]
+ProcessId = Annotated[int, _flag("--process-id", "N", _HOSTS, "This one's number, from 0.")]
+
 Model = Annotated[Path, _flag("--model", "FOLDER", _FILES, "The folder that train wrote.")]
 OutFile = Annotated[Path, _flag("--out", "FILE", _FILES, "A .csv, .tsv or .parquet to write.")]
 Pairs = Annotated[

@@ -9,8 +9,8 @@ from redress_jax.cli.console import say, show_notices
 
 def predict(
     model: options.Model,
-    nodes: options.Nodes,
     out: options.OutFile,
+    nodes: options.NodesIfAny = None,
     edges: options.Edges = None,
     pairs: options.Pairs = None,
     id_column: options.IdAsInTraining = None,

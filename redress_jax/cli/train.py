@@ -1,8 +1,6 @@
 """`redress-jax train`."""
 
-from typing import Annotated, Any, cast
-
-from typer import Option
+from typing import Any, cast
 
 from redress_jax.cli import options
 from redress_jax.cli.audit import refuse_overwriting
@@ -11,8 +9,8 @@ from redress_jax.errors import InputError
 
 
 def train(
-    nodes: options.Nodes,
     out: options.OutFolder,
+    nodes: options.NodesIfAny = None,
     edges: options.Edges = None,
     edge_weight: options.EdgeWeight = None,
     id_column: options.Id = None,
@@ -33,18 +31,21 @@ def train(
     utility: options.Utility = None,
     seed: options.TrainingSeed = 0,
     favourable: options.Favourable = None,
+    edge_time: options.EdgeTime = None,
+    snapshots: options.Snapshots = None,
+    period: options.Period = None,
+    memory: options.Memory = None,
     decimal: options.Decimal = None,
     encoding: options.Encoding = None,
     sheet: options.Sheet = None,
-    coordinator: Annotated[
-        str | None, Option(metavar="HOST:PORT", help="For several hosts: where process 0 listens.")
-    ] = None,
-    processes: Annotated[int, Option(min=1, help="With --coordinator: how many take part.")] = 1,
-    process_id: Annotated[int, Option(help="With --coordinator: this one's number, from 0.")] = 0,
+    coordinator: options.Coordinator = None,
+    processes: options.Processes = 1,
+    process_id: options.ProcessId = 0,
 ) -> None:
     """Train a fair model on your own files: to predict --label, or without it, links."""
     from redress_jax.cli.progress import job_progress
     from redress_jax.data import checkpoints, model_folder
+    from redress_jax.data.snapshots import Timing
     from redress_jax.data.table import ReadOptions
     from redress_jax.learning import devices
     from redress_jax.workflows.fitting import Settings
@@ -59,7 +60,7 @@ def train(
     refuse_overwriting([nodes, edges, judgements], [out / name for name in model_folder.REPORTS])
     if coordinator:
         devices.join(coordinator, processes, process_id)
-    elif processes > 1 or process_id:
+    elif processes != 1 or process_id:
         raise InputError("--processes and --process-id need --coordinator.")
     inputs = read_train_inputs(
         nodes,
@@ -69,9 +70,10 @@ def train(
         settings,
         ReadOptions(cast(Any, decimal), encoding, sheet),
         edge_weight=edge_weight,
+        timing=Timing(edge_time, snapshots, period, memory),
         favourable=favourable,
     )
-    say(f"Read {len(inputs.people):,} people from {nodes}.", err=True)
+    say(f"Read {len(inputs.people):,} people from {nodes or edges}.", err=True)
     show_columns(inputs.people.column_notes())
     show_notices(inputs.people.notices)
     try:

@@ -20,7 +20,7 @@ from redress_jax.core.sources import (
     SparseCosine,
     SparseMatrix,
 )
-from redress_jax.core.sparse import SparseRows
+from redress_jax.core.sparse import WIDTH, SparseRows
 from redress_jax.errors import InputError
 
 if TYPE_CHECKING:
@@ -87,13 +87,17 @@ def jaccard_oracle(graph: "jraph.GraphsTuple") -> Oracle:
     return Oracle(Jaccard(neighbours, jnp.where(in_range, neighbours.row_sums(), jnp.nan)))
 
 
-def adjacency_oracle(adjacency: Any) -> Oracle:
-    """The Jaccard oracle on the nonzeros of a SciPy sparse adjacency matrix."""
+def adjacency_oracle(adjacency: Any, *, room: int = 0) -> Oracle:
+    """The Jaccard oracle on the nonzeros of a SciPy sparse adjacency matrix.
+
+    Graphs of one size with at most `room` directed edges get arrays of one shape.
+    """
     linked = sp.csr_array(adjacency) != 0
     upper = sp.triu(linked + linked.T, k=1, format="csr")
     pattern = upper + upper.T
     degrees = jnp.asarray(np.diff(pattern.indptr).astype(np.float32))
-    return Oracle(Jaccard(SparseRows.from_scipy(pattern), degrees))
+    chunks = room // WIDTH + len(degrees) if room else 1
+    return Oracle(Jaccard(SparseRows.from_scipy(pattern, chunks), degrees))
 
 
 def matrix_oracle(similarity: Any) -> Oracle:

@@ -52,14 +52,17 @@ class Oracle:
           nodes: distinct indices to restrict the oracle to. Pass `outputs[nodes]` with it.
         """
         oracle = self if nodes is None else restrict(self, nodes)
-        size = node_count(oracle)
-        k = list_length(k, size)
-        if is_prepared(oracle, k):
-            return oracle
-        everyone = jnp.arange(size, dtype=jnp.int32)
-        if size <= MAX_STORED_NODES and not oracle.source.has_cheap_pairs:
-            oracle = Oracle(DenseMatrix(_block(oracle, everyone, everyone)))
-        return replace(oracle, ideal=_search(oracle, everyone, k, Pool()))
+        k = list_length(k, node_count(oracle))
+        return oracle if is_prepared(oracle, k) else prepare_within(oracle, k, Pool())
+
+
+def prepare_within(oracle: Oracle, k: int, pool: Pool) -> Oracle:
+    """The oracle with each node's top k within `pool`. It serves that pool alone."""
+    size = node_count(oracle)
+    everyone = jnp.arange(size, dtype=jnp.int32)
+    if size <= MAX_STORED_NODES and not oracle.source.has_cheap_pairs:
+        oracle = Oracle(DenseMatrix(_block(oracle, everyone, everyone)))
+    return replace(oracle, ideal=_search(oracle, everyone, k, pool))
 
 
 def node_count(oracle: Oracle) -> int:

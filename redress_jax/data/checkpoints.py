@@ -18,6 +18,7 @@ from redress_jax.errors import InputError, TrainingError
 from redress_jax.learning.budget import Check, Search
 
 NAME = "checkpoint.safetensors"
+FORMAT_VERSION = 1
 SECONDS_BETWEEN_SAVES = 10.0
 _ARRAY_FIELDS = ("state", "vanilla", "fairest")
 
@@ -49,13 +50,15 @@ class Checkpoint:
             raise InputError(f"{self.path} is damaged: {way_out}.")
         fields = json.loads(figures)
         fields["checks"] = tuple(Check(*check) for check in fields["checks"])
+        fields["history"] = tuple(fields["history"])
         trees = jax.tree.unflatten(jax.tree.structure(_trees(fresh)), jax.device_put(arrays))
         return Search(**fields, **trees)
 
     def save(self, search: Search) -> None:
         arrays = [np.array(leaf, order="C") for leaf in jax.tree.leaves(_trees(search))]
         figures = json.dumps({k: v for k, v in search._asdict().items() if k not in _ARRAY_FIELDS})
-        metadata = {"key": self._key, "figures": figures, "checksum": fingerprint(figures, *arrays)}
+        metadata = {"format_version": str(FORMAT_VERSION), "key": self._key, "figures": figures}
+        metadata["checksum"] = fingerprint(figures, *arrays)
         named = {str(place): array for place, array in enumerate(arrays)}
         with replacing(self.path) as scratch:
             scratch.write_bytes(safetensors.numpy.save(named, metadata))

@@ -49,13 +49,16 @@ def parse_dates(table: Table, column: str) -> np.ndarray:
     return seconds[rows]
 
 
-def read_times(table: Table, column: str) -> np.ndarray:
-    """Numbers as they are, or dates as Unix times."""
+def read_times(table: Table, column: str) -> tuple[np.ndarray, float | None]:
+    """Numbers as they are, or dates as Unix times; and the seconds in 1, if they are Unix times."""
     if not holds_dates(table, column) and parse_numbers(table, column).is_numeric:
-        return read_numbers(table, column)
+        times = read_numbers(table, column)
+        # Seconds, milliseconds and so on differ enough in size to be told apart, from 1973 on.
+        ticks = [tick for tick in (1, 1e-3, 1e-6, 1e-9) if 1e8 <= tick * times.min() < 1e11]
+        return times, ticks[0] if ticks and ticks[0] * times.max() < 1e11 else None
     seconds = parse_dates(table, column)
     table.refuse(column, np.isnan(seconds), "is not a time.")
-    return seconds
+    return seconds, 1
 
 
 def _seconds(dates: pa.Array) -> np.ndarray:

@@ -35,6 +35,7 @@ class Edges:
     ids: Ids
     weights: np.ndarray | None = None
     times: np.ndarray | None = None
+    tick: float | None = None  # the seconds in one unit of `times`, if they count from 1970
     notices: tuple[str, ...] = ()
 
 
@@ -70,17 +71,17 @@ def read_edges(
         ids = _ids_in_order_of_appearance(table, ends)
     pairs = np.stack([ids.locate(table, end) for end in ends], axis=1)
 
-    weights = times = None
+    weights = times = tick = None
     if weight_column is not None:
         weights = read_numbers(table, weight_column)
         table.refuse(weight_column, weights < 0, "is negative, and a weight cannot be.")
     if time_column is not None:
-        times = read_times(table, time_column)
+        times, tick = read_times(table, time_column)
     notices = list(table.notices)
     used = {*ends, weight_column, time_column}
     if unused := [name for name in table.columns if name not in used and not is_unnamed(name)]:
         notices.append(f"{table.name}: ignored the column(s) {listed(unused)}.")
-    return Edges(pairs, ids, weights, times, tuple(notices))
+    return Edges(pairs, ids, weights, times, tick, tuple(notices))
 
 
 def read_judgements(
@@ -200,4 +201,4 @@ def _ids_in_order_of_appearance(table: Table, ends: tuple[str, str]) -> Ids:
         table.refuse(end, to_mask(pc.equal(cells, "")), "is not an id.")
     both = pc.dictionary_encode(pa.concat_arrays([c for cells in texts for c in cells.chunks]))
     line_by_line = both.indices.to_numpy().reshape(2, -1).T.ravel()
-    return Ids(both.dictionary.take(pc.unique(line_by_line)), "id")
+    return Ids(both.dictionary.take(pc.unique(line_by_line)), "id", "the edge list")

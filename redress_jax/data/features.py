@@ -22,6 +22,10 @@ FILLS: dict[str, Callable[[np.ndarray], Any]] = {
 _NO_FILL_LEARNED = "is a missing value. Fill it in, or train again with --fill."
 
 
+class NoFeaturesError(InputError):
+    """Every column has another role, or says nothing."""
+
+
 @dataclass(frozen=True)
 class EncodedColumn:
     name: str
@@ -204,7 +208,9 @@ def fit_encoder(
         else:
             columns.append(column)
     if not columns:
-        raise InputError(" ".join([f"{table.name} has no usable feature column.", *notices[:5]]))
+        raise NoFeaturesError(
+            " ".join([f"{table.name} has no usable feature column.", *notices[:5]])
+        )
     return Encoder(tuple(columns), fill, descriptions, tuple(notices))
 
 

@@ -17,6 +17,7 @@ class Ids:
 
     texts: pa.Array
     column: str | None = None
+    origin: str | None = None  # what they were read from, if not a node table
 
     @classmethod
     def row_numbers(cls, count: int) -> "Ids":
@@ -51,11 +52,12 @@ class Ids:
     def locate(self, table: Table, column: str) -> np.ndarray:
         """The person that each cell names. An unknown id is refused."""
         found = self.find(table, column)
+        origin = self.origin or f"the node table's column {self.column!r}"
         problem = (
             f"is not a row number from 0 to {len(self) - 1}. "
             "If the node table has a column of ids, name it with --id."
             if self.column is None
-            else f"is not an id in the node table's column {self.column!r}. "
+            else f"is not an id in {origin}. "
             f"Ids must be typed the same way, such as {self.texts[0].as_py()!r}."
         )
         table.refuse(column, found < 0, problem)

@@ -50,6 +50,13 @@ class Effort(NamedTuple):
     patience: int = 100  # epochs without a better validation utility
     fair_epochs: int = 300
 
+    def when_warm(self) -> "Effort":
+        """Half as much, in whole checks."""
+        vanilla, patience, fair = (
+            EPOCHS_PER_CHECK * math.ceil(epochs / 2 / EPOCHS_PER_CHECK) for epochs in self
+        )
+        return self._replace(vanilla_epochs=vanilla, patience=patience, fair_epochs=fair)
+
 
 class Goal(NamedTuple):
     """What to optimise, and how to judge outputs on validation data."""
@@ -59,6 +66,7 @@ class Goal(NamedTuple):
     fairness: Callable[[np.ndarray], float]  # higher is fairer
     budget: float  # the utility that may be lost, as a fraction
     tethered: np.ndarray | None = None  # nodes to hold to vanilla's class; see `TetheredLoss`
+    fair_start: Any = None  # parameters for the fair epochs to start from, in place of vanilla's
 
 
 class Check(NamedTuple):
@@ -80,6 +88,13 @@ class Search(NamedTuple):
     checks: tuple[Check, ...] = ()  # empty until vanilla is done; then vanilla's comes first
     chosen: int = 0  # the place in `checks` of the fairest within budget
     gamma: float = FIRST_GAMMA  # for the next epochs
+    history: tuple[dict[str, Any], ...] = ()  # over time: the figures of each finished snapshot
+
+    @property
+    def error(self) -> float:
+        """The standard error with which validation measures a change in utility."""
+        errors = [check.error for check in self.checks]
+        return errors[self.chosen] if self.chosen else float(np.median(errors))
 
     def is_vanilla_done(self, effort: Effort) -> bool:
         last = min(effort.vanilla_epochs, self.vanilla_epoch + effort.patience)
@@ -90,6 +105,20 @@ def start(problem: Problem, seed: int) -> Search:
     state = init(problem, seed)
     gamma = FIRST_LINK_GAMMA if isinstance(problem.utility_loss, LinkLoss) else FIRST_GAMMA
     return Search(state, state.params, -1.0, 0, state.params, gamma=gamma)
+
+
+def warm_start(problem: Problem, goal: Goal, fresh: Search, earlier: Search) -> tuple[Search, Goal]:
+    """A search in which vanilla goes on from `earlier`'s vanilla, and the fair model from its."""
+    vanilla, fairest = jax.device_put((earlier.vanilla, earlier.fairest))
+    search = fresh._replace(
+        state=fresh.state._replace(params=vanilla),
+        vanilla=vanilla,
+        vanilla_utility=goal.utility(_outputs(problem, vanilla)).value,
+    )
+    if not earlier.chosen:
+        return search, goal
+    gamma = earlier.checks[earlier.chosen].gamma
+    return search._replace(gamma=gamma), goal._replace(fair_start=fairest)
 
 
 def finish(
@@ -108,26 +137,29 @@ def finish(
     reference = goal.utility(outputs)
     if not search.checks:
         first = Check(0, 0.0, reference.value, goal.fairness(outputs), 0.0)
-        search = _from_vanilla(problem, search)._replace(fairest=search.vanilla, checks=(first,))
+        params = search.vanilla if goal.fair_start is None else goal.fair_start
+        search = _restart(problem, search, params)._replace(fairest=search.vanilla, checks=(first,))
     fair = _for_fair_epochs(problem, goal, search.vanilla, outputs)
     while (done := search.checks[-1].epoch) < 2 * effort.fair_epochs:
         if done == effort.fair_epochs:
             if search.chosen or not isinstance(problem.utility_loss, LinkLoss):
                 break
-            search = _from_vanilla(problem, search)._replace(gamma=FIRST_LINK_GAMMA)
+            search = _restart(problem, search, search.vanilla)._replace(gamma=FIRST_LINK_GAMMA)
         if done >= effort.fair_epochs:
             # Nothing fitted the budget. Where link utility peaks early, training loses it even
             # without a fairness term, so a second attempt holds on to vanilla's scores instead.
-            fair = replace(fair, utility_loss=KeptScoresLoss(jax.device_put(outputs)))
+            assert isinstance(problem.utility_loss, LinkLoss)
+            kept = KeptScoresLoss(jax.device_put(outputs), problem.utility_loss.present)
+            fair = replace(fair, utility_loss=kept)
         search = _train_fair(fair, goal, search, effort, reference, progress)
         on_check(search)
     return search
 
 
-def _from_vanilla(problem: Problem, search: Search) -> Search:
+def _restart(problem: Problem, search: Search, params: Any) -> Search:
     # Adam's record of the small gradients near convergence would make the next steps huge.
     fresh = init(problem, 0).optimiser
-    return search._replace(state=search.state._replace(params=search.vanilla, optimiser=fresh))
+    return search._replace(state=search.state._replace(params=params, optimiser=fresh))
 
 
 def train_vanilla(
@@ -210,10 +242,12 @@ def explain(search: Search, budget: float) -> list[str]:
             f"Nothing fairer than the vanilla model fits the {points}, so that model is kept. "
             "A larger --max-utility-drop may find one."
         ]
-    error = chosen.error if search.chosen else float(np.median([c.error for c in search.checks]))
-    if error > budget:
-        lines.append(
-            f"Warning: the validation set is too small to resolve a {points}. It measures a "
-            f"change in utility with a standard error of {100 * error:.1f} points."
-        )
-    return lines
+    return lines + resolution_warnings(search.error, budget)
+
+
+def resolution_warnings(error: float, budget: float) -> list[str]:
+    text = (
+        f"Warning: the validation set is too small to resolve a {100 * budget:g}-point budget. It "
+        f"measures a change in utility with a standard error of {100 * error:.1f} points."
+    )
+    return [text] if error > budget else []

@@ -28,6 +28,8 @@ def join(coordinator: str, processes: int, process_id: int) -> None:
     host, _, port = coordinator.rpartition(":")
     if not (host and port.isdecimal() and 0 < int(port) < 2**16):
         raise InputError(f"--coordinator is HOST:PORT, as in 127.0.0.1:7400, not {coordinator!r}.")
+    if processes < 2:
+        raise InputError("--coordinator needs --processes of at least 2.")
     if not 0 <= process_id < processes:
         raise InputError(f"--process-id must be from 0 to {processes - 1}, not {process_id}.")
     # A process that is told to end should end, not wait for the others to reach a safe point.

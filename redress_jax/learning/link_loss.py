@@ -147,10 +147,11 @@ class KeptScoresLoss:
     """The relative squared change of all pairs' scores from an earlier model's, in linear time."""
 
     earlier: Array  # its embeddings
+    present: Array  # as in `LinkLoss`
 
     def __call__(self, embeddings: Array, key: Array) -> Array:
         def overlap(left: Array, right: Array) -> Array:
-            return jnp.square(full_dot(left.T, right.T)).sum()
+            return jnp.square(full_dot(left.T * self.present[None, :], right.T)).sum()
 
         changed = overlap(embeddings, embeddings) - 2 * overlap(embeddings, self.earlier)
         return 1 + changed / jnp.maximum(overlap(self.earlier, self.earlier), 1e-30)

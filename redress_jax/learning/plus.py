@@ -74,11 +74,13 @@ def judge(
 
     It is NDCG or ERR; for two classes, minus the peer-gap ratio.
     """
-    places = (
-        np.arange(scope.size) if nodes is None else np.flatnonzero(np.isin(scope.members(), nodes))
-    )
+    members = scope.members()
+    places = np.arange(len(members)) if nodes is None else np.flatnonzero(np.isin(members, nodes))
     count = 4 * JUDGED_NODES if two_classes else JUDGED_NODES
-    anchors = jax.device_put(np.int32(np.random.default_rng(0).permutation(places)[:count]))
+    chosen = np.random.default_rng(0).permutation(places)[:count]
+    if scope.present is not None:  # Repeats keep the shape the same, however many are present.
+        chosen = np.resize(chosen, count)
+    anchors = jax.device_put(np.int32(chosen))
     if two_classes:
         return lambda logits: -float(_gap(logits, scope, anchors))
     return lambda outputs: float(_mean_metric(outputs, scope, anchors, metric))

@@ -27,6 +27,8 @@ class Section:
     title: str
     notes: Sequence[str] = ()
     image: bytes | None = None  # the content of a PNG or SVG file
+    headings: Sequence[str] = ()  # of a table
+    rows: Sequence[Sequence[str]] = ()
 
     @property
     def image_url(self) -> str:

@@ -1,5 +1,6 @@
 """Plots of utility against fairness, drawn without a display."""
 
+import io
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -18,6 +19,12 @@ UTILITY_NAMES = {"auc": "AUC", "accuracy": "accuracy"}
 def save(figure: Figure, path: Path) -> None:
     with replacing(path) as scratch:
         figure.savefig(scratch, dpi=110, metadata={"Software": None})
+
+
+def png(figure: Figure) -> bytes:
+    image = io.BytesIO()
+    figure.savefig(image, format="png", dpi=110, metadata={"Software": None})
+    return image.getvalue()
 
 
 def tidy(axes: Axes) -> None:

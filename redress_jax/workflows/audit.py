@@ -93,8 +93,12 @@ def audit_people(
     scope: Scope | None = None,
     among: np.ndarray | None = None,
     page: PageOptions | None = None,
+    extras: Mapping[str, Any] | None = None,
 ) -> AuditResult:
-    """Audit the people `among` (indices; all by default). Their peers may be anybody."""
+    """Audit the people `among` (indices; all by default). Their peers may be anybody.
+
+    `extras` are further keys of the summary.
+    """
     scope = scope or Scope()
     if before is not None:
         check_comparable(before, after)
@@ -116,4 +120,4 @@ def audit_people(
         people.column_notes(),
     )
     findings = examine(peers, after, before, people.labels, people.groups)
-    return AuditResult(findings, roster, page or PageOptions())
+    return AuditResult(findings, roster, page or PageOptions(), extras or {})

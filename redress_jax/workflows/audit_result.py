@@ -1,6 +1,7 @@
 """A finished audit, which can be read, printed and saved."""
 
 import os
+from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -21,13 +22,15 @@ FILES = ("report.html", "summary.json", "nodes.csv")
 class AuditResult:
     """What `audit` returns. Printing it gives the verdict and the warnings in plain words."""
 
-    def __init__(self, findings: Findings, roster: Roster, page: PageOptions) -> None:
-        self._findings, self._roster, self._page = findings, roster, page
+    def __init__(
+        self, findings: Findings, roster: Roster, page: PageOptions, extras: Mapping[str, Any]
+    ) -> None:
+        self._findings, self._roster, self._page, self._extras = findings, roster, page, extras
 
     @cached_property
     def summary(self) -> dict[str, Any]:
         """The content of summary.json."""
-        return summarise(self._findings, self._roster)
+        return {**summarise(self._findings, self._roster), **self._extras}
 
     @cached_property
     def nodes(self) -> pd.DataFrame:

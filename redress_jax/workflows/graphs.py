@@ -36,10 +36,25 @@ def check_features(features: Any) -> None:
         raise InputError("`nodes` holds NaN, infinity or numbers too large for float32.")
 
 
-def given_graph(edges: Edges) -> sp.csr_array:
+def check_edge_count(edges: Edges) -> None:
     if len(edges.pairs) > MAX_EDGES:
         raise InputError(f"There are {len(edges.pairs):,} edges, over the limit of {MAX_EDGES:,}.")
-    return undirected(edges.pairs, len(edges.ids), edges.weights)
+
+
+def is_link(edges: Edges) -> np.ndarray:
+    """Which rows are neither self-loops nor of weight 0."""
+    is_pair = edges.pairs[:, 0] != edges.pairs[:, 1]
+    return is_pair if edges.weights is None else is_pair & (np.float32(edges.weights) > 0)
+
+
+def given_graph(edges: Edges, time_span: float | None = None) -> sp.csr_array:
+    """With a `time_span`, only the edges that are at most so much older than the newest count."""
+    check_edge_count(edges)
+    if time_span is None or edges.times is None:
+        return undirected(edges.pairs, len(edges.ids), edges.weights)
+    recent = edges.times[is_link(edges)].max(initial=-np.inf) - edges.times <= time_span
+    weights = None if edges.weights is None else edges.weights[recent]
+    return undirected(edges.pairs[recent], len(edges.ids), weights)
 
 
 def neighbour_graph(features: Any, count: int) -> tuple[sp.csr_array, str]:

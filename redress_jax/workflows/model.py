@@ -16,21 +16,43 @@ from redress_jax.data import model_folder
 from redress_jax.data.features import Encoder
 from redress_jax.data.ids import Ids
 from redress_jax.data.outputs import predictions_frame
+from redress_jax.data.structure import ADDED_WIDTH, STATIC_SCALE, id_codes, with_structure
 from redress_jax.errors import InputError
 from redress_jax.learning.backbones import make_backbone
 from redress_jax.learning.graph import make_graph
 from redress_jax.learning.train import Problem, predict
+from redress_jax.workflows.graphs import NEIGHBOURS
+from redress_jax.workflows.people import People
 
 
 @dataclass(frozen=True, eq=False)
 class Inputs:
     """How the training files became features and a graph."""
 
-    features: int
+    features: int  # how many were given; 0 for none
     encoder: Encoder | None  # None for a ready feature matrix
     id_column: str | None
     edge_weight: str | None
     neighbours: int | None  # of the nearest-neighbour graph; None if edges were given
+    code_scale: float = 0.0  # of the features that come from the graph; 0 for none
+    edge_time: str | None = None
+    time_span: float | None = None  # how far the model looks back from the newest edge
+
+    @staticmethod
+    def of(people: People, edge_weight: str | int | None) -> "Inputs":
+        return Inputs(
+            0 if people.features is None else people.features.shape[1],
+            people.encoder,
+            None if people.table is None else people.ids.column,
+            None if edge_weight is None else str(edge_weight),
+            NEIGHBOURS if people.edges is None else None,
+            STATIC_SCALE if people.features is None else 0.0,
+        )
+
+    def model_features(self, ids: Ids, features: Any, adjacency: sp.csr_array) -> Any:
+        if not self.code_scale:
+            return features
+        return with_structure(features, id_codes(ids, self.code_scale), adjacency)
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,16 +67,18 @@ class Model:
     def task(self) -> str:
         return "node" if self.classes else "link"
 
-    def outputs(self, features: Any, adjacency: sp.csr_array) -> np.ndarray:
+    def outputs(self, ids: Ids, features: Any, adjacency: sp.csr_array) -> np.ndarray:
         """Each person's logits, or embedding."""
+        features = self.inputs.model_features(ids, features, adjacency)
         problem = Problem(self.network, make_graph(features, adjacency), cast(Any, None))
         outputs = np.asarray(predict(problem, self.params))
         if not np.isfinite(outputs).all():
             raise InputError("The outputs overflow: some features are far from those in training.")
         return outputs
 
-    def to_frame(self, ids: Ids, outputs: np.ndarray) -> pd.DataFrame:
-        """A row per person, as `audit` reads it."""
+    def apply(self, ids: Ids, features: Any, adjacency: sp.csr_array) -> pd.DataFrame:
+        """A row of predictions per person, as `audit` reads it."""
+        outputs = self.outputs(ids, features, adjacency)
         if self.classes:
             return predictions_frame(ids, self.classes, probabilities(outputs))
         columns = {f"embedding_{place}": column for place, column in enumerate(outputs.T)}
@@ -109,7 +133,8 @@ def load_model(folder: Path) -> Model:
 
 
 def _check_shapes(model: Model) -> None:
-    graph = make_graph(np.zeros((1, model.inputs.features)), sp.csr_array((1, 1), dtype=np.float32))
+    width = model.inputs.features + ADDED_WIDTH * bool(model.inputs.code_scale)
+    graph = make_graph(np.zeros((1, width)), sp.csr_array((1, 1), dtype=np.float32))
     wanted = jax.eval_shape(lambda: model.network.init(jax.random.key(0), graph))["params"]
     if jax.tree.map(np.shape, wanted) != jax.tree.map(np.shape, model.params):
         raise ValueError(f"its weights do not fit the backbone {model.backbone!r}.")

@@ -11,7 +11,7 @@ import pandas as pd
 import scipy.sparse as sp
 
 from redress_jax.data.edges import Edges, read_edges
-from redress_jax.data.features import Encoder, fit_encoder
+from redress_jax.data.features import Encoder, NoFeaturesError, fit_encoder
 from redress_jax.data.ids import Ids, read_ids
 from redress_jax.data.labels import Categories, Split, read_groups, read_labels, read_split
 from redress_jax.data.reading import Source, read_table
@@ -105,6 +105,39 @@ class People:
         return replace(self, encoder=encoder, features=features).noting(
             [*encoder.notices, *notices]
         )
+
+    def with_any_features(self, *, rows: np.ndarray | None = None) -> "People":
+        """`with_features` for predicting links, which can do without."""
+        notice = "With no feature columns, the model's features come from the graph alone."
+        if self.table is None:
+            return self.noting([notice] * (self.features is None))
+        try:
+            return self.with_features(rows=rows)
+        except NoFeaturesError as error:
+            return self.noting([str(error), notice])
+
+    def subset(self, rows: np.ndarray) -> "People":
+        """These people alone, for a report. They have no edges, labels or split."""
+        table, groups = self.table, self.groups
+        if table is not None:
+            cells = {name: column.take(rows) for name, column in table.cells.items()}
+            table = replace(table, cells=cells, lines=table.lines[rows])
+        return People(
+            replace(self.ids, texts=self.ids.texts.take(rows)),
+            self.columns,
+            self.reading,
+            table,
+            groups=groups and replace(groups, codes=groups.codes[rows]),
+            encoder=self.encoder,
+            features=None if self.features is None else self.features[rows],
+            notices=self.notices,
+        )
+
+
+def people_of_edges(source: Source, reading: ReadOptions, **columns: str | int | None) -> People:
+    """The people that an edge list names. `columns` are the `weight` and `time` of `read_edges`."""
+    edges = read_edges(source, None, reading, **columns)
+    return People(edges.ids, Columns(), reading, edges=edges, notices=edges.notices)
 
 
 def read_people(

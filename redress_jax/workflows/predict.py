@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 from scipy.special import expit
 
-from redress_jax.data.edges import read_edges
+from redress_jax.data.edges import Edges, read_edges
 from redress_jax.data.ids import Ids, read_ids
 from redress_jax.data.reading import Source, read_table
 from redress_jax.data.table import ReadOptions
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 def predict(
     model: "str | os.PathLike[str] | TrainResult",
-    nodes: Source,
+    nodes: Source = None,
     edges: Source = None,
     *,
     pairs: Source = None,
@@ -36,8 +36,9 @@ def predict(
 
     Args:
       model: a model folder, or what `train` returned.
-      nodes: the people, of the same kind as in training. Columns are found by name.
-      edges: their graph, if training had one.
+      nodes: the people, of the same kind as in training. Columns are found by name. A model
+        that was trained without features does not need them.
+      edges: their graph, if training had one; with times, if that had them.
       pairs: for a link model, the pairs to score, in any form that `edges` takes.
       id: the column of ids, if it is not the one in training.
       edge_weight: the edges' column of weights, if it is not the one in training.
@@ -74,30 +75,48 @@ def apply_model(
     if edges is None and recipe.neighbours is None:
         raise InputError("The model was trained on a graph: pass these people's --edges.")
     ids, features, notices = _read_features(recipe, nodes, id_column, reading)
-    wanted = None if pairs is None else read_edges(pairs, ids, reading)
     if recipe.neighbours is None:
-        found = read_edges(edges, ids, reading, weight=edge_weight or recipe.edge_weight)
-        adjacency = graphs.given_graph(found)
+        found = _read_graph(recipe, edges, ids, edge_weight, reading)
+        ids, adjacency = found.ids, graphs.given_graph(found, recipe.time_span)
+        graphs.check_size(len(ids), has_edges=True)
         notices += found.notices
     else:
         adjacency, notice = graphs.neighbour_graph(features, recipe.neighbours)
         notices.append(notice)
         if edges is not None:
             notices.append("The edges were not used: the model was trained without --edges.")
-    outputs = model.outputs(features, adjacency)
-    if wanted is None:
-        return model.to_frame(ids, outputs), notices
+    assert ids is not None
+    if pairs is None:
+        return model.apply(ids, features, adjacency), notices
+    wanted, outputs = read_edges(pairs, ids, reading), model.outputs(ids, features, adjacency)
     source, target = ids.values[wanted.pairs.T]
     scores = expit(link_scores(outputs, wanted.pairs))
     frame = pd.DataFrame({"source": source, "target": target, "score": scores})
     return frame, [*notices, *wanted.notices]
 
 
+def _read_graph(
+    recipe: Inputs, edges: Source, ids: Ids | None, weight: str | int | None, reading: ReadOptions
+) -> Edges:
+    time = recipe.edge_time
+    try:
+        return read_edges(edges, ids, reading, weight=weight or recipe.edge_weight, time=time)
+    except InputError as error:
+        if "--edge-time" not in str(error):
+            raise
+        raise InputError(f"The model needs the edges' times, as in training. {error}") from error
+
+
 def _read_features(
     recipe: Inputs, nodes: Source, id_column: str | None, reading: ReadOptions
-) -> tuple[Ids, Any, list[str]]:
+) -> tuple[Ids | None, Any, list[str]]:
+    """The ids are None if the edges are to name the people."""
     has_edges = recipe.neighbours is None
-    if recipe.encoder is None:
+    if nodes is None and recipe.features:
+        raise InputError("The model was trained on people's features: pass them with --nodes.")
+    if nodes is None:
+        return None, None, []
+    if recipe.features and recipe.encoder is None:
         features = None if is_table(nodes) or id_column else as_matrix(nodes)
         if features is None or features.shape[1] != recipe.features:
             raise InputError(
@@ -114,5 +133,5 @@ def _read_features(
     if id_column is None and recipe.id_column is not None:
         id_column = table.column(recipe.id_column, "the ids in training; name others with --id")
     ids = read_ids(table, id_column)
-    features, notices = recipe.encoder.transform(table)
+    features, notices = recipe.encoder.transform(table) if recipe.encoder else (None, [])
     return ids, features, [*table.notices, *notices]

@@ -41,6 +41,14 @@ class OracleChoice:
             return "judgements"
         return "custom" if isinstance(self.oracle, Oracle) else self.oracle or "cosine"
 
+    def suiting(self, people: People) -> "OracleChoice":
+        """For people without features, the default is Jaccard."""
+        if people.features is not None or self.kind != "cosine":
+            return self
+        if self.oracle is not None or self.columns is not None:
+            raise InputError("The cosine oracle needs features: pass them with --nodes.")
+        return OracleChoice("jaccard")
+
 
 @dataclass(frozen=True, eq=False)
 class Similarity:
@@ -72,6 +80,10 @@ def _jaccard(people: People) -> Similarity:
     pairs, weights = people.edges.pairs, people.edges.weights
     pairs = pairs if weights is None else pairs[weights > 0]
     adjacency = sp.coo_array((np.ones(len(pairs), bool), tuple(pairs.T)), (len(people),) * 2)
+    return jaccard_similarity(adjacency)
+
+
+def jaccard_similarity(adjacency: sp.sparray) -> Similarity:
     description = "their share of common neighbours in the graph (Jaccard)"
     return Similarity(adjacency_oracle(adjacency), "jaccard", description)
 

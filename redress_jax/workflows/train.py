@@ -2,29 +2,28 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
-import jax
-
 from redress_jax.core.oracles import Oracle
-from redress_jax.data import model_folder
-from redress_jax.data.cache import fingerprint
-from redress_jax.data.checkpoints import Checkpoint
 from redress_jax.data.reading import Source
+from redress_jax.data.snapshots import Timing
 from redress_jax.data.table import ReadOptions
-from redress_jax.learning import budget, devices
+from redress_jax.learning import budget
 from redress_jax.learning.train import Progress
 from redress_jax.workflows.fitting import Settings, fit, make_goal, make_problem, run_key
 from redress_jax.workflows.people import Columns, Names
+from redress_jax.workflows.resuming import OnCheck, run_resumably
 from redress_jax.workflows.similarity import OracleChoice
+from redress_jax.workflows.time_inputs import TimeInputs
+from redress_jax.workflows.time_result import TimeResult
+from redress_jax.workflows.time_walk import Walk
 from redress_jax.workflows.train_inputs import TrainInputs, read_train_inputs
-from redress_jax.workflows.train_result import TrainResult
+from redress_jax.workflows.train_result import StaticResult, TrainResult
 
 
 def train(
-    nodes: Source,
+    nodes: Source = None,
     edges: Source = None,
     *,
     out: str | os.PathLike[str] | None = None,
@@ -37,6 +36,10 @@ def train(
     categorical: Names = None,
     fill: str | None = None,
     edge_weight: str | int | None = None,
+    edge_time: str | int | None = None,
+    snapshots: int | None = None,
+    period: str | float | None = None,
+    memory: int | None = None,
     oracle: str | Oracle | None = None,
     oracle_columns: str | Sequence[str] | Mapping[str, float] | None = None,
     judgements: Source = None,
@@ -54,11 +57,17 @@ def train(
 
     Args:
       nodes: the people: a data frame or a path, or ready features as an array or SciPy matrix.
+        Links can be predicted without it.
       edges: a path, a data frame, [m, 2] pairs, a [2, m] edge index or a SciPy adjacency matrix.
         Without it, a classifier gets a nearest-neighbour graph.
       out: a folder for the model, and for the checkpoint from which a stopped run resumes.
       split: "train", "validation" or "test" for each person, as a column's name or an array.
       edge_weight: the edges' column of weights, by name or position from 1. A matrix's is "weight".
+      edge_time: their column of times. Training then walks forward through snapshots, and is
+        tested on each next one's links.
+      snapshots: how many to cut, with equal numbers of edges; 10 by default.
+      period: or else the length of each, such as "30d".
+      memory: how many of the latest snapshots the model sees; 3 by default.
       method: "plus", "redress" (the paper's loss) or "vanilla" (no fairness term).
       backbone: "sage", "gcn", "sgc" (classes only) or "gae" (links only).
       max_utility_drop: the points of validation utility that fairness may cost.
@@ -79,42 +88,36 @@ def train(
         settings,
         ReadOptions(),
         edge_weight=edge_weight,
+        timing=Timing(edge_time, snapshots, period, memory),
         favourable=favourable,
     )
     return train_on(inputs, folder)
 
 
 def train_on(
-    inputs: TrainInputs,
+    inputs: TrainInputs | TimeInputs,
     folder: Path | None = None,
     progress: Progress | None = None,
     say: Callable[[str], None] = lambda _: None,
 ) -> TrainResult:
     """Run the budget search. With a `folder`, it resumes from there and saves the model there."""
-    settings, task, classes = inputs.settings, inputs.task, len(inputs.classes)
-    if folder is not None and devices.is_leader():
-        model_folder.claim(folder)
-    problem = make_problem(
-        task, inputs.people.features, inputs.training_adjacency, settings.backbone, classes
-    )
-    goal = make_goal(task, inputs.scope, settings, classes)
-    search, key = budget.start(problem, settings.seed), run_key(task, problem, goal, settings)
-    checkpoint = None if folder is None else Checkpoint(folder, key)
-    if checkpoint:
-        search = checkpoint.load(search)
-        if epochs := int(search.state.epoch):
-            say(f"Resuming after epoch {epochs}, from {checkpoint.path}.")
-    devices.check_agreement(fingerprint(key, int(search.state.epoch)))
-    if jax.device_count() > 1:
-        say(f"Sharing the work between {jax.device_count()} devices.")
+    if isinstance(inputs, TimeInputs):
+        walk = Walk(inputs)
 
-    # Of several processes, only the first writes.
-    checkpoint = checkpoint if devices.is_leader() else None
-    keeping = checkpoint.keeping() if checkpoint else nullcontext(lambda _: None)
-    with devices.naming_lost_processes(), keeping as on_check:
+        def walk_on(search: budget.Search, on_check: OnCheck) -> TrainResult:
+            return TimeResult(inputs, walk, walk.finish(search, progress, on_check))
+
+        return run_resumably(walk.start(), walk.key(), walk_on, folder, say)
+
+    settings, task, classes = inputs.settings, inputs.task, len(inputs.classes)
+    people, adjacency = inputs.people, inputs.training_adjacency
+    features = inputs.recipe.model_features(people.ids, people.features, adjacency)
+    problem = make_problem(task, features, adjacency, settings.backbone, classes)
+    goal = make_goal(task, inputs.scope, settings, classes)
+
+    def search_on(search: budget.Search, on_check: OnCheck) -> TrainResult:
         search = fit(problem, goal, search, settings.effort, progress, on_check)
-    result = TrainResult(inputs, problem, search)
-    if checkpoint and folder:
-        result.save(folder)
-        checkpoint.discard()
-    return result
+        return StaticResult(inputs, problem, search)
+
+    key = run_key(task, problem, goal, settings)
+    return run_resumably(budget.start(problem, settings.seed), key, search_on, folder, say)

@@ -10,6 +10,7 @@ from redress_jax.core.builders import adjacency_oracle
 from redress_jax.data import limits
 from redress_jax.data.labels import Categories
 from redress_jax.data.reading import Source
+from redress_jax.data.snapshots import Timing
 from redress_jax.data.splits import split_people
 from redress_jax.data.table import ReadOptions
 from redress_jax.errors import InputError
@@ -20,8 +21,9 @@ from redress_jax.learning.terms import Scope
 from redress_jax.workflows import graphs
 from redress_jax.workflows.fitting import Settings, Task, make_scope
 from redress_jax.workflows.model import Inputs
-from redress_jax.workflows.people import Columns, People, read_people
+from redress_jax.workflows.people import Columns, People, people_of_edges, read_people
 from redress_jax.workflows.similarity import OracleChoice, Similarity, build_similarity
+from redress_jax.workflows.time_inputs import TimeInputs, make_time_inputs
 
 MAX_CLASSES = 1000
 
@@ -55,27 +57,46 @@ def read_train_inputs(
     reading: ReadOptions,
     *,
     edge_weight: str | int | None = None,
+    timing: Timing | None = None,
     favourable: str | None = None,
-) -> TrainInputs:
+) -> TrainInputs | TimeInputs:
     """With a label the task is node classification, and otherwise link prediction.
 
     Whatever can be refused is refused before the first search.
     """
-    _check_options(edges, columns, settings, edge_weight)
-    people = read_people(nodes, columns, reading)
+    timing = timing or Timing()
+    _check_options(edges, columns, settings, edge_weight, timing)
+    if nodes is None:
+        _check_without_nodes(columns, choice)
+        people = people_of_edges(edges, reading, weight=edge_weight, time=timing.column)
+    else:
+        people = read_people(nodes, columns, reading)
     graphs.check_size(len(people), has_edges=edges is not None)
     _check_roles(people, favourable)
+    if nodes is not None and edges is not None:
+        people = people.with_edges(edges, weight=edge_weight, time=timing.column)
+    if timing.column is not None:
+        return make_time_inputs(people, choice, settings, timing, edge_weight)
+    return _static_inputs(people, choice, settings, edge_weight, favourable)
+
+
+def _static_inputs(
+    people: People,
+    choice: OracleChoice,
+    settings: Settings,
+    edge_weight: str | int | None,
+    favourable: str | None,
+) -> TrainInputs:
     rng = np.random.default_rng(settings.seed)
     task: Task | None = None
     if (labels := people.labels) is not None:
         parts, notices = split_people(labels, people.split, rng)
         utility = settings.utility or ("auc" if len(labels.names) == 2 else "accuracy")
         task, people = NodeTask(labels.codes, parts, utility), people.noting(notices)
-    people = people.with_features()
-    graphs.check_features(people.features)
-    if edges is not None:
-        people = people.with_edges(edges, weight=edge_weight)
-    similarity = build_similarity(people, choice)
+    people = people.with_any_features() if task is None else people.with_features()
+    if people.features is not None:
+        graphs.check_features(people.features)
+    similarity = build_similarity(people, choice.suiting(people))
 
     if people.edges is None:
         adjacency, notice = graphs.neighbour_graph(people.features, graphs.NEIGHBOURS)
@@ -97,27 +118,34 @@ def read_train_inputs(
         similarity = replace(similarity, oracle=scope.oracle)
     if scope.length < settings.k:
         notices.append(f"There are only {scope.length} others to rank, so k is {scope.length}.")
-    recipe = Inputs(
-        people.features.shape[1],
-        people.encoder,
-        people.ids.column,
-        None if edge_weight is None else str(edge_weight),
-        graphs.NEIGHBOURS if edges is None else None,
-    )
-    people = people.noting(notices)
+    people, recipe = people.noting(notices), Inputs.of(people, edge_weight)
     return TrainInputs(people, settings, task, adjacency, similarity, scope, recipe, favourable)
 
 
 def _check_options(
-    edges: Source, columns: Columns, settings: Settings, edge_weight: str | int | None
+    edges: Source,
+    columns: Columns,
+    settings: Settings,
+    edge_weight: str | int | None,
+    timing: Timing,
 ) -> None:
     if columns.label is None and edges is None:
         raise InputError("Pass --label to classify people, or --edges alone to predict links.")
     if columns.label is None and columns.split is not None:
         raise InputError("--split needs --label: link prediction holds out edges, not people.")
-    if edges is None and edge_weight is not None:
-        raise InputError("--edge-weight needs --edges.")
+    for flag, column in (("--edge-weight", edge_weight), ("--edge-time", timing.column)):
+        if edges is None and column is not None:
+            raise InputError(f"{flag} needs --edges.")
+    if columns.label is not None and timing.column is not None:
+        raise InputError("--edge-time is for predicting links over time: leave out --label.")
     make_backbone("link" if columns.label is None else "node", settings.backbone)
+
+
+def _check_without_nodes(columns: Columns, choice: OracleChoice) -> None:
+    if given := [f"--{name}" for name, value in vars(columns).items() if value is not None]:
+        raise InputError(f"Pass --nodes, the table of people, with {' and '.join(given)}.")
+    if choice.kind == "custom":
+        raise InputError("An `oracle` object needs `nodes`, to say who each of its rows is.")
 
 
 def _check_roles(people: People, favourable: str | None) -> None:

@@ -104,4 +104,5 @@ def test_kept_scores_loss_is_the_relative_change_of_all_scores():
     expected = (
         np.square(after @ after.T - before @ before.T).sum() / np.square(before @ before.T).sum()
     )
-    assert_allclose(KeptScoresLoss(before)(after, None), expected, rtol=1e-5)
+    before, after = (np.vstack([side, [[5, 6, 7]]]) for side in (before, after))
+    assert_allclose(KeptScoresLoss(before, np.arange(21) < 20)(after, None), expected, rtol=1e-5)

@@ -5,9 +5,12 @@ import jax
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy.special import softmax
 
 import redress_jax as rj
 import reference
+from redress_jax.analysis.outcomes import Outcomes
+from redress_jax.analysis.repair import repair_problem
 from redress_jax.data.generated import generate
 from redress_jax.errors import TrainingError
 from redress_jax.learning import train
@@ -17,7 +20,7 @@ from redress_jax.learning.graph import make_graph
 from redress_jax.learning.link_loss import KeptScoresLoss
 from redress_jax.learning.link_task import split_links
 from redress_jax.learning.node_task import NodeTask, TetheredLoss
-from redress_jax.learning.plus import GapTerm, PlusTerm
+from redress_jax.learning.plus import GapTerm, Mix, PlusTerm
 from redress_jax.learning.terms import RedressTerm, Scope
 from redress_jax.workflows.two_classes import ImitationLoss, RestrainedTerm
 
@@ -89,12 +92,23 @@ def test_training_stops_on_nan_and_says_when():
             RestrainedTerm(GapTerm(SCOPE), ImitationLoss(np.full((150, 2), 0.5)), 1.0),
         ),
         ("node", "gcn", TetheredLoss.to(DATA.features[:, :2], np.arange(150), PlusTerm(SCOPE))),
-        ("link", "gae", KeptScoresLoss(DATA.features)),
+        ("link", "gae", KeptScoresLoss(DATA.features, np.ones(150, bool))),
+        ("link", "sage", PlusTerm(Scope.padded(rj.cosine_oracle(DATA.features), 100, 5))),
         ("link", "sage", PlusTerm(SCOPE)),
     ],
 )
 def test_every_step_lowers_for_accelerators(platform, task, backbone, term):
-    problem = make_problem(task, backbone)
+    assert_lowers(platform, make_problem(task, backbone), term)
+
+
+@pytest.mark.parametrize("platform", ["tpu", "cuda"])
+@pytest.mark.parametrize(("kind", "width"), [("score", 1), ("probabilities", 3)])
+def test_the_steps_of_repair_lower_for_accelerators(platform, kind, width):
+    outcomes = Outcomes(softmax(DATA.features[:, :3], axis=1)[:, :width], kind)
+    assert_lowers(platform, *repair_problem(outcomes, SCOPE, 0.01))
+
+
+def assert_lowers(platform, problem, term):
     leaves, structure = jax.tree.flatten(
         (problem, jax.eval_shape(train.init, problem, 0), term, 1.0)
     )
@@ -116,6 +130,19 @@ def test_anchors_estimate_the_full_loss_without_bias():
     estimates = jax.vmap(replace(full, anchors=16), (None, 0))(outputs, keys)
     assert estimates.std() > 0
     assert abs(estimates.mean() - full(outputs, None)) < 3 * estimates.std() / 20
+
+
+def test_padding_changes_neither_the_terms_nor_their_gradients():
+    outputs, key = DATA.features[:, :3], jax.random.key(0)
+    plain = Scope(rj.cosine_oracle(DATA.features[:60]).prepare(5), k=5)
+    padded = Scope.padded(rj.cosine_oracle(DATA.features), 60, 5)
+    # Everybody ranks in both, since there are fewer nodes than anchors.
+    mix = Mix(pair_anchors=1000)
+    value, gradient = jax.value_and_grad(PlusTerm(plain, mix=mix))(outputs[:60], key)
+    found, slopes = jax.value_and_grad(PlusTerm(padded, mix=mix))(outputs, key)
+    assert_allclose(found, value, rtol=1e-5)
+    assert_allclose(slopes, np.pad(gradient, ((0, 90), (0, 0))), atol=1e-5)
+    assert padded.draw(key, 140).max() == 59
 
 
 def test_inform_is_the_weighted_mean_squared_distance_between_peers():

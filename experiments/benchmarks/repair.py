@@ -1,0 +1,49 @@
+"""Repair over growing sizes, on generated people with 64 features and 16 outputs."""
+
+import time
+from typing import Any
+
+import numpy as np
+
+import redress_jax as rj
+from benchmarks.timing import in_new_process, peak_gib, side_by_side
+from redress_jax.analysis.outcomes import Outcomes
+from redress_jax.analysis.repair import repair_problem
+from redress_jax.data.generated import generate
+from redress_jax.learning import train
+from redress_jax.learning.terms import Scope
+
+Record = dict[str, Any]
+
+
+def growth(repeats: int, sizes: list[int]) -> Record:
+    """A step for an embedding and for a score, and a whole repair; a process per size."""
+    return {str(nodes): in_new_process(_one_size, nodes, repeats) for nodes in sizes}
+
+
+def _one_size(nodes: int, repeats: int) -> Record:
+    features = generate(nodes, nodes, features=64).features
+    embedding = features[:, :16] + np.random.default_rng(0).normal(0, 0.5, (nodes, 16))
+    started = time.perf_counter()
+    oracle = rj.cosine_oracle(features).prepare(11)
+    np.asarray(oracle.ideal and oracle.ideal.indices)
+    record: Record = {"nodes": nodes, "prepare_seconds": time.perf_counter() - started}
+    for outcomes in (Outcomes(embedding, "embedding"), Outcomes(embedding[:, :1], "score")):
+        record[f"{outcomes.kind}_step"] = _step(outcomes, Scope(oracle), repeats)
+    started = time.perf_counter()
+    summary = rj.repair(embedding, oracle=oracle).report.summary
+    return record | {
+        "repair_seconds": time.perf_counter() - started,
+        "ndcg": [summary["before"]["ndcg"], summary["ndcg"]],
+        "peak_gib": peak_gib(),
+    }
+
+
+def _step(outcomes: Outcomes, scope: Scope, repeats: int) -> Record:
+    problem, term = repair_problem(outcomes, scope, 0.1 * outcomes.values.std())
+    arguments = problem, train.init(problem, 0), term, 1.0
+    times = side_by_side({"step": lambda: train.step(*arguments)}, repeats)["step"]
+    # XLA's own account of the buffers that a step holds; a process's peak hides small ones.
+    held: Any = train.step.lower(*arguments).compile().memory_analysis()
+    size = held.argument_size_in_bytes + held.output_size_in_bytes + held.temp_size_in_bytes
+    return {**times, "mib": size / 2**20}

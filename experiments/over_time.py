@@ -1,0 +1,67 @@
+"""Train with the defaults on CollegeMsg and Bitcoin OTC, and compare with vanilla over time.
+
+    python experiments/over_time.py path/to/temporal
+
+The folder holds the files as SNAP publishes them. Each run leaves a record, and runs that have one
+are skipped: delete the records to measure again.
+"""
+
+import json
+import statistics
+from pathlib import Path
+from typing import Any
+
+import jax
+
+import redress_jax as rj
+from redress_jax.cli import parsing
+from redress_jax.cli.main import script
+from redress_jax.data.atomic import write_json
+from redress_jax.study.records import rounded
+
+FORMAT_VERSION = 1
+RECORDS = Path(__file__).parent / "results" / "time"
+# Each file, and the position of its times.
+CASES = {"collegemsg": ("CollegeMsg.txt", 3), "bitcoin-otc": ("soc-sign-bitcoinotc.csv", 4)}
+
+
+def measure(folder: Path, case: str, seed: int) -> dict[str, Any]:
+    name, column = CASES[case]
+    edges = next(folder.glob(f"{name}*"), folder / name)
+    found = rj.train(edges=edges, edge_time=column, seed=seed).report.summary["time"]
+    # Five digits would blur the times, and `until` says the same.
+    snapshots = [{k: v for k, v in row.items() if k != "time"} for row in found["snapshots"]]
+    return {
+        "format_version": FORMAT_VERSION,
+        "versions": {"redress_jax": rj.__version__, "jax": jax.__version__},
+        **rounded({"case": case, "seed": seed, "mean": found["mean"], "snapshots": snapshots}),
+    }
+
+
+def row(case: str, records: list[dict[str, Any]]) -> str:
+    def mean(side: str, name: str) -> str:
+        return f"{100 * statistics.mean(record['mean'][side][name] for record in records):.1f}"
+
+    drops = [
+        100 * (r["mean"]["vanilla"]["utility"] - r["mean"]["fair"]["utility"]) for r in records
+    ]
+    cells = [f"{mean('vanilla', name)} → {mean('fair', name)}" for name in ("ndcg", "utility")]
+    return f"| {case} | {' | '.join(cells)} | {max(drops):.2f} | {mean('degrees', 'utility')} |"
+
+
+def study(
+    folder: Path, seed: str = "0,1,2", case: str = ",".join(CASES), records: Path = RECORDS
+) -> None:
+    """Print the means over snapshots and seeds as a Markdown table."""
+    titles = ["Data", "NDCG@10, %", "AUC, %", "Largest fall of a seed's AUC", "AUC by degrees, %"]
+    print(f"| {' | '.join(titles)} |\n{'|---' * len(titles)}|")
+    for name in parsing.choices("--case", case, CASES):
+        paths = {number: records / f"{name}-{number}.json" for number in parsing.seeds(seed)}
+        for number, path in paths.items():
+            if not path.exists():
+                write_json(path, measure(folder, name, number))
+        print(row(name, [json.loads(path.read_text()) for path in paths.values()]), flush=True)
+
+
+if __name__ == "__main__":
+    script(study)

@@ -1,0 +1,102 @@
+"""Cutting timed edges into snapshots."""
+
+import re
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+import numpy as np
+
+from redress_jax.analysis.peers import check_whole
+from redress_jax.errors import InputError
+
+DEFAULT_SNAPSHOTS, MAX_SNAPSHOTS = 10, 500
+DEFAULT_MEMORY = 3
+DAY = 86_400
+_SECONDS = {"second": 1, "minute": 60, "hour": 3600, "day": DAY, "week": 7 * DAY}
+# "m" could be minutes or months.
+_SHORT = {"s": "second", "min": "minute", "h": "hour", "d": "day", "w": "week"}
+
+
+@dataclass(frozen=True)
+class Timing:
+    """The values of --edge-time, --snapshots, --period and --memory."""
+
+    column: str | int | None = None
+    snapshots: int | None = None
+    period: str | float | None = None
+    memory: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.column is None and any(value is not None for value in vars(self).values()):
+            raise InputError("--snapshots, --period and --memory need --edge-time.")
+        if self.snapshots is not None and self.period is not None:
+            raise InputError("Pass --snapshots or --period, not both.")
+        if self.snapshots is not None:
+            check_whole("--snapshots", self.snapshots, 2, MAX_SNAPSHOTS)
+        if self.memory is not None:
+            check_whole("--memory", self.memory, 1, MAX_SNAPSHOTS)
+        if self.period is not None:
+            _parse_period(self.period)
+
+    def cut(self, times: np.ndarray, tick: float | None) -> np.ndarray:
+        """Where each snapshot starts in ascending `times`, and where the last one ends.
+
+        Edges of one time stay together, and no snapshot is empty. `tick` is as in `Edges`.
+        """
+        if self.period is None:
+            count = self.snapshots or DEFAULT_SNAPSHOTS
+            lasts = times[np.maximum(len(times) * np.arange(1, count) // count - 1, 0)]
+            starts = np.searchsorted(times, lasts, side="right")
+        else:
+            starts = np.flatnonzero(np.diff(_periods(times, self.period, tick))) + 1
+        bounds = np.unique([0, *starts, len(times)])
+        if len(bounds) - 1 > MAX_SNAPSHOTS:
+            raise InputError(
+                f"--period {self.period} makes {len(bounds) - 1:,} snapshots, over the limit of "
+                f"{MAX_SNAPSHOTS}. Choose a longer one."
+            )
+        if len(bounds) < 3:
+            raise InputError(
+                f"The edges, from {name_time(times[0], tick)} to {name_time(times[-1], tick)}, "
+                "fall into one snapshot, which leaves nothing to predict. Check --edge-time"
+                + (", or choose a shorter --period." if self.period else ".")
+            )
+        return bounds
+
+
+def name_time(time: float, tick: float | None) -> str:
+    """A date and time in UTC, or else the number."""
+    if tick is None:
+        return f"{time:.15g}"
+    moment = datetime.fromtimestamp(0, UTC) + timedelta(seconds=float(time * tick))
+    return moment.strftime("%Y-%m-%d %H:%M:%S").removesuffix(" 00:00:00")
+
+
+def _periods(times: np.ndarray, period: str | float, tick: float | None) -> np.ndarray:
+    """The number of each time's period. Those of a day or more start at midnight."""
+    length, seconds = _parse_period(period)
+    origin = times[0]
+    if seconds and tick is None:
+        raise InputError(
+            f"--period {period} needs dates or Unix times, but the times start at {origin:.15g}. "
+            "Give the period as a plain number, in their unit."
+        )
+    if seconds and tick:
+        if length * seconds >= DAY:
+            origin -= origin % round(DAY / tick)
+        length *= seconds / tick
+    # The allowance keeps a time such as 0.3 out of the period that ends at 3 x 0.1.
+    return np.floor((times - origin) / length + 1e-9)
+
+
+def _parse_period(period: str | float) -> tuple[float, int | None]:
+    """The length, and the seconds in its unit if it has one."""
+    found = re.fullmatch(r"(\d*\.?\d+(?:e[+-]?\d+)?) *([a-z]*)", str(period).strip().lower())
+    if found and 0 < float(found[1]) < np.inf:
+        unit = _SHORT.get(found[2], found[2].removesuffix("s"))
+        if not unit or unit in _SECONDS:
+            return float(found[1]), _SECONDS.get(unit)
+    raise InputError(
+        f"--period is a length such as 30d, 2w, 12h or 15min, or a number in the unit of the "
+        f"times, not {period!r}."
+    )

@@ -1,0 +1,199 @@
+"""Training over snapshots, on a generated graph whose people arrive and leave."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.metrics import roc_auc_score
+
+import redress_jax as rj
+from redress_jax.cli.main import main
+from redress_jax.data import checkpoints
+from redress_jax.learning import train as learning
+from redress_jax.workflows import time_walk
+
+DAYS, CLUBS = 50, 4
+# About 130 validation links cannot resolve a budget of 1 point.
+OPTIONS = {"edge_time": "sent", "period": "10d", "memory": 2, "max_utility_drop": 3}
+
+
+def generate(seed=0, count=2000):
+    """On day d the people 2d to 2d + 119 are about, and most links stay within a club."""
+    rng = np.random.default_rng(seed)
+    day = np.sort(rng.random(count)) * DAYS
+    first = 2 * day.astype(int)
+    source, target = rng.integers(0, 120, (2, count)) + first
+    target = np.where(rng.random(count) < 0.9, target - (target - source) % CLUBS, target).clip(0)
+    sent = pd.Timestamp("2024-01-01") + pd.to_timedelta((86_400 * day).round(), "s")
+    return pd.DataFrame({"from": source, "to": target}).map("p{}".format).assign(sent=sent)
+
+
+EDGES = generate()
+_NUMBERS = np.arange(400)
+PEOPLE = pd.DataFrame(np.random.default_rng(1).normal(size=(400, 3)), columns=list("abc")).assign(
+    who=[f"p{n}" for n in _NUMBERS], club=[f"club {n % CLUBS}" for n in _NUMBERS], side=_NUMBERS % 2
+)
+
+
+def snapshots(result):
+    return result.report.summary["time"]["snapshots"]
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("model")
+    return rj.train(edges=EDGES, out=folder, **OPTIONS), folder
+
+
+def test_the_fair_model_is_fairer_and_both_predict(trained):
+    mean = trained[0].report.summary["time"]["mean"]
+    assert mean["fair"]["ndcg"] > mean["vanilla"]["ndcg"] + 0.03
+    assert mean["fair"]["utility"] > mean["vanilla"]["utility"] - 0.045
+    assert mean["vanilla"]["utility"] > 0.75 > mean["degrees"]["utility"]
+
+
+def test_people_arrive_and_leave(trained):
+    day = (EDGES.sent - pd.Timestamp("2024-01-01")).dt.days
+    links = EDGES[EDGES["from"] != EDGES.to].assign(snapshot=day // 10 + 1)
+    for row in snapshots(trained[0]):
+        seen = links[links.snapshot.between(row["snapshot"] - 1, row["snapshot"])]
+        people = {*seen["from"], *seen.to}
+        later = links[links.snapshot == row["snapshot"] + 1]
+        pairs = set(map(frozenset, zip(later["from"], later.to, strict=True)))
+        assert row["nodes"] == len(people)
+        assert row["pairs_scored"] == sum(pair <= people for pair in pairs)
+        assert row["pairs_unseen"] == sum(not pair <= people for pair in pairs)
+    assert [row["snapshot"] for row in snapshots(trained[0])] == [1, 2, 3, 4, 5]
+
+
+def test_padded_figures_match_an_audit_without_padding(trained):
+    summary = trained[0].report.summary
+    last = summary["time"]["snapshots"][-1]
+    assert last["fair"]["ndcg"] == pytest.approx(summary["ndcg"], abs=2e-3)
+    assert last["vanilla"]["ndcg"] == pytest.approx(summary["before"]["ndcg"], abs=2e-3)
+    assert last["fair"]["utility"] is None
+
+
+def with_another_future(edges):
+    """From day 30 on: other links, twice as many, for longer, and at the top of the file."""
+    future = generate(seed=5, count=4000)
+    future = future.assign(sent=future.sent + pd.Timedelta(days=30), to=future.to.to_numpy()[::-1])
+    future = future[future.sent < "2024-02-20"]
+    return pd.concat([future, future.assign(to="p399"), edges[edges.sent < "2024-01-31"]])
+
+
+@pytest.mark.parametrize("has_features", [False, True])
+def test_the_future_does_not_change_earlier_results(trained, has_features):
+    if has_features:
+        roles = {"id": "who", "group": "side", **OPTIONS}
+        before = snapshots(rj.train(PEOPLE, EDGES, **roles))
+        # Nobody past the 180th has a link before day 30.
+        others = PEOPLE.assign(a=np.where(_NUMBERS > 180, 1000, PEOPLE.a))
+        others.loc[300:, "club"] = "a new club"
+        after = snapshots(rj.train(others, with_another_future(EDGES), **roles))
+    else:
+        before = snapshots(trained[0])
+        after = snapshots(rj.train(edges=with_another_future(EDGES), **OPTIONS))
+    assert after[:2] == before[:2]
+    # The third model is the same too, but it is tested on the fourth snapshot.
+    assert after[2]["fair"]["ndcg"] == before[2]["fair"]["ndcg"]
+    assert after[2]["fair"]["utility"] != before[2]["fair"]["utility"]
+    assert after[3]["fair"]["ndcg"] != before[3]["fair"]["ndcg"]
+
+
+def test_snapshots_share_their_compilations():
+    learning.step.clear_cache()
+    result = rj.train(edges=EDGES, edge_time="sent", snapshots=12, memory=3, method="vanilla")
+    assert len({(row["nodes"], row["edges"]) for row in snapshots(result)}) == 12
+    assert learning.step._cache_size() <= 2
+
+
+def test_each_snapshot_starts_from_the_models_of_the_last(monkeypatch):
+    calls, fit = [], time_walk.fit
+
+    def spy(problem, goal, search, *rest):
+        calls.append((search.state.params, goal.fair_start, fit(problem, goal, search, *rest)))
+        return calls[-1][2]
+
+    monkeypatch.setattr(time_walk, "fit", spy)
+    rj.train(edges=EDGES[EDGES.sent < "2024-01-21"], **OPTIONS)
+    (_, no_start, first), (vanilla, fair, _) = calls
+    assert no_start is None and first.chosen
+    np.testing.assert_equal({k: np.asarray(v) for k, v in vanilla.items()}, first.vanilla)
+    np.testing.assert_equal({k: np.asarray(v) for k, v in fair.items()}, first.fairest)
+
+
+def test_the_stored_model_predicts_from_the_latest_edges(trained):
+    result, folder = trained
+    pd.testing.assert_frame_equal(rj.predict(folder, edges=EDGES), result.predictions)
+    # Edges older than its memory, and the order of the rows, make no difference.
+    recent = EDGES[EDGES.sent >= "2024-01-25"].sample(frac=1, random_state=0)
+    found = rj.predict(folder, edges=recent).set_index("id")
+    assert_allclose(found, result.predictions.set_index("id").loc[found.index], atol=1e-4)
+
+    left, right = np.random.default_rng(0).integers(100, 190, (2, 500))
+    pairs = pd.DataFrame({"source": left, "target": right}).map("p{}".format)
+    scores = rj.predict(folder, edges=EDGES, pairs=pairs).score
+    assert roc_auc_score((left - right) % CLUBS == 0, scores) > 0.7
+    with pytest.raises(rj.InputError, match="needs the edges' times"):
+        rj.predict(folder, edges=EDGES[["from", "to"]])
+    with pytest.raises(rj.InputError, match="not an id in the edge list"):
+        rj.predict(folder, edges=EDGES, pairs=pairs.assign(target="nobody"))
+
+
+def test_a_stopped_command_resumes_to_the_same_result(trained, tmp_path, monkeypatch, capsys):
+    EDGES.to_csv(tmp_path / "edges.csv", index=False)
+    flags = ["--edge-time", "sent", "--period", "10d", "--memory", "2", "--max-utility-drop", "3"]
+    command = ["train", "--edges", str(tmp_path / "edges.csv"), "--out", str(tmp_path), *flags]
+    test = time_walk.Walk._test
+
+    def stopping(walk, stage, search):
+        if stage.snapshot == 3:
+            raise KeyboardInterrupt
+        return test(walk, stage, search)
+
+    with monkeypatch.context() as patch, pytest.raises(SystemExit):
+        patch.setattr(time_walk.Walk, "_test", stopping)
+        main(command)
+    assert (tmp_path / checkpoints.NAME).exists()
+    with pytest.raises(SystemExit) as ended:
+        main(command)
+    printed = capsys.readouterr()
+    assert ended.value.code == 0 and "Resuming after snapshot 2" in printed.err
+    assert "Mean AUC on the next snapshot over 4 snapshot(s)" in printed.out
+    summary = json.loads((tmp_path / "summary.json").read_text())
+    assert summary["time"] == trained[0].report.summary["time"]
+    page = (tmp_path / "report.html").read_text()
+    assert "Over time" in page and "data:image/png" in page and "2024-01-10" in page
+
+
+def test_one_graph_needs_no_features_either(tmp_path):
+    links = EDGES[["from", "to"]]
+    result = rj.train(PEOPLE[["who", "side"]], links, id="who", group="side", out=tmp_path)
+    summary = result.report.summary
+    assert summary["oracle"]["kind"] == "jaccard" and len(summary["groups"]) == 2
+    assert summary["utility"]["auc"] > 0.7 and summary["change"]["ndcg"] > 0
+    found = rj.predict(tmp_path, edges=links).set_index("id")
+    assert_allclose(found, result.predictions.set_index("who").loc[found.index], atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"edge_time": None}, "need --edge-time"),
+        ({"snapshots": 4}, "not both"),
+        ({"period": "1y"}, "such as 30d"),
+        ({"period": "100d"}, "one snapshot"),
+        ({"period": "10min"}, "over the limit"),
+        ({"period": "4h", "memory": 1}, "None of the"),
+        ({"edge_time": "to"}, "is not a date"),
+        ({"oracle": "cosine"}, "needs features"),
+        ({"group": "side"}, "Pass --nodes"),
+        ({"nodes": PEOPLE, "id": "who", "label": "side"}, "leave out --label"),
+    ],
+)
+def test_refusals(options, message):
+    with pytest.raises(rj.InputError, match=message):
+        rj.train(**{"edges": EDGES, **OPTIONS, **options})
