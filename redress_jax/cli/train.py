@@ -57,6 +57,7 @@ def train(
     settings = Settings(
         method.lower(), backbone.lower(), max_utility_drop, utility and utility.lower(), k, seed
     )
+    timing = Timing(edge_time, snapshots, period, memory)
     refuse_overwriting([nodes, edges, judgements], [out / name for name in model_folder.REPORTS])
     if coordinator:
         devices.join(coordinator, processes, process_id)
@@ -70,7 +71,7 @@ def train(
         settings,
         ReadOptions(cast(Any, decimal), encoding, sheet),
         edge_weight=edge_weight,
-        timing=Timing(edge_time, snapshots, period, memory),
+        timing=timing,
         favourable=favourable,
     )
     say(f"Read {len(inputs.people):,} people from {nodes or edges}.", err=True)

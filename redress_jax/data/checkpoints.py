@@ -39,9 +39,10 @@ class Checkpoint:
                 stored = file.metadata()
                 arrays = [file.get_tensor(str(place)) for place in range(len(file.keys()))]
             key, figures, checksum = stored["key"], stored["figures"], stored["checksum"]
+            is_readable = stored["format_version"] == str(FORMAT_VERSION)
         except (OSError, KeyError, TypeError, safetensors.SafetensorError) as error:
             raise InputError(f"{self.path} is damaged: {way_out}.") from error
-        if key != self._key:
+        if key != self._key or not is_readable:
             raise InputError(
                 f"{self.path} is from an unfinished run with other data, settings or version. "
                 f"Finish that run, choose another --out, or {way_out}."

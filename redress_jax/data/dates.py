@@ -53,12 +53,25 @@ def read_times(table: Table, column: str) -> tuple[np.ndarray, float | None]:
     """Numbers as they are, or dates as Unix times; and the seconds in 1, if they are Unix times."""
     if not holds_dates(table, column) and parse_numbers(table, column).is_numeric:
         times = read_numbers(table, column)
+        if (seconds := _compact_dates(times)) is not None:
+            return seconds, 1
         # Seconds, milliseconds and so on differ enough in size to be told apart, from 1973 on.
         ticks = [tick for tick in (1, 1e-3, 1e-6, 1e-9) if 1e8 <= tick * times.min() < 1e11]
         return times, ticks[0] if ticks and ticks[0] * times.max() < 1e11 else None
     seconds = parse_dates(table, column)
     table.refuse(column, np.isnan(seconds), "is not a time.")
     return seconds, 1
+
+
+def _compact_dates(numbers: np.ndarray) -> np.ndarray | None:
+    """Seconds since 1970, if every number is a date such as 20240131, with or without a time."""
+    for digits, form in ((0, ""), (4, "%H%M"), (6, "%H%M%S")):
+        days = numbers / 10**digits
+        if days.min() >= 19000101 and days.max() < 21010000 and not (numbers % 1).any():
+            distinct, rows = np.unique(numbers.astype(np.int64), return_inverse=True)
+            seconds = _converted(pd.Series(distinct.astype(str)), f"%Y%m%d{form}")
+            return None if np.isnan(seconds).any() else seconds[rows]
+    return None
 
 
 def _seconds(dates: pa.Array) -> np.ndarray:

@@ -49,15 +49,22 @@ class Outputs:
             return None
         return tuple(name[len(PROBABILITY) :] for name in self.columns)
 
-    def to_frame(self, values: np.ndarray) -> pd.DataFrame:
-        """The original table, in its own order, with `values` in place of the outputs."""
+    @property
+    def predictions(self) -> np.ndarray | None:
+        """Each person's text in a column `prediction` that is not among the outputs."""
+        column = self.table.find(PREDICTION)
+        if column is None or column in self.columns:
+            return None
+        return self.table.text(column).to_numpy()[np.argsort(self.people)]
+
+    def to_frame(self, values: np.ndarray, predictions: np.ndarray | None = None) -> pd.DataFrame:
+        """The original table, in its own order, with `values` and any `predictions` in place."""
         values = np.asarray(values).reshape(self.values.shape)[self.people]
         columns = dict.fromkeys(self.table.columns) | dict(zip(self.columns, values.T, strict=True))
         if self.id_column is not None:
             columns[self.id_column] = self.ids.values[self.people]
-        prediction = self.table.find(PREDICTION)
-        if prediction and self.classes and self.kind == "probabilities":
-            columns[prediction] = np.array(self.classes, dtype=object)[values.argmax(axis=1)]
+        if predictions is not None:
+            columns[self.table.column(PREDICTION)] = predictions[self.people]
         for name, cells in self.table.cells.items():
             if columns[name] is None:
                 columns[name] = cells.to_pandas(integer_object_nulls=True)
@@ -129,10 +136,15 @@ def check_outputs_path(path: Path) -> None:
     (check_file_path if path.suffix.lower() == ".npy" else check_table_path)(path)
 
 
-def write_outputs(path: str | os.PathLike[str], outputs: Outputs, values: np.ndarray) -> None:
+def write_outputs(
+    path: str | os.PathLike[str],
+    outputs: Outputs,
+    values: np.ndarray,
+    predictions: np.ndarray | None = None,
+) -> None:
     """Write `values` in the layout of `outputs`. An `.npy` is in the node table's order."""
     if Path(path).suffix.lower() != ".npy":
-        write_table(path, outputs.to_frame(values), header=outputs.table.has_header)
+        write_table(path, outputs.to_frame(values, predictions), header=outputs.table.has_header)
         return
     with replacing(Path(path)) as scratch, scratch.open("wb") as file:
         np.save(file, values, allow_pickle=False)

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,9 +13,19 @@ from redress_jax.errors import InputError
 DEFAULT_SNAPSHOTS, MAX_SNAPSHOTS = 10, 500
 DEFAULT_MEMORY = 3
 DAY = 86_400
+# Keeps a time such as 0.3 out of the period that ends at 3 x 0.1.
+ROUNDING = 1e-9
 _SECONDS = {"second": 1, "minute": 60, "hour": 3600, "day": DAY, "week": 7 * DAY}
 # "m" could be minutes or months.
 _SHORT = {"s": "second", "min": "minute", "h": "hour", "d": "day", "w": "week"}
+
+
+class Snapshots(NamedTuple):
+    """For each snapshot, the places in the sorted edges between which a model sees them."""
+
+    starts: np.ndarray
+    ends: np.ndarray
+    span: float | None  # with a period: how much older than the newest edge a seen one can be
 
 
 @dataclass(frozen=True)
@@ -38,18 +49,30 @@ class Timing:
         if self.period is not None:
             _parse_period(self.period)
 
-    def cut(self, times: np.ndarray, tick: float | None) -> np.ndarray:
-        """Where each snapshot starts in ascending `times`, and where the last one ends.
+    @property
+    def remembered(self) -> int:
+        return self.memory or DEFAULT_MEMORY
 
-        Edges of one time stay together, and no snapshot is empty. `tick` is as in `Edges`.
-        """
+    def cut(self, times: np.ndarray, tick: float | None) -> Snapshots:
+        """Edges of one time stay together, and no snapshot is empty. `tick` is as in `Edges`."""
         if self.period is None:
             count = self.snapshots or DEFAULT_SNAPSHOTS
             lasts = times[np.maximum(len(times) * np.arange(1, count) // count - 1, 0)]
-            starts = np.searchsorted(times, lasts, side="right")
-        else:
-            starts = np.flatnonzero(np.diff(_periods(times, self.period, tick))) + 1
-        bounds = np.unique([0, *starts, len(times)])
+            bounds = self._bounds(np.searchsorted(times, lasts, side="right"), times, tick)
+            oldest = np.maximum(np.arange(1, len(bounds)) - self.remembered, 0)
+            return Snapshots(bounds[oldest], bounds[1:], None)
+        length, origin = _length(self.period, times[0], tick), times[0]
+        if tick is not None and length * tick >= DAY * (1 - ROUNDING):
+            origin -= origin % round(DAY / tick)
+        periods = np.floor((times - origin) / length + ROUNDING)
+        ends = self._bounds(np.flatnonzero(np.diff(periods)) + 1, times, tick)[1:]
+        # Back from the newest edge, so that a last period that has only begun sees as much.
+        span = self.remembered * length * (1 - ROUNDING)
+        starts = [np.searchsorted(times[:end] - times[end - 1], -span) for end in ends]
+        return Snapshots(np.array(starts), ends, span)
+
+    def _bounds(self, cuts: np.ndarray, times: np.ndarray, tick: float | None) -> np.ndarray:
+        bounds = np.unique(np.concatenate([[0], cuts, [len(times)]]))
         if len(bounds) - 1 > MAX_SNAPSHOTS:
             raise InputError(
                 f"--period {self.period} makes {len(bounds) - 1:,} snapshots, over the limit of "
@@ -72,21 +95,19 @@ def name_time(time: float, tick: float | None) -> str:
     return moment.strftime("%Y-%m-%d %H:%M:%S").removesuffix(" 00:00:00")
 
 
-def _periods(times: np.ndarray, period: str | float, tick: float | None) -> np.ndarray:
-    """The number of each time's period. Those of a day or more start at midnight."""
+def _length(period: str | float, first_time: float, tick: float | None) -> float:
+    """`period` in the unit of the times."""
     length, seconds = _parse_period(period)
-    origin = times[0]
-    if seconds and tick is None:
+    if tick is None and seconds:
         raise InputError(
-            f"--period {period} needs dates or Unix times, but the times start at {origin:.15g}. "
-            "Give the period as a plain number, in their unit."
+            f"--period {period} needs dates or Unix times, but the times start at "
+            f"{first_time:.15g}. Give the period as a plain number, in their unit."
         )
-    if seconds and tick:
-        if length * seconds >= DAY:
-            origin -= origin % round(DAY / tick)
-        length *= seconds / tick
-    # The allowance keeps a time such as 0.3 out of the period that ends at 3 x 0.1.
-    return np.floor((times - origin) / length + 1e-9)
+    if tick is not None and not seconds:
+        raise InputError(
+            f"The times are dates, so --period {period} needs a unit, as in {period}d."
+        )
+    return length * seconds / tick if seconds and tick else length
 
 
 def _parse_period(period: str | float) -> tuple[float, int | None]:

@@ -27,14 +27,18 @@ def id_codes(ids: Ids, scale: float) -> np.ndarray:
     return signs * np.float32(scale / CODE_LENGTH**0.5)
 
 
+def check_width(people: int, features: Any) -> None:
+    width = ADDED_WIDTH + (0 if features is None else features.shape[1])
+    limits.check_shape("The table of features, with those from the graph,", people, width)
+
+
 def with_structure(features: Any, codes: np.ndarray, adjacency: sp.csr_array) -> np.ndarray:
     """`features` (or None), then each person's code, their neighbours' codes and their degree.
 
     The sum of the neighbours' codes is a sketch of who they are: two people's sketches have about
     the cosine of their sets of neighbours.
     """
-    width = ADDED_WIDTH + (0 if features is None else features.shape[1])
-    limits.check_shape("The table of features, with those from the graph,", len(codes), width)
+    check_width(len(codes), features)
     linked = (adjacency != 0).astype(np.float32)
     degrees = linked.sum(axis=1)[:, None]
     parts = [codes, linked @ codes / np.sqrt(np.maximum(degrees, 1)), np.log1p(degrees) / 2]

@@ -97,7 +97,9 @@ class GAE(Backbone):
         # Unscaled features can make the first spreads overflow.
         log_sd = jnp.minimum(log_sd, 10)
         divergence = (mean**2 + jnp.exp(2 * log_sd) - 1 - 2 * log_sd).sum(axis=1) / 2
-        self.sow("penalties", "divergence", divergence.mean() / len(mean))
+        # Padding has no divergence, and `n_node` does not count it.
+        size = graph.n_node.sum().astype(mean.dtype)
+        self.sow("penalties", "divergence", divergence.sum() / size / size)
         return mean + jnp.exp(log_sd) * jax.random.normal(self.make_rng("noise"), mean.shape)
 
 

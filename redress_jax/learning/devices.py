@@ -4,6 +4,7 @@ The edges and the rows to rank are split between devices. Weights, features and 
 each. Every process runs the same program on the same data, and so makes the same choices.
 """
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -21,6 +22,8 @@ from redress_jax.learning.train import Problem
 
 # How long the others wait for a process to start, and for one that has gone silent.
 START_SECONDS, SILENCE_SECONDS = 300, 30
+# How long they wait at the end, while the first writes the report. JAX then aborts them all.
+REPORT_SECONDS = 24 * 3600
 
 
 def join(coordinator: str, processes: int, process_id: int) -> None:
@@ -42,6 +45,7 @@ def join(coordinator: str, processes: int, process_id: int) -> None:
         cluster_detection_method="deactivate",
         initialization_timeout=START_SECONDS,
         heartbeat_timeout_seconds=SILENCE_SECONDS,
+        shutdown_timeout_seconds=REPORT_SECONDS,
     )
 
 
@@ -81,11 +85,13 @@ def naming_lost_processes() -> Iterator[None]:
     try:
         yield
     except (jax.errors.JaxRuntimeError, ValueError) as error:
-        if jax.process_count() == 1 or isinstance(error, InputError):
+        # The runtime's errors start with a status, whichever class they arrive as.
+        status = re.match(r"([A-Z_]{4,}):.*", str(error))
+        if jax.process_count() == 1 or not status or status[1] == "RESOURCE_EXHAUSTED":
             raise
         raise TrainingError(
             "Another process was lost, or a device failed. Start all processes again to resume "
-            f"from the last checkpoint. JAX said: {str(error).splitlines()[0]}"
+            f"from the last checkpoint. JAX said: {status[0]}"
         ) from error
 
 

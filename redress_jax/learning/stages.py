@@ -57,25 +57,26 @@ class Stage:
 
 
 def make_stages(
-    events: Events, bounds: np.ndarray, memory: int, seed: int, measure: str
+    events: Events, starts: np.ndarray, ends: np.ndarray, seed: int, measure: str
 ) -> Iterator[Stage]:
-    """A stage per snapshot, except where it has too few edges to validate on."""
+    """A stage per snapshot, which sees the edges from its start to its end.
+
+    There is none where that leaves too few edges to validate on.
+    """
     room = Room()
-    for snapshot in range(1, len(bounds)):
+    for snapshot, (start, end) in enumerate(zip(starts, ends, strict=True), 1):
         rng = np.random.default_rng([seed, snapshot])
-        start, end = bounds[max(snapshot - memory, 0)], bounds[snapshot]
-        # Edges of one time are shuffled, or a sorted file would hold out the same few people.
-        seen = start + np.lexsort((rng.random(end - start), events.times[start:end]))
+        seen = slice(start, end)
         named, first_places = np.unique(events.pairs[seen], return_index=True)
         numbers = np.argsort(np.argsort(first_places))
         pairs, weights = numbers[np.searchsorted(named, events.pairs[seen])], events.weights[seen]
 
-        kept = len(seen) - int(VALIDATION_SHARE * len(seen))
+        kept = len(pairs) - int(VALIDATION_SHARE * len(pairs))
         training = undirected(pairs[:kept], int(pairs[:kept].max()) + 1, weights[:kept])
         validation = _pairs_to_score(pairs[kept:], training.shape[0], rng)
         if len(validation[0]) < LEAST_VALIDATION_PAIRS:
             continue
-        later = events.pairs[end : bounds[min(snapshot + 1, len(bounds) - 1)]]
+        later = events.pairs[end : ends[min(snapshot, len(ends) - 1)]]
         is_seen = np.isin(later, named).all(axis=1)
         test = _pairs_to_score(numbers[np.searchsorted(named, later[is_seen])], len(named), rng)
         parts = {"validation": validation, **({"test": test} if len(test[0]) else {})}

@@ -7,6 +7,7 @@ import scipy.sparse as sp
 
 from redress_jax.core.builders import cosine_oracle
 from redress_jax.data.edges import Edges
+from redress_jax.data.snapshots import name_time
 from redress_jax.errors import InputError
 from redress_jax.learning.graph import undirected
 
@@ -47,14 +48,29 @@ def is_link(edges: Edges) -> np.ndarray:
     return is_pair if edges.weights is None else is_pair & (np.float32(edges.weights) > 0)
 
 
-def given_graph(edges: Edges, time_span: float | None = None) -> sp.csr_array:
-    """With a `time_span`, only the edges that are at most so much older than the newest count."""
+def given_graph(edges: Edges) -> sp.csr_array:
     check_edge_count(edges)
-    if time_span is None or edges.times is None:
-        return undirected(edges.pairs, len(edges.ids), edges.weights)
-    recent = edges.times[is_link(edges)].max(initial=-np.inf) - edges.times <= time_span
-    weights = None if edges.weights is None else edges.weights[recent]
-    return undirected(edges.pairs[recent], len(edges.ids), weights)
+    return undirected(edges.pairs, len(edges.ids), edges.weights)
+
+
+def recent_edges(edges: Edges, span: float, tick: float | None) -> Edges:
+    """Those at most `span` older than the newest link, with a notice. `tick` is the span's."""
+    assert edges.times is not None
+    if (tick is None) != (edges.tick is None):
+        kinds = ["plain numbers" if one is None else "dates" for one in (tick, edges.tick)]
+        raise InputError(f"The times in training were {kinds[0]}, but these are {kinds[1]}.")
+    if tick and edges.tick:
+        span *= tick / edges.tick
+    newest = edges.times[is_link(edges)].max(initial=edges.times.min())
+    rows = np.flatnonzero((newest - edges.times <= span) & (edges.times <= newest))
+    pairs, times = edges.pairs[rows], edges.times[rows]
+    notice = (
+        f"Used the {len(rows):,} edges from {name_time(times.min(), edges.tick)} to "
+        f"{name_time(newest, edges.tick)}, and left out {len(edges.pairs) - len(rows):,} beyond "
+        f"the model's memory. {len(edges.ids) - len(np.unique(pairs)):,} people have none."
+    )
+    weights = None if edges.weights is None else edges.weights[rows]
+    return Edges(pairs, edges.ids, weights, times, edges.tick, (*edges.notices, notice))
 
 
 def neighbour_graph(features: Any, count: int) -> tuple[sp.csr_array, str]:

@@ -13,6 +13,7 @@ from flax.traverse_util import flatten_dict, unflatten_dict
 from scipy.special import softmax
 
 from redress_jax.data import model_folder
+from redress_jax.data.edges import Edges
 from redress_jax.data.features import Encoder
 from redress_jax.data.ids import Ids
 from redress_jax.data.outputs import predictions_frame
@@ -21,7 +22,7 @@ from redress_jax.errors import InputError
 from redress_jax.learning.backbones import make_backbone
 from redress_jax.learning.graph import make_graph
 from redress_jax.learning.train import Problem, predict
-from redress_jax.workflows.graphs import NEIGHBOURS
+from redress_jax.workflows.graphs import NEIGHBOURS, recent_edges
 from redress_jax.workflows.people import People
 
 
@@ -37,6 +38,7 @@ class Inputs:
     code_scale: float = 0.0  # of the features that come from the graph; 0 for none
     edge_time: str | None = None
     time_span: float | None = None  # how far the model looks back from the newest edge
+    time_tick: float | None = None  # the seconds in one unit of that, if the times were dates
 
     @staticmethod
     def of(people: People, edge_weight: str | int | None) -> "Inputs":
@@ -48,6 +50,12 @@ class Inputs:
             NEIGHBOURS if people.edges is None else None,
             STATIC_SCALE if people.features is None else 0.0,
         )
+
+    def recent(self, edges: Edges) -> Edges:
+        """The edges that the model looks at."""
+        if self.time_span is None:
+            return edges
+        return recent_edges(edges, self.time_span, self.time_tick)
 
     def model_features(self, ids: Ids, features: Any, adjacency: sp.csr_array) -> Any:
         if not self.code_scale:

@@ -76,8 +76,8 @@ def apply_model(
         raise InputError("The model was trained on a graph: pass these people's --edges.")
     ids, features, notices = _read_features(recipe, nodes, id_column, reading)
     if recipe.neighbours is None:
-        found = _read_graph(recipe, edges, ids, edge_weight, reading)
-        ids, adjacency = found.ids, graphs.given_graph(found, recipe.time_span)
+        found = recipe.recent(_read_graph(recipe, edges, ids, edge_weight, reading))
+        ids, adjacency = found.ids, graphs.given_graph(found)
         graphs.check_size(len(ids), has_edges=True)
         notices += found.notices
     else:

@@ -20,7 +20,7 @@ from redress_jax.report.audit_page import PageOptions, Section
 from redress_jax.workflows.audit import audit_people
 from redress_jax.workflows.audit_inputs import AuditInputs, as_outcomes, read_inputs
 from redress_jax.workflows.people import Columns, Names
-from redress_jax.workflows.repair_result import RepairResult, describe_move
+from redress_jax.workflows.repair_result import RepairResult, describe_move, follow_predictions
 from redress_jax.workflows.similarity import OracleChoice
 
 # Everybody's peers are found once, by an exact search that is quadratic.
@@ -113,12 +113,14 @@ def repair_on(
 
     def result(values: np.ndarray, why_kept: str | None) -> RepairResult:
         notes = [why_kept] if why_kept else describe_move(given, values, settings.max_change)
+        after = replace(before, values=values)
+        predictions, warnings = follow_predictions(given, before, after)
+        notes += warnings
         page = PageOptions(
             "Repair report", f"By {settings.method}", "Given", "Repaired", [Section("Move", notes)]
         )
-        after = replace(before, values=values)
         report = audit_people(people, similarity, after, before, scope=audited, page=page)
-        return RepairResult(given, values, report, notes)
+        return RepairResult(given, values, predictions, report, notes)
 
     scope = Scope(similarity.oracle, k=settings.k)
     values = repair_outputs(
@@ -136,9 +138,11 @@ def repair_on(
 
 def _is_fairer(summary: dict[str, Any]) -> bool:
     change = summary["change"]
+    if change["verdict"] in ("rescaled", "constant"):
+        return False
     if change["peer_gap_ratio"] is not None:
         return change["peer_gap_ratio"] < 0
-    return change["ndcg"] is not None and change["ndcg"] > 0
+    return change["ndcg"] > 0
 
 
 def _check_size(values: np.ndarray) -> None:

@@ -8,8 +8,11 @@ import numpy as np
 import pandas as pd
 
 from redress_jax.analysis.moves import relative_change
+from redress_jax.analysis.outcomes import Outcomes
 from redress_jax.data.outputs import Outputs, write_outputs
 from redress_jax.workflows.audit_result import AuditResult
+
+OUTLIER_FACTOR = 5
 
 
 class RepairResult:
@@ -23,9 +26,14 @@ class RepairResult:
     """
 
     def __init__(
-        self, given: Outputs, values: np.ndarray, report: AuditResult, notes: Sequence[str]
+        self,
+        given: Outputs,
+        values: np.ndarray,
+        predictions: np.ndarray | None,
+        report: AuditResult,
+        notes: Sequence[str],
     ) -> None:
-        self._given, self._notes = given, notes
+        self._given, self._predictions, self._notes = given, predictions, notes
         self.outputs = values[:, 0] if values.shape[1] == 1 else values
         self.change = relative_change(given.values, values)
         self.largest_move = float(np.abs(values - given.values).max())
@@ -34,11 +42,11 @@ class RepairResult:
     @cached_property
     def table(self) -> pd.DataFrame:
         """The given rows and columns, with the repaired outputs in place."""
-        return self._given.to_frame(self.outputs)
+        return self._given.to_frame(self.outputs, self._predictions)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write `table` as CSV, TSV or Parquet, or `outputs` as .npy."""
-        write_outputs(path, self._given, self.outputs)
+        write_outputs(path, self._given, self.outputs, self._predictions)
 
     def __repr__(self) -> str:
         return "\n".join([*self._notes, str(self.report)])
@@ -57,4 +65,37 @@ def describe_move(given: Outputs, values: np.ndarray, max_change: float) -> list
         f"{given.columns[column]!r} of {who} went from {old:.{digits}g} to {new:.{digits}g}.",
         "Each result depends on who else is in the file. Repair again when people are added or "
         "removed, and expect the others' outputs to change too.",
+        *_outlier_warnings(given, moves, max_change),
+    ]
+
+
+def _outlier_warnings(given: Outputs, moves: np.ndarray, max_change: float) -> list[str]:
+    """A few extreme outputs inflate the spread, and so what everybody else may move."""
+    typical = np.median(np.abs(given.values - np.median(given.values, axis=0)).sum(axis=1))
+    moved = np.median(np.abs(moves).sum(axis=1))
+    if given.kind == "probabilities" or not 0 < OUTLIER_FACTOR * max_change * typical < moved:
+        return []
+    return [
+        "Warning: a few extreme outputs make up most of the spread, so the typical person moved "
+        f"by {moved / typical:,.0%} of the typical distance from the median. If those are codes "
+        "for a missing value, remove them; otherwise consider a smaller --max-change."
+    ]
+
+
+def follow_predictions(
+    given: Outputs, before: Outcomes, after: Outcomes
+) -> tuple[np.ndarray | None, list[str]]:
+    """New texts for a `prediction` column that states the decisions, or else a warning."""
+    texts, old, new = given.predictions, before.decisions, after.decisions
+    if texts is None or np.array_equal(before.values, after.values):
+        return None, []
+    if old is not None and new is not None:
+        names = dict(enumerate(given.classes or ())) if given.kind == "probabilities" else {}
+        names |= dict(zip(old.tolist(), texts, strict=True))
+        is_named = set(new.tolist()) <= names.keys() and len(set(names.values())) == len(names)
+        if is_named and [names[code] for code in old.tolist()] == texts.tolist():
+            return np.array([names[code] for code in new.tolist()], dtype=object), []
+    return None, [
+        "Warning: the column 'prediction' was copied as it is, because it does not state the "
+        "decisions that the outputs give. If it was cut at another score, pass --threshold."
     ]

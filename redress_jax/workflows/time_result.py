@@ -1,8 +1,8 @@
 """A finished walk through time: the last model, and the report on all snapshots."""
 
 import statistics
+from dataclasses import replace
 from functools import cached_property
-from typing import Any
 
 import pandas as pd
 
@@ -17,27 +17,29 @@ from redress_jax.workflows.audit import audit_people
 from redress_jax.workflows.audit_result import AuditResult
 from redress_jax.workflows.model import Model
 from redress_jax.workflows.time_inputs import TimeInputs
-from redress_jax.workflows.time_walk import Walk
+from redress_jax.workflows.time_padding import carried_over
 from redress_jax.workflows.train_result import TrainResult
 
 
 class TimeResult(TrainResult):
-    def __init__(self, inputs: TimeInputs, walk: Walk, search: Search) -> None:
-        settings, self._last = inputs.settings, inputs.stages[-1]
+    def __init__(self, inputs: TimeInputs, search: Search) -> None:
+        settings, last, recipe = inputs.settings, inputs.last, inputs.recipe
+        vanilla, fairest = carried_over(
+            (search.vanilla, search.fairest), last.people, last.people, is_padded=False
+        )
         network = make_backbone("link", settings.backbone)
-        model = Model(settings.backbone, network, search.fairest, (), inputs.recipe)
-        self._similarity = inputs.similarity_at(self._last)
-        super().__init__(model, settings, search, self._last.task.measure, self._similarity)
-        self._inputs, self._walk = inputs, walk
+        model = Model(settings.backbone, network, fairest, (), recipe)
+        super().__init__(model, settings, search, last.stage.task.measure, last.similarity)
+        self._inputs, self._vanilla = inputs, replace(model, params=vanilla)
         self._timeline = Timeline(
-            search.history, self._measure, settings.k, inputs.tick, self._is_vanilla
+            search.history, self._measure, settings.k, recipe.time_tick, self._is_vanilla
         )
 
     @cached_property
     def predictions(self) -> pd.DataFrame:
         people = self._inputs.people
         assert people.edges is not None
-        adjacency = graphs.given_graph(people.edges, self._inputs.recipe.time_span)
+        adjacency = graphs.given_graph(self._inputs.recipe.recent(people.edges))
         return self._model.apply(people.ids, people.features, adjacency)
 
     @cached_property
@@ -52,10 +54,10 @@ class TimeResult(TrainResult):
             [self._timeline.section()],
         )
         return audit_people(
-            self._inputs.people.subset(self._last.people),
-            self._similarity,
-            self._outcomes("fair", search.fairest),
-            None if self._is_vanilla else self._outcomes("vanilla", search.vanilla),
+            self._inputs.last.people,
+            self._inputs.last.similarity,
+            self._outcomes(self._model),
+            None if self._is_vanilla else self._outcomes(self._vanilla),
             scope=Scope(settings.k, seed=settings.seed),
             page=page,
             extras={"time": {"mean": means(search.history), "snapshots": list(search.history)}},
@@ -71,9 +73,8 @@ class TimeResult(TrainResult):
             "The last model, which is the one that is kept:",
         ]
 
-    def _outcomes(self, side: str, params: Any) -> Outcomes:
-        mean = means(self._search.history)[side]["utility"]
-        assert mean is not None
-        note = "The mean over the snapshots, each on the next one's links and as many random pairs."
-        utility = Utility(note, {self._measure: mean}, {self._measure: 0.5})
-        return Outcomes(self._walk.outputs(self._last, params), "embedding", utility=utility)
+    def _outcomes(self, model: Model) -> Outcomes:
+        stage, people, _ = self._inputs.last
+        utility = Utility("Utility needs later links, so it was measured at the earlier snapshots.")
+        outputs = model.outputs(people.ids, people.features, stage.adjacency)
+        return Outcomes(outputs, "embedding", utility=utility)

@@ -17,7 +17,7 @@ from redress_jax.workflows.resuming import OnCheck, run_resumably
 from redress_jax.workflows.similarity import OracleChoice
 from redress_jax.workflows.time_inputs import TimeInputs
 from redress_jax.workflows.time_result import TimeResult
-from redress_jax.workflows.time_walk import Walk
+from redress_jax.workflows.time_walk import start_walk, walk, walk_key
 from redress_jax.workflows.train_inputs import TrainInputs, read_train_inputs
 from redress_jax.workflows.train_result import StaticResult, TrainResult
 
@@ -102,12 +102,11 @@ def train_on(
 ) -> TrainResult:
     """Run the budget search. With a `folder`, it resumes from there and saves the model there."""
     if isinstance(inputs, TimeInputs):
-        walk = Walk(inputs)
 
         def walk_on(search: budget.Search, on_check: OnCheck) -> TrainResult:
-            return TimeResult(inputs, walk, walk.finish(search, progress, on_check))
+            return TimeResult(inputs, walk(inputs, search, progress, on_check))
 
-        return run_resumably(walk.start(), walk.key(), walk_on, folder, say)
+        return run_resumably(start_walk(inputs), walk_key(inputs), walk_on, folder, say)
 
     settings, task, classes = inputs.settings, inputs.task, len(inputs.classes)
     people, adjacency = inputs.people, inputs.training_adjacency

@@ -26,22 +26,43 @@ def read(times):
 @pytest.mark.parametrize("period", ["2d", "2 days", "48h"])
 def test_periods_start_at_midnight_and_empty_ones_are_left_out(times, period):
     edges = read(times)
-    assert Timing("t", period=period).cut(edges.times, edges.tick).tolist() == [0, 2, 3, 4]
+    assert Timing("t", period=period).cut(edges.times, edges.tick).ends.tolist() == [2, 3, 4]
     names = [name_time(time, edges.tick) for time in edges.times[[0, -1]]]
     assert names == ["2024-01-01 18:00:00", "2024-01-09"]
 
 
 def test_plain_numbers_take_a_plain_period():
     edges = read([0, 0.1, 0.2, 0.3, 0.35])
-    assert Timing("t", period=0.1).cut(edges.times, edges.tick).tolist() == [0, 1, 2, 3, 5]
+    assert Timing("t", period=0.1).cut(edges.times, edges.tick).ends.tolist() == [1, 2, 3, 5]
     with pytest.raises(InputError, match="plain number"):
         Timing("t", period="1d").cut(edges.times, edges.tick)
 
 
+def test_compact_dates_are_dates_and_their_period_needs_a_unit():
+    edges = read(STAMPS.strftime("%Y%m%d%H%M%S").astype(int))
+    assert (edges.times.tolist(), edges.tick) == (SECONDS.tolist(), 1)
+    assert read([20240131, 20240201]).times.tolist() == [1706659200, 1706745600]
+    assert read([20240131, 20240199]).tick is None
+    with pytest.raises(InputError, match="as in 7d"):
+        Timing("t", period=7).cut(edges.times, edges.tick)
+
+
+def test_memory_reaches_back_from_the_newest_edge():
+    days = np.arange(11.0)
+    assert Timing("t", period=5, memory=1).cut(days, None).starts.tolist() == [0, 5, 6]
+    assert Timing("t", snapshots=5, memory=2).cut(days[:10], None).starts.tolist() == [
+        0,
+        0,
+        2,
+        4,
+        6,
+    ]
+
+
 def test_equal_shares_keep_the_edges_of_one_time_together():
-    assert Timing("t", 4).cut(np.arange(8.0), None).tolist() == [0, 2, 4, 6, 8]
+    assert Timing("t", 4).cut(np.arange(8.0), None).ends.tolist() == [2, 4, 6, 8]
     years = np.array([2020.0] * 5 + [2021] * 2 + [2022])
-    assert Timing("t", 4).cut(years, None).tolist() == [0, 5, 7, 8]
+    assert Timing("t", 4).cut(years, None).ends.tolist() == [5, 7, 8]
 
 
 @pytest.mark.parametrize("period", ["0d", "-1d", "1m", "d", "3ms", float("nan")])

@@ -109,9 +109,31 @@ def test_jaccard_with_people_who_have_no_peer(method):
 def test_fewer_people_than_k():
     given = np.array([0.1, 0.9, 0.3, 0.8])
     twins = rj.matrix_oracle(np.kron(np.eye(2), np.ones((2, 2))))
-    found = rj.repair(given, oracle=twins).outputs
-    assert change(given, found) <= 0.1
-    assert abs(found[1] - found[0]) + abs(found[3] - found[2]) < 1.3
+    found = rj.repair(given, oracle=twins, max_change=0.9).outputs
+    assert change(given, found) <= 0.9
+    assert rj.peer_gap(found, twins) < rj.peer_gap(given, twins) - 0.1
+
+
+def test_a_move_that_keeps_everybody_in_order_is_no_gain():
+    decisions = 1.0 * (SCORES > 0.5)
+    assert_array_equal(rj.repair(decisions, FEATURES).outputs, decisions)
+
+
+def test_an_outlier_that_inflates_the_spread_is_pointed_out():
+    assert "extreme outputs" in str(rj.repair(np.append(SCORES[1:], 9999), FEATURES))
+    assert "extreme outputs" not in str(rj.repair(SCORES, FEATURES))
+
+
+@pytest.mark.parametrize("columns", [["probability_no", "probability_yes"], ["probability_yes"]])
+def test_a_prediction_column_follows_the_decisions_that_it_states(columns):
+    frame = pd.DataFrame({"probability_no": 1 - SCORES, "probability_yes": SCORES})[columns]
+    frame = frame.assign(prediction=np.where(SCORES >= 0.3, "yes", "no"))
+    table = rj.repair(frame, FEATURES, threshold=0.3).table
+    assert table.prediction.tolist() == np.where(table.probability_yes >= 0.3, "yes", "no").tolist()
+    assert table.prediction.tolist() != frame.prediction.tolist()
+    result = rj.repair(frame, FEATURES)
+    assert result.table.prediction.tolist() == frame.prediction.tolist()
+    assert "copied as it is" in str(result)
 
 
 def test_flips_between_classes_are_counted_by_direction_and_group():

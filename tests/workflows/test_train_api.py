@@ -128,6 +128,18 @@ def test_three_classes_on_a_sparse_matrix_without_edges():
         rj.predict(result, FEATURES[:, :3])
 
 
+@pytest.mark.parametrize(
+    ("label", "backbone", "method"),
+    [(LABELS, "sgc", "redress"), (LABELS, "gcn", "vanilla"), (None, "gae", "redress")],
+)
+def test_other_backbones_and_methods_train_and_load(tmp_path, label, backbone, method):
+    adjacency = graphs.neighbour_graph(FEATURES, 10)[0]
+    options = {"label": label, "backbone": backbone, "method": method, "max_utility_drop": 5}
+    result = rj.train(FEATURES, adjacency, out=tmp_path, **options)
+    assert result.report.summary["utility"]["auc"] > 0.75
+    pd.testing.assert_frame_equal(rj.predict(tmp_path, FEATURES, adjacency), result.predictions)
+
+
 def test_links_are_scored_by_the_saved_embeddings(tmp_path):
     adjacency = graphs.neighbour_graph(FEATURES, 10)[0]
     result = rj.train(FEATURES, adjacency, out=tmp_path)

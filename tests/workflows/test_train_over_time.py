@@ -13,6 +13,8 @@ from redress_jax.cli.main import main
 from redress_jax.data import checkpoints
 from redress_jax.learning import train as learning
 from redress_jax.workflows import time_walk
+from redress_jax.workflows.people import read_people
+from redress_jax.workflows.time_padding import carried_over
 
 DAYS, CLUBS = 50, 4
 # About 130 validation links cannot resolve a budget of 1 point.
@@ -58,7 +60,8 @@ def test_people_arrive_and_leave(trained):
     day = (EDGES.sent - pd.Timestamp("2024-01-01")).dt.days
     links = EDGES[EDGES["from"] != EDGES.to].assign(snapshot=day // 10 + 1)
     for row in snapshots(trained[0]):
-        seen = links[links.snapshot.between(row["snapshot"] - 1, row["snapshot"])]
+        seen = links[links.snapshot <= row["snapshot"]]
+        seen = seen[seen.sent > seen.sent.max() - pd.Timedelta(days=20)]
         people = {*seen["from"], *seen.to}
         later = links[links.snapshot == row["snapshot"] + 1]
         pairs = set(map(frozenset, zip(later["from"], later.to, strict=True)))
@@ -103,6 +106,45 @@ def test_the_future_does_not_change_earlier_results(trained, has_features):
     assert after[3]["fair"]["ndcg"] != before[3]["fair"]["ndcg"]
 
 
+def test_the_order_of_the_rows_does_not_matter_even_within_one_day():
+    daily = EDGES[EDGES.sent < "2024-01-21"].assign(sent=EDGES.sent.dt.floor("D"))
+    found = [snapshots(rj.train(edges=rows, **OPTIONS)) for rows in (daily, daily[::-1])]
+    assert found[0] == found[1]
+
+
+def test_columns_that_only_later_people_differ_in_reach_the_last_model(tmp_path):
+    people = PEOPLE.assign(office=np.where(_NUMBERS < 170, "old", "new"))
+    roles = {"id": "who", "group": "side", "oracle_columns": "office,a", **OPTIONS}
+    result = rj.train(people, EDGES, out=tmp_path, **roles)
+    summary = result.report.summary
+    # Until somebody of the new office arrives, the oracle has no such column.
+    assert [row["snapshot"] for row in snapshots(result)] == [3, 4, 5]
+    assert any("Skipped 2 snapshot" in notice for notice in summary["notices"])
+    assert snapshots(result)[-1]["fair"]["ndcg"] == pytest.approx(summary["ndcg"], abs=2e-3)
+    pd.testing.assert_frame_equal(rj.predict(tmp_path, people, EDGES), result.predictions)
+
+
+def test_weights_follow_their_features_when_the_columns_change():
+    def encoded(**columns):
+        return read_people(pd.DataFrame(columns)).with_features()
+
+    old = encoded(town=list("bbcc"), age=[1, 2, 3, 4])
+    new = encoded(town=list("aacc"), paid=[0, 1, 0, 1], age=[1, 2, 3, 4])
+    weights = {"first": 1 + np.arange(32 + 129)[:, None], "second": np.ones((32, 1))}
+    found = carried_over(weights, old, new, is_padded=False)
+    assert found["first"][:, 0].tolist() == [0, 2, 0, 3, *range(33, 162)]
+    assert found["second"].shape == (32, 1)
+
+
+def test_judgements_serve_as_the_oracle():
+    pairs = pd.DataFrame({"a": PEOPLE.who, "b": np.roll(PEOPLE.who, CLUBS), "similarity": 0.9})
+    early = EDGES[EDGES.sent < "2024-01-21"]
+    result = rj.train(PEOPLE[["who"]], early, id="who", judgements=pairs, **OPTIONS)
+    summary = result.report.summary
+    assert snapshots(result)[-1]["fair"]["ndcg"] == pytest.approx(summary["ndcg"], abs=2e-3)
+    assert summary["oracle"]["kind"] == "judgements" and summary["ndcg"] > 0
+
+
 def test_snapshots_share_their_compilations():
     learning.step.clear_cache()
     result = rj.train(edges=EDGES, edge_time="sent", snapshots=12, memory=3, method="vanilla")
@@ -133,6 +175,13 @@ def test_the_stored_model_predicts_from_the_latest_edges(trained):
     found = rj.predict(folder, edges=recent).set_index("id")
     assert_allclose(found, result.predictions.set_index("id").loc[found.index], atol=1e-4)
 
+    in_milliseconds = EDGES.assign(sent=EDGES.sent.astype("datetime64[ms]").astype(int))
+    found = rj.predict(folder, edges=in_milliseconds)
+    pd.testing.assert_frame_equal(found, result.predictions)
+    assert "beyond the model's memory" in found.attrs["notices"][-1]
+    with pytest.raises(rj.InputError, match="were dates, but these are plain numbers"):
+        rj.predict(folder, edges=EDGES.assign(sent=np.arange(len(EDGES))))
+
     left, right = np.random.default_rng(0).integers(100, 190, (2, 500))
     pairs = pd.DataFrame({"source": left, "target": right}).map("p{}".format)
     scores = rj.predict(folder, edges=EDGES, pairs=pairs).score
@@ -147,15 +196,15 @@ def test_a_stopped_command_resumes_to_the_same_result(trained, tmp_path, monkeyp
     EDGES.to_csv(tmp_path / "edges.csv", index=False)
     flags = ["--edge-time", "sent", "--period", "10d", "--memory", "2", "--max-utility-drop", "3"]
     command = ["train", "--edges", str(tmp_path / "edges.csv"), "--out", str(tmp_path), *flags]
-    test = time_walk.Walk._test
+    test = time_walk._test
 
-    def stopping(walk, stage, search):
-        if stage.snapshot == 3:
+    def stopping(moment, *rest):
+        if moment.stage.snapshot == 3:
             raise KeyboardInterrupt
-        return test(walk, stage, search)
+        return test(moment, *rest)
 
     with monkeypatch.context() as patch, pytest.raises(SystemExit):
-        patch.setattr(time_walk.Walk, "_test", stopping)
+        patch.setattr(time_walk, "_test", stopping)
         main(command)
     assert (tmp_path / checkpoints.NAME).exists()
     with pytest.raises(SystemExit) as ended:
