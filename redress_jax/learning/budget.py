@@ -130,9 +130,7 @@ def finish(
     on_check: Callable[[Search], None] = lambda _: None,
 ) -> Search:
     """Carry `search` on to its end. `on_check` sees each stage, and may store it."""
-    while not search.is_vanilla_done(effort):
-        search = train_vanilla(problem, goal, search, progress)
-        on_check(search)
+    search = finish_vanilla(problem, goal, search, effort, progress, on_check)
     outputs = _outputs(problem, search.vanilla)
     reference = goal.utility(outputs)
     if not search.checks:
@@ -160,6 +158,21 @@ def _restart(problem: Problem, search: Search, params: Any) -> Search:
     # Adam's record of the small gradients near convergence would make the next steps huge.
     fresh = init(problem, 0).optimiser
     return search._replace(state=search.state._replace(params=params, optimiser=fresh))
+
+
+def finish_vanilla(
+    problem: Problem,
+    goal: Goal,
+    search: Search,
+    effort: Effort,
+    progress: Progress | None = None,
+    on_check: Callable[[Search], None] = lambda _: None,
+) -> Search:
+    """`finish`, but only to the end of the vanilla stage."""
+    while not search.is_vanilla_done(effort):
+        search = train_vanilla(problem, goal, search, progress)
+        on_check(search)
+    return search
 
 
 def train_vanilla(

@@ -67,8 +67,7 @@ def plus(trainer: Trainer, settings: Settings) -> Trained:
 
     if "early-stopped" not in trainer.shared:
         started, search = time.perf_counter(), budget.start(problem, trial.seed)
-        while not search.is_vanilla_done(effort):
-            search = budget.train_vanilla(problem, goal, search, trainer.progress)
+        search = budget.finish_vanilla(problem, goal, search, effort, trainer.progress)
         trainer.shared["early-stopped"] = search, time.perf_counter() - started
     search, vanilla_seconds = trainer.shared["early-stopped"]
     started = time.perf_counter()

@@ -118,9 +118,7 @@ def fit(
 ) -> budget.Search:
     """Carry a fresh or stored search on to its end."""
     with devices.everywhere(problem) as problem:
-        while not search.is_vanilla_done(effort):
-            search = budget.train_vanilla(problem, goal, search, progress)
-            on_check(search)
+        search = budget.finish_vanilla(problem, goal, search, effort, progress, on_check)
         if isinstance(goal.term, GapTerm):
             problem, goal = for_fair_epochs(problem, goal, search, effort)
         # On the host, so that what follows is not tied to these devices.

@@ -15,11 +15,12 @@ from redress_jax.workflows.fitting import Settings, fit, make_goal, make_problem
 from redress_jax.workflows.people import Columns, Names
 from redress_jax.workflows.resuming import OnCheck, run_resumably
 from redress_jax.workflows.similarity import OracleChoice
+from redress_jax.workflows.static_result import StaticResult
 from redress_jax.workflows.time_inputs import TimeInputs
 from redress_jax.workflows.time_result import TimeResult
 from redress_jax.workflows.time_walk import start_walk, walk, walk_key
 from redress_jax.workflows.train_inputs import TrainInputs, read_train_inputs
-from redress_jax.workflows.train_result import StaticResult, TrainResult
+from redress_jax.workflows.train_result import TrainResult
 
 
 def train(
