@@ -30,7 +30,7 @@ def measure(folder: Path, case: str, seed: int) -> dict[str, Any]:
     edges = next(folder.glob(f"{name}*"), folder / name)
     found = rj.train(edges=edges, edge_time=column, seed=seed).report.summary["time"]
     # Five digits would blur the times, and `until` says the same.
-    snapshots = [{k: v for k, v in row.items() if k != "time"} for row in found["snapshots"]]
+    snapshots = [{k: v for k, v in row.items() if k != "last_time"} for row in found["snapshots"]]
     return {
         "format_version": FORMAT_VERSION,
         "versions": {"redress_jax": rj.__version__, "jax": jax.__version__},

@@ -58,7 +58,11 @@ class Outcomes:
 
     @cached_property
     def is_probability(self) -> bool:
-        return self.kind != "embedding" and bool(self.values.min() >= 0 and self.values.max() <= 1)
+        """Not so for one column that shares out a total of 1 among many, as PageRank does."""
+        values = self.values
+        is_shares = self.kind == "score" and len(values) > 10 and abs(values.sum() - 1) < 1e-3
+        is_in_range = values.min() >= 0 and values.max() <= 1
+        return bool(self.kind != "embedding" and is_in_range and not is_shares)
 
     @property
     def cut(self) -> float | None:

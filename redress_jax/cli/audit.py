@@ -10,9 +10,9 @@ from redress_jax.errors import InputError
 
 
 def audit(
-    nodes: options.Nodes,
     outputs: options.Outputs,
     out: options.OutFolder,
+    nodes: options.Nodes = None,
     before: options.Before = None,
     edges: options.Edges = None,
     id_column: options.Id = None,
@@ -59,11 +59,12 @@ def audit(
     )
     outcomes = [as_outcomes(one, threshold, favourable) for one in found]
     ensure_folder(out)
-    say(f"Read {len(people):,} people from {nodes}.", err=True)
+    say(f"Read {len(people):,} people from {nodes or outputs}.", err=True)
     show_columns(people.column_notes())
 
     compared = "" if before is None else f", compared with {before.name}"
-    page = PageOptions(subtitle=f"{outputs.name}{compared}, for the people in {nodes.name}")
+    whose = "" if nodes is None else f", for the people in {nodes.name}"
+    page = PageOptions(subtitle=f"{outputs.name}{compared}{whose}")
     result = audit_people(people, similarity, *outcomes, scope=scope, page=page)
     result.save(out)
     show_notices(result.summary["notices"])

@@ -17,7 +17,10 @@ _OUTPUTS = "What the outputs mean"
 _SIZE = "Large audits"
 _READING = "Ambiguous files"
 
-Nodes = Annotated[Path, _flag("--nodes", "FILE", _FILES, "A table with one row per person.")]
+Nodes = Annotated[
+    Path | None,
+    _flag("--nodes", "FILE", _FILES, "A table with one row per person, if there is one."),
+]
 Outputs = Annotated[
     Path, _flag("--outputs", "FILE", _FILES, "A model's scores, probabilities or embeddings.")
 ]
@@ -107,11 +110,6 @@ Utility = Annotated[
 ]
 TrainingSeed = Annotated[int, _flag("--seed", "N", _TRAINING, "Fixes the split and the weights.")]
 
-NodesIfAny = Annotated[
-    Path | None,
-    _flag("--nodes", "FILE", _FILES, "A table with one row per person. Links can do without."),
-]
-
 _TIME = "Links over time"
 
 EdgeTime = Annotated[
@@ -124,8 +122,8 @@ Snapshots = Annotated[
 Period = Annotated[
     str | None, _flag("--period", "LENGTH", _TIME, "Or cut by time, such as 30d, 2w or 12h.")
 ]
-Memory = Annotated[
-    int | None, _flag("--memory", "N", _TIME, "How many snapshots the model sees. Default: 3.")
+Window = Annotated[
+    int | None, _flag("--window", "N", _TIME, "How many snapshots the model sees. Default: 3.")
 ]
 
 _HOSTS = "Several hosts"
@@ -148,13 +146,19 @@ EdgeWeightAsInTraining = Annotated[
     str | None,
     _flag("--edge-weight", "COL", _FILES, "The edges' weights. Default: as in training."),
 ]
+EdgeTimeAsInTraining = Annotated[
+    str | None, _flag("--edge-time", "COL", _FILES, "The edges' times. Default: as in training.")
+]
 
 _REPAIR = "Repair"
 
 MaxChange = Annotated[
-    float,
+    str,
     _flag(
-        "--max-change", "SHARE", _REPAIR, "How far outputs may move, as a share of their spread."
+        "--max-change",
+        "SHARE",
+        _REPAIR,
+        "The share of their spread that outputs may move: 0.1 or 10%.",
     ),
 ]
 RepairMethod = Annotated[str, _flag("--method", "NAME", _REPAIR, "plus, or the baseline inform.")]

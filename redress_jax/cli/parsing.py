@@ -23,3 +23,10 @@ def seeds(text: str) -> list[int]:
             f"--seed takes whole numbers from 0 to 2^31 - 1, as in 0,1,2, not {text!r}."
         )
     return list(dict.fromkeys(map(int, items)))
+
+
+def share(flag: str, text: str) -> float:
+    try:
+        return float(text.strip().removesuffix("%")) / (100 if "%" in text else 1)
+    except ValueError:
+        raise InputError(f"{flag} is a share such as 0.1 or 10%, not {text!r}.") from None

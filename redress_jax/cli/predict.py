@@ -10,11 +10,12 @@ from redress_jax.cli.console import say, show_notices
 def predict(
     model: options.Model,
     out: options.OutFile,
-    nodes: options.NodesIfAny = None,
+    nodes: options.Nodes = None,
     edges: options.Edges = None,
     pairs: options.Pairs = None,
     id_column: options.IdAsInTraining = None,
     edge_weight: options.EdgeWeightAsInTraining = None,
+    edge_time: options.EdgeTimeAsInTraining = None,
     decimal: options.Decimal = None,
     encoding: options.Encoding = None,
     sheet: options.Sheet = None,
@@ -29,7 +30,9 @@ def predict(
     refuse_overwriting([nodes, edges, pairs, model / MANIFEST, *model.glob("*.safetensors")], [out])
     reading = ReadOptions(cast(Any, decimal), encoding, sheet)
     loaded = load_model(model)
-    frame, notices = apply_model(loaded, nodes, edges, pairs, id_column, edge_weight, reading)
+    frame, notices = apply_model(
+        loaded, nodes, edges, pairs, id_column, edge_weight, edge_time, reading
+    )
     show_notices(notices)
     write_table(out, frame)
     written = "predictions" if loaded.classes else "scores" if pairs else "embeddings"

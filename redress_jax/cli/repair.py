@@ -2,16 +2,16 @@
 
 from typing import Any, cast
 
-from redress_jax.cli import options
+from redress_jax.cli import options, parsing
 from redress_jax.cli.audit import refuse_overwriting
 from redress_jax.cli.console import say, show_columns, show_notices
 
 
 def repair(
-    nodes: options.Nodes,
     outputs: options.Outputs,
     out: options.RepairedFile,
-    max_change: options.MaxChange = 0.1,
+    nodes: options.Nodes = None,
+    max_change: options.MaxChange = "0.1",
     method: options.RepairMethod = "plus",
     seed: options.RepairSeed = 0,
     edges: options.Edges = None,
@@ -42,7 +42,8 @@ def repair(
     from redress_jax.workflows.repair import RepairSettings, repair_on
     from redress_jax.workflows.similarity import OracleChoice
 
-    settings = RepairSettings(max_change, method.lower(), k, seed, threshold, favourable)
+    share = parsing.share("--max-change", max_change)
+    settings = RepairSettings(share, method.lower(), k, seed, threshold, favourable)
     refuse_overwriting([nodes, outputs, edges, judgements], [out])
     check_outputs_path(out)
     inputs = read_inputs(
@@ -54,7 +55,7 @@ def repair(
         ReadOptions(cast(Any, decimal), encoding, sheet),
         output_columns,
     )
-    say(f"Read {len(inputs.people):,} people from {nodes}.", err=True)
+    say(f"Read {len(inputs.people):,} people from {nodes or outputs}.", err=True)
     show_columns(inputs.people.column_notes())
     with job_progress(1) as progress:
         progress.start(f"Repairing by {settings.method}")

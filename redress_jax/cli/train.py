@@ -10,7 +10,7 @@ from redress_jax.errors import InputError
 
 def train(
     out: options.OutFolder,
-    nodes: options.NodesIfAny = None,
+    nodes: options.Nodes = None,
     edges: options.Edges = None,
     edge_weight: options.EdgeWeight = None,
     id_column: options.Id = None,
@@ -34,7 +34,7 @@ def train(
     edge_time: options.EdgeTime = None,
     snapshots: options.Snapshots = None,
     period: options.Period = None,
-    memory: options.Memory = None,
+    window: options.Window = None,
     decimal: options.Decimal = None,
     encoding: options.Encoding = None,
     sheet: options.Sheet = None,
@@ -57,7 +57,7 @@ def train(
     settings = Settings(
         method.lower(), backbone.lower(), max_utility_drop, utility and utility.lower(), k, seed
     )
-    timing = Timing(edge_time, snapshots, period, memory)
+    timing = Timing(edge_time, snapshots, period, window)
     refuse_overwriting([nodes, edges, judgements], [out / name for name in model_folder.REPORTS])
     if coordinator:
         devices.join(coordinator, processes, process_id)

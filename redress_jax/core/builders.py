@@ -63,9 +63,10 @@ def factored_cosine_oracle(factors: Sequence[Any]) -> Oracle:
     return Oracle(FactoredCosine(unit, tuple(map(SparseRows.from_scipy, factors))))
 
 
-def jaccard_oracle(graph: "jraph.GraphsTuple") -> Oracle:
+def jaccard_oracle(graph: "jraph.GraphsTuple | sp.sparray") -> Oracle:
     """The oracle "shared neighbours over all neighbours of either" on a graph.
 
+    `graph` may also be a SciPy adjacency matrix.
     Edges count as undirected and unweighted. Repeats and self-loops are ignored.
 
     >>> import jraph
@@ -75,6 +76,13 @@ def jaccard_oracle(graph: "jraph.GraphsTuple") -> Oracle:
     >>> jaccard_oracle(path).similarity([0], [1, 2]).tolist()
     [[0.0, 0.5]]
     """
+    if sp.issparse(graph) and graph.shape == (graph.shape[0],) * 2:
+        return adjacency_oracle(graph)
+    if not hasattr(graph, "senders"):
+        raise InputError(
+            "`graph` must be a jraph.GraphsTuple or a square SciPy sparse matrix, not this "
+            f"{type(graph).__name__}."
+        )
     size = graph_size(graph)
     ends = [np.zeros(0, int) if end is None else end for end in (graph.senders, graph.receivers)]
     if not is_traced(ends):

@@ -21,6 +21,7 @@ _END_NAMES = (
     ("src", "dst"),
     ("from", "to"),
     ("sender", "receiver"),
+    ("sender", "recipient"),
     ("u", "v"),
     *((f"{stem}1", f"{stem}2") for stem in ("id", "id_", "node", "node_", "v", "user", "person")),
 )
@@ -46,6 +47,7 @@ def read_edges(
     *,
     weight: str | int | None = None,
     time: str | int | None = None,
+    name: str = "the edge list",
 ) -> Edges:
     """Read a file, a data frame, an `[m, 2+]` or `[2, m]` array, or a SciPy adjacency matrix.
 
@@ -63,7 +65,7 @@ def read_edges(
         # PyTorch Geometric's edge_index has one column per edge.
         is_edge_index = shape[0] == 2 and shape[1] > 2 and weight is None and time is None
         source = np.asarray(source).T if is_edge_index else source
-    table = _read_pairs_table(source, ids, options, "the edge list")
+    table = _read_pairs_table(source, ids, options, name, (weight, time))
     weight_column = _value_column(table, weight, "--edge-weight")
     time_column = _value_column(table, time, "--edge-time")
     ends = _end_columns(table, {weight_column, time_column})
@@ -80,7 +82,10 @@ def read_edges(
     notices = list(table.notices)
     used = {*ends, weight_column, time_column}
     if unused := [name for name in table.columns if name not in used and not is_unnamed(name)]:
-        notices.append(f"{table.name}: ignored the column(s) {listed(unused)}.")
+        notices.append(
+            f"{table.name}: took {listed(ends)} as the two ends, and ignored the column(s) "
+            f"{listed(unused)}."
+        )
     return Edges(pairs, ids, weights, times, tick, tuple(notices))
 
 
@@ -137,31 +142,42 @@ def _matrix_table(matrix: Source, count: int, name: str) -> Table:
 
 
 def _read_pairs_table(
-    source: Source, ids: Ids | None, options: ReadOptions | None, name: str
+    source: Source,
+    ids: Ids | None,
+    options: ReadOptions | None,
+    name: str,
+    expected: tuple[str | int | None, ...] = (),
 ) -> Table:
+    """A line that has one of the `expected` names is a header."""
     comments: tuple[str, ...] = ("#", "%")
     if ids is not None and pc.any(pc.match_substring_regex(ids.texts, "^[#%]")).as_py():
         comments = ("# ", "% ")  # Hashtags are people here.
     doubts: list[str] = []
-    is_header = partial(_is_header, ids=ids, doubts=doubts)
+    is_header = partial(
+        _is_header, ids=ids, expected={fold(str(n)) for n in expected if n}, doubts=doubts
+    )
     table = read_table(source, options, name=name, is_header=is_header, comments=comments)
     return replace(table, notices=(*table.notices, *(f"{table.name}: {d}" for d in doubts)))
 
 
-def _is_header(row: Row, below: list[Row], *, ids: Ids | None, doubts: list[str]) -> bool:
+def _is_header(
+    row: Row, below: list[Row], *, ids: Ids | None, expected: set[str], doubts: list[str]
+) -> bool:
     if row[:3] == ["", "0", "1"]:  # pandas's index, then its names for an array's columns.
         return True
     if any(map(looks_numeric, row)):
         return False
     names = {fold(cell) for cell in row}
-    if any(names.issuperset(ends) for ends in _END_NAMES):
+    if names & expected or any(names.issuperset(ends) for ends in _END_NAMES):
         return True
     if ids is not None and pc.any(pc.is_in(pa.array(row[:2]), value_set=ids.texts)).as_py():
         return False
     if not below or any(map(looks_numeric, below[0])):
         return True
     # Words above words: a header's names are nobody's id.
-    is_header = ids is not None
+    # Without a list of ids, names that lack the digits of everything below give it away.
+    has_digits = [any(map(str.isdigit, "".join(line[:2]))) for line in (row, *below)]
+    is_header = ids is not None or (all(has_digits[1:]) and not has_digits[0])
     doubts.append(
         f"took the first line, {listed(row)}, for {'a header' if is_header else 'a pair'}. "
         "The header 'source,target' leaves no doubt."

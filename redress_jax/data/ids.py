@@ -58,7 +58,8 @@ class Ids:
             "If the node table has a column of ids, name it with --id."
             if self.column is None
             else f"is not an id in {origin}. "
-            f"Ids must be typed the same way, such as {self.texts[0].as_py()!r}."
+            f"Ids must be typed the same way, such as {self.texts[0].as_py()!r}. If this person is "
+            "missing there, add them or remove their rows here."
         )
         table.refuse(column, found < 0, problem)
         return found

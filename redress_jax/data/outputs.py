@@ -32,6 +32,7 @@ class Outputs:
     people: np.ndarray  # The person in each row of `table`.
     id_column: str | None
     notices: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
 
     @property
     def kind(self) -> Literal["score", "probabilities", "embedding"]:
@@ -48,14 +49,6 @@ class Outputs:
         if not all(map(_names_probability, self.columns)):
             return None
         return tuple(name[len(PROBABILITY) :] for name in self.columns)
-
-    @property
-    def predictions(self) -> np.ndarray | None:
-        """Each person's text in a column `prediction` that is not among the outputs."""
-        column = self.table.find(PREDICTION)
-        if column is None or column in self.columns:
-            return None
-        return self.table.text(column).to_numpy()[np.argsort(self.people)]
 
     def to_frame(self, values: np.ndarray, predictions: np.ndarray | None = None) -> pd.DataFrame:
         """The original table, in its own order, with `values` and any `predictions` in place."""
@@ -92,7 +85,7 @@ def read_outputs(
         table = read_table(
             source, options, is_header=lambda row, _: data_was_header and row == ["0"]
         )
-    notices = list(table.notices)
+    notices, warnings = list(table.notices), []
     chosen = [table.column(name, "--output-columns") for name in columns or ()]
     id_column = _id_column(table, ids, chosen)
     _refuse_second_header(table, len(ids), id_column)
@@ -105,7 +98,11 @@ def read_outputs(
     elif len(table) == len(ids):
         people = np.arange(len(ids))
         if ids.column is not None:
-            notices.append(f"{table.name} has no column {ids.column!r}: matched rows by order.")
+            # Bare numbers can only go by order, but a table may have had ids under another name.
+            remarks = warnings if table.has_header else notices
+            remarks.append(
+                f"There is no column {ids.column!r} in {table.name}: rows went by order."
+            )
     else:
         raise InputError(
             f"{table.name} has {len(table):,} rows for {len(ids):,} people. Without a column "
@@ -128,7 +125,9 @@ def read_outputs(
     values = np.empty((len(ids), len(chosen)))
     for index, name in enumerate(chosen):
         values[people, index] = read_numbers(table, name)
-    return Outputs(values, tuple(chosen), ids, table, people, id_column, tuple(notices))
+    return Outputs(
+        values, tuple(chosen), ids, table, people, id_column, tuple(notices), tuple(warnings)
+    )
 
 
 def check_outputs_path(path: Path) -> None:

@@ -11,7 +11,7 @@ from redress_jax.analysis.peers import check_whole
 from redress_jax.errors import InputError
 
 DEFAULT_SNAPSHOTS, MAX_SNAPSHOTS = 10, 500
-DEFAULT_MEMORY = 3
+DEFAULT_WINDOW = 3
 DAY = 86_400
 # Keeps a time such as 0.3 out of the period that ends at 3 x 0.1.
 ROUNDING = 1e-9
@@ -30,28 +30,28 @@ class Snapshots(NamedTuple):
 
 @dataclass(frozen=True)
 class Timing:
-    """The values of --edge-time, --snapshots, --period and --memory."""
+    """The values of --edge-time, --snapshots, --period and --window."""
 
     column: str | int | None = None
     snapshots: int | None = None
-    period: str | float | None = None
-    memory: int | None = None
+    period: str | float | timedelta | None = None
+    window: int | None = None
 
     def __post_init__(self) -> None:
         if self.column is None and any(value is not None for value in vars(self).values()):
-            raise InputError("--snapshots, --period and --memory need --edge-time.")
+            raise InputError("--snapshots, --period and --window need --edge-time.")
         if self.snapshots is not None and self.period is not None:
             raise InputError("Pass --snapshots or --period, not both.")
         if self.snapshots is not None:
             check_whole("--snapshots", self.snapshots, 2, MAX_SNAPSHOTS)
-        if self.memory is not None:
-            check_whole("--memory", self.memory, 1, MAX_SNAPSHOTS)
+        if self.window is not None:
+            check_whole("--window", self.window, 1, MAX_SNAPSHOTS)
         if self.period is not None:
             _parse_period(self.period)
 
     @property
-    def remembered(self) -> int:
-        return self.memory or DEFAULT_MEMORY
+    def width(self) -> int:
+        return self.window or DEFAULT_WINDOW
 
     def cut(self, times: np.ndarray, tick: float | None) -> Snapshots:
         """Edges of one time stay together, and no snapshot is empty. `tick` is as in `Edges`."""
@@ -59,7 +59,7 @@ class Timing:
             count = self.snapshots or DEFAULT_SNAPSHOTS
             lasts = times[np.maximum(len(times) * np.arange(1, count) // count - 1, 0)]
             bounds = self._bounds(np.searchsorted(times, lasts, side="right"), times, tick)
-            oldest = np.maximum(np.arange(1, len(bounds)) - self.remembered, 0)
+            oldest = np.maximum(np.arange(1, len(bounds)) - self.width, 0)
             return Snapshots(bounds[oldest], bounds[1:], None)
         length, origin = _length(self.period, times[0], tick), times[0]
         if tick is not None and length * tick >= DAY * (1 - ROUNDING):
@@ -67,7 +67,7 @@ class Timing:
         periods = np.floor((times - origin) / length + ROUNDING)
         ends = self._bounds(np.flatnonzero(np.diff(periods)) + 1, times, tick)[1:]
         # Back from the newest edge, so that a last period that has only begun sees as much.
-        span = self.remembered * length * (1 - ROUNDING)
+        span = self.width * length * (1 - ROUNDING)
         starts = [np.searchsorted(times[:end] - times[end - 1], -span) for end in ends]
         return Snapshots(np.array(starts), ends, span)
 
@@ -95,7 +95,7 @@ def name_time(time: float, tick: float | None) -> str:
     return moment.strftime("%Y-%m-%d %H:%M:%S").removesuffix(" 00:00:00")
 
 
-def _length(period: str | float, first_time: float, tick: float | None) -> float:
+def _length(period: str | float | timedelta, first_time: float, tick: float | None) -> float:
     """`period` in the unit of the times."""
     length, seconds = _parse_period(period)
     if tick is None and seconds:
@@ -110,8 +110,10 @@ def _length(period: str | float, first_time: float, tick: float | None) -> float
     return length * seconds / tick if seconds and tick else length
 
 
-def _parse_period(period: str | float) -> tuple[float, int | None]:
+def _parse_period(period: str | float | timedelta) -> tuple[float, int | None]:
     """The length, and the seconds in its unit if it has one."""
+    if isinstance(period, timedelta):
+        period = f"{period.total_seconds()}s"
     found = re.fullmatch(r"(\d*\.?\d+(?:e[+-]?\d+)?) *([a-z]*)", str(period).strip().lower())
     if found and 0 < float(found[1]) < np.inf:
         unit = _SHORT.get(found[2], found[2].removesuffix("s"))

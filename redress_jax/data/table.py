@@ -121,6 +121,10 @@ def listed(values: Iterable[str], most: int = 5) -> str:
     return ", ".join(repr(value[:60]) for value in values[:most]) + more
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + "s" * (count != 1)
+
+
 def spelling_notices(column: str, values: Iterable[str]) -> list[str]:
     """Point out values that are probably one value typed in two ways."""
     seen: dict[str, str] = {}

@@ -240,27 +240,25 @@ def _outputs(problem: Problem, params: Any) -> np.ndarray:
     return np.asarray(predict(problem, params))
 
 
-def explain(search: Search, budget: float) -> list[str]:
-    """What the search chose, in words, and what to be wary of."""
+def explain(search: Search, budget: float) -> str:
+    """What the search chose, in words."""
     vanilla, chosen = search.checks[0], search.checks[search.chosen]
     points = f"{100 * budget:g}-point budget"
-    if search.chosen:
-        lines = [
-            f"Chose fair epoch {chosen.epoch}, at strength {chosen.gamma:.3g}: validation utility "
-            f"{100 * chosen.utility:.2f} against vanilla's {100 * vanilla.utility:.2f} "
-            f"(early-stopped at epoch {search.vanilla_epoch}), within the {points}."
-        ]
-    else:
-        lines = [
+    if not search.chosen:
+        return (
             f"Nothing fairer than the vanilla model fits the {points}, so that model is kept. "
             "A larger --max-utility-drop may find one."
-        ]
-    return lines + resolution_warnings(search.error, budget)
+        )
+    return (
+        f"Chose fair epoch {chosen.epoch}, at strength {chosen.gamma:.3g}: validation utility "
+        f"{100 * chosen.utility:.2f} against vanilla's {100 * vanilla.utility:.2f} "
+        f"(early-stopped at epoch {search.vanilla_epoch}), within the {points}."
+    )
 
 
 def resolution_warnings(error: float, budget: float) -> list[str]:
     text = (
-        f"Warning: the validation set is too small to resolve a {100 * budget:g}-point budget. It "
+        f"The validation set is too small to resolve a {100 * budget:g}-point budget. It "
         f"measures a change in utility with a standard error of {100 * error:.1f} points."
     )
     return [text] if error > budget else []

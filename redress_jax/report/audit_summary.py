@@ -20,7 +20,7 @@ WORST_LISTED = 10
 FAIRNESS_KEYS = ("ndcg", "err", "peer_gap_ratio", "disagreement")
 
 
-def summarise(findings: Findings, roster: Roster) -> dict[str, Any]:
+def summarise(findings: Findings, roster: Roster, before_name: str) -> dict[str, Any]:
     peers, change = findings.peers, findings.change
     summary = {
         "format_version": FORMAT_VERSION,
@@ -40,13 +40,13 @@ def summarise(findings: Findings, roster: Roster) -> dict[str, Any]:
         "confidence": LEVEL,
         "before": None if findings.before is None else _assessment(findings.before, roster),
         "change": None,
-        "warnings": verdict.warnings(findings),
+        "warnings": verdict.warnings(findings, roster),
         "notices": list(roster.notices),
     }
     if change is not None:
         summary["change"] = {
             "verdict": change.finding,
-            "verdict_text": str(verdict.change_statement(findings)),
+            "verdict_text": str(verdict.change_statement(findings, before_name)),
             **_figures(change.figures),
             "decisions": _decisions(findings.flips),
         }

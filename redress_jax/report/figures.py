@@ -30,7 +30,10 @@ FIGURES = {
         "How similar the {k} people with the nearest outputs really are. Higher is fairer.",
     ),
     "err": Figure(
-        "ERR@{k}", "percent", "As NDCG, but the first few places count most. Higher is fairer."
+        "ERR@{k}",
+        "percent",
+        "The first few places count most. Higher is fairer, but it stays low if the oracle's "
+        "similarities do.",
     ),
     "signed_gap": Figure("Signed gap", "score", "A person's score minus their peers' mean score."),
     "favourable_rate": Figure(

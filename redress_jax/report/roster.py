@@ -31,6 +31,7 @@ class Roster:
     features: Any = None
     notices: tuple[str, ...] = ()
     column_notes: dict[str, str] = field(default_factory=dict)
+    warnings: tuple[str, ...] = ()
 
     def id_of(self, person: int) -> str:
         return self.ids.texts[int(person)].as_py()

@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 
+from redress_jax.data.table import counted
 from redress_jax.report import plots
 from redress_jax.report.audit_page import Section
 
@@ -16,12 +17,15 @@ SIDES = {"vanilla": plots.GREY, "fair": plots.BLUE}
 
 
 def means(rows: Sequence[Row]) -> dict[str, dict[str, float | None]]:
-    """Each model's figures, averaged over the snapshots that had a next one to be tested on."""
-    tested = [row for row in rows if row["pairs_scored"]]
+    """Each model's figures, averaged over the snapshots that had a next one to be tested on.
+
+    Utility is weighted by the pairs tested, or a last period of a few links could swing it.
+    """
 
     def mean(side: str, name: str) -> float | None:
-        values = [row[side][name] for row in tested if row[side][name] is not None]
-        return statistics.mean(values) if values else None
+        known = [row for row in rows if row["pairs_scored"] and row[side][name] is not None]
+        weights = [row["pairs_scored"] if name == "utility" else 1 for row in known]
+        return statistics.fmean([row[side][name] for row in known], weights) if known else None
 
     return {
         side: {name: mean(side, name) for name in rows[0][side]} for side in (*SIDES, "degrees")
@@ -37,31 +41,37 @@ class Timeline:
         name = plots.UTILITY_NAMES[utility]
         self._titles = {"utility": f"{name} on the next snapshot", "ndcg": f"NDCG@{k}"}
 
+    def mean_of(self, name: str) -> str:
+        found = means(self._rows)
+        sides = ", ".join(f"{side} {_percent(found[side][name])}" for side in self._sides)
+        tested = sum(bool(row["pairs_scored"]) for row in self._rows)
+        return f"Mean {self._titles[name]}, over {counted(tested, 'test')}: {sides}."
+
     def statements(self) -> list[str]:
-        rows, found = self._rows, means(self._rows)
-        tested = sum(bool(row["pairs_scored"]) for row in rows)
-        lines = [
-            f"Mean {title} over {tested} snapshot(s): "
-            + ", ".join(f"{side} {_percent(found[side][name])}" for side in self._sides)
-            + "."
-            for name, title in self._titles.items()
-        ]
-        by_degrees = _percent(found["degrees"]["utility"])
-        lines[0] += f" Scoring a pair by the product of its degrees reaches {by_degrees}."
+        rows, by_degrees = self._rows, _percent(means(self._rows)["degrees"]["utility"])
         scored, unseen = (sum(row[n] for row in rows) for n in ("pairs_scored", "pairs_unseen"))
-        lines.append(
-            f"Each of {scored:,} later links was scored against a random pair. {unseen:,} more "
-            "could not be scored: they involve somebody who was new, or back after a long absence."
-        )
-        if len(self._sides) > 1 and (kept := sum(not row["fair_epochs"] for row in rows)):
-            lines.append(f"At {kept} snapshot(s) nothing fairer than vanilla fitted the budget.")
+        lines = [
+            f"{self.mean_of('utility')} The product of a pair's degrees reaches {by_degrees}.",
+            self.mean_of("ndcg"),
+            f"The tests set {counted(scored, 'later link')} against as many random pairs.",
+        ]
+        if unseen:
+            lines[-1] += f" They leave out {unseen:,} with somebody who was new or long absent."
+        if len(self._sides) > 1 and (kept := sum(not row["chosen_epoch"] for row in rows)):
+            lines.append(f"At {counted(kept, 'snapshot')}, nothing fairer fitted the budget.")
         return lines
 
     def section(self) -> Section:
         order = f" ({' → '.join(self._sides)})" * (len(self._sides) > 1)
-        headings = ["Edges until", "People", "Links", *(t + order for t in self._titles.values())]
+        headings = [
+            "Edges until",
+            "People",
+            "Linked pairs",
+            "Pairs tested",
+            *(t + order for t in self._titles.values()),
+        ]
         table = [
-            [row["until"], f"{row['nodes']:,}", f"{row['edges']:,}"]
+            [row["until"], *(f"{row[name]:,}" for name in ("nodes", "edges", "pairs_scored"))]
             + [self._cell(row, name) for name in self._titles]
             for row in self._rows
         ]
@@ -69,7 +79,7 @@ class Timeline:
 
     def plot(self) -> Figure:
         figure = Figure((7.2, 5.2), layout="constrained")
-        times = np.array([row["time"] for row in self._rows])
+        times = np.array([row["last_time"] for row in self._rows])
         if self._tick is not None:
             times = (times * self._tick).astype("datetime64[s]")
         panels = figure.subplots(2, sharex=True)

@@ -9,6 +9,7 @@ from redress_jax.analysis.peers import Peers
 from redress_jax.analysis.treatment import Treatment
 from redress_jax.core.oracles import node_count
 from redress_jax.report.figures import Formatter, people
+from redress_jax.report.roster import Roster
 
 # How far the leading measure is on the way from shuffled outputs (0) to perfect ones (1).
 BANDS = {"strong": 0.6, "moderate": 0.25, "weak": 0.05}
@@ -20,8 +21,8 @@ HEADLINES = {
     "worse": "Similar people are treated less alike than by chance",
 }
 CHANGES = {
-    "fairer": "Fairer than before",
-    "less_fair": "Less fair than before",
+    "fairer": "Fairer than {}",
+    "less_fair": "Less fair than {}",
     "unclear": "No clear change in fairness",
     "rescaled": "No change in fairness: the scores keep everybody in the same order",
     "constant": "No comparison: one set of outputs is the same for everybody",
@@ -80,7 +81,7 @@ def usefulness(assessment: Assessment) -> str:
     return f"{text}."
 
 
-def change_statement(findings: Findings) -> Statement | None:
+def change_statement(findings: Findings, before_name: str) -> Statement | None:
     before, after, change = findings.before, findings.after, findings.change
     if before is None or change is None:
         return None
@@ -96,7 +97,7 @@ def change_statement(findings: Findings) -> Statement | None:
         details.append(f"{write.title(name)} went from {old} to {new}.")
     if findings.flips is not None:
         details.append(f"The decision changed for {_flipped(findings.flips)}.")
-    return Statement(change.finding, CHANGES[change.finding], details)
+    return Statement(change.finding, CHANGES[change.finding].format(before_name.lower()), details)
 
 
 def flip_statements(findings: Findings) -> list[str]:
@@ -143,8 +144,8 @@ def group_statements(assessment: Assessment) -> list[str]:
     return statements
 
 
-def warnings(findings: Findings) -> list[str]:
-    found = _output_warnings(findings.after)
+def warnings(findings: Findings, roster: Roster) -> list[str]:
+    found = [*roster.warnings, *_output_warnings(findings.after)]
     if findings.before is not None:
         found += [f"Before: {text}" for text in _output_warnings(findings.before)]
     peers = findings.peers

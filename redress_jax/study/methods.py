@@ -82,7 +82,10 @@ def plus(trainer: Trainer, settings: Settings) -> Trained:
         },
         reference=trainer.outcome(problem, search.vanilla, vanilla_seconds),
         search=search,
-        notes=tuple(budget.explain(search, goal.budget)),
+        notes=(
+            budget.explain(search, goal.budget),
+            *(f"Warning: {text}" for text in budget.resolution_warnings(search.error, goal.budget)),
+        ),
     )
 
 

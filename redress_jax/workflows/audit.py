@@ -36,6 +36,7 @@ def audit(
     oracle: str | Oracle | None = None,
     oracle_columns: str | Sequence[str] | Mapping[str, float] | None = None,
     judgements: Source = None,
+    output_columns: Names = None,
     threshold: float | None = None,
     favourable: str | None = None,
     k: int = 10,
@@ -47,7 +48,8 @@ def audit(
     The keywords are the flags of `redress-jax audit`.
 
     Args:
-      outputs: a score, probabilities or an embedding per person: an array, data frame or path.
+      outputs: a score, probabilities or an embedding per person: an array, data frame or path,
+        or a dict by id.
       nodes: the people. A data frame or a path is encoded as the command does it. An array or a
         SciPy matrix is taken as ready features. Only the cosine oracle needs it.
       before: earlier outputs to compare with.
@@ -62,6 +64,7 @@ def audit(
       oracle: "cosine" (the default), "jaccard", or an `Oracle`.
       oracle_columns: the columns that the cosine uses, or a mapping from them to weights.
       judgements: an oracle of (id, id, similarity) rows, or a symmetric [n, n] matrix.
+      output_columns: the columns of a table that hold the outputs.
       threshold: the score at which the decision turns; 0.5 for probabilities.
       favourable: whether a "high" (the default) or a "low" score is good for a person.
       k: the number of peers.
@@ -79,6 +82,7 @@ def audit(
         Columns(id, label, group, None, unlabelled, drop, categorical, fill),
         OracleChoice(oracle, oracle_columns, judgements),
         ReadOptions(),
+        output_columns,
     )
     outcomes = [as_outcomes(one, threshold, favourable) for one in found]
     return audit_people(people, similarity, *outcomes, scope=scope)
@@ -118,6 +122,7 @@ def audit_people(
         people.features,
         people.notices,
         people.column_notes(),
+        people.warnings,
     )
     findings = examine(peers, after, before, people.labels, people.groups)
     return AuditResult(findings, roster, page or PageOptions(), extras or {})

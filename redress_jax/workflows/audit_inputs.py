@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,12 +10,14 @@ import numpy as np
 from redress_jax.analysis.groups import check_group_count
 from redress_jax.analysis.outcomes import Outcomes
 from redress_jax.core.oracles import Oracle
+from redress_jax.data.ids import read_ids
 from redress_jax.data.labels import canonical
 from redress_jax.data.numerals import parse_numbers
 from redress_jax.data.outputs import Outputs, read_outputs
 from redress_jax.data.reading import Source, read_table
 from redress_jax.data.table import ReadOptions, listed
 from redress_jax.errors import InputError
+from redress_jax.workflows.matching import refuse_forgotten_ids, with_index_as_ids
 from redress_jax.workflows.people import Columns, Names, People, read_people, split_names
 from redress_jax.workflows.similarity import OracleChoice, Similarity, build_similarity
 
@@ -34,22 +37,27 @@ def read_inputs(
     reading: ReadOptions,
     output_columns: Names = None,
 ) -> AuditInputs:
-    """Each of `outputs` is lined up with `nodes`. Without `nodes`, people are row numbers."""
+    """Each of `outputs` is lined up with `nodes`. Without `nodes`, the first names the people."""
     if isinstance(nodes, Oracle):
         raise InputError("The second argument is the people. Pass an oracle as `oracle=`.")
     if nodes is None:
-        nodes = len(read_table(outputs[0], reading, name="the outputs"))
-    people = read_people(nodes, columns, reading)
+        people = _people_of_outputs(outputs[0], columns, reading)
+        if edges is not None and choice.oracle is None:
+            choice = choice.suiting(people)
+    else:
+        people = read_people(nodes, columns, reading)
     if people.groups is not None:
         check_group_count(len(people.groups.names))
     roles = [role for role in (columns.label, columns.group) if isinstance(role, str)]
+    names = split_names(output_columns)
+    sources = [with_index_as_ids(source, nodes, people.ids) for source in outputs]
     found = [
-        read_outputs(
-            source, people.ids, reading, columns=split_names(output_columns), exclude=roles
-        )
-        for source in outputs
+        read_outputs(one, people.ids, reading, columns=names, exclude=roles) for one in sources
     ]
-    people = people.noting(notice for one in found for notice in one.notices)
+    for one in found:
+        if people.ids.column is None:
+            refuse_forgotten_ids(one, people.table, chosen=bool(names))
+        people = people.noting(one.notices).warning(one.warnings)
 
     if edges is not None and choice.kind == "jaccard":
         people = people.with_edges(edges)
@@ -70,6 +78,15 @@ def read_inputs(
             people = people.noting([f"The report cannot show which columns differ. {error}"])
     similarity = build_similarity(people, choice)
     return AuditInputs(people, similarity, found)
+
+
+def _people_of_outputs(outputs: Source, columns: Columns, reading: ReadOptions) -> People:
+    table = read_table(with_index_as_ids(outputs, None, None), reading, name="the outputs")
+    people = read_people(len(table), replace(columns, id=None), reading)
+    column = columns.id or table.find("id")
+    if column is None:
+        return people
+    return replace(people, ids=replace(read_ids(table, column), origin=table.name))
 
 
 def as_outcomes(

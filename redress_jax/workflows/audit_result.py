@@ -30,7 +30,7 @@ class AuditResult:
     @cached_property
     def summary(self) -> dict[str, Any]:
         """The content of summary.json."""
-        return {**summarise(self._findings, self._roster), **self._extras}
+        return {**summarise(self._findings, self._roster, self._page.before_name), **self._extras}
 
     @cached_property
     def nodes(self) -> pd.DataFrame:
@@ -49,12 +49,12 @@ class AuditResult:
         findings = self._findings
         lines = [
             verdict.verdict(findings.after),
-            verdict.change_statement(findings),
+            verdict.change_statement(findings, self._page.before_name),
             *verdict.flip_statements(findings),
             *verdict.group_statements(findings.after),
             f"{verdict.pool_statement(findings.peers)} "
             f"Similarity is by {self._roster.oracle_description}.",
             verdict.decision_statement(findings.after),
-            *(f"Warning: {text}" for text in verdict.warnings(findings)),
+            *(f"Warning: {text}" for text in verdict.warnings(findings, self._roster)),
         ]
         return "\n".join(str(line) for line in lines if line is not None)

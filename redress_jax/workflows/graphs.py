@@ -65,9 +65,9 @@ def recent_edges(edges: Edges, span: float, tick: float | None) -> Edges:
     rows = np.flatnonzero((newest - edges.times <= span) & (edges.times <= newest))
     pairs, times = edges.pairs[rows], edges.times[rows]
     notice = (
-        f"Used the {len(rows):,} edges from {name_time(times.min(), edges.tick)} to "
-        f"{name_time(newest, edges.tick)}, and left out {len(edges.pairs) - len(rows):,} beyond "
-        f"the model's memory. {len(edges.ids) - len(np.unique(pairs)):,} people have none."
+        f"The model's window, from {name_time(times.min(), edges.tick)} to "
+        f"{name_time(newest, edges.tick)}, holds {len(rows):,} of the {len(edges.pairs):,} edges "
+        f"and {len(np.unique(pairs)):,} of the {len(edges.ids):,} people."
     )
     weights = None if edges.weights is None else edges.weights[rows]
     return Edges(pairs, edges.ids, weights, times, edges.tick, (*edges.notices, notice))

@@ -53,12 +53,16 @@ class People:
     encoder: Encoder | None = None
     features: Any = None  # [people, features], dense or SciPy sparse
     notices: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()  # notices that belong beside the verdict
 
     def __len__(self) -> int:
         return len(self.ids)
 
     def noting(self, notices: Iterable[str]) -> "People":
         return replace(self, notices=tuple(dict.fromkeys((*self.notices, *notices))))
+
+    def warning(self, warnings: Iterable[str]) -> "People":
+        return replace(self, warnings=(*self.warnings, *warnings))
 
     def column_notes(self) -> dict[str, str]:
         """What was made of each column of the node table."""
@@ -85,7 +89,7 @@ class People:
         table, columns = self.table, self.columns
         if table is None:
             if self.features is None:
-                raise InputError("Features are needed: pass a table or a matrix as `nodes`.")
+                raise InputError("Features are needed: pass the people's table as --nodes.")
             return self
         roles = (columns.id, columns.label, columns.group, columns.split)
         encoder = fit_encoder(
@@ -155,7 +159,9 @@ def read_people(
             for name in split_names(names, table):
                 table.column(name, flag)
     elif columns.id or columns.drop or columns.categorical or columns.fill:
-        raise InputError("`id`, `drop`, `categorical` and `fill` need `nodes` to be a data frame.")
+        raise InputError(
+            "--id, --drop, --categorical and --fill need a table or data frame as --nodes."
+        )
     elif isinstance(nodes, int):
         people = People(Ids.row_numbers(nodes), columns, reading)
     else:
@@ -197,7 +203,9 @@ def _column(people: People, given: Any, role: str) -> tuple[Table, str]:
     """The table and column that hold a role, which is given by name or as values."""
     if isinstance(given, str):
         if people.table is None:
-            raise InputError(f"`{role}` names a column, but `nodes` has none. Pass an array.")
+            raise InputError(
+                f"--{role} names a column, so it needs a table as --nodes (or else an array)."
+            )
         return people.table, given
     values = np.asarray(given)
     if values.shape not in ((len(people),), (len(people), 1)):

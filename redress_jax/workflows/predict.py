@@ -4,13 +4,14 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from redress_jax.data.edges import Edges, read_edges
+from redress_jax.data.edges import read_edges
 from redress_jax.data.ids import Ids, read_ids
 from redress_jax.data.reading import Source, read_table
-from redress_jax.data.table import ReadOptions
+from redress_jax.data.table import ReadOptions, counted
 from redress_jax.errors import InputError
 from redress_jax.learning.link_task import link_scores
 from redress_jax.workflows import graphs
@@ -29,6 +30,7 @@ def predict(
     pairs: Source = None,
     id: str | None = None,
     edge_weight: str | int | None = None,
+    edge_time: str | int | None = None,
 ) -> pd.DataFrame:
     """Apply a trained model, also to people and graphs that it never saw.
 
@@ -42,6 +44,7 @@ def predict(
       pairs: for a link model, the pairs to score, in any form that `edges` takes.
       id: the column of ids, if it is not the one in training.
       edge_weight: the edges' column of weights, if it is not the one in training.
+      edge_time: the same for their times.
 
     Returns:
       By id, the `prediction` and each `probability_<class>`. For a link model, the `source`,
@@ -54,7 +57,9 @@ def predict(
     )
     if not isinstance(found, Model):
         raise InputError("`model` must be a model folder, or what `train` returned.")
-    frame, notices = apply_model(found, nodes, edges, pairs, id, edge_weight, ReadOptions())
+    frame, notices = apply_model(
+        found, nodes, edges, pairs, id, edge_weight, edge_time, ReadOptions()
+    )
     frame.attrs["notices"] = notices
     return frame
 
@@ -66,6 +71,7 @@ def apply_model(
     pairs: Source,
     id_column: str | None,
     edge_weight: str | int | None,
+    edge_time: str | int | None,
     reading: ReadOptions,
 ) -> tuple[pd.DataFrame, list[str]]:
     """The predictions, and notices."""
@@ -74,9 +80,12 @@ def apply_model(
         raise InputError("--pairs needs a link model, but this one classifies people.")
     if edges is None and recipe.neighbours is None:
         raise InputError("The model was trained on a graph: pass these people's --edges.")
+    if edge_time is not None and recipe.edge_time is None:
+        raise InputError("--edge-time needs a model that was trained with it.")
     ids, features, notices = _read_features(recipe, nodes, id_column, reading)
     if recipe.neighbours is None:
-        found = recipe.recent(_read_graph(recipe, edges, ids, edge_weight, reading))
+        weight, time = edge_weight or recipe.edge_weight, edge_time or recipe.edge_time
+        found = recipe.recent(read_edges(edges, ids, reading, weight=weight, time=time))
         ids, adjacency = found.ids, graphs.given_graph(found)
         graphs.check_size(len(ids), has_edges=True)
         notices += found.notices
@@ -88,23 +97,23 @@ def apply_model(
     assert ids is not None
     if pairs is None:
         return model.apply(ids, features, adjacency), notices
-    wanted, outputs = read_edges(pairs, ids, reading), model.outputs(ids, features, adjacency)
+    wanted, outputs = (
+        read_edges(pairs, ids, reading, name="the pairs"),
+        model.outputs(ids, features, adjacency),
+    )
     source, target = ids.values[wanted.pairs.T]
     scores = expit(link_scores(outputs, wanted.pairs))
+    if recipe.edge_time is not None:
+        # Training never met anybody without a recent edge.
+        is_unseen = (np.diff(adjacency.indptr)[wanted.pairs] == 0).any(axis=1)
+        scores[is_unseen] = np.nan
+        if is_unseen.any():
+            notices.append(
+                f"Left {counted(int(is_unseen.sum()), 'score')} empty, for pairs with somebody who "
+                "has no edge in that window."
+            )
     frame = pd.DataFrame({"source": source, "target": target, "score": scores})
     return frame, [*notices, *wanted.notices]
-
-
-def _read_graph(
-    recipe: Inputs, edges: Source, ids: Ids | None, weight: str | int | None, reading: ReadOptions
-) -> Edges:
-    time = recipe.edge_time
-    try:
-        return read_edges(edges, ids, reading, weight=weight or recipe.edge_weight, time=time)
-    except InputError as error:
-        if "--edge-time" not in str(error):
-            raise
-        raise InputError(f"The model needs the edges' times, as in training. {error}") from error
 
 
 def _read_features(

@@ -20,7 +20,8 @@ from redress_jax.report.audit_page import PageOptions, Section
 from redress_jax.workflows.audit import audit_people
 from redress_jax.workflows.audit_inputs import AuditInputs, as_outcomes, read_inputs
 from redress_jax.workflows.people import Columns, Names
-from redress_jax.workflows.repair_result import RepairResult, describe_move, follow_predictions
+from redress_jax.workflows.repair_columns import follow_decisions
+from redress_jax.workflows.repair_result import RepairResult, describe_move
 from redress_jax.workflows.similarity import OracleChoice
 
 # Everybody's peers are found once, by an exact search that is quadratic.
@@ -67,6 +68,7 @@ def repair(
     oracle: str | Oracle | None = None,
     oracle_columns: str | Sequence[str] | Mapping[str, float] | None = None,
     judgements: Source = None,
+    output_columns: Names = None,
     threshold: float | None = None,
     favourable: str | None = None,
     k: int = 10,
@@ -78,14 +80,15 @@ def repair(
     `label`, `group`, `threshold` and `favourable` serve only the report.
 
     Args:
-      outputs: a score, probabilities or an embedding per person: an array, data frame or path.
+      outputs: a score, probabilities or an embedding per person: an array, data frame or path,
+        or a dict by id.
       max_change: the most that they may move, from 0 to 1: the Frobenius norm of the change over
         that of the outputs less their column means.
       method: "plus", or "inform" for InFoRM's post-processor.
       seed: fixes every random choice.
 
     Returns:
-      A result with `outputs` (a float64 array), `table` (a data frame with the input's columns),
+      A result with `outputs` (a float64 array) and `table` (a data frame), both in the given order;
       `change`, `largest_move`, `report` (as `audit` returns it) and `save(path)`.
     """
     settings = RepairSettings(max_change, method, k, seed, threshold, favourable)
@@ -96,6 +99,7 @@ def repair(
         Columns(id, label, group, None, unlabelled, drop, categorical, fill),
         OracleChoice(oracle, oracle_columns, judgements),
         ReadOptions(),
+        output_columns,
     )
     return repair_on(inputs, settings)
 
@@ -114,12 +118,13 @@ def repair_on(
     def result(values: np.ndarray, why_kept: str | None) -> RepairResult:
         notes = [why_kept] if why_kept else describe_move(given, values, settings.max_change)
         after = replace(before, values=values)
-        predictions, warnings = follow_predictions(given, before, after)
-        notes += warnings
+        predictions, warnings = follow_decisions(given, before, after)
         page = PageOptions(
-            "Repair report", f"By {settings.method}", "Given", "Repaired", [Section("Move", notes)]
+            "Repair report", f"By {settings.method}", "Before", "Repaired", [Section("Move", notes)]
         )
-        report = audit_people(people, similarity, after, before, scope=audited, page=page)
+        report = audit_people(
+            people.warning(warnings), similarity, after, before, scope=audited, page=page
+        )
         return RepairResult(given, values, predictions, report, notes)
 
     scope = Scope(similarity.oracle, k=settings.k)

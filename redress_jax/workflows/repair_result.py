@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from redress_jax.analysis.moves import relative_change
-from redress_jax.analysis.outcomes import Outcomes
 from redress_jax.data.outputs import Outputs, write_outputs
 from redress_jax.workflows.audit_result import AuditResult
 
@@ -19,7 +18,7 @@ class RepairResult:
     """What `repair` returns. Printing it says how far the outputs moved, and to what effect.
 
     Attributes:
-      outputs: float64, in the node table's order: [n] for one score, and otherwise [n, d].
+      outputs: float64, in the order of the given rows: [n] for one score, and otherwise [n, d].
       change: the share that they moved by, which is at most `max_change`.
       largest_move: the largest absolute change of a single number.
       report: their audit, with the given outputs as `before`.
@@ -34,7 +33,8 @@ class RepairResult:
         notes: Sequence[str],
     ) -> None:
         self._given, self._predictions, self._notes = given, predictions, notes
-        self.outputs = values[:, 0] if values.shape[1] == 1 else values
+        self._values = values[:, 0] if values.shape[1] == 1 else values
+        self.outputs = self._values[given.people]
         self.change = relative_change(given.values, values)
         self.largest_move = float(np.abs(values - given.values).max())
         self.report = report
@@ -42,11 +42,11 @@ class RepairResult:
     @cached_property
     def table(self) -> pd.DataFrame:
         """The given rows and columns, with the repaired outputs in place."""
-        return self._given.to_frame(self.outputs, self._predictions)
+        return self._given.to_frame(self._values, self._predictions)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write `table` as CSV, TSV or Parquet, or `outputs` as .npy."""
-        write_outputs(path, self._given, self.outputs, self._predictions)
+        """Write `table` as CSV, TSV or Parquet, or the values in the people's order as .npy."""
+        write_outputs(path, self._given, self._values, self._predictions)
 
     def __repr__(self) -> str:
         return "\n".join([*self._notes, str(self.report)])
@@ -79,23 +79,4 @@ def _outlier_warnings(given: Outputs, moves: np.ndarray, max_change: float) -> l
         "Warning: a few extreme outputs make up most of the spread, so the typical person moved "
         f"by {moved / typical:,.0%} of the typical distance from the median. If those are codes "
         "for a missing value, remove them; otherwise consider a smaller --max-change."
-    ]
-
-
-def follow_predictions(
-    given: Outputs, before: Outcomes, after: Outcomes
-) -> tuple[np.ndarray | None, list[str]]:
-    """New texts for a `prediction` column that states the decisions, or else a warning."""
-    texts, old, new = given.predictions, before.decisions, after.decisions
-    if texts is None or np.array_equal(before.values, after.values):
-        return None, []
-    if old is not None and new is not None:
-        names = dict(enumerate(given.classes or ())) if given.kind == "probabilities" else {}
-        names |= dict(zip(old.tolist(), texts, strict=True))
-        is_named = set(new.tolist()) <= names.keys() and len(set(names.values())) == len(names)
-        if is_named and [names[code] for code in old.tolist()] == texts.tolist():
-            return np.array([names[code] for code in new.tolist()], dtype=object), []
-    return None, [
-        "Warning: the column 'prediction' was copied as it is, because it does not state the "
-        "decisions that the outputs give. If it was cut at another score, pass --threshold."
     ]

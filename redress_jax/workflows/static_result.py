@@ -9,7 +9,7 @@ import pandas as pd
 
 from redress_jax.analysis.outcomes import Outcomes, Utility
 from redress_jax.analysis.peers import NoPeersError, Scope
-from redress_jax.learning.budget import Search, explain
+from redress_jax.learning.budget import Search, explain, resolution_warnings
 from redress_jax.learning.link_task import LinkTask
 from redress_jax.learning.train import Problem, predict
 from redress_jax.report.audit_page import PageOptions, Section
@@ -44,7 +44,7 @@ class StaticResult(TrainResult):
         )
         page = PageOptions(
             "Training report",
-            f"{settings.method} with the {settings.backbone} backbone, "
+            f"The {settings.backbone} backbone, trained by {settings.method} and tested "
             + ("on held-out links" if isinstance(task, LinkTask) else "on the test people"),
             "Vanilla",
             "Fair model",
@@ -52,7 +52,9 @@ class StaticResult(TrainResult):
         )
         audit = partial(
             audit_people,
-            inputs.people,
+            inputs.people.warning(
+                resolution_warnings(search.error, settings.max_utility_drop / 100)
+            ),
             inputs.similarity,
             self._outcomes(search.fairest),
             None if is_vanilla else self._outcomes(search.vanilla),
@@ -69,7 +71,7 @@ class StaticResult(TrainResult):
     def _choice(self) -> list[str]:
         if self._is_vanilla:
             return [f"Trained for utility alone, and kept epoch {self._search.vanilla_epoch}."]
-        return explain(self._search, self._settings.max_utility_drop / 100)
+        return [explain(self._search, self._settings.max_utility_drop / 100)]
 
     def _outcomes(self, params: Any) -> Outcomes:
         inputs, outputs = self._inputs, np.asarray(predict(self._problem, params))

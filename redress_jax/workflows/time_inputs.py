@@ -12,6 +12,7 @@ from redress_jax.core.oracles import restrict
 from redress_jax.data.edges import Edges
 from redress_jax.data.snapshots import Snapshots, Timing, name_time
 from redress_jax.data.structure import TIME_SCALE, check_width
+from redress_jax.data.table import counted
 from redress_jax.errors import InputError
 from redress_jax.learning.stages import LEAST_VALIDATION_PAIRS, Events, Stage, make_stages
 from redress_jax.workflows import graphs
@@ -113,14 +114,15 @@ def make_time_inputs(
         raise InputError(
             f"None of the {count} snapshots can be trained on and then tested. That takes "
             f"{LEAST_VALIDATION_PAIRS} recent links between people who were seen before, and one "
-            "in the next snapshot. Choose fewer --snapshots, or a longer --period or --memory."
+            "in the next snapshot. Choose fewer --snapshots, or a longer --period or --window."
+            + "".join(f" {notice}" for notice in people.edges.notices)
         )
     # The report's audit would refuse an oracle that gives no peers, but only after training.
     peers.find_peers(last.similarity.oracle, peers.Scope(settings.k))
     notices = [
         f"Cut {len(events.times):,} edges, from {name_time(events.times[0], tick)} to "
         f"{name_time(events.times[-1], tick)}, into {count} snapshots. At each, the model sees "
-        f"the last {timing.remembered}, and predicts the links of the next.",
+        f"up to the last {timing.width}, and predicts the links of the next.",
         *last.similarity.notices,
     ]
     if has_features and people.table is not None:
@@ -130,8 +132,9 @@ def make_time_inputs(
         )
     if trained < count:
         notices.append(
-            f"Skipped {count - trained} snapshot(s) with too few recent links, or whose people the "
-            f"oracle cannot tell apart. The model kept is that of snapshot {last.stage.snapshot}."
+            f"Skipped {counted(count - trained, 'snapshot')} with too few recent links, or whose "
+            "people the oracle cannot tell apart. The model kept is that of snapshot "
+            f"{last.stage.snapshot}."
         )
     people = people.with_any_features(rows=last.stage.people) if has_features else whole
     recipe = replace(

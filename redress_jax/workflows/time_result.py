@@ -45,16 +45,18 @@ class TimeResult(TrainResult):
     @cached_property
     def report(self) -> AuditResult:
         settings, search = self._settings, self._search
+        error = statistics.median(row["standard_error"] for row in search.history)
+        warnings = resolution_warnings(error, settings.max_utility_drop / 100)
         page = PageOptions(
             "Training report",
-            f"{settings.method} with the {settings.backbone} backbone, over time. Fairness outside "
-            f"the section on time is that of the last model, as of {search.history[-1]['until']}.",
+            f"The {settings.backbone} backbone, trained by {settings.method} over time. The "
+            f"verdict is on the last model, with the edges until {search.history[-1]['until']}.",
             "Vanilla",
             "Fair model",
             [self._timeline.section()],
         )
         return audit_people(
-            self._inputs.last.people,
+            self._inputs.last.people.warning(warnings),
             self._inputs.last.similarity,
             self._outcomes(self._model),
             None if self._is_vanilla else self._outcomes(self._vanilla),
@@ -64,17 +66,10 @@ class TimeResult(TrainResult):
         )
 
     def _choice(self) -> list[str]:
-        error = statistics.median(row["validation_error"] for row in self._search.history)
-        warnings = resolution_warnings(error, self._settings.max_utility_drop / 100)
-        return [
-            *self._timeline.statements(),
-            *warnings,
-            "",
-            "The last model, which is the one that is kept:",
-        ]
+        return [*self._timeline.statements(), "", "The last model, which is the one that is kept:"]
 
     def _outcomes(self, model: Model) -> Outcomes:
         stage, people, _ = self._inputs.last
-        utility = Utility("Utility needs later links, so it was measured at the earlier snapshots.")
+        utility = Utility(f"Its own utility needs later links. {self._timeline.mean_of('utility')}")
         outputs = model.outputs(people.ids, people.features, stage.adjacency)
         return Outcomes(outputs, "embedding", utility=utility)

@@ -88,14 +88,14 @@ def _test(
     scope = padded_scope(moment, stage.adjacency, settings.k)
     figures = {
         "snapshot": stage.snapshot,
-        "time": stage.last_time,
+        "last_time": stage.last_time,
         "until": name_time(stage.last_time, tick),
         "nodes": len(stage.people),
         "edges": stage.adjacency.nnz // 2,
         "pairs_scored": len(task.edges.get("test", ())),
         "pairs_unseen": stage.unseen_pairs,
-        "fair_epochs": search.checks[search.chosen].epoch,
-        "validation_error": search.error,
+        "chosen_epoch": search.checks[search.chosen].epoch,
+        "standard_error": search.error,
     }
 
     def utility(embeddings: np.ndarray) -> float | None:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
@@ -39,8 +40,8 @@ def train(
     edge_weight: str | int | None = None,
     edge_time: str | int | None = None,
     snapshots: int | None = None,
-    period: str | float | None = None,
-    memory: int | None = None,
+    period: str | float | timedelta | None = None,
+    window: int | None = None,
     oracle: str | Oracle | None = None,
     oracle_columns: str | Sequence[str] | Mapping[str, float] | None = None,
     judgements: Source = None,
@@ -68,7 +69,7 @@ def train(
         tested on each next one's links.
       snapshots: how many to cut, with equal numbers of edges; 10 by default.
       period: or else the length of each, such as "30d".
-      memory: how many of the latest snapshots the model sees; 3 by default.
+      window: how many of the latest snapshots the model sees; 3 by default.
       method: "plus", "redress" (the paper's loss) or "vanilla" (no fairness term).
       backbone: "sage", "gcn", "sgc" (classes only) or "gae" (links only).
       max_utility_drop: the points of validation utility that fairness may cost.
@@ -89,7 +90,7 @@ def train(
         settings,
         ReadOptions(),
         edge_weight=edge_weight,
-        timing=Timing(edge_time, snapshots, period, memory),
+        timing=Timing(edge_time, snapshots, period, window),
         favourable=favourable,
     )
     return train_on(inputs, folder)

@@ -129,13 +129,13 @@ def _check_options(
     edge_weight: str | int | None,
     timing: Timing,
 ) -> None:
+    for flag, column in (("--edge-weight", edge_weight), ("--edge-time", timing.column)):
+        if edges is None and column is not None:
+            raise InputError(f"{flag} needs --edges.")
     if columns.label is None and edges is None:
         raise InputError("Pass --label to classify people, or --edges alone to predict links.")
     if columns.label is None and columns.split is not None:
         raise InputError("--split needs --label: link prediction holds out edges, not people.")
-    for flag, column in (("--edge-weight", edge_weight), ("--edge-time", timing.column)):
-        if edges is None and column is not None:
-            raise InputError(f"{flag} needs --edges.")
     if columns.label is not None and timing.column is not None:
         raise InputError("--edge-time is for predicting links over time: leave out --label.")
     make_backbone("link" if columns.label is None else "node", settings.backbone)

@@ -99,6 +99,5 @@ def test_new_values_are_written_in_the_original_layout(file):
     header = "note,user,prediction,probability_no,probability_yes\n"
     path = file(header + "01,c,no,0.6,0.4\n02,a,no,1,0\n,b,yes,0,1\n")
     outputs, values = read_outputs(path, ABC), np.array([[0.9, 0.1], [0.2, 0.8], [0.4, 0.6]])
-    assert outputs.predictions.tolist() == ["no", "yes", "no"]
     write_outputs(path, outputs, values, np.array(["no", "yes", "yes"], dtype=object))
     assert path.read_text() == header + "01,c,yes,0.4,0.6\n02,a,no,0.9,0.1\n,b,yes,0.2,0.8\n"

@@ -23,12 +23,21 @@ def read(times):
 
 
 @pytest.mark.parametrize("times", [STAMPS, STAMPS.astype(str), SECONDS, 1000 * SECONDS.astype(int)])
-@pytest.mark.parametrize("period", ["2d", "2 days", "48h"])
+@pytest.mark.parametrize("period", ["2d", "2 days", "48h", pd.Timedelta(days=2)])
 def test_periods_start_at_midnight_and_empty_ones_are_left_out(times, period):
     edges = read(times)
     assert Timing("t", period=period).cut(edges.times, edges.tick).ends.tolist() == [2, 3, 4]
     names = [name_time(time, edges.tick) for time in edges.times[[0, -1]]]
     assert names == ["2024-01-01 18:00:00", "2024-01-09"]
+
+
+@pytest.mark.parametrize(
+    ("text", "time"),
+    [("buyer,seller,day\nann,bob,2024-01-31\n", "day"), ("buyer,seller\nE-1,E-2\nE-2,E-1\n", None)],
+)
+def test_a_header_is_found_without_a_node_table(tmp_path, text, time):
+    (tmp_path / "edges.csv").write_text(text)
+    assert len(read_edges(tmp_path / "edges.csv", None, time=time).ids) == 2
 
 
 def test_plain_numbers_take_a_plain_period():
@@ -47,10 +56,10 @@ def test_compact_dates_are_dates_and_their_period_needs_a_unit():
         Timing("t", period=7).cut(edges.times, edges.tick)
 
 
-def test_memory_reaches_back_from_the_newest_edge():
+def test_the_window_reaches_back_from_the_newest_edge():
     days = np.arange(11.0)
-    assert Timing("t", period=5, memory=1).cut(days, None).starts.tolist() == [0, 5, 6]
-    assert Timing("t", snapshots=5, memory=2).cut(days[:10], None).starts.tolist() == [
+    assert Timing("t", period=5, window=1).cut(days, None).starts.tolist() == [0, 5, 6]
+    assert Timing("t", snapshots=5, window=2).cut(days[:10], None).starts.tolist() == [
         0,
         0,
         2,

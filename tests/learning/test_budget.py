@@ -50,17 +50,16 @@ def test_a_larger_budget_buys_more_fairness_and_none_is_exceeded(setup):
         assert goal.utility(fair).value >= goal.utility(vanilla).value - allowed
         gains.append(goal.fairness(fair) - goal.fairness(vanilla))
     assert 0 < gains[0] < gains[1]
-    assert budget.explain(search, 0.4) == [
-        line for line in budget.explain(search, 0.4) if "Chose" in line
-    ]
-    assert "too small to resolve" in budget.explain(search, 0.001)[1]
+    assert "Chose" in budget.explain(search, 0.4)
+    assert budget.resolution_warnings(search.error, 0.4) == []
+    assert "too small to resolve" in budget.resolution_warnings(search.error, 0.001)[0]
 
 
 def test_vanilla_is_kept_when_nothing_is_fairer(setup):
     problem, goal = setup
     search = run(problem, goal._replace(fairness=lambda _: 0.5))
     jax.tree.map(assert_array_equal, search.fairest, search.vanilla)
-    assert "Nothing fairer" in budget.explain(search, 0.01)[0]
+    assert "Nothing fairer" in budget.explain(search, 0.01)
 
 
 def test_a_search_resumes_from_any_stage_to_the_same_end(setup):

@@ -239,7 +239,7 @@ def test_two_people(tmp_path):
         ({"before": EMBEDDING}, "of one kind"),
         ({"nodes": None}, "Features are needed"),
         ({"nodes": FEATURES[:1]}, "at least 2"),
-        ({"label": "repaid"}, "Pass an array"),
+        ({"label": "repaid"}, "or else an array"),
         ({"label": [0, 1]}, "one value for each"),
         ({"nodes": PEOPLE, "label": PEOPLE.repaid}, "stays out of the features"),
         ({"nodes": np.ones((1001, 2)), "group": np.arange(1001)}, "limit of 1,000"),

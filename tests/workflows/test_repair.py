@@ -1,5 +1,6 @@
 """`repair`, from Python and as a command."""
 
+import networkx
 import numpy as np
 import pandas as pd
 import pytest
@@ -153,6 +154,24 @@ def test_flips_between_classes_are_counted_by_direction_and_group():
     assert found == moved.groupby(["region", "old", "new"]).size().to_dict()
 
 
+def test_another_column_of_decisions_is_pointed_out():
+    frame = pd.DataFrame({"score": SCORES, "verdict": np.where(SCORES >= 0.5, "yes", "no")})
+    assert "'verdict' agrees with the old decisions" in str(rj.repair(frame, FEATURES))
+    assert "agrees" not in str(rj.repair(frame.assign(verdict=PEOPLE.region), FEATURES))
+
+
+def test_pagerank_on_a_bare_graph_comes_back_in_its_own_order():
+    graph = networkx.relabel_nodes(networkx.karate_club_graph(), "member {}".format)
+    ranks = dict(sorted(networkx.pagerank(graph).items()))
+    result = rj.repair(ranks, edges=networkx.to_pandas_edgelist(graph))
+    assert result.table.id.tolist() == list(ranks)
+    assert_array_equal(result.table.score, result.outputs)
+    assert change(np.array(list(ranks.values())), result.outputs) <= 0.1
+    assert result.outputs.sum() == pytest.approx(1)
+    summary = result.report.summary
+    assert summary["change"]["peer_gap_ratio"] < 0 and summary["outputs"]["threshold"] is None
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [
@@ -217,7 +236,7 @@ def run(arguments):
 
 
 def test_the_command_writes_the_same_columns_and_says_who_was_affected(files, capsys):
-    assert run([*files, "--max-change", "0.2", "--favourable", "low", "--out", "new.csv"]) == 0
+    assert run([*files, "--max-change", "20%", "--favourable", "low", "--out", "new.csv"]) == 0
     old, new = (pd.read_csv(name, dtype={"person": str}) for name in ("scores.csv", "new.csv"))
     assert list(new.columns) == list(old.columns) and new.person.equals(old.person)
     assert set(new.note) == {"'=1+1"}

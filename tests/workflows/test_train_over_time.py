@@ -18,7 +18,7 @@ from redress_jax.workflows.time_padding import carried_over
 
 DAYS, CLUBS = 50, 4
 # About 130 validation links cannot resolve a budget of 1 point.
-OPTIONS = {"edge_time": "sent", "period": "10d", "memory": 2, "max_utility_drop": 3}
+OPTIONS = {"edge_time": "sent", "period": "10d", "window": 2, "max_utility_drop": 3}
 
 
 def generate(seed=0, count=2000):
@@ -54,6 +54,14 @@ def test_the_fair_model_is_fairer_and_both_predict(trained):
     assert mean["fair"]["ndcg"] > mean["vanilla"]["ndcg"] + 0.03
     assert mean["fair"]["utility"] > mean["vanilla"]["utility"] - 0.045
     assert mean["vanilla"]["utility"] > 0.75 > mean["degrees"]["utility"]
+
+
+def test_mean_utility_is_weighted_by_the_pairs_tested(trained):
+    rows = snapshots(trained[0])[:-1]
+    expected = np.average(
+        [r["fair"]["utility"] for r in rows], weights=[r["pairs_scored"] for r in rows]
+    )
+    assert trained[0].report.summary["time"]["mean"]["fair"]["utility"] == pytest.approx(expected)
 
 
 def test_people_arrive_and_leave(trained):
@@ -147,7 +155,7 @@ def test_judgements_serve_as_the_oracle():
 
 def test_snapshots_share_their_compilations():
     learning.step.clear_cache()
-    result = rj.train(edges=EDGES, edge_time="sent", snapshots=12, memory=3, method="vanilla")
+    result = rj.train(edges=EDGES, edge_time="sent", snapshots=12, window=3, method="vanilla")
     assert len({(row["nodes"], row["edges"]) for row in snapshots(result)}) == 12
     assert learning.step._cache_size() <= 2
 
@@ -170,7 +178,7 @@ def test_each_snapshot_starts_from_the_models_of_the_last(monkeypatch):
 def test_the_stored_model_predicts_from_the_latest_edges(trained):
     result, folder = trained
     pd.testing.assert_frame_equal(rj.predict(folder, edges=EDGES), result.predictions)
-    # Edges older than its memory, and the order of the rows, make no difference.
+    # Edges older than its window, and the order of the rows, make no difference.
     recent = EDGES[EDGES.sent >= "2024-01-25"].sample(frac=1, random_state=0)
     found = rj.predict(folder, edges=recent).set_index("id")
     assert_allclose(found, result.predictions.set_index("id").loc[found.index], atol=1e-4)
@@ -178,23 +186,27 @@ def test_the_stored_model_predicts_from_the_latest_edges(trained):
     in_milliseconds = EDGES.assign(sent=EDGES.sent.astype("datetime64[ms]").astype(int))
     found = rj.predict(folder, edges=in_milliseconds)
     pd.testing.assert_frame_equal(found, result.predictions)
-    assert "beyond the model's memory" in found.attrs["notices"][-1]
+    assert "The model's window, from 2024-01-30" in found.attrs["notices"][-1]
     with pytest.raises(rj.InputError, match="were dates, but these are plain numbers"):
         rj.predict(folder, edges=EDGES.assign(sent=np.arange(len(EDGES))))
 
     left, right = np.random.default_rng(0).integers(100, 190, (2, 500))
     pairs = pd.DataFrame({"source": left, "target": right}).map("p{}".format)
     scores = rj.predict(folder, edges=EDGES, pairs=pairs).score
-    assert roc_auc_score((left - right) % CLUBS == 0, scores) > 0.7
-    with pytest.raises(rj.InputError, match="needs the edges' times"):
-        rj.predict(folder, edges=EDGES[["from", "to"]])
+    is_scored = scores.notna().to_numpy()
+    assert roc_auc_score(((left - right) % CLUBS == 0)[is_scored], scores[is_scored]) > 0.7
+    renamed = EDGES.rename(columns={"sent": "at"})
+    found = rj.predict(
+        folder, edges=renamed, edge_time="at", pairs=pairs.assign(target=EDGES.to[0])
+    )
+    assert found.score.isna().all() and "Left 500 scores empty" in found.attrs["notices"][-1]
     with pytest.raises(rj.InputError, match="not an id in the edge list"):
         rj.predict(folder, edges=EDGES, pairs=pairs.assign(target="nobody"))
 
 
 def test_a_stopped_command_resumes_to_the_same_result(trained, tmp_path, monkeypatch, capsys):
     EDGES.to_csv(tmp_path / "edges.csv", index=False)
-    flags = ["--edge-time", "sent", "--period", "10d", "--memory", "2", "--max-utility-drop", "3"]
+    flags = ["--edge-time", "sent", "--period", "10d", "--window", "2", "--max-utility-drop", "3"]
     command = ["train", "--edges", str(tmp_path / "edges.csv"), "--out", str(tmp_path), *flags]
     test = time_walk._test
 
@@ -211,7 +223,7 @@ def test_a_stopped_command_resumes_to_the_same_result(trained, tmp_path, monkeyp
         main(command)
     printed = capsys.readouterr()
     assert ended.value.code == 0 and "Resuming after snapshot 2" in printed.err
-    assert "Mean AUC on the next snapshot over 4 snapshot(s)" in printed.out
+    assert "Mean AUC on the next snapshot, over 4 tests" in printed.out
     summary = json.loads((tmp_path / "summary.json").read_text())
     assert summary["time"] == trained[0].report.summary["time"]
     page = (tmp_path / "report.html").read_text()
@@ -236,7 +248,7 @@ def test_one_graph_needs_no_features_either(tmp_path):
         ({"period": "1y"}, "such as 30d"),
         ({"period": "100d"}, "one snapshot"),
         ({"period": "10min"}, "over the limit"),
-        ({"period": "4h", "memory": 1}, "None of the"),
+        ({"period": "4h", "window": 1}, "None of the"),
         ({"edge_time": "to"}, "is not a date"),
         ({"oracle": "cosine"}, "needs features"),
         ({"group": "side"}, "Pass --nodes"),
