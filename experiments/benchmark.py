@@ -18,12 +18,12 @@ def benchmark(
     case: Annotated[
         str,
         Option(
-            help="Any of loss, link-step, growth, repair, large, large-command, and on real "
+            help="Any of loss, link-step, growth, repair, large, and on real "
             "datasets cs-command, plus-cost and anchors."
         ),
     ] = "loss,link-step,growth,repair",
     nodes: Annotated[
-        str, Option(help="Sizes for growth and repair; large cases take the last.")
+        str, Option(help="Sizes for growth and repair; large takes the last.")
     ] = "10000,30000,100000",
     repeats: Annotated[int, Option(min=1, help="Timed runs behind each median.")] = 10,
     out: Annotated[Path, Option(help="Folder for a JSON record per case.")] = Path(
@@ -34,7 +34,6 @@ def benchmark(
     # Cases in processes of their own need the accelerator's memory too.
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     from benchmarks import anchors, cases, repair, scale
-    from benchmarks.timing import in_new_process
     from redress_jax.data.atomic import ensure_folder, write_json
     from redress_jax.study.records import rounded
     from redress_jax.study.runner import environment
@@ -48,10 +47,9 @@ def benchmark(
         "cs-command": cases.cs_command,
         "plus-cost": cases.plus_cost,
         "anchors": anchors.against_full_batch,
-        "large-command": lambda _: scale.train_command(sizes[-1]),
+        "large": lambda _: scale.train_command(sizes[-1]),
         "repair": lambda repeats: repair.growth(repeats, sizes),
         "growth": lambda repeats: scale.growth(repeats, sizes),
-        "large": lambda _: in_new_process(scale.train_and_audit, sizes[-1]),
     }
     names = parsing.choices("--case", case, known)
     ensure_folder(out)

@@ -3,11 +3,9 @@
 import json
 import resource
 import tempfile
-import time
 from pathlib import Path
 from typing import Any
 
-import flax.linen as nn
 import jax
 import numpy as np
 import pandas as pd
@@ -17,27 +15,26 @@ import redress_jax as rj
 from benchmarks.timing import cold_run, in_new_process, peak_gib, seconds, side_by_side
 from redress_jax.data.generated import generate
 from redress_jax.learning import train
-from redress_jax.learning.backbones import SAGE, SGC
+from redress_jax.learning.backbones import SGC
 from redress_jax.learning.graph import make_graph
 from redress_jax.learning.node_task import NodeTask, split_indices
-from redress_jax.learning.plus import PlusTerm
 from redress_jax.learning.terms import ANCHORS, RedressTerm, Scope
 
 Record = dict[str, Any]
 AUDITED, CLASSES = 1000, 6
 
 
-def _set_up(nodes: int, model: nn.Module) -> tuple[np.ndarray, NodeTask, train.Problem, Scope]:
+def _set_up(nodes: int) -> tuple[np.ndarray, train.Problem, Scope]:
     data = generate(nodes, 10 * nodes, features=64, classes=CLASSES)
     parts = split_indices(nodes, (0.2, 0.2, 0.6), np.random.default_rng(0), "nodes")
     assert data.labels is not None
     task, graph = NodeTask(data.labels, parts), make_graph(data.features, data.adjacency)
-    problem = train.Problem(model, graph, task.loss(), learning_rate=0.05)
-    return data.features, task, problem, Scope(rj.cosine_oracle(data.features))
+    problem = train.Problem(SGC(CLASSES), graph, task.loss(), learning_rate=0.05)
+    return data.features, problem, Scope(rj.cosine_oracle(data.features))
 
 
 def _one_size(nodes: int, repeats: int) -> Record:
-    features, _, problem, scope = _set_up(nodes, SGC(CLASSES))
+    features, problem, scope = _set_up(nodes)
     term, state = RedressTerm(scope, anchors=ANCHORS), train.init(problem, 0)
     outputs, key = train.predict(problem, state.params), jax.random.key(0)
     loss = jax.jit(lambda outputs, term: jax.value_and_grad(term)(outputs, key))
@@ -82,29 +79,6 @@ def draw(figures: Record, path: Path) -> None:
         axes.legend(frameon=False)
         plots.tidy(axes)
     plots.save(figure, path)
-
-
-def train_and_audit(nodes: int, epochs: int = 15) -> Record:
-    """A warm-up, as many epochs with and without the terms of `plus`, and an audit of both."""
-    started = time.perf_counter()
-    # SGC would average away the features that the oracle compares.
-    features, task, problem, scope = _set_up(nodes, SAGE(CLASSES, hidden=8))
-    warm = train.advance(problem, train.init(problem, 0), epochs)
-    vanilla, fair = (
-        np.asarray(train.predict(problem, train.advance(problem, warm, epochs, term, 0.1).params))
-        for term in (None, PlusTerm(scope))
-    )
-    trained = time.perf_counter()
-    summary = rj.audit(fair, features, before=vanilla, sample=AUDITED).summary
-    return {
-        "nodes": nodes,
-        "training_seconds": trained - started,
-        "audit_seconds": time.perf_counter() - trained,
-        "peak_gib": peak_gib(),
-        "accuracy": [task.utility(outputs, "test").value for outputs in (vanilla, fair)],
-        "ndcg": summary["ndcg"],
-        "change": summary["change"],
-    }
 
 
 def train_command(nodes: int) -> Record:

@@ -85,7 +85,8 @@ def read_outputs(
         table = read_table(
             source, options, is_header=lambda row, _: data_was_header and row == ["0"]
         )
-    notices, warnings = list(table.notices), []
+    notices = list(table.notices)
+    warnings: list[str] = []
     chosen = [table.column(name, "--output-columns") for name in columns or ()]
     id_column = _id_column(table, ids, chosen)
     _refuse_second_header(table, len(ids), id_column)

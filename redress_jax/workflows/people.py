@@ -77,7 +77,7 @@ class People:
             notes[self.table.column(self.columns.split)] = "the split"
         return notes | (self.encoder.descriptions if self.encoder else {})
 
-    def with_edges(self, source: Source, **columns: str | int | None) -> "People":
+    def with_edges(self, source: Source, **columns: Any) -> "People":
         """`columns` are the `weight` and `time` of `read_edges`."""
         edges = read_edges(source, self.ids, self.reading, **columns)
         return replace(self, edges=edges).noting(edges.notices)
@@ -138,7 +138,7 @@ class People:
         )
 
 
-def people_of_edges(source: Source, reading: ReadOptions, **columns: str | int | None) -> People:
+def people_of_edges(source: Source, reading: ReadOptions, **columns: Any) -> People:
     """The people that an edge list names. `columns` are the `weight` and `time` of `read_edges`."""
     edges = read_edges(source, None, reading, **columns)
     return People(edges.ids, Columns(), reading, edges=edges, notices=edges.notices)

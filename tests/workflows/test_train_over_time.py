@@ -1,6 +1,7 @@
 """Training over snapshots, on a generated graph whose people arrive and leave."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from sklearn.metrics import roc_auc_score
 import redress_jax as rj
 from redress_jax.cli.main import main
 from redress_jax.data import checkpoints
+from redress_jax.learning import terms
 from redress_jax.learning import train as learning
 from redress_jax.workflows import time_walk
 from redress_jax.workflows.people import read_people
@@ -196,12 +198,26 @@ def test_the_stored_model_predicts_from_the_latest_edges(trained):
     is_scored = scores.notna().to_numpy()
     assert roc_auc_score(((left - right) % CLUBS == 0)[is_scored], scores[is_scored]) > 0.7
     renamed = EDGES.rename(columns={"sent": "at"})
-    found = rj.predict(
-        folder, edges=renamed, edge_time="at", pairs=pairs.assign(target=EDGES.to[0])
-    )
+    gone = EDGES.to[EDGES.to.str.len() == 2].iloc[0]  # p0 to p9 leave in the first week
+    found = rj.predict(folder, edges=renamed, edge_time="at", pairs=pairs.assign(target=gone))
     assert found.score.isna().all() and "Left 500 scores empty" in found.attrs["notices"][-1]
     with pytest.raises(rj.InputError, match="not an id in the edge list"):
         rj.predict(folder, edges=EDGES, pairs=pairs.assign(target="nobody"))
+
+
+def test_a_model_stored_in_format_1_still_predicts_the_same():
+    stored = Path(__file__).parent / "stored_time_v1"
+    expected = pd.read_csv(stored / "expected.csv")
+    found = rj.predict(stored / "model", edges=stored / "edges.csv", pairs=stored / "expected.csv")
+    assert_allclose(found.score, expected.score, atol=1e-6)
+
+
+def test_large_snapshots_search_their_oracle_as_needed(monkeypatch):
+    monkeypatch.setattr(terms, "MAX_FULL_BATCH", 100)
+    result = rj.train(edges=EDGES[EDGES.sent < "2024-01-21"], **OPTIONS)
+    summary, last = result.report.summary, snapshots(result)[-1]
+    assert last["fair"]["ndcg"] == pytest.approx(summary["ndcg"], abs=2e-3)
+    assert last["fair"]["ndcg"] > last["vanilla"]["ndcg"]
 
 
 def test_a_stopped_command_resumes_to_the_same_result(trained, tmp_path, monkeypatch, capsys):
