@@ -17,7 +17,7 @@ from redress_jax.data.outputs import Outputs, read_outputs
 from redress_jax.data.reading import Source, read_table
 from redress_jax.data.table import ReadOptions, listed
 from redress_jax.errors import InputError
-from redress_jax.workflows.matching import refuse_forgotten_ids, with_index_as_ids
+from redress_jax.workflows.matching import refuse_forgotten_ids, with_index_as_ids, with_keys_as_ids
 from redress_jax.workflows.people import Columns, Names, People, read_people, split_names
 from redress_jax.workflows.similarity import OracleChoice, Similarity, build_similarity
 
@@ -41,18 +41,21 @@ def read_inputs(
     if isinstance(nodes, Oracle):
         raise InputError("The second argument is the people. Pass an oracle as `oracle=`.")
     if nodes is None:
+        # Edges and judgements name people, but the rows of an oracle object go by position.
+        is_named = choice.kind != "custom"
+        outputs = [with_keys_as_ids(one, columns.id or "id", is_named) for one in outputs]
         people = _people_of_outputs(outputs[0], columns, reading)
         if edges is not None and choice.oracle is None:
             choice = choice.suiting(people)
     else:
         people = read_people(nodes, columns, reading)
+        outputs = [with_index_as_ids(one, nodes, people.ids) for one in outputs]
     if people.groups is not None:
         check_group_count(len(people.groups.names))
     roles = [role for role in (columns.label, columns.group) if isinstance(role, str)]
     names = split_names(output_columns)
-    sources = [with_index_as_ids(source, nodes, people.ids) for source in outputs]
     found = [
-        read_outputs(one, people.ids, reading, columns=names, exclude=roles) for one in sources
+        read_outputs(one, people.ids, reading, columns=names, exclude=roles) for one in outputs
     ]
     for one in found:
         if people.ids.column is None:
@@ -81,12 +84,15 @@ def read_inputs(
 
 
 def _people_of_outputs(outputs: Source, columns: Columns, reading: ReadOptions) -> People:
-    table = read_table(with_index_as_ids(outputs, None, None), reading, name="the outputs")
+    table = read_table(outputs, reading, name="the outputs")
     people = read_people(len(table), replace(columns, id=None), reading)
     column = columns.id or table.find("id")
     if column is None:
         return people
-    return replace(people, ids=replace(read_ids(table, column), origin=table.name))
+    ids = replace(read_ids(table, column), origin=table.name)
+    # Row numbers in another order stay row numbers, as a matrix of edges or an oracle needs.
+    is_numbering = columns.id is None and set(ids.values) == set(people.ids.values)
+    return people if is_numbering else replace(people, ids=ids)
 
 
 def as_outcomes(

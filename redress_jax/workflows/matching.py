@@ -13,24 +13,22 @@ from redress_jax.data.table import Table
 from redress_jax.errors import InputError
 
 
-def with_index_as_ids(outputs: Source, nodes: Source, ids: Ids | None) -> Source:
-    """`outputs` with a column of ids, if a dict's keys or an unnamed pandas index hold them."""
-    heading = "id" if ids is None else ids.heading
+def with_keys_as_ids(outputs: Source, heading: str, index_too: bool) -> Source:
+    """`outputs` with a dict's keys, or perhaps an unnamed pandas index, as the column `heading`."""
     if isinstance(outputs, Mapping):
-        frame = pd.DataFrame.from_dict(dict(outputs), orient="index")
-        return frame.rename(columns={0: "score"} if frame.shape[1] == 1 else {}).rename_axis(
-            heading
-        )
-    if not isinstance(outputs, pd.DataFrame | pd.Series) or any(outputs.index.names):
-        return outputs
-    index = outputs.index
-    if isinstance(index, pd.RangeIndex) or heading in pd.DataFrame(outputs).columns:
-        return outputs
-    theirs = nodes.index if isinstance(nodes, pd.DataFrame) else None
+        frame = pd.DataFrame.from_dict(dict(outputs), orient="index").rename_axis(heading)
+        return frame.set_axis(["score"], axis=1) if frame.shape[1] == 1 else frame
+    return outputs.rename_axis(heading) if index_too and _has_keys(outputs, heading) else outputs
+
+
+def with_index_as_ids(outputs: Source, nodes: Source, ids: Ids) -> Source:
+    """The same beside `nodes`, where an index counts only if it evidently holds their `ids`."""
+    heading = ids.heading
+    if not _has_keys(outputs, heading):
+        return with_keys_as_ids(outputs, heading, index_too=False)
+    index, theirs = outputs.index, nodes.index if isinstance(nodes, pd.DataFrame) else None
     if theirs is not None and index.equals(theirs):
         return outputs
-    if ids is None:
-        return outputs if pd.api.types.is_integer_dtype(index) else outputs.rename_axis(heading)
     if ids.column is not None and index.astype(str).isin(ids.values).all():
         return outputs.rename_axis(heading)
     if theirs is not None and index.is_unique and set(index) == set(theirs):
@@ -39,6 +37,16 @@ def with_index_as_ids(outputs: Source, nodes: Source, ids: Ids | None) -> Source
             "`outputs.loc[nodes.index]`."
         )
     return outputs
+
+
+def _has_keys(outputs: Source, heading: str) -> bool:
+    """Whether an unnamed pandas index is more than the rows' positions, and no column has ids."""
+    return (
+        isinstance(outputs, pd.DataFrame | pd.Series)
+        and not any(outputs.index.names)
+        and not isinstance(outputs.index, pd.RangeIndex)
+        and heading not in pd.DataFrame(outputs).columns
+    )
 
 
 def refuse_forgotten_ids(outputs: Outputs, nodes: Table | None, chosen: bool) -> None:

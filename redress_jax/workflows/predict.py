@@ -97,10 +97,8 @@ def apply_model(
     assert ids is not None
     if pairs is None:
         return model.apply(ids, features, adjacency), notices
-    wanted, outputs = (
-        read_edges(pairs, ids, reading, name="the pairs"),
-        model.outputs(ids, features, adjacency),
-    )
+    wanted = read_edges(pairs, ids, reading, name="the pairs")
+    outputs = model.outputs(ids, features, adjacency)
     source, target = ids.values[wanted.pairs.T]
     scores = expit(link_scores(outputs, wanted.pairs))
     if recipe.edge_time is not None:

@@ -54,3 +54,19 @@ def test_without_nodes_the_outputs_name_the_people_and_the_oracle_is_jaccard():
     assert found["peer_gap_ratio"] == pytest.approx(float(expected), abs=1e-5)
     with pytest.raises(rj.InputError, match="GraphsTuple"):
         rj.jaccard_oracle(EDGES)
+
+
+BY_NUMBER, ADJACENCY = pd.Series(SCORES[ORDER], ORDER), undirected(EDGES, SIZE)
+
+
+@pytest.mark.parametrize(
+    ("outputs", "graph"),
+    [
+        (BY_NUMBER, {"edges": EDGES}),
+        (BY_NUMBER.to_dict(), {"edges": ADJACENCY}),
+        (BY_NUMBER.to_dict(), {"oracle": rj.jaccard_oracle(ADJACENCY)}),
+    ],
+)
+def test_node_numbers_in_another_order_find_their_nodes(outputs, graph):
+    expected = rj.audit(SCORES, edges=EDGES).summary["peer_gap_ratio"]
+    assert rj.audit(outputs, **graph).summary["peer_gap_ratio"] == pytest.approx(expected)
