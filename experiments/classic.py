@@ -5,12 +5,11 @@
 Each run leaves a record, and runs that have one are skipped: delete the records to measure again.
 """
 
-import json
 import statistics
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import numpy as np
@@ -22,9 +21,9 @@ from sklearn.metrics import normalized_mutual_info_score
 from sklearn.preprocessing import normalize
 
 import redress_jax as rj
+from recorded import Record, per_seed, print_header
 from redress_jax.cli import parsing
 from redress_jax.cli.main import script
-from redress_jax.data.atomic import write_json
 from redress_jax.learning.link_task import split_links
 from redress_jax.study.protocol import Source
 from redress_jax.study.records import rounded
@@ -34,8 +33,6 @@ RECORDS = Path(__file__).parent / "results" / "classic"
 DATASETS = ("blogcatalog", "flickr", "cora", "citeseer", "generated")
 CHANGES, METHODS = (0.03, 0.1, 0.3), ("inform", "plus")
 TOP, SPECTRAL_WIDTH, LINE_WIDTH = 50, 16, 32
-
-Record = dict[str, Any]
 
 
 class Mined(NamedTuple):
@@ -155,14 +152,11 @@ def study(
     names = parsing.choices("--dataset", dataset, DATASETS)
     algorithms = parsing.choices("--algorithm", algorithm, ALGORITHMS)
     titles = ["Graph", "Outputs", "Change", "Given", "InFoRM", "`plus`", "Gain over InFoRM's"]
-    print(f"| {' | '.join(titles)} |\n{'|---' * len(titles)}|")
+    print_header(titles)
     for name in names:
         for kind in algorithms:
-            paths = {n: records / f"{name}-{kind}-{n}.json" for n in parsing.seeds(seed)}
-            for number, path in paths.items():
-                if not path.exists():
-                    write_json(path, measure(name, kind, number))
-            print(*rows([json.loads(p.read_text()) for p in paths.values()]), sep="\n", flush=True)
+            found = per_seed(records, f"{name}-{kind}", seed, partial(measure, name, kind))
+            print(*rows(found), sep="\n", flush=True)
 
 
 if __name__ == "__main__":

@@ -6,17 +6,17 @@ The folder holds the files as SNAP publishes them. Each run leaves a record, and
 are skipped: delete the records to measure again.
 """
 
-import json
 import statistics
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import jax
 
 import redress_jax as rj
+from recorded import per_seed, print_header
 from redress_jax.cli import parsing
 from redress_jax.cli.main import script
-from redress_jax.data.atomic import write_json
 from redress_jax.study.records import rounded
 
 FORMAT_VERSION = 1
@@ -54,13 +54,10 @@ def study(
 ) -> None:
     """Print the means over snapshots and seeds as a Markdown table."""
     titles = ["Data", "NDCG@10, %", "AUC, %", "Largest fall of a seed's AUC", "AUC by degrees, %"]
-    print(f"| {' | '.join(titles)} |\n{'|---' * len(titles)}|")
+    print_header(titles)
     for name in parsing.choices("--case", case, CASES):
-        paths = {number: records / f"{name}-{number}.json" for number in parsing.seeds(seed)}
-        for number, path in paths.items():
-            if not path.exists():
-                write_json(path, measure(folder, name, number))
-        print(row(name, [json.loads(path.read_text()) for path in paths.values()]), flush=True)
+        found = per_seed(records, name, seed, partial(measure, folder, name))
+        print(row(name, found), flush=True)
 
 
 if __name__ == "__main__":

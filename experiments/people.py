@@ -6,18 +6,18 @@ The folder holds the files as their sources publish them. Each run leaves a reco
 have one are skipped: delete the records to measure again.
 """
 
-import json
 import statistics
 import time
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import jax
 
 import redress_jax as rj
+from recorded import per_seed, print_header
 from redress_jax.cli import parsing
 from redress_jax.cli.main import script
-from redress_jax.data.atomic import write_json
 
 RECORDS = Path(__file__).parent / "results" / "people"
 # TIME gives the label away.
@@ -78,13 +78,10 @@ def study(
 ) -> None:
     """Print the means over seeds as a Markdown table."""
     titles = ["Data", *(title for title, _, _ in COLUMNS.values()), "Fall of the ratio"]
-    print(f"| {' | '.join(titles)} |\n{'|---' * len(titles)}|")
+    print_header(titles)
     for name in parsing.choices("--case", case, CASES):
-        paths = {number: records / f"{name}-{number}.json" for number in parsing.seeds(seed)}
-        for number, path in paths.items():
-            if not path.exists():
-                write_json(path, measure(folder, name, number))
-        print(row(name, [json.loads(path.read_text()) for path in paths.values()]), flush=True)
+        found = per_seed(records, name, seed, partial(measure, folder, name))
+        print(row(name, found), flush=True)
 
 
 if __name__ == "__main__":

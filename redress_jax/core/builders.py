@@ -20,7 +20,7 @@ from redress_jax.core.sources import (
     SparseCosine,
     SparseMatrix,
 )
-from redress_jax.core.sparse import WIDTH, SparseRows
+from redress_jax.core.sparse import SparseRows
 from redress_jax.errors import InputError
 
 if TYPE_CHECKING:
@@ -104,8 +104,7 @@ def adjacency_oracle(adjacency: Any, *, room: int = 0) -> Oracle:
     upper = sp.triu(linked + linked.T, k=1, format="csr")
     pattern = upper + upper.T
     degrees = jnp.asarray(np.diff(pattern.indptr).astype(np.float32))
-    chunks = room // WIDTH + len(degrees) if room else 1
-    return Oracle(Jaccard(SparseRows.from_scipy(pattern, chunks), degrees))
+    return Oracle(Jaccard(SparseRows.from_scipy(pattern, room=room), degrees))
 
 
 def matrix_oracle(similarity: Any) -> Oracle:

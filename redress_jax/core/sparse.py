@@ -31,12 +31,13 @@ class SparseRows:
     shape: tuple[int, int] = field(metadata={"static": True})
 
     @staticmethod
-    def from_scipy(matrix: Any, chunks: int = 1) -> "SparseRows":
-        """Convert on the host, padding to at least `chunks` so that shapes can be shared."""
+    def from_scipy(matrix: Any, *, room: int = 0) -> "SparseRows":
+        """Convert on the host. Matrices of one shape with at most `room` entries share shapes."""
         csr = sp.csr_array(matrix, copy=True)
         csr.sum_duplicates()
         counts = np.diff(csr.indptr)
         start = np.concatenate([[0], np.cumsum(-(-counts // WIDTH))])
+        chunks = room // WIDTH + csr.shape[0] if room else 1
         # A multiple of the devices, so that the chunks can be split evenly between them.
         chunks = jax.device_count() * -(-max(chunks, start[-1]) // jax.device_count())
         slots = np.arange(csr.nnz) + np.repeat(start[:-1] * WIDTH - csr.indptr[:-1], counts)

@@ -30,9 +30,9 @@ class Edges(NamedTuple):
 
     @staticmethod
     def from_adjacency(adjacency: sp.csr_array, room: int) -> "Edges":
-        size, pattern = adjacency.shape[0], adjacency != 0
-        upper = SparseRows.from_scipy(sp.triu(pattern), room // (2 * WIDTH) + size)
-        both = SparseRows.from_scipy(pattern, room // WIDTH + size)
+        pattern = adjacency != 0
+        upper = SparseRows.from_scipy(sp.triu(pattern), room=room // 2)
+        both = SparseRows.from_scipy(pattern, room=room)
         (upper_slots, upper_keys), (slots, keys) = map(_filled_slots, (upper, both))
         origin = np.zeros(both.columns.size, np.int32)
         origin[slots] = upper_slots[np.searchsorted(upper_keys, keys)]

@@ -7,7 +7,7 @@ import jax
 import scipy.sparse as sp
 from jax import Array
 
-from redress_jax.core.sparse import WIDTH, SparseRows
+from redress_jax.core.sparse import SparseRows
 
 
 @jax.tree_util.register_dataclass
@@ -22,10 +22,9 @@ class SparseOperator:
     def from_scipy(matrix: Any, *, room: int = 0) -> "SparseOperator":
         """Matrices of one shape with at most `room` entries get arrays of one shape."""
         matrix = sp.csr_array(matrix)
-        chunks = room // WIDTH + matrix.shape[0] if room else 1
         is_symmetric = matrix.shape[0] == matrix.shape[1] and (matrix != matrix.T).nnz == 0
-        transposed = None if is_symmetric else SparseRows.from_scipy(matrix.T, chunks)
-        return SparseOperator(SparseRows.from_scipy(matrix, chunks), transposed)
+        transposed = None if is_symmetric else SparseRows.from_scipy(matrix.T, room=room)
+        return SparseOperator(SparseRows.from_scipy(matrix, room=room), transposed)
 
     @property
     def shape(self) -> tuple[int, int]:

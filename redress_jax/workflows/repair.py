@@ -21,7 +21,7 @@ from redress_jax.workflows.audit import audit_people
 from redress_jax.workflows.audit_inputs import AuditInputs, as_outcomes, read_inputs
 from redress_jax.workflows.people import Columns, Names
 from redress_jax.workflows.repair_columns import follow_decisions
-from redress_jax.workflows.repair_result import RepairResult, describe_move
+from redress_jax.workflows.repair_result import RepairResult, describe_move, outlier_warnings
 from redress_jax.workflows.similarity import OracleChoice
 
 # Everybody's peers are found once, by an exact search that is quadratic.
@@ -119,6 +119,7 @@ def repair_on(
         notes = [why_kept] if why_kept else describe_move(given, values, settings.max_change)
         after = replace(before, values=values)
         predictions, warnings = follow_decisions(given, before, after)
+        warnings += outlier_warnings(given, values, settings.max_change)
         page = PageOptions(
             "Repair report", f"By {settings.method}", "Before", "Repaired", [Section("Move", notes)]
         )

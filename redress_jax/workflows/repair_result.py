@@ -65,18 +65,17 @@ def describe_move(given: Outputs, values: np.ndarray, max_change: float) -> list
         f"{given.columns[column]!r} of {who} went from {old:.{digits}g} to {new:.{digits}g}.",
         "Each result depends on who else is in the file. Repair again when people are added or "
         "removed, and expect the others' outputs to change too.",
-        *_outlier_warnings(given, moves, max_change),
     ]
 
 
-def _outlier_warnings(given: Outputs, moves: np.ndarray, max_change: float) -> list[str]:
+def outlier_warnings(given: Outputs, values: np.ndarray, max_change: float) -> list[str]:
     """A few extreme outputs inflate the spread, and so what everybody else may move."""
     typical = np.median(np.abs(given.values - np.median(given.values, axis=0)).sum(axis=1))
-    moved = np.median(np.abs(moves).sum(axis=1))
+    moved = np.median(np.abs(values - given.values).sum(axis=1))
     if given.kind == "probabilities" or not 0 < OUTLIER_FACTOR * max_change * typical < moved:
         return []
     return [
-        "Warning: a few extreme outputs make up most of the spread, so the typical person moved "
+        "A few extreme outputs make up most of the spread, so the typical person moved "
         f"by {moved / typical:,.0%} of the typical distance from the median. If those are codes "
         "for a missing value, remove them; otherwise consider a smaller --max-change."
     ]

@@ -18,17 +18,19 @@ OnCheck = Callable[[Search], None]
 
 def run_resumably(
     search: Search,
-    key: str,
+    make_key: Callable[[], str],
     carry_on: Callable[[Search, OnCheck], TrainResult],
     folder: Path | None,
     say: Callable[[str], None],
 ) -> TrainResult:
     """Carry on from the checkpoint in `folder`, or else from `search`, and save the model there.
 
-    `key` is a hash of the data and settings. Of several processes, only the first writes.
+    `make_key` hashes the data and settings. Of several processes, only the first writes.
     """
     if folder is not None and devices.is_leader():
         model_folder.claim(folder)
+    # Only a checkpoint and other processes need the key, which takes a pass over all the data.
+    key = make_key() if folder is not None or jax.process_count() > 1 else ""
     checkpoint = None if folder is None else Checkpoint(folder, key)
     if checkpoint:
         search = checkpoint.load(search)

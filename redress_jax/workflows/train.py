@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Mapping, Sequence
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -108,7 +109,7 @@ def train_on(
         def walk_on(search: budget.Search, on_check: OnCheck) -> TrainResult:
             return TimeResult(inputs, walk(inputs, search, progress, on_check))
 
-        return run_resumably(start_walk(inputs), walk_key(inputs), walk_on, folder, say)
+        return run_resumably(start_walk(inputs), partial(walk_key, inputs), walk_on, folder, say)
 
     settings, task, classes = inputs.settings, inputs.task, len(inputs.classes)
     people, adjacency = inputs.people, inputs.training_adjacency
@@ -120,5 +121,5 @@ def train_on(
         search = fit(problem, goal, search, settings.effort, progress, on_check)
         return StaticResult(inputs, problem, search)
 
-    key = run_key(task, problem, goal, settings)
-    return run_resumably(budget.start(problem, settings.seed), key, search_on, folder, say)
+    make_key = partial(run_key, task, problem, goal, settings)
+    return run_resumably(budget.start(problem, settings.seed), make_key, search_on, folder, say)
