@@ -1,0 +1,34 @@
+"""Programs written against release 0.1.0 keep working. Never record its file again."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+import observed
+
+RELEASE = json.loads((Path(__file__).parent / "0.1.0.json").read_text())
+
+
+@pytest.mark.parametrize("name", RELEASE["signatures"])
+def test_every_name_takes_its_arguments(name):
+    then, now = RELEASE["signatures"][name], observed.signatures()[name]
+    positional = [each for each in then if each[1] != "KEYWORD_ONLY"]
+    assert now[: len(positional)] == positional
+    assert [each for each in then if each not in now] == []
+    assert [each for each in now if each not in then and "_empty" in each[2]] == []
+
+
+@pytest.mark.parametrize("command", RELEASE["flags"])
+def test_every_flag_remains_and_no_other_is_required(command):
+    then, now = RELEASE["flags"][command], observed.flags()[command]
+    assert then.keys() <= now.keys()
+    assert [flag for flag, is_required in now.items() if is_required and not then.get(flag)] == []
+
+
+@pytest.mark.parametrize("case", RELEASE["cases"])
+def test_small_runs_store_the_same_keys_and_figures(case, tmp_path):
+    then, now = RELEASE["cases"][case], observed.stored(case, tmp_path)
+    assert set(then["keys"]) - {*now["keys"], *now["figures"]} == set()
+    found = {key: now["figures"].get(key) for key in then["figures"]}
+    assert found == pytest.approx(then["figures"], abs=0.003)
