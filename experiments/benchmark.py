@@ -34,9 +34,9 @@ def benchmark(
     # Cases in processes of their own need the accelerator's memory too.
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     from benchmarks import anchors, cases, repair, scale
-    from redress_jax.data.atomic import ensure_folder, write_json
-    from redress_jax.study.records import rounded
-    from redress_jax.study.runner import environment
+    from redress_jax.benchmark.folder import environment
+    from redress_jax.files.atomic import ensure_folder, write_json
+    from study.records import rounded
 
     if not all(size.strip().isdecimal() and int(size) >= 2000 for size in nodes.split(",")):
         raise InputError(f"--nodes takes whole numbers of at least 2000, not {nodes!r}.")
@@ -51,7 +51,7 @@ def benchmark(
         "repair": lambda repeats: repair.growth(repeats, sizes),
         "growth": lambda repeats: scale.growth(repeats, sizes),
     }
-    names = parsing.choices("--case", case, known)
+    names = parsing.choices("case", case, known)
     ensure_folder(out)
     for name in names:
         figures = rounded(known[name](repeats))

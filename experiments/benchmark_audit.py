@@ -19,7 +19,7 @@ import numpy as np
 from benchmarks.timing import cold_run
 
 K = 10
-IMPORTS = "import redress_jax.cli.main, redress_jax.workflows.audit, jax; jax.devices()"
+IMPORTS = "import redress_jax.cli.main, redress_jax.api.audit, jax; jax.devices()"
 
 
 def faiss_seconds(features: np.ndarray, scores: np.ndarray) -> list[float]:
@@ -38,7 +38,7 @@ def faiss_seconds(features: np.ndarray, scores: np.ndarray) -> list[float]:
 def time_bail(nodes: Path, folder: Path, repeats: int) -> None:
     from sklearn.linear_model import LogisticRegression
 
-    from redress_jax.workflows.people import Columns, read_people
+    from redress_jax.inputs.people import Columns, read_people
 
     people = read_people(nodes, Columns(label="RECID", group="WHITE", drop="TIME")).with_features()
     assert people.labels is not None

@@ -22,11 +22,11 @@ from sklearn.preprocessing import normalize
 
 import redress_jax as rj
 from recorded import Record, per_seed, print_header
+from redress_jax.benchmark.protocol import PreparedDataset
 from redress_jax.cli import parsing
 from redress_jax.cli.main import script
-from redress_jax.learning.link_task import split_links
-from redress_jax.study.protocol import Source
-from redress_jax.study.records import rounded
+from redress_jax.tasks.links import split_links
+from study.records import rounded
 
 FORMAT_VERSION = 1
 RECORDS = Path(__file__).parent / "results" / "classic"
@@ -40,14 +40,14 @@ class Mined(NamedTuple):
     utility: Callable[[np.ndarray], float]  # of these outputs, or of repaired ones
 
 
-def pagerank(source: Source, seed: int) -> Mined:
+def pagerank(source: PreparedDataset, seed: int) -> Mined:
     """Utility is the share of the top 50 that stays there."""
     try:
         import networkx
     except ImportError as error:
         raise rj.InputError('PageRank needs NetworkX: pip install ".[experiments]"') from error
 
-    ranks = networkx.pagerank(networkx.from_scipy_sparse_array(source.data.adjacency), tol=1e-12)
+    ranks = networkx.pagerank(networkx.from_scipy_sparse_array(source.dataset.adjacency), tol=1e-12)
     scores = np.array([ranks[node] for node in range(source.size)])
 
     def overlap(repaired: np.ndarray) -> float:
@@ -56,9 +56,9 @@ def pagerank(source: Source, seed: int) -> Mined:
     return Mined(scores, overlap)
 
 
-def spectral(source: Source, seed: int) -> Mined:
+def spectral(source: PreparedDataset, seed: int) -> Mined:
     """Utility is the NMI between the labels and k-means clusters of the rows' directions."""
-    adjacency, labels = sp.csr_matrix(source.data.adjacency, dtype=float), source.data.labels
+    adjacency, labels = sp.csr_matrix(source.dataset.adjacency, dtype=float), source.dataset.labels
     assert labels is not None
 
     def agreement(embedding: np.ndarray) -> float:
@@ -69,10 +69,10 @@ def spectral(source: Source, seed: int) -> Mined:
     return Mined(embedding, agreement)
 
 
-def line(source: Source, seed: int) -> Mined:
+def line(source: PreparedDataset, seed: int) -> Mined:
     """LINE as a factorisation of log(volume A_ij / (d_i d_j)), cut at 0. Utility is link AUC."""
     rng = np.random.default_rng(seed)
-    task = split_links(source.data.adjacency, rng)
+    task = split_links(source.dataset.adjacency, rng)
     edges = sp.coo_array(task.adjacency, dtype=float)
     degrees = edges.sum(axis=1)
     lift = degrees.sum() * edges.data / (degrees[edges.row] * degrees[edges.col])
@@ -85,8 +85,8 @@ ALGORITHMS = {"pagerank": pagerank, "spectral": spectral, "line": line}
 
 
 @cache
-def load(dataset: str) -> Source:
-    return Source(dataset, "link")
+def load(dataset: str) -> PreparedDataset:
+    return PreparedDataset(rj.load_dataset(dataset), "link")
 
 
 def measure(dataset: str, algorithm: str, seed: int) -> Record:
@@ -149,8 +149,8 @@ def study(
     records: Path = RECORDS,
 ) -> None:
     """Print fairness / utility, as means over seeds, in a Markdown table."""
-    names = parsing.choices("--dataset", dataset, DATASETS)
-    algorithms = parsing.choices("--algorithm", algorithm, ALGORITHMS)
+    names = parsing.choices("dataset", dataset, DATASETS)
+    algorithms = parsing.choices("algorithm", algorithm, ALGORITHMS)
     titles = ["Graph", "Outputs", "Change", "Given", "InFoRM", "`plus`", "Gain over InFoRM's"]
     print_header(titles)
     for name in names:

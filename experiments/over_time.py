@@ -17,7 +17,7 @@ import redress_jax as rj
 from recorded import per_seed, print_header
 from redress_jax.cli import parsing
 from redress_jax.cli.main import script
-from redress_jax.study.records import rounded
+from study.records import rounded
 
 FORMAT_VERSION = 1
 RECORDS = Path(__file__).parent / "results" / "time"
@@ -55,7 +55,7 @@ def study(
     """Print the means over snapshots and seeds as a Markdown table."""
     titles = ["Data", "NDCG@10, %", "AUC, %", "Largest fall of a seed's AUC", "AUC by degrees, %"]
     print_header(titles)
-    for name in parsing.choices("--case", case, CASES):
+    for name in parsing.choices("case", case, CASES):
         found = per_seed(records, name, seed, partial(measure, folder, name))
         print(row(name, found), flush=True)
 

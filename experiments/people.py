@@ -79,7 +79,7 @@ def study(
     """Print the means over seeds as a Markdown table."""
     titles = ["Data", *(title for title, _, _ in COLUMNS.values()), "Fall of the ratio"]
     print_header(titles)
-    for name in parsing.choices("--case", case, CASES):
+    for name in parsing.choices("case", case, CASES):
         found = per_seed(records, name, seed, partial(measure, folder, name))
         print(row(name, found), flush=True)
 

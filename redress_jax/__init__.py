@@ -10,51 +10,51 @@ from redress_jax.errors import InputError
 from redress_jax.version import __version__
 
 if TYPE_CHECKING:
+    from redress_jax.api.audit import audit
+    from redress_jax.api.audit_result import AuditResult
+    from redress_jax.api.predict import predict
+    from redress_jax.api.repair import repair
+    from redress_jax.api.repair_result import RepairResult
+    from redress_jax.api.train import train
+    from redress_jax.api.train_result import TrainResult
+    from redress_jax.benchmark.compare import compare
+    from redress_jax.benchmark.datasets import load_dataset
     from redress_jax.core.builders import cosine_oracle, jaccard_oracle, matrix_oracle
+    from redress_jax.core.custom import custom_oracle
     from redress_jax.core.gap import peer_gap
     from redress_jax.core.losses import fairness_loss
     from redress_jax.core.metrics import err, ndcg
     from redress_jax.core.oracles import Oracle
+    from redress_jax.core.plus import plus_loss
     from redress_jax.core.recall import recall_loss
-    from redress_jax.workflows.audit import audit
-    from redress_jax.workflows.predict import predict
-    from redress_jax.workflows.repair import repair
-    from redress_jax.workflows.train import train
+    from redress_jax.steering import steer
 
 # Imported on first use, so that `redress-jax --help` does not wait for JAX.
 _HOMES = {
+    "AuditResult": "api.audit_result",
     "Oracle": "core.oracles",
-    "audit": "workflows.audit",
+    "RepairResult": "api.repair_result",
+    "TrainResult": "api.train_result",
+    "audit": "api.audit",
+    "compare": "benchmark.compare",
     "cosine_oracle": "core.builders",
+    "custom_oracle": "core.custom",
     "err": "core.metrics",
     "fairness_loss": "core.losses",
     "jaccard_oracle": "core.builders",
+    "load_dataset": "benchmark.datasets",
     "matrix_oracle": "core.builders",
     "ndcg": "core.metrics",
     "peer_gap": "core.gap",
-    "predict": "workflows.predict",
+    "plus_loss": "core.plus",
+    "predict": "api.predict",
     "recall_loss": "core.recall",
-    "repair": "workflows.repair",
-    "train": "workflows.train",
+    "repair": "api.repair",
+    "steer": "steering",
+    "train": "api.train",
 }
 
-__all__ = [
-    "InputError",
-    "Oracle",
-    "__version__",
-    "audit",
-    "cosine_oracle",
-    "err",
-    "fairness_loss",
-    "jaccard_oracle",
-    "matrix_oracle",
-    "ndcg",
-    "peer_gap",
-    "predict",
-    "recall_loss",
-    "repair",
-    "train",
-]
+__all__ = ["InputError", "__version__", *_HOMES]
 
 
 def __getattr__(name: str) -> Any:

@@ -4,6 +4,8 @@ from pathlib import Path
 import jax
 import pytest
 
+from redress_jax.fit import methods
+
 jax.config.update("jax_numpy_rank_promotion", "warn")
 # Some tests change the working directory, after which a relative path would find nothing.
 if os.environ.get("REDRESS_DATA"):
@@ -32,3 +34,11 @@ def real_data():
     if not folder or not Path(folder).is_dir():
         pytest.skip("REDRESS_DATA does not name a folder")
     return Path(folder).resolve()
+
+
+@pytest.fixture(scope="module")
+def brief_training():
+    """`train` for a few epochs only."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(methods, "LIMITS", methods.EpochLimits(vanilla=200, patience=20, fair=120))
+        yield

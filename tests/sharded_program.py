@@ -6,30 +6,29 @@ import jax
 import numpy as np
 
 import redress_jax as rj
+from redress_jax.benchmark.generated import generate
 from redress_jax.core.builders import adjacency_oracle
-from redress_jax.data.generated import generate
-from redress_jax.learning import devices, train
-from redress_jax.learning.backbones import make_backbone
-from redress_jax.learning.graph import make_graph
-from redress_jax.learning.link_task import split_links
-from redress_jax.learning.plus import PlusTerm
-from redress_jax.learning.terms import Scope
+from redress_jax.fit import devices
+from redress_jax.fit.step import Objective, Problem, initial_state, step
+from redress_jax.fit.terms import PlusTerm, Scope
+from redress_jax.models.network import choose_network
+from redress_jax.tasks.links import split_links
 
 
 def losses_and_gradients():
     data = generate(nodes=203, edges=900, features=8)
     task = split_links(data.adjacency, np.random.default_rng(0))
-    graph = make_graph(data.features, task.adjacency)
-    problem = train.Problem(make_backbone("link", "gae"), graph, task.loss())
-    term, oracle = (
-        PlusTerm(Scope(adjacency_oracle(task.adjacency))),
-        rj.cosine_oracle(data.features),
-    )
-    with devices.everywhere(problem) as problem:
+    network = choose_network("gae", "link")
+    problem = Problem(network, network.graph(data.features, task.adjacency))
+    term = PlusTerm(Scope(adjacency_oracle(task.adjacency)))
+    oracle = rj.cosine_oracle(data.features)
+    with devices.everywhere() as spread:
+        problem, objective = spread(problem), Objective(spread(task.loss()), term)
         compute = jax.jit(jax.value_and_grad(rj.fairness_loss))
         loss, gradient = compute(data.features[:, :4], oracle)
-        state, losses = train.step(problem, train.init(problem, 0), term, 1.0)
-        edges = problem.graph.edges.adjacency.rows.columns
+        state = initial_state(problem, objective.optimiser, 0)
+        state, losses = step(problem, objective, state, 0.01, 1.0)
+        edges = problem.inputs.edges.adjacency.rows.columns
         shards = len(edges) // len(edges.addressable_shards[0].data)
         # After one step, Adam's first moment is a tenth of the gradient.
         found = {"loss": loss, "gradient": gradient, **losses._asdict(), **state.optimiser[1][0].mu}

@@ -8,14 +8,12 @@ import numpy as np
 import redress_jax as rj
 from benchmarks import peers
 from benchmarks.timing import cold_run, seconds, side_by_side
-from redress_jax.data import datasets
-from redress_jax.data.generated import generate
-from redress_jax.learning import train
-from redress_jax.learning.backbones import make_backbone
-from redress_jax.learning.graph import make_graph
-from redress_jax.learning.link_task import split_links
-from redress_jax.learning.terms import RedressTerm, Scope
-from redress_jax.study.protocol import Source
+from redress_jax.benchmark import datasets
+from redress_jax.benchmark.generated import generate
+from redress_jax.benchmark.protocol import PreparedDataset, Trial
+from redress_jax.benchmark.trainer import Trainer
+from redress_jax.fit.step import Objective, advance, initial_state, step
+from redress_jax.fit.terms import RedressTerm
 
 K = 10
 Record = dict[str, Any]
@@ -56,20 +54,18 @@ def loss(repeats: int, nodes: int = 18_333) -> Record:
 def link_step(repeats: int) -> Record:
     """A fair step of Facebook-GCN-cosine; without that dataset, on a generated graph as big."""
     if is_real := datasets.is_local("facebook"):
-        source = Source("facebook", "link")
-        features, adjacency = source.features, source.data.adjacency
+        prepared = PreparedDataset(rj.load_dataset("facebook"), "link")
     else:
-        features, adjacency, _ = generate(nodes=4039, edges=88_234, features=200)
-    task = split_links(adjacency, np.random.default_rng(0))
-    problem = train.Problem(
-        make_backbone("link", "gcn"), make_graph(features, task.adjacency), task.loss()
-    )
-    term = RedressTerm(Scope(rj.cosine_oracle(features).prepare(K)), alpha=0.3, is_summed=True)
-    state = train.advance(problem, train.init(problem, 0), 200)
+        prepared = PreparedDataset(generate(nodes=4039, edges=88_234, features=200), "link")
+    trainer = Trainer(Trial(prepared, 0), "gcn")
+    problem, vanilla = trainer.problem, Objective(trainer.task.loss())
+    scope = trainer.trial.scope("cosine", "all", K)
+    fair = vanilla._replace(term=RedressTerm(scope, alpha=0.3, scale=scope.size))
+    state = advance(problem, vanilla, initial_state(problem, vanilla.optimiser, 0), 200, 0.01, 1)
     calls = {
-        "fair_step": lambda: train.step(problem, state, term, 1.0),
-        "faiss_search": peers.faiss_search(np.asarray(train.predict(problem, state.params)), K),
-        "vanilla_step": lambda: train.step(problem, state, None, 1.0),
+        "fair_step": lambda: step(problem, fair, state, 0.01, 1.0),
+        "faiss_search": peers.faiss_search(problem.outputs(state.params), K),
+        "vanilla_step": lambda: step(problem, vanilla, state, 0.01, 1.0),
     }
     return {"graph": "facebook" if is_real else "generated", **_compare(calls, repeats)}
 

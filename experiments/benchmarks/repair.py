@@ -8,10 +8,10 @@ import numpy as np
 import redress_jax as rj
 from benchmarks.timing import in_new_process, peak_gib, side_by_side
 from redress_jax.analysis.outcomes import Outcomes
-from redress_jax.analysis.repair import repair_problem
-from redress_jax.data.generated import generate
-from redress_jax.learning import train
-from redress_jax.learning.terms import Scope
+from redress_jax.benchmark.generated import generate
+from redress_jax.fit.step import initial_state, step
+from redress_jax.fit.terms import Scope
+from redress_jax.tasks.moves import repair_problem
 
 Record = dict[str, Any]
 
@@ -40,10 +40,10 @@ def _one_size(nodes: int, repeats: int) -> Record:
 
 
 def _step(outcomes: Outcomes, scope: Scope, repeats: int) -> Record:
-    problem, term = repair_problem(outcomes, scope, 0.1 * outcomes.values.std())
-    arguments = problem, train.init(problem, 0), term, 1.0
-    times = side_by_side({"step": lambda: train.step(*arguments)}, repeats)["step"]
+    problem, objective = repair_problem(outcomes, scope, 0.1 * outcomes.values.std())
+    arguments = problem, objective, initial_state(problem, objective.optimiser, 0), 0.3, 1.0
+    times = side_by_side({"step": lambda: step(*arguments)}, repeats)["step"]
     # XLA's own account of the buffers that a step holds; a process's peak hides small ones.
-    held: Any = train.step.lower(*arguments).compile().memory_analysis()
+    held: Any = step.lower(*arguments).compile().memory_analysis()
     size = held.argument_size_in_bytes + held.output_size_in_bytes + held.temp_size_in_bytes
     return {**times, "mib": size / 2**20}

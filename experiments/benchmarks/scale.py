@@ -13,34 +13,31 @@ import scipy.sparse as sp
 
 import redress_jax as rj
 from benchmarks.timing import cold_run, in_new_process, peak_gib, seconds, side_by_side
-from redress_jax.data.generated import generate
-from redress_jax.learning import train
-from redress_jax.learning.backbones import SGC
-from redress_jax.learning.graph import make_graph
-from redress_jax.learning.node_task import NodeTask, split_indices
-from redress_jax.learning.terms import ANCHORS, RedressTerm, Scope
+from redress_jax.benchmark.generated import generate
+from redress_jax.fit.step import Objective, Problem, initial_state, step
+from redress_jax.fit.terms import ANCHORS, RedressTerm, Scope
+from redress_jax.models.network import choose_network
+from redress_jax.tasks.classes import Classes
 
 Record = dict[str, Any]
 AUDITED, CLASSES = 1000, 6
 
 
-def _set_up(nodes: int) -> tuple[np.ndarray, train.Problem, Scope]:
-    data = generate(nodes, 10 * nodes, features=64, classes=CLASSES)
-    parts = split_indices(nodes, (0.2, 0.2, 0.6), np.random.default_rng(0), "nodes")
-    assert data.labels is not None
-    task, graph = NodeTask(data.labels, parts), make_graph(data.features, data.adjacency)
-    problem = train.Problem(SGC(CLASSES), graph, task.loss(), learning_rate=0.05)
-    return data.features, problem, Scope(rj.cosine_oracle(data.features))
-
-
 def _one_size(nodes: int, repeats: int) -> Record:
-    features, problem, scope = _set_up(nodes)
-    term, state = RedressTerm(scope, anchors=ANCHORS), train.init(problem, 0)
-    outputs, key = train.predict(problem, state.params), jax.random.key(0)
+    data = generate(nodes, 10 * nodes, features=64, classes=CLASSES)
+    rng, features = np.random.default_rng(0), data.features
+    task = Classes.of_dataset(data.labels, (0.2, 0.2, 0.6), data.adjacency, rng, None)
+    network = choose_network("sgc", "node", CLASSES)
+    problem = Problem(network, network.graph(features, data.adjacency))
+    del data
+    term = RedressTerm(Scope(rj.cosine_oracle(features)), anchors=ANCHORS)
+    objective = Objective(task.loss(), term)
+    state = initial_state(problem, objective.optimiser, 0)
+    outputs, key = jax.device_put(problem.outputs(state.params)), jax.random.key(0)
     loss = jax.jit(lambda outputs, term: jax.value_and_grad(term)(outputs, key))
     calls = {
         "loss": lambda: loss(outputs, term),
-        "step": lambda: train.step(problem, state, term, 1.0),
+        "step": lambda: step(problem, objective, state, 0.05, 1.0),
     }
     record: Record = {
         "nodes": nodes,
@@ -77,7 +74,7 @@ def draw(figures: Record, path: Path) -> None:
     memory.set(xlabel="nodes", ylabel="GiB", title="Peak memory", ylim=(0, None))
     for axes in (times, memory):
         axes.legend(frameon=False)
-        plots.tidy(axes)
+        plots.style_axes(axes)
     plots.save(figure, path)
 
 

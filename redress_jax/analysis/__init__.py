@@ -1,1 +1,1 @@
-"""Audit and repair of anybody's outputs."""
+"""Findings on anybody's outputs."""

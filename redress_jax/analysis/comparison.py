@@ -28,11 +28,11 @@ def check_comparable(before: Outcomes, after: Outcomes) -> None:
         raise InputError(
             "Before and after must be outputs of one kind, but only one of them is a score "
             f"(they have {before.values.shape[1]} and {after.values.shape[1]} columns). "
-            "Choose the columns with --output-columns."
+            "Choose the columns with `output_columns`."
         )
 
 
-def compare(before: Treatment, after: Treatment) -> Change:
+def measure_change(before: Treatment, after: Treatment) -> Change:
     """Both treatments must come from the same `Peers`."""
     old, new = before.terms(), after.terms()
     figures = {name: intervals.mean(new[name] - old[name]) for name in new if name in old}

@@ -6,10 +6,10 @@ from typing import Protocol
 
 import numpy as np
 
-from redress_jax.analysis.comparison import Change, compare
+from redress_jax.analysis.comparison import Change, measure_change
 from redress_jax.analysis.flips import Flips, count_flips
 from redress_jax.analysis.groups import GroupFigures, measure_groups
-from redress_jax.analysis.outcomes import Outcomes, Utility
+from redress_jax.analysis.outcomes import Outcomes, UtilityFigures
 from redress_jax.analysis.peers import Peers
 from redress_jax.analysis.treatment import Treatment, measure_treatment
 from redress_jax.analysis.utility import measure_utility, unchecked
@@ -30,7 +30,7 @@ class Assessment:
     """The findings on one set of outputs."""
 
     treatment: Treatment
-    utility: Utility
+    utility: UtilityFigures
     groups: list[GroupFigures]
 
 
@@ -58,7 +58,7 @@ def examine(
         if outcomes.utility is not None:
             utility = outcomes.utility
         elif labels is None:
-            utility = unchecked("no labels were given (--label)")
+            utility = unchecked("no labels were given (`label`)")
         else:
             utility = measure_utility(treatment, labels.codes, labels.names)
         by_group = [] if groups is None else measure_groups(treatment, groups.codes, groups.names)
@@ -70,4 +70,4 @@ def examine(
     flips = count_flips(before, after, peers.among)
     if flips is not None and groups is not None:
         flips = flips.by(groups.codes[peers.among], groups.names)
-    return Findings(new, old, compare(old.treatment, new.treatment), flips)
+    return Findings(new, old, measure_change(old.treatment, new.treatment), flips)

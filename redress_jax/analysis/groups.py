@@ -27,7 +27,7 @@ class GroupFigures:
 def check_group_count(count: int) -> None:
     if count > MAX_GROUPS:
         raise InputError(
-            f"--group has {count:,} different values, over the limit of {MAX_GROUPS:,}. "
+            f"`group` has {count:,} different values, over the limit of {MAX_GROUPS:,}. "
             "Choose a column of categories, or put the values into bands."
         )
 

@@ -13,7 +13,7 @@ LARGEST_OUTPUT = 1e150  # Beyond it, a variance overflows.
 
 
 @dataclass(frozen=True)
-class Utility:
+class UtilityFigures:
     """Figures, the main one first, beside those of a model that knows nothing about anybody."""
 
     note: str  # how the figures were found, or why there are none
@@ -34,21 +34,23 @@ class Outcomes:
     classes: tuple[str, ...] | None = None
     threshold: float | None = None
     favourable: str | None = None
-    utility: Utility | None = None  # from a caller that has its own measure, such as link AUC
+    utility: UtilityFigures | None = (
+        None  # from a caller that has its own measure, such as link AUC
+    )
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "values", np.asarray(self.values, np.float64))
         if not max(self.values.max(), -self.values.min()) <= LARGEST_OUTPUT:
             raise InputError(f"Outputs must be numbers within ±{LARGEST_OUTPUT:g}. Rescale them.")
         if self.favourable not in (None, "high", "low"):
-            raise InputError(f"--favourable is 'high' or 'low', not {self.favourable!r}.")
+            raise InputError(f"`favourable` is 'high' or 'low', not {self.favourable!r}.")
         if self.threshold is not None and not np.isfinite(self.threshold):
-            raise InputError(f"--threshold must be a finite number, not {self.threshold}.")
+            raise InputError(f"`threshold` must be a finite number, not {self.threshold}.")
         if self.score is None and (self.threshold is not None or self.favourable):
             raise InputError(
-                "--threshold and --favourable need one score or two probabilities that sum to 1, "
+                "`threshold` and `favourable` need one score or two probabilities that sum to 1, "
                 f"but the outputs have {self.values.shape[1]} columns. Choose the score with "
-                "--output-columns."
+                "`output_columns`."
             )
 
     @property

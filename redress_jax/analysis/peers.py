@@ -7,6 +7,7 @@ import jax
 import numpy as np
 from jax import Array
 
+from redress_jax.checks import check_whole
 from redress_jax.core.gains import ERR, NDCG
 from redress_jax.core.neighbors import Pool
 from redress_jax.core.oracles import Oracle, list_length, node_count, pair_similarities, peers
@@ -22,7 +23,7 @@ MAX_SHUFFLES = 200
 
 
 @dataclass(frozen=True)
-class Scope:
+class Sampling:
     """How many peers each person has, and how many people are audited."""
 
     k: int = 10
@@ -30,10 +31,10 @@ class Scope:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        check_whole("--k", self.k, 1, MAX_K)
-        check_whole("--seed", self.seed, 0, 2**63 - 1)
+        check_whole("k", self.k, 1, MAX_K)
+        check_whole("seed", self.seed, 0, 2**63 - 1)
         if self.sample is not None:
-            check_whole("--sample", self.sample, 2, MAX_AUDITED)
+            check_whole("sample", self.sample, 2, MAX_AUDITED)
 
     def choose(self, among: np.ndarray) -> np.ndarray:
         count = self.sample or (DEFAULT_SAMPLE if len(among) > SAMPLE_ABOVE else len(among))
@@ -103,34 +104,25 @@ class NoPeersError(InputError):
     """None of the people asked about is similar to anybody."""
 
 
-def find_peers(oracle: Oracle, scope: Scope, among: np.ndarray | None = None) -> Peers:
+def find_peers(oracle: Oracle, sampling: Sampling, among: np.ndarray | None = None) -> Peers:
     """The peers of the people `among` (indices; all by default), or of a sample of them."""
     size = node_count(oracle)
-    k = list_length(scope.k, size)
+    k = list_length(sampling.k, size)
     among = np.arange(size) if among is None else np.unique(among)
-    rows = scope.choose(among).astype(np.int32)
+    rows = sampling.choose(among).astype(np.int32)
     # One more than needed shows whether a tie decided the last place.
     found = peers(oracle, jax.device_put(rows), min(k + 1, size - 1), Pool())
     indices, scores, _ = jax.device_get(found)
     if not scores.any():
         raise NoPeersError(
             "No audited person has a similarity above 0 to anybody, so there are no peers to "
-            "compare with. Choose another oracle, or a larger --sample."
+            "compare with. Choose another oracle, or a larger `sample`."
         )
     is_tied = ((scores[:, k:] == scores[:, k - 1 : k]) & (scores[:, k:] > 0)).any(axis=1)
-    return Peers(oracle, among, rows, indices[:, :k], scores[:, :k], is_tied, scope.seed)
+    return Peers(oracle, among, rows, indices[:, :k], scores[:, :k], is_tied, sampling.seed)
 
 
 @jax.jit
 def _list_values(oracle: Oracle, rows: Array, lists: Array) -> tuple[Array, Array]:
     similarities = pair_similarities(oracle, rows, lists)
     return NDCG.value(similarities), ERR.value(similarities)
-
-
-def check_whole(flag: str, value: object, low: int, high: int) -> None:
-    if (
-        isinstance(value, bool)
-        or not isinstance(value, int | np.integer)
-        or not low <= value <= high
-    ):
-        raise InputError(f"{flag} must be a whole number from {low} to {high:,}, not {value!r}.")

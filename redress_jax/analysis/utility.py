@@ -7,17 +7,20 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from redress_jax.analysis.outcomes import Outcomes, Utility
+from redress_jax.analysis.outcomes import Outcomes, UtilityFigures
 from redress_jax.analysis.treatment import Treatment
+from redress_jax.keywords import spell
 
 SMALLEST_PROBABILITY = 1e-15
 
 
-def unchecked(reason: str) -> Utility:
-    return Utility(f"Usefulness was not checked: {reason}.")
+def unchecked(reason: str) -> UtilityFigures:
+    return UtilityFigures(spell(f"Usefulness was not checked: {reason}."))
 
 
-def measure_utility(treatment: Treatment, labels: np.ndarray, names: Sequence[str]) -> Utility:
+def measure_utility(
+    treatment: Treatment, labels: np.ndarray, names: Sequence[str]
+) -> UtilityFigures:
     """Utility on the people whom the audit is about. `labels` index `names`; -1 is no label."""
     outcomes, among = treatment.outcomes, treatment.peers.among
     rows = among[labels[among] >= 0]
@@ -39,7 +42,9 @@ def measure_utility(treatment: Treatment, labels: np.ndarray, names: Sequence[st
     )
 
 
-def _of_score(outcomes: Outcomes, rows: np.ndarray, truth: np.ndarray, positive: str) -> Utility:
+def _of_score(
+    outcomes: Outcomes, rows: np.ndarray, truth: np.ndarray, positive: str
+) -> UtilityFigures:
     score, share = outcomes.values[rows, -1], float(truth.mean())
     auc = (_ranks(score)[truth].mean() - (truth.sum() + 1) / 2) / (~truth).sum()
     figures, baseline = {"auc": float(auc)}, {"auc": 0.5}
@@ -50,10 +55,10 @@ def _of_score(outcomes: Outcomes, rows: np.ndarray, truth: np.ndarray, positive:
         figures["log_loss"] = _log_loss(np.where(truth, score, 1 - score))
         baseline["log_loss"] = _log_loss(np.where(truth, share, 1 - share))
     note = f"On {len(rows):,} labelled people, a high score standing for the label {positive!r}."
-    return Utility(note, figures, baseline)
+    return UtilityFigures(note, figures, baseline)
 
 
-def _of_probabilities(outcomes: Outcomes, rows: np.ndarray, truth: np.ndarray) -> Utility:
+def _of_probabilities(outcomes: Outcomes, rows: np.ndarray, truth: np.ndarray) -> UtilityFigures:
     shares = np.bincount(truth) / len(truth)
     figures = {
         "accuracy": float((outcomes.values.argmax(axis=1)[rows] == truth).mean()),
@@ -61,10 +66,10 @@ def _of_probabilities(outcomes: Outcomes, rows: np.ndarray, truth: np.ndarray) -
     }
     baseline = {"accuracy": float(shares.max()), "log_loss": _log_loss(shares[truth])}
     order = "" if outcomes.classes else ", taking the columns in the sorted order of the labels"
-    return Utility(f"On {len(rows):,} labelled people{order}.", figures, baseline)
+    return UtilityFigures(f"On {len(rows):,} labelled people{order}.", figures, baseline)
 
 
-def _of_order(score: np.ndarray, labels: np.ndarray, names: Sequence[str]) -> Utility:
+def _of_order(score: np.ndarray, labels: np.ndarray, names: Sequence[str]) -> UtilityFigures:
     try:
         truth = np.array(names, dtype=float)[labels]
     except ValueError:
@@ -72,17 +77,17 @@ def _of_order(score: np.ndarray, labels: np.ndarray, names: Sequence[str]) -> Ut
     varies = np.ptp(score) > 0 and np.ptp(truth) > 0
     correlation = float(np.corrcoef(_ranks(score), _ranks(truth))[0, 1]) if varies else 0.0
     note = f"Spearman's correlation of score and label, on {len(score):,} labelled people."
-    return Utility(note, {"rank_correlation": correlation}, {"rank_correlation": 0.0})
+    return UtilityFigures(note, {"rank_correlation": correlation}, {"rank_correlation": 0.0})
 
 
-def _of_embedding(treatment: Treatment, labels: np.ndarray) -> Utility:
+def _of_embedding(treatment: Treatment, labels: np.ndarray) -> UtilityFigures:
     own, near = labels[treatment.peers.rows, None], labels[treatment.nearest]
     counted = (own >= 0) & (near >= 0)
     if not counted.any():
         return unchecked("no labelled person has a labelled one among the nearest outputs")
     counts = np.bincount(labels[labels >= 0])
     chance = (counts[np.broadcast_to(own, near.shape)[counted]] - 1) / (counts.sum() - 1)
-    return Utility(
+    return UtilityFigures(
         "The outputs are not probabilities, so this is how often people with the nearest outputs "
         "share a label. If they are logits, audit their softmax to get accuracy and log loss.",
         {"label_agreement": float((own == near)[counted].mean())},

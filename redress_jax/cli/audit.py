@@ -1,78 +1,52 @@
-"""`redress-jax audit`."""
+"""`redress-jax audit` and `redress-jax repair`: the commands on anybody's outputs."""
 
-from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
-from redress_jax.cli import options
-from redress_jax.cli.console import say, show_columns, show_notices
-from redress_jax.data.atomic import ensure_folder
-from redress_jax.errors import InputError
+import redress_jax as rj
+from redress_jax.cli.console import say, show_notices
+from redress_jax.cli.declare import with_flags
+from redress_jax.cli.flags import files, people
+from redress_jax.cli.reporter import reporting
+from redress_jax.files.audit_folder import FILES
+
+SHARED = (
+    "nodes",
+    "edges",
+    "seed",
+    people.COLUMNS,
+    people.SIMILARITY,
+    people.MEANING,
+    files.READING,
+)
 
 
-def audit(
-    outputs: options.Outputs,
-    out: options.OutFolder,
-    nodes: options.Nodes = None,
-    before: options.Before = None,
-    edges: options.Edges = None,
-    id_column: options.Id = None,
-    label: options.Label = None,
-    unlabelled: options.Unlabelled = None,
-    group: options.Group = None,
-    drop: options.Drop = None,
-    categorical: options.Categorical = None,
-    fill: options.Fill = None,
-    oracle: options.Oracle = None,
-    oracle_columns: options.OracleColumns = None,
-    judgements: options.Judgements = None,
-    k: options.K = 10,
-    output_columns: options.OutputColumns = None,
-    threshold: options.Threshold = None,
-    favourable: options.Favourable = None,
-    sample: options.Sample = None,
-    seed: options.Seed = 0,
-    decimal: options.Decimal = None,
-    encoding: options.Encoding = None,
-    sheet: options.Sheet = None,
-) -> None:
+@with_flags(
+    *SHARED,
+    "before",
+    people.AUDITING,
+    required=["outputs", "out"],
+    without=["split"],
+    out="The folder for the report.",
+)
+def audit(**keywords: Any) -> None:
     """Check whether any model treats similar people alike, and report whom it does not."""
-    from redress_jax.analysis.peers import Scope
-    from redress_jax.data.table import ReadOptions
-    from redress_jax.report.audit_page import PageOptions
-    from redress_jax.workflows.audit import audit_people
-    from redress_jax.workflows.audit_inputs import as_outcomes, read_inputs
-    from redress_jax.workflows.audit_result import FILES
-    from redress_jax.workflows.people import Columns
-    from redress_jax.workflows.similarity import OracleChoice
-
-    scope = Scope(k, sample, seed)
-    written = [out / name for name in FILES]
-    refuse_overwriting([nodes, outputs, before, edges, judgements], written)
-    people, similarity, found = read_inputs(
-        [outputs] if before is None else [outputs, before],
-        nodes,
-        edges,
-        Columns(id_column, label, group, None, unlabelled, drop, categorical, fill),
-        OracleChoice(oracle, oracle_columns, judgements),
-        ReadOptions(cast(Any, decimal), encoding, sheet),
-        output_columns,
-    )
-    outcomes = [as_outcomes(one, threshold, favourable) for one in found]
-    ensure_folder(out)
-    say(f"Read {len(people):,} people from {nodes or outputs}.", err=True)
-    show_columns(people.column_notes())
-
-    compared = "" if before is None else f", compared with {before.name}"
-    whose = "" if nodes is None else f", for the people in {nodes.name}"
-    page = PageOptions(subtitle=f"{outputs.name}{compared}{whose}")
-    result = audit_people(people, similarity, *outcomes, scope=scope, page=page)
-    result.save(out)
+    with reporting():
+        result = rj.audit(**keywords)
     show_notices(result.summary["notices"])
-    say(f"\n{result}\n\nWrote {', '.join(map(str, written))}.")
+    say(f"\n{result}\n\nWrote {', '.join(str(keywords['out'] / name) for name in FILES)}.")
 
 
-def refuse_overwriting(inputs: list[Path | None], written: list[Path]) -> None:
-    """A node table is often called nodes.csv, as one of the results is."""
-    for path in written:
-        if path.resolve() in [source.resolve() for source in inputs if source is not None]:
-            raise InputError(f"The results would overwrite the input {path}. Choose another --out.")
+@with_flags(
+    *SHARED,
+    "max_change",
+    required=["outputs", "out"],
+    without=["split"],
+    out="A .csv, .tsv, .parquet or .npy to write.",
+    method="plus (default), or the baseline inform.",
+)
+def repair(**keywords: Any) -> None:
+    """Make any scores, probabilities or embeddings fairer, moving them by at most a set share."""
+    with reporting():
+        result = rj.repair(**keywords)
+    show_notices(result.report.summary["notices"])
+    say(f"\n{result}\n\nWrote {keywords['out']}.")

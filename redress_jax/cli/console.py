@@ -1,20 +1,23 @@
-"""What the analyst's commands print: results to standard output, and notices to standard error."""
+"""What the commands print: results to standard output, and notices to standard error."""
 
 import shutil
 import sys
 import textwrap
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 
 import typer
+from rich import box
+from rich.console import Console
+from rich.table import Table
 
-COLUMNS_LISTED = 40
+from redress_jax.keywords import spell
 
 
 def say(text: str, *, err: bool = False) -> None:
     """Print a user's text safely: no control characters, and wrapped only on a terminal."""
     stream = sys.stderr if err else sys.stdout
     encoding = getattr(stream, "encoding", None) or "utf-8"
-    for line in text.split("\n"):
+    for line in spell(text).split("\n"):
         line = "".join(char if char.isprintable() else repr(char)[1:-1] for char in line)
         line = line.encode(encoding, "backslashreplace").decode(encoding)
         if stream.isatty():
@@ -30,11 +33,15 @@ def show_notices(notices: Iterable[str]) -> None:
         say(f"Note: {notice}", err=True)
 
 
-def show_columns(notes: Mapping[str, str]) -> None:
-    """Say what was made of each column."""
-    shown = list(notes.items())[:COLUMNS_LISTED]
-    width = min(max((len(name) for name, _ in shown), default=0), 32)
-    for name, note in shown:
-        say(f"  {name:<{width}}  {note}", err=True)
-    if len(notes) > len(shown):
-        say(f"  ... and {len(notes) - len(shown):,} more, which the report lists.", err=True)
+def show_table(title: str, headings: list[str], rows: list[list[str]], notes: list[str]) -> None:
+    table = Table(headings[0], box=box.SIMPLE_HEAD, pad_edge=False)
+    for heading in headings[1:]:
+        table.add_column(textwrap.fill(heading, 15), justify="right")
+    for row in rows:
+        table.add_row(*row)
+    console = Console(highlight=False, markup=False, emoji=False)
+    # Never cut a figure short to fit a narrow window.
+    console.width = max(console.width, Console(width=500).measure(table).maximum)
+    say(f"\n{title}")
+    console.print(table)
+    say("\n".join(notes))

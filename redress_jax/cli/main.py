@@ -5,16 +5,18 @@ from collections.abc import Callable, Sequence
 
 import typer
 
-from redress_jax.cli import audit, predict, repair, run, train
+from redress_jax.cli import audit, run, train
+from redress_jax.cli.declare import FLAGS
 from redress_jax.errors import InputError, TrainingError
+from redress_jax.keywords import spell, spelled_as_flags
 from redress_jax.version import __version__
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 app.command()(run.run)
 app.command()(train.train)
-app.command()(predict.predict)
+app.command()(train.predict)
 app.command()(audit.audit)
-app.command()(repair.repair)
+app.command()(audit.repair)
 
 
 def _show_version(wanted: bool) -> None:
@@ -34,11 +36,13 @@ def _options(
 
 def launch(command: typer.Typer, arguments: Sequence[str] | None, name: str | None = None) -> None:
     """Run `command`. An error that the user can act on ends it with one message."""
-    try:
-        command(arguments, prog_name=name)
-    except (InputError, TrainingError) as error:
-        typer.echo(f"Error: {error}", err=True)
-        sys.exit(2 if isinstance(error, InputError) else 1)
+    sys.path.append("")  # So that module:name finds the files of the current folder, last of all.
+    with spelled_as_flags(FLAGS):
+        try:
+            command(arguments, prog_name=name)
+        except (InputError, TrainingError) as error:
+            typer.echo(spell(f"Error: {error}"), err=True)
+            sys.exit(2 if isinstance(error, InputError) else 1)
 
 
 def script(function: Callable[..., None], arguments: Sequence[str] | None = None) -> None:

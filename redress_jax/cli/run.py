@@ -1,90 +1,28 @@
-"""`redress-jax run`: train and compare methods on a named dataset."""
+"""`redress-jax run`: train and compare methods on a benchmark graph."""
 
-from pathlib import Path
-from typing import Annotated
+from typing import Any
 
-from typer import Option
-
+import redress_jax as rj
 from redress_jax.cli import parsing
+from redress_jax.cli.console import say, show_table
+from redress_jax.cli.declare import with_flags
+from redress_jax.cli.flags import Flag, fitting
+from redress_jax.cli.reporter import reporting
 
 
-def run(
-    dataset: Annotated[
-        str,
-        Option(help="generated, cs, phy, acm, cora, citeseer, blogcatalog, flickr or facebook."),
-    ] = "generated",
-    backbone: Annotated[
-        str | None,
-        Option(help="sgc (nodes), gae (links), gcn or sage.", show_default="sgc; gcn for links"),
-    ] = None,
-    oracle: Annotated[str, Option(help="Who is similar: cosine or jaccard.")] = "cosine",
-    method: Annotated[
-        str, Option(help="Comma-separated, from vanilla, redress, plus, inform and pfr.")
-    ] = "vanilla,redress",
-    task: Annotated[str | None, Option(help="node or link.", show_default="the dataset's")] = None,
-    metric: Annotated[str, Option(help="What the fairness loss optimises: ndcg or err.")] = "ndcg",
-    k: Annotated[int, Option(help="List length in training. Results are measured at 10.")] = 10,
-    gamma: Annotated[float, Option(help="Weight of redress's fairness loss.")] = 1.0,
-    alpha: Annotated[
-        float | None,
-        Option(help="Steepness of redress's sigmoid.", show_default="the paper's, or 10"),
-    ] = None,
-    max_utility_drop: Annotated[
-        float, Option(metavar="POINTS", help="Utility that plus, inform and pfr may give up.")
-    ] = 1.0,
-    utility: Annotated[
-        str | None, Option(help="accuracy or auc.", show_default="auc for links and two classes")
-    ] = None,
-    seed: Annotated[str, Option(help="Comma-separated seeds, for split and weights.")] = "0",
-    out: Annotated[Path | None, Option(help="Folder for results.json, outputs and plots.")] = None,
-    data_dir: Annotated[
-        Path | None, Option(help="Folder of dataset files.", show_default="REDRESS_DATA")
-    ] = None,
-) -> None:
-    """Train methods on a named dataset, and compare their utility and fairness."""
-    from redress_jax.cli.progress import job_progress
-    from redress_jax.data.datasets import DATASETS
-    from redress_jax.learning.backbones import BACKBONES
-    from redress_jax.study.methods import METHODS
-    from redress_jax.study.paper import Cell
-    from redress_jax.study.protocol import ORACLES
-    from redress_jax.study.run_folder import RunFolder
-    from redress_jax.study.run_table import print_run
-    from redress_jax.study.runner import Job, Runner, notices
-    from redress_jax.study.settings import Settings
-
-    dataset = parsing.choice("--dataset", dataset, DATASETS)
-    task = parsing.choice("--task", task or DATASETS[dataset].task, BACKBONES)
-    backbone = parsing.choice(
-        f"For the {task} task, --backbone", backbone or next(iter(BACKBONES[task])), BACKBONES[task]
-    )
-    settings = Settings(
-        Cell(task, dataset, backbone, parsing.choice("--oracle", oracle, ORACLES)),
-        parsing.choice("--metric", metric, ("ndcg", "err")),
-        k,
-        gamma,
-        alpha,
-        utility and parsing.choice("--utility", utility, ("accuracy", "auc")),
-        max_utility_drop,
-    )
-    methods = parsing.choices("--method", method, METHODS)
-    jobs = [Job(settings, name, number) for number in parsing.seeds(seed) for name in methods]
-    folder = RunFolder(out, settings) if out else None
-
-    results = []
-    with job_progress(len(jobs)) as progress:
-        runner = Runner(data_dir, progress.count_epochs)
-        trial = runner.trainer(jobs[0]).trial
-        for line in notices(trial, settings):
-            progress.say(line)
-        for job in jobs:
-            progress.start(str(job))
-            result, trained = runner.run(job)
-            results.append(result)
-            for line in trained.notes:
-                progress.say(line)
-            if folder:
-                folder.add(result, trained, runner.trainer(job).trial)
-    print_run(settings, trial.task.measure, results)
-    if out:
-        print(f"Results are in {out}.")
+@with_flags(
+    *(fitting.BENCHMARK, "max_utility_drop", "utility"),
+    out="A folder for results.json, tables, outputs and plots.",
+    oracle="cosine (default; for nodes, on features propagated two hops), raw-cosine or jaccard.",
+    k="The length of the lists in training. Results are measured at the default, 10.",
+    method="Any of vanilla, redress, plus, inform, pfr and module:name. Default: vanilla,redress.",
+    backbone="sgc (nodes), gae (links), gcn, sage, gat or module:name. Default: sgc or gcn.",
+    seed=Flag("SEEDS", "As in 0,1,2, for the split and the weights.", parse=parsing.seeds),
+)
+def run(**keywords: Any) -> None:
+    """Train methods on a benchmark graph, and compare their utility and fairness."""
+    with reporting():
+        frame = rj.compare(**keywords)
+    show_table(**frame.attrs["table"])
+    if "out" in keywords:
+        say(f"Results are in {keywords['out']}.")

@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from jax.sharding import NamedSharding, PartitionSpec
 from jax.typing import ArrayLike
 
 from redress_jax.errors import InputError
@@ -19,8 +20,30 @@ def is_traced(*values: Any) -> bool:
 
 def as_float(values: ArrayLike) -> Array:
     """At least float32: in half precision most similarities tie."""
-    array = jnp.asarray(values)
+    array = replicated(jnp.asarray(values))
     return array if array.dtype == jnp.float64 else array.astype(jnp.float32)
+
+
+def replicated(tree: Any) -> Any:
+    """`tree` with whole copies of arrays that are split over explicit mesh axes.
+
+    Ranking compares every row with every other, which JAX cannot infer a sharding for.
+    """
+
+    def whole(leaf: Any) -> Any:
+        sharding = jax.typeof(leaf).sharding if isinstance(leaf, Array) else None
+        if sharding is None or not any(sharding.spec):
+            return leaf
+        mesh = sharding.mesh if is_traced(leaf) else leaf.sharding.mesh
+        return jax.sharding.reshard(leaf, NamedSharding(mesh, PartitionSpec()))
+
+    return jax.tree.map(whole, tree)
+
+
+def zeros_for_loop(shape: tuple[int, ...], dtype: Any, *read: Any) -> Array:
+    """A loop's first carry. Inside `shard_map`, it must vary as all that the loop reads does."""
+    zeros = jnp.zeros(shape, dtype)
+    return sum((jnp.zeros_like(leaf, dtype, ()) for leaf in jax.tree.leaves(read)), zeros)
 
 
 def full_dot(left: Array, right: Array) -> Array:
@@ -45,7 +68,7 @@ def checked_indices(name: str, indices: Any, size: int) -> Array:
         raise InputError(
             f"`{name}` must lie in [0, {size - 1}], but spans [{array.min()}, {array.max()}]."
         )
-    return jnp.asarray(array, jnp.int32)
+    return replicated(jnp.asarray(array, jnp.int32))
 
 
 def block_rows(row_size: int) -> int:

@@ -9,7 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 from jax import Array, lax
 
-from redress_jax.core.arrays import as_float, is_traced
+from redress_jax.core.arrays import as_float, is_traced, replicated
 from redress_jax.core.oracles import Oracle
 from redress_jax.core.similarity import unit_rows
 from redress_jax.core.sources import (
@@ -33,15 +33,14 @@ ROUNDING = 1e-5
 
 
 def cosine_oracle(features: Any) -> Oracle:
-    """The oracle (cos + 1) / 2 on `features`: dense or SciPy sparse, [n, f].
+    """The oracle (cos + 1) / 2 on `features`: dense, SciPy sparse or BCOO, [n, f].
 
     A zero vector has cosine 0 with everything.
 
     >>> cosine_oracle([[1, 0], [0, 0], [5, 0]]).similarity([0], [1, 2]).tolist()
     [[0.5, 1.0]]
     """
-    if not (is_traced(features) or sp.issparse(features)):
-        features = _numbers("features", features)
+    features = _matrix("features", features)
     if features.ndim != 2 or 0 in features.shape:
         raise InputError(f"`features` must be a matrix [n, f], but has shape {features.shape}.")
     if is_traced(features):
@@ -76,6 +75,7 @@ def jaccard_oracle(graph: "jraph.GraphsTuple | sp.sparray") -> Oracle:
     >>> jaccard_oracle(path).similarity([0], [1, 2]).tolist()
     [[0.0, 0.5]]
     """
+    graph = _matrix("graph", graph) if hasattr(graph, "nse") and not is_traced(graph) else graph
     if sp.issparse(graph) and graph.shape == (graph.shape[0],) * 2:
         return adjacency_oracle(graph)
     if not hasattr(graph, "senders"):
@@ -89,22 +89,23 @@ def jaccard_oracle(graph: "jraph.GraphsTuple | sp.sparray") -> Oracle:
         senders, receivers = checked_edges(np.stack(ends, axis=1), size).T
         pattern = sp.coo_array((np.ones(len(senders), bool), (senders, receivers)), (size, size))
         return adjacency_oracle(pattern)
+    ends = replicated(ends)
     rows, cols = jnp.concatenate(ends), jnp.concatenate(ends[::-1])
     neighbours = SparseRows.from_pattern(rows, cols, rows != cols, size)
     in_range = ((rows >= 0) & (rows < size)).all()
     return Oracle(Jaccard(neighbours, jnp.where(in_range, neighbours.row_sums(), jnp.nan)))
 
 
-def adjacency_oracle(adjacency: Any, *, room: int = 0) -> Oracle:
+def adjacency_oracle(adjacency: Any, *, capacity: int = 0) -> Oracle:
     """The Jaccard oracle on the nonzeros of a SciPy sparse adjacency matrix.
 
-    Graphs of one size with at most `room` directed edges get arrays of one shape.
+    Graphs of one size with at most `capacity` directed edges get arrays of one shape.
     """
     linked = sp.csr_array(adjacency) != 0
     upper = sp.triu(linked + linked.T, k=1, format="csr")
     pattern = upper + upper.T
     degrees = jnp.asarray(np.diff(pattern.indptr).astype(np.float32))
-    return Oracle(Jaccard(SparseRows.from_scipy(pattern, room=room), degrees))
+    return Oracle(Jaccard(SparseRows.from_scipy(pattern, capacity=capacity), degrees))
 
 
 def matrix_oracle(similarity: Any) -> Oracle:
@@ -116,8 +117,7 @@ def matrix_oracle(similarity: Any) -> Oracle:
     >>> matrix_oracle([[1, 0.25], [0.5, 1]]).similarity([0], [1]).tolist()
     [[0.25]]
     """
-    if not (is_traced(similarity) or sp.issparse(similarity)):
-        similarity = _numbers("similarity", similarity)
+    similarity = _matrix("similarity", similarity)
     if similarity.ndim != 2 or similarity.shape[0] != similarity.shape[1]:
         raise InputError(f"A similarity matrix must be [n, n], but has shape {similarity.shape}.")
     if is_traced(similarity):
@@ -152,12 +152,36 @@ def checked_edges(edges: np.ndarray, size: int) -> np.ndarray:
     return edges
 
 
-def _numbers(name: str, values: Any) -> np.ndarray:
+def _matrix(name: str, values: Any) -> Any:
+    """A NumPy, SciPy or traced array. NumPy would walk through an unknown type entry by entry."""
+    if hasattr(values, "nse") and values.ndim == 2:  # One of JAX's sparse matrices.
+        return values.todense() if is_traced(values) else _from_jax_sparse(values)
+    if sp.issparse(values):
+        return values
+    if not (hasattr(values, "__array__") or isinstance(values, list | tuple | Array)):
+        raise InputError(
+            f"`{name}` must be an array, a SciPy sparse matrix or a BCOO matrix, not this "
+            f"{type(values).__name__}."
+        )
+    if is_traced(values):
+        return jnp.asarray(values)
     try:
         array = np.asarray(values)
         return array if array.dtype in (np.float32, np.float64) else array.astype(np.float32)
     except (TypeError, ValueError) as error:
         raise InputError(f"`{name}` must be an array of numbers: {error}") from error
+
+
+def _from_jax_sparse(matrix: Any) -> Any:
+    from jax.experimental import sparse
+
+    matrix = matrix.to_bcoo() if isinstance(matrix, sparse.BCSR) else matrix
+    if not isinstance(matrix, sparse.BCOO):
+        return np.asarray(matrix.todense())
+    matrix = matrix.update_layout(n_batch=0, n_dense=0)
+    places, values = np.asarray(matrix.indices), np.asarray(matrix.data, np.float64)
+    is_entry = (places < matrix.shape).all(axis=1)  # Unused slots point outside.
+    return sp.csr_array((values[is_entry], places[is_entry].T), matrix.shape)
 
 
 def _in_unit_range(values: np.ndarray) -> np.ndarray:

@@ -24,13 +24,15 @@ MAX_STORED_NODES = 8192
 class Oracle:
     """Similarities in [0, 1] between nodes. It is a pytree: pass it to jitted functions.
 
-    Build one with `cosine_oracle`, `jaccard_oracle` or `matrix_oracle`. Its public methods are
-    `similarity` and `prepare`; its fields are internal.
+    Build one with `cosine_oracle`, `jaccard_oracle`, `matrix_oracle` or `custom_oracle`. Its public
+    methods are `similarity`, `prepare` and `peers`; its fields are internal.
     """
 
     source: Source
     nodes: Array | None = None  # the source's nodes that this oracle is restricted to
     ideal: Neighbors | None = None  # each node's most similar nodes, once prepared
+    # Which node each one stands for, or -1 for none, where `prepare` could not rule out repeats.
+    origins: Array | None = None
 
     def similarity(self, rows: ArrayLike, cols: ArrayLike) -> Array:
         """The [len(rows), len(cols)] block of the similarity matrix.
@@ -49,11 +51,28 @@ class Oracle:
 
         Args:
           k: the longest list that will be asked for.
-          nodes: distinct indices to restrict the oracle to. Pass `outputs[nodes]` with it.
+          nodes: indices to restrict the oracle to. Pass `outputs[nodes]` with it, and a `mask` that
+            hides any repeats, such as a minibatch's padding.
         """
         oracle = self if nodes is None else restrict(self, nodes)
         k = list_length(k, node_count(oracle))
-        return oracle if is_prepared(oracle, k) else prepare_within(oracle, k, Pool())
+        oracle = oracle if is_prepared(oracle, k) else prepare_within(oracle, k, Pool())
+        assert oracle.ideal is not None
+        if not is_traced(oracle.ideal) and np.isnan(oracle.ideal.scores).any():
+            raise InputError("Some of the oracle's similarities are NaN or outside [0, 1].")
+        return oracle
+
+    def peers(self, k: int = 10) -> tuple[Array, Array]:
+        """The indices and similarities [n, k] of each node's most similar others, closest first.
+
+        >>> import redress_jax as rj
+        >>> indices, similarities = rj.cosine_oracle([[1, 0], [0, 2], [3, 0]]).peers(k=1)
+        >>> indices.tolist(), similarities.tolist()
+        ([[2], [0], [0]], [[1.0], [0.5], [1.0]])
+        """
+        found, is_sound = self.prepare(k).ideal, has_distinct_nodes(self, Pool())
+        assert found is not None
+        return found.indices[:, :k], jnp.where(is_sound, found.scores[:, :k], jnp.nan)
 
 
 def prepare_within(oracle: Oracle, k: int, pool: Pool) -> Oracle:
@@ -61,7 +80,7 @@ def prepare_within(oracle: Oracle, k: int, pool: Pool) -> Oracle:
     size = node_count(oracle)
     everyone = jnp.arange(size, dtype=jnp.int32)
     if size <= MAX_STORED_NODES and not oracle.source.has_cheap_pairs:
-        oracle = Oracle(DenseMatrix(_block(oracle, everyone, everyone)))
+        oracle = Oracle(DenseMatrix(_block(oracle, everyone, everyone)), origins=oracle.origins)
     return replace(oracle, ideal=_search(oracle, everyone, k, pool))
 
 
@@ -81,9 +100,29 @@ def list_length(k: int, size: int) -> int:
 def restrict(oracle: Oracle, nodes: Any) -> Oracle:
     """The unprepared oracle among `nodes` alone, numbered in their order."""
     indices = checked_indices("nodes", nodes, node_count(oracle))
-    if not is_traced(nodes) and len(np.unique(nodes)) < len(indices):
-        raise InputError("`nodes` repeats an index, so that node would rank itself.")
-    return Oracle(oracle.source, _in_source(oracle, indices))
+    origins = None
+    if is_traced(nodes) or oracle.origins is not None or len(np.unique(nodes)) < len(indices):
+        stands_for = indices if oracle.origins is None else oracle.origins[indices]
+        origins = jnp.where((indices >= 0) & (indices < node_count(oracle)), stands_for, -1)
+        indices = jnp.where(origins < 0, 0, indices)
+    return Oracle(oracle.source, _in_source(oracle, indices), origins=origins)
+
+
+def has_distinct_nodes(oracle: Oracle, pool: Pool) -> Array | bool:
+    """Whether every node in `pool` exists and none can rank a copy of itself. Refuses if known."""
+    if oracle.origins is None:
+        return True
+    mask = jnp.ones(len(oracle.origins), bool) if pool.mask is None else pool.mask
+    keys = [oracle.origins, *([] if pool.segments is None else [pool.segments]), mask]
+    *keys, counts = lax.sort(keys, num_keys=len(keys))
+    is_copy = jnp.all(jnp.stack([key[1:] == key[:-1] for key in keys]), axis=0) & counts[:-1]
+    is_sound = ~is_copy.any() & ~(mask & (oracle.origins < 0)).any()
+    if not is_traced(is_sound) and not is_sound:
+        raise InputError(
+            "The `nodes` that the oracle was prepared on have repeats or lie out of range, so a "
+            "node would rank itself. If they are padding, hide them with `mask`."
+        )
+    return is_sound
 
 
 def is_prepared(oracle: Oracle, k: int) -> bool:

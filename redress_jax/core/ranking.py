@@ -10,10 +10,17 @@ from jax import Array
 from jax.tree_util import Partial
 from jax.typing import ArrayLike
 
-from redress_jax.core.arrays import as_float, checked_indices, is_traced
+from redress_jax.core.arrays import as_float, checked_indices, is_traced, replicated
 from redress_jax.core.builders import matrix_oracle
 from redress_jax.core.neighbors import Neighbors, Pool, shared_search
-from redress_jax.core.oracles import Oracle, is_prepared, list_length, node_count, pair_similarities
+from redress_jax.core.oracles import (
+    Oracle,
+    has_distinct_nodes,
+    is_prepared,
+    list_length,
+    node_count,
+    pair_similarities,
+)
 from redress_jax.core.similarity import Space, output_space
 from redress_jax.errors import InputError
 
@@ -44,6 +51,7 @@ class Request(NamedTuple):
         """Per-row `values` with masked rows at 0, and NaN throughout if the input was unusable."""
         in_range = (self.rows >= 0) & (self.rows < len(self.outputs))
         is_usable = jnp.isfinite(self._unmasked()).all() & in_range.all()
+        is_usable &= has_distinct_nodes(self.oracle, self.pool)
         # A product, so that gradients turn NaN too.
         return jnp.where(self.ranks(), values * jnp.where(is_usable, 1, jnp.nan), 0)
 
@@ -102,6 +110,8 @@ def check_request(
             f"The oracle has shape ({node_count(oracle)}, {node_count(oracle)}), but `outputs` has "
             f"{size} rows. With an oracle prepared on `nodes`, pass `outputs[nodes]`."
         )
+    oracle = replicated(oracle)
+    has_distinct_nodes(oracle, pool)
     everyone = jnp.arange(size, dtype=jnp.int32)
     rows = everyone if anchors is None else checked_indices("anchors", anchors, size)
     return Request(points.reshape(size, -1), oracle, rows, pool), k
@@ -118,7 +128,7 @@ def predicted_lists(request: Request, space: Space, k: int) -> Neighbors:
 def _per_node(name: str, values: ArrayLike | None, size: int, kind: Any) -> Array | None:
     if values is None:
         return None
-    array = jnp.asarray(values)
+    array = replicated(jnp.asarray(values))
     if array.shape != (size,) or not jnp.issubdtype(array.dtype, kind):
         raise InputError(
             f"`{name}` must be of type {kind.__name__} and shape ({size},), but is of type "
@@ -129,7 +139,8 @@ def _per_node(name: str, values: ArrayLike | None, size: int, kind: Any) -> Arra
 
 def _without_masked(matrix: Any, mask: Any, size: int) -> Any:
     """A plain matrix with its masked rows and columns at 0, since padding may hold anything."""
-    if mask is None or sp.issparse(matrix) or np.shape(matrix) != (size, size):
+    is_sparse = sp.issparse(matrix) or hasattr(matrix, "nse")
+    if mask is None or is_sparse or np.shape(matrix) != (size, size):
         return matrix
     xp: Any = jnp if is_traced(matrix, mask) else np
     return xp.where(xp.outer(xp.asarray(mask), xp.asarray(mask)), xp.asarray(matrix), 0)

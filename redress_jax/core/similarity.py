@@ -9,7 +9,7 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array, lax
 
-from redress_jax.core.arrays import full_dot
+from redress_jax.core.arrays import full_dot, zeros_for_loop
 from redress_jax.errors import InputError
 
 
@@ -29,7 +29,7 @@ def squared_distances(left: Array, right: Array) -> Array:
             total += jnp.square(ours[:, None] - theirs[None, :])
         return total, None
 
-    total = jnp.zeros((len(left), len(right)), left.dtype)
+    total = zeros_for_loop((len(left), len(right)), left.dtype, left, right)
     step = 16  # Columns fused into one pass over the block.
     if left.shape[1] <= step:
         return add_columns(total, (left.T, right.T))[0]

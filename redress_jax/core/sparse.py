@@ -13,7 +13,7 @@ import numpy as np
 import scipy.sparse as sp
 from jax import Array, lax
 
-from redress_jax.core.arrays import map_blocks, take
+from redress_jax.core.arrays import map_blocks, take, zeros_for_loop
 from redress_jax.core.sharding import sum_shards
 
 WIDTH = 8
@@ -31,13 +31,13 @@ class SparseRows:
     shape: tuple[int, int] = field(metadata={"static": True})
 
     @staticmethod
-    def from_scipy(matrix: Any, *, room: int = 0) -> "SparseRows":
-        """Convert on the host. Matrices of one shape with at most `room` entries share shapes."""
+    def from_scipy(matrix: Any, *, capacity: int = 0) -> "SparseRows":
+        """Matrices of one shape with at most `capacity` entries get arrays of one shape."""
         csr = sp.csr_array(matrix, copy=True)
         csr.sum_duplicates()
         counts = np.diff(csr.indptr)
         start = np.concatenate([[0], np.cumsum(-(-counts // WIDTH))])
-        chunks = room // WIDTH + csr.shape[0] if room else 1
+        chunks = capacity // WIDTH + csr.shape[0] if capacity else 1
         # A multiple of the devices, so that the chunks can be split evenly between them.
         chunks = jax.device_count() * -(-max(chunks, start[-1]) // jax.device_count())
         slots = np.arange(csr.nnz) + np.repeat(start[:-1] * WIDTH - csr.indptr[:-1], counts)
@@ -83,7 +83,7 @@ class SparseRows:
 
     def dense_rows(self, rows: Array) -> Array:
         """The given rows as a dense [len(rows), columns] block."""
-        empty = jnp.zeros((len(rows), self.shape[1]), self.values.dtype)
+        empty = zeros_for_loop((len(rows), self.shape[1]), self.values.dtype, self, rows)
         return self._add_rows(empty, rows[:, None], jnp.ones((len(rows), 1), empty.dtype))
 
     def squared_rows(self, rows: Array) -> Array:
@@ -92,7 +92,7 @@ class SparseRows:
         def add_chunk(position: Array, dense: Array) -> Array:
             return self._add_rows(dense, *self._chunk(rows, position))
 
-        empty = jnp.zeros((len(rows), self.shape[1]), self.values.dtype)
+        empty = zeros_for_loop((len(rows), self.shape[1]), self.values.dtype, self, rows)
         return lax.fori_loop(0, self._chunk_counts(rows).max(initial=0), add_chunk, empty)
 
     def lookup(self, rows: Array, cols: Array) -> Array:
@@ -105,7 +105,8 @@ class SparseRows:
             ahead = offset + (1 << (steps - 1 - step))
             return jnp.where((ahead < length) & (columns[first + ahead] <= cols), ahead, offset)
 
-        slot = first + lax.fori_loop(jnp.int32(0), steps, advance, jnp.zeros_like(first))
+        start = zeros_for_loop(first.shape, first.dtype, self, rows, cols)
+        slot = first + lax.fori_loop(jnp.int32(0), steps, advance, start)
         return jnp.where((length > 0) & (columns[slot] == cols), values[slot], 0)
 
     def row_dots(self, left: Array, right: Array) -> Array:
@@ -123,7 +124,7 @@ class SparseRows:
                 others = self.lookup(jnp.broadcast_to(long[:, None], columns.shape), columns)
                 return total + (values * others).sum(axis=1)
 
-            zeros = jnp.zeros(len(short), self.values.dtype)
+            zeros = zeros_for_loop(short.shape, self.values.dtype, self, short, long)
             return lax.fori_loop(0, self._chunk_counts(short).max(initial=0), add_chunk, zeros)
 
         order = jnp.argsort(self._chunk_counts(short))

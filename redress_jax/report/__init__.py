@@ -1,1 +1,1 @@
-"""Tables, plots and HTML."""
+"""The only builder of pages, plots and summaries."""

@@ -28,9 +28,9 @@ def summarise(findings: Findings, roster: Roster, before_name: str) -> dict[str,
         **_assessment(findings.after, roster),
         "k": peers.k,
         "oracle": {
-            "kind": roster.oracle_kind,
-            "description": roster.oracle_description,
-            "columns": roster.oracle_weights,
+            "kind": roster.similarity.kind,
+            "description": roster.similarity.description,
+            "columns": roster.similarity.weights,
         },
         "nodes": node_count(peers.oracle),
         "nodes_audited": len(peers.rows),
@@ -72,7 +72,7 @@ def _decisions(flips: Flips | None) -> dict[str, Any]:
 def nodes_frame(findings: Findings, roster: Roster) -> pd.DataFrame:
     """One row per audited person, in the node table's order."""
     peers = findings.peers
-    ids = roster.ids.values
+    ids = roster.people.ids.values
     columns = {
         **roster.categories_of(peers.rows),
         **_per_person(findings.after.treatment),
@@ -83,7 +83,7 @@ def nodes_frame(findings: Findings, roster: Roster) -> pd.DataFrame:
     if findings.before is not None:
         earlier = _per_person(findings.before.treatment)
         columns |= {f"{name}_before": values for name, values in earlier.items()}
-    heading = "id" if roster.ids.heading in columns else roster.ids.heading
+    heading = "id" if roster.people.ids.heading in columns else roster.people.ids.heading
     return pd.DataFrame({heading: ids[peers.rows], **columns})
 
 

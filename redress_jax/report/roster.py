@@ -1,15 +1,15 @@
 """Who the audited people are, as far as a report needs to show it."""
 
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
-from redress_jax.data.features import Encoder
-from redress_jax.data.ids import Ids
-from redress_jax.data.labels import Categories
-from redress_jax.data.table import Table
+from redress_jax.inputs.people import People
+from redress_jax.inputs.similarity import Similarity
+from redress_jax.keywords import spell
+from redress_jax.tables.table import Table
 
 
 class Difference(NamedTuple):
@@ -20,43 +20,37 @@ class Difference(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Roster:
-    ids: Ids
-    oracle_kind: str
-    oracle_description: str
-    oracle_weights: dict[str, float] = field(default_factory=dict)
-    labels: Categories | None = None
-    groups: Categories | None = None
-    table: Table | None = None
-    encoder: Encoder | None = None
-    features: Any = None
-    notices: tuple[str, ...] = ()
-    column_notes: dict[str, str] = field(default_factory=dict)
-    warnings: tuple[str, ...] = ()
+    people: People
+    similarity: Similarity
+
+    @property
+    def notices(self) -> list[str]:
+        return [spell(notice) for notice in self.people.notices]
 
     def id_of(self, person: int) -> str:
-        return self.ids.texts[int(person)].as_py()
+        return self.people.ids.texts[int(person)].as_py()
 
     def categories_of(self, rows: np.ndarray) -> dict[str, np.ndarray]:
         """The group and the label of each of `rows`, if given; None where one is missing."""
         return {
             role: np.array([*found.names, None], dtype=object)[found.codes[rows]]
-            for role, found in (("group", self.groups), ("label", self.labels))
+            for role, found in (("group", self.people.groups), ("label", self.people.labels))
             if found is not None
         }
 
     def differences(self, person: int, other: int) -> list[Difference]:
         """The feature columns in which two people differ, largest difference first."""
-        if self.features is None:
+        if self.people.features is None:
             return []
-        pair = self.features[[person, other]]
+        pair = self.people.features[[person, other]]
         own, theirs = (pair.toarray() if sp.issparse(pair) else pair).astype(float)
-        if self.encoder is None or self.table is None:
+        if self.people.encoder is None or self.people.table is None:
             gaps = np.abs(own - theirs)
             order = np.argsort(-gaps, kind="stable")[: np.count_nonzero(gaps)]
             return [Difference(f"feature {i}", f"{own[i]:.4g}", f"{theirs[i]:.4g}") for i in order]
         return [
-            Difference(name, *(_cell(self.table, name, row) for row in (person, other)))
-            for name in self.encoder.differences(own, theirs)
+            Difference(name, *(_cell(self.people.table, name, row) for row in (person, other)))
+            for name in self.people.encoder.differences(own, theirs)
         ]
 
 

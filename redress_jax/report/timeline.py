@@ -8,9 +8,10 @@ import numpy as np
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 
-from redress_jax.data.table import counted
+from redress_jax.fit.utility import UTILITIES
 from redress_jax.report import plots
 from redress_jax.report.audit_page import Section
+from redress_jax.tables.table import counted
 
 Row = Mapping[str, Any]
 SIDES = {"vanilla": plots.GREY, "fair": plots.BLUE}
@@ -38,7 +39,7 @@ class Timeline:
     ) -> None:
         self._rows, self._tick = rows, tick
         self._sides = ["vanilla"] if is_vanilla else list(SIDES)
-        name = plots.UTILITY_NAMES[utility]
+        name = UTILITIES[utility]
         self._titles = {"utility": f"{name} on the next snapshot", "ndcg": f"NDCG@{k}"}
 
     def mean_of(self, name: str) -> str:
@@ -88,7 +89,7 @@ class Timeline:
                 values = np.array([row[side][name] for row in self._rows], float)
                 axes.plot(times, 100 * values, "o-", color=SIDES[side], label=side, markersize=4)
             axes.set_title(f"{title}, %", loc="left", fontsize="medium")
-            plots.tidy(axes)
+            plots.style_axes(axes)
         if self._tick is not None:
             panels[1].xaxis.set_major_locator(locator := AutoDateLocator())
             panels[1].xaxis.set_major_formatter(ConciseDateFormatter(locator))

@@ -8,6 +8,7 @@ from redress_jax.analysis.flips import Flips
 from redress_jax.analysis.peers import Peers
 from redress_jax.analysis.treatment import Treatment
 from redress_jax.core.oracles import node_count
+from redress_jax.keywords import spell
 from redress_jax.report.figures import Formatter, people
 from redress_jax.report.roster import Roster
 
@@ -41,6 +42,20 @@ class Statement(NamedTuple):
 
     def __str__(self) -> str:
         return " ".join([f"{self.headline}.", *self.details])
+
+
+def in_words(findings: Findings, roster: Roster, before_name: str) -> str:
+    """What printing a result gives."""
+    lines = [
+        verdict(findings.after),
+        change_statement(findings, before_name),
+        *flip_statements(findings),
+        *group_statements(findings.after),
+        f"{pool_statement(findings.peers)} Similarity is by {roster.similarity.description}.",
+        decision_statement(findings.after),
+        *(f"Warning: {text}" for text in warnings(findings, roster)),
+    ]
+    return "\n".join(str(line) for line in lines if line is not None)
 
 
 def verdict(assessment: Assessment) -> Statement:
@@ -145,7 +160,7 @@ def group_statements(assessment: Assessment) -> list[str]:
 
 
 def warnings(findings: Findings, roster: Roster) -> list[str]:
-    found = [*roster.warnings, *_output_warnings(findings.after)]
+    found = [*roster.people.warnings, *_output_warnings(findings.after)]
     if findings.before is not None:
         found += [f"Before: {text}" for text in _output_warnings(findings.before)]
     peers = findings.peers
@@ -154,7 +169,7 @@ def warnings(findings: Findings, roster: Roster) -> list[str]:
             f"Heavy ties in the oracle: for {tied:.0%} of people, the last peer is no more similar "
             "than somebody left out. The order of the rows decided between them."
         )
-    return found
+    return list(map(spell, found))
 
 
 def pool_statement(peers: Peers) -> str:
@@ -184,7 +199,7 @@ def decision_statement(assessment: Assessment) -> str | None:
         text += f"A score of {outcomes.cut:.12g} or more counts as favourable"
     else:
         text += f"A score below {outcomes.cut:.12g} counts as favourable"
-    return text + ("." if outcomes.favourable else " (if not, pass --favourable low).")
+    return text + ("." if outcomes.favourable else spell(" (if not, pass `favourable='low'`)."))
 
 
 def formatter(assessment: Assessment) -> Formatter:
@@ -222,15 +237,15 @@ def _output_warnings(assessment: Assessment) -> list[str]:
     if outcomes.kind == "embedding" and outcomes.values.shape[1] == 2:
         found.append(
             "The two columns do not sum to 1, so they were audited as an embedding. For a decision "
-            "between two classes, pass probabilities, or one score with --output-columns."
+            "between two classes, pass probabilities, or one score with `output_columns`."
         )
     if outcomes.decisions is None and outcomes.score is not None:
         found.append(
             "Disagreement was not measured: the scores are not probabilities, so a decision "
-            "needs --threshold."
+            "needs `threshold`."
         )
     elif outcomes.decisions is not None and not treatment.shuffled()["disagreement"]:
-        hint = "" if outcomes.score is None else " Check --threshold."
+        hint = "" if outcomes.score is None else " Check `threshold`."
         found.append(f"Everybody gets the same decision, so disagreement says nothing.{hint}")
     name = next(iter(utility.figures), None)
     if name in utility.baseline and utility.figures[name] <= utility.baseline[name] + 0.02:

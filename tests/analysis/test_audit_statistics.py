@@ -6,7 +6,7 @@ from sklearn import metrics
 import redress_jax as rj
 from redress_jax.analysis import intervals, peers
 from redress_jax.analysis.outcomes import Outcomes
-from redress_jax.analysis.peers import Scope, find_peers
+from redress_jax.analysis.peers import Sampling, find_peers
 from redress_jax.analysis.treatment import measure_treatment
 from redress_jax.analysis.utility import measure_utility
 
@@ -20,7 +20,7 @@ LABELS = FEATURES[:, :3].argmax(axis=1)
 
 @pytest.fixture(scope="module")
 def everyone():
-    return find_peers(rj.cosine_oracle(FEATURES), Scope())
+    return find_peers(rj.cosine_oracle(FEATURES), Sampling())
 
 
 def utility(everyone, values, kind, labels, names, classes=None):
@@ -61,10 +61,10 @@ def test_shuffled_levels_are_those_of_really_shuffled_outputs(everyone):
 
 def test_sampling_starts_above_a_size_and_follows_the_seed():
     many = np.arange(peers.SAMPLE_ABOVE + 1)
-    assert len(Scope().choose(many[1:])) == peers.SAMPLE_ABOVE
-    assert len(np.unique(Scope().choose(many))) == peers.DEFAULT_SAMPLE
-    assert (Scope(seed=1).choose(many) == Scope(seed=1).choose(many)).all()
-    assert (Scope(seed=1).choose(many) != Scope(seed=2).choose(many)).any()
+    assert len(Sampling().choose(many[1:])) == peers.SAMPLE_ABOVE
+    assert len(np.unique(Sampling().choose(many))) == peers.DEFAULT_SAMPLE
+    assert (Sampling(seed=1).choose(many) == Sampling(seed=1).choose(many)).all()
+    assert (Sampling(seed=1).choose(many) != Sampling(seed=2).choose(many)).any()
 
 
 def test_binary_utility_matches_scikit_learn(everyone):

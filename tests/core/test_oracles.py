@@ -124,7 +124,7 @@ def test_a_large_unprepared_oracle_warns():
         (lambda: rj.jaccard_oracle(graph_of(np.array([[0, 1], [0, 3]]), 3)), r"Edge 1 is \(0, 3\)"),
         (lambda: rj.jaccard_oracle(graph_of(np.array([[0, -1]]), 3)), r"\(0, -1\)"),
         (lambda: rj.matrix_oracle(np.eye(3)).prepare(nodes=[0, 3]), r"\[0, 2\]"),
-        (lambda: rj.matrix_oracle(np.eye(3)).prepare(nodes=[0, 0, 1]), "repeats"),
+        (lambda: rj.matrix_oracle(np.eye(3)).prepare(nodes=[0, 0, 1]).peers(), "repeats"),
         (lambda: rj.matrix_oracle(np.eye(3)).prepare(nodes=[True, True, False]), "flatnonzero"),
     ],
 )

@@ -12,12 +12,12 @@ from scipy.special import expit, softmax
 import redress_jax as rj
 import reference
 from generated_people import EDGES, EMBEDDING, FEATURES, LOGITS, PEOPLE, ROLES, SCORES, SIGNAL, SIZE
-from redress_jax.analysis.outcomes import Outcomes, Utility
+from redress_jax.analysis.outcomes import Outcomes, UtilityFigures
+from redress_jax.api.audit import audit_people
+from redress_jax.inputs.people import read_people
+from redress_jax.inputs.similarity import OracleChoice, build_similarity
 from redress_jax.report.audit_page import PageOptions, Section
 from redress_jax.report.figures import Formatter
-from redress_jax.workflows.audit import audit_people
-from redress_jax.workflows.people import read_people
-from redress_jax.workflows.similarity import OracleChoice, build_similarity
 
 SCRIPT = "<script>document.body.remove()</script>"
 
@@ -123,7 +123,9 @@ def test_each_kind_of_output_leads_with_its_figure(outputs, options, first_figur
 
 def test_a_subset_with_its_own_utility_and_section(tmp_path):
     people = read_people(FEATURES)
-    outcomes = Outcomes(EMBEDDING, "embedding", utility=Utility("On test edges.", {"auc": 0.875}))
+    outcomes = Outcomes(
+        EMBEDDING, "embedding", utility=UtilityFigures("On test edges.", {"auc": 0.875})
+    )
     section = Section(
         "Training", ["Stopped <early>."], b"<svg xmlns='http://www.w3.org/2000/svg'/>"
     )

@@ -1,0 +1,1 @@
+"""The plan, records and tables behind docs/results.md."""

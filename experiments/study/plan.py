@@ -1,0 +1,80 @@
+"""The jobs behind each table and plot of docs/results.md."""
+
+from collections.abc import Callable
+from itertools import product
+
+from redress_jax.benchmark import paper
+from redress_jax.benchmark.jobs import PAPER_METHODS
+from redress_jax.benchmark.options import RunOptions
+from redress_jax.benchmark.paper import Cell
+
+GAMMAS = (1e-4, 1e-3, 1e-2, 0.1, 1.0, 10.0, 100.0, 1e3, 1e4)
+LIST_LENGTHS = (2, 5, 10, 20, 50, 100)
+SWEPT_CELLS = (Cell("link", "facebook", "gae", "cosine"), Cell("node", "cs", "sgc", "jaccard"))
+ABLATED_CELLS = (
+    Cell("node", "cs", "sgc", "cosine"),
+    Cell("link", "facebook", "gcn", "cosine"),
+    Cell("link", "blogcatalog", "gcn", "jaccard"),
+)
+SAGE_CELLS = tuple(
+    Cell("link", name, "sage", "cosine") for name in ("facebook", "blogcatalog", "flickr")
+)
+SAGE_BUDGET = 2.5
+HELD_OUT_CELLS = tuple(cell for cell in paper.cells() if cell.backbone == "sgc")
+# Left alone until the defaults of `plus` were fixed.
+UNSEEN_CELLS = tuple(
+    Cell("node", name, backbone, "cosine")
+    for name, backbone in product(("cora", "citeseer"), ("sgc", "gcn"))
+)
+
+Plan = list[tuple[RunOptions, str]]
+
+
+def _tables() -> Plan:
+    return [
+        (RunOptions(cell, metric), method)
+        for cell, metric, method in product(paper.cells(), ("ndcg", "err"), PAPER_METHODS)
+    ]
+
+
+def _gamma() -> Plan:
+    return [
+        (RunOptions(cell, gamma=gamma), "redress") for cell, gamma in product(SWEPT_CELLS, GAMMAS)
+    ]
+
+
+def _k() -> Plan:
+    return [(RunOptions(cell, k=k), "redress") for cell, k in product(SWEPT_CELLS, LIST_LENGTHS)]
+
+
+def _plus() -> Plan:
+    settings = [RunOptions(cell) for cell in (*paper.cells(), *UNSEEN_CELLS)]
+    settings += [RunOptions(cell, max_utility_drop=SAGE_BUDGET) for cell in SAGE_CELLS]
+    settings += [RunOptions(cell, fair_nodes="not-test") for cell in HELD_OUT_CELLS]
+    unseen = product(map(RunOptions, UNSEEN_CELLS), ("vanilla", "redress"))
+    return [*unseen, *((each, "plus") for each in settings)]
+
+
+def ablation_steps(cell: Cell) -> dict[str, RunOptions]:
+    """From the paper's loss to `plus` on another backbone, one change at a time."""
+    steps = {"longer, steered training": RunOptions(cell, recall=False, fair_nodes="train")}
+    if cell.task == "node":  # For links the paper's loss already covers all nodes.
+        steps["all nodes"] = RunOptions(cell, recall=False)
+    return steps | {
+        "recall term": RunOptions(cell),
+        "sage": RunOptions(cell._replace(backbone="sage")),
+    }
+
+
+def _ablation() -> Plan:
+    steps = [settings for cell in ABLATED_CELLS for settings in ablation_steps(cell).values()]
+    return [(settings, "plus") for settings in steps if (settings, "plus") not in _plus()]
+
+
+STUDIES: dict[str, Callable[[], Plan]] = {
+    "tables": _tables,
+    "gamma": _gamma,
+    "k": _k,
+    "plus": _plus,
+    "ablation": _ablation,
+}

@@ -1,0 +1,1 @@
+"""One module per verb, and the results that they return."""

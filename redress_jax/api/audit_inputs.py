@@ -1,0 +1,113 @@
+"""From an analyst's files or arrays to the people, oracle and outputs that an audit needs."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from redress_jax.analysis.groups import check_group_count
+from redress_jax.analysis.outcomes import Outcomes
+from redress_jax.core.oracles import Oracle
+from redress_jax.errors import InputError
+from redress_jax.inputs.matching import refuse_forgotten_ids, with_index_as_ids, with_keys_as_ids
+from redress_jax.inputs.people import Columns, People, read_people, split_names
+from redress_jax.inputs.similarity import OracleChoice, Similarity, build_similarity
+from redress_jax.keywords import gather
+from redress_jax.tables.ids import read_ids
+from redress_jax.tables.labels import canonical
+from redress_jax.tables.numerals import parse_numbers
+from redress_jax.tables.outputs import Outputs, read_outputs
+from redress_jax.tables.reading import TableLike, read_table
+from redress_jax.tables.table import ReadOptions, listed
+
+
+class AuditInputs(NamedTuple):
+    people: People
+    similarity: Similarity
+    outputs: list[Outputs]
+
+
+def read_inputs(outputs: Sequence[TableLike], keywords: Mapping[str, Any]) -> AuditInputs:
+    """Each of `outputs` is lined up with `nodes`. Without `nodes`, the first names the people."""
+    nodes, edges = keywords["nodes"], keywords["edges"]
+    columns, choice = gather(Columns, keywords), gather(OracleChoice, keywords)
+    reading = gather(ReadOptions, keywords)
+    if isinstance(nodes, Oracle):
+        raise InputError("The second argument is the people. Pass an oracle as `oracle=`.")
+    if nodes is None:
+        # Edges and judgements name people, but the rows of an oracle object go by position.
+        is_named = choice.kind != "custom"
+        outputs = [with_keys_as_ids(one, columns.id or "id", is_named) for one in outputs]
+        people = _people_of_outputs(outputs[0], columns, reading)
+        if edges is not None and choice.oracle is None:
+            choice = choice.suiting(people)
+    else:
+        people = read_people(nodes, columns, reading)
+        outputs = [with_index_as_ids(one, nodes, people.ids) for one in outputs]
+    if people.groups is not None:
+        check_group_count(len(people.groups.names))
+    roles = [role for role in (columns.label, columns.group) if isinstance(role, str)]
+    names = split_names(keywords["output_columns"])
+    found = [
+        read_outputs(one, people.ids, reading, columns=names, exclude=roles) for one in outputs
+    ]
+    for one in found:
+        if people.ids.column is None:
+            refuse_forgotten_ids(one, people.table, chosen=bool(names))
+        people = people.noting(one.notices).warning(one.warnings)
+
+    if edges is not None and choice.reads == "edges":
+        people = people.with_edges(edges)
+    elif edges is not None:
+        if isinstance(edges, str | os.PathLike) and not os.access(edges, os.R_OK):
+            raise InputError(f"Cannot read {edges}: it is missing or not readable.")
+        people = people.noting(["The edges were not used: only `oracle='jaccard'` needs them."])
+
+    if copies := _copied_columns(people, found):
+        people = people.noting([f"Left {listed(copies)} out of the features: they are outputs."])
+    try:
+        people = people.with_features(exclude=copies)
+    except InputError as error:
+        if choice.reads == "features":
+            raise
+        # Under other oracles, features serve only to show how peers differ.
+        if people.table is not None:
+            people = people.noting([f"The report cannot show which columns differ. {error}"])
+    similarity = build_similarity(people, choice)
+    people.announce(outputs[0] if nodes is None else nodes)
+    return AuditInputs(people, similarity, found)
+
+
+def _people_of_outputs(outputs: TableLike, columns: Columns, reading: ReadOptions) -> People:
+    table = read_table(outputs, reading, name="the outputs")
+    people = read_people(len(table), replace(columns, id=None), reading)
+    column = columns.id or table.find("id")
+    if column is None:
+        return people
+    ids = replace(read_ids(table, column), origin=table.name)
+    # Row numbers in another order stay row numbers, as a matrix of edges or an oracle needs.
+    is_numbering = columns.id is None and set(ids.values) == set(people.ids.values)
+    return people if is_numbering else replace(people, ids=ids)
+
+
+def as_outcomes(
+    outputs: Outputs, threshold: float | None = None, favourable: str | None = None
+) -> Outcomes:
+    classes = outputs.classes and tuple(map(canonical, outputs.classes))
+    return Outcomes(outputs.values, outputs.kind, classes, threshold, favourable)
+
+
+def _copied_columns(people: People, found: Sequence[Outputs]) -> list[str]:
+    """Node columns that hold the outputs. In the oracle they would make any model look fair."""
+    if (table := people.table) is None:
+        return []
+    return [
+        column
+        for outputs in found
+        for name, values in zip(outputs.columns, outputs.values.T, strict=True)
+        if outputs.table.has_header
+        and (column := table.find(name))
+        and np.array_equal(parse_numbers(table, column).values, values)
+    ]

@@ -1,0 +1,44 @@
+"""A finished audit, which can be read, printed and saved."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from redress_jax.files.atomic import write_json, write_text
+from redress_jax.files.audit_folder import FILES, replacing_audit
+from redress_jax.tables.writing import write_table
+
+
+@dataclass(frozen=True, eq=False)
+class AuditResult:
+    """What `audit` returns. Printing it gives `text`.
+
+    Attributes:
+      summary: the content of summary.json.
+      nodes: that of nodes.csv, with a row per audited person.
+      html: that of report.html.
+      text: the verdict and the warnings, in plain words.
+    """
+
+    summary: dict[str, Any]
+    nodes: pd.DataFrame
+    html: str
+    text: str
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Write report.html, summary.json and nodes.csv into `folder`."""
+        with replacing_audit(Path(folder)) as target:
+            write_audit_files(self, target)
+
+    def __repr__(self) -> str:
+        return self.text
+
+
+def write_audit_files(result: AuditResult, folder: Path) -> None:
+    report, summary, nodes = (folder / name for name in FILES)
+    write_table(nodes, result.nodes)
+    write_json(summary, result.summary)
+    write_text(report, result.html)

@@ -1,0 +1,143 @@
+"""Making any outputs fairer while moving them little, with no model and no labels."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from redress_jax import progress
+from redress_jax.analysis.peers import Sampling, find_peers
+from redress_jax.api.audit import audit_people
+from redress_jax.api.audit_inputs import as_outcomes, read_inputs
+from redress_jax.api.repair_columns import follow_decisions
+from redress_jax.api.repair_result import RepairResult
+from redress_jax.checks import MAX_SEED, check_choice, check_number, check_whole
+from redress_jax.core.oracles import Oracle
+from redress_jax.errors import InputError
+from redress_jax.files.atomic import refuse_overwriting
+from redress_jax.fit.terms import Scope
+from redress_jax.inputs.people import Names
+from redress_jax.keywords import spell
+from redress_jax.report.audit_page import PageOptions, Section
+from redress_jax.report.repair import describe_move, outlier_warnings
+from redress_jax.tables.outputs import check_outputs_path
+from redress_jax.tables.reading import TableLike
+from redress_jax.tasks.move_bounds import relative_change
+from redress_jax.tasks.moves import REPAIR_METHODS, repair_outputs
+
+# Everybody's peers are found once, by an exact search that is quadratic.
+MAX_PEOPLE = 200_000
+MAX_OUTPUTS = 30_000_000
+
+
+def repair(
+    outputs: TableLike,
+    nodes: TableLike = None,
+    *,
+    max_change: float = 0.1,
+    method: str = "plus",
+    id: str | None = None,
+    label: Any = None,
+    unlabelled: Any = None,
+    group: Any = None,
+    drop: Names = None,
+    categorical: Names = None,
+    fill: str | None = None,
+    edges: TableLike = None,
+    oracle: str | Oracle | None = None,
+    oracle_columns: str | Sequence[str] | Mapping[str, float] | None = None,
+    judgements: TableLike = None,
+    output_columns: Names = None,
+    threshold: float | None = None,
+    favourable: str | None = None,
+    k: int = 10,
+    seed: int = 0,
+    out: str | os.PathLike[str] | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    sheet: str | None = None,
+) -> RepairResult:
+    """Move any outputs a little, so that they treat similar people more alike.
+
+    The keywords are the flags of `redress-jax repair`. Those not listed here are as in `audit`.
+    `label`, `group`, `threshold` and `favourable` serve only the report.
+
+    Args:
+      outputs: a score, probabilities or an embedding per person: an array, data frame or path,
+        or a dict by id.
+      max_change: the most that they may move, from 0 to 1: the Frobenius norm of the change over
+        that of the outputs less their column means.
+      method: "plus", or "inform" for InFoRM's post-processor.
+      seed: fixes every random choice.
+      out: a file to save the result in.
+    """
+    keywords = dict(locals())
+    max_change = check_number("max_change", max_change, 1, ", such as 0.1 for 10%")
+    method = check_choice("method", method, REPAIR_METHODS)
+    sampling = Sampling(k, seed=check_whole("seed", seed, 0, MAX_SEED))
+    if out is not None:
+        refuse_overwriting([nodes, outputs, edges, judgements], [Path(out)])
+        check_outputs_path(Path(out))
+    people, similarity, (given,) = read_inputs([outputs], keywords)
+    _check_size(given.values)
+    before = as_outcomes(given, threshold, favourable)
+    # The report asks for one peer more, to find ties.
+    similarity = replace(similarity, oracle=similarity.oracle.prepare(k + 1))
+    find_peers(similarity.oracle, sampling)  # Refuses an oracle that gives no peers.
+
+    def result_of(values: np.ndarray, notes: list[str]) -> RepairResult:
+        after = replace(before, values=values)
+        predictions, warnings = follow_decisions(given, before, after)
+        warnings += outlier_warnings(given, values, max_change)
+        sections = [Section("Move", notes)]
+        page = PageOptions("Repair report", f"By {method}", "Before", "Repaired", sections)
+        report = audit_people(
+            people.warning(warnings), similarity, after, before, sampling=sampling, page=page
+        )
+        return RepairResult(
+            (values[:, 0] if values.shape[1] == 1 else values)[given.people],
+            given.to_frame(values, predictions),
+            relative_change(given.values, values),
+            float(np.abs(values - given.values).max()),
+            report,
+            "\n".join([*notes, report.text]),
+            given,
+        )
+
+    def unchanged(reason: str) -> RepairResult:
+        return result_of(given.values.copy(), [spell(f"The outputs are unchanged. {reason}")])
+
+    progress.begin_job(f"Repairing by {method}")
+    values = repair_outputs(before, Scope(similarity.oracle, k=k), max_change, method, seed)
+    if (given.values == given.values[0]).all():
+        result = unchanged("They are the same for everybody.")
+    elif np.array_equal(values, given.values):
+        result = unchanged("There was no room to move.")
+    else:
+        result = result_of(values, describe_move(given, values, max_change))
+        if not _is_fairer(result.report.summary):
+            result = unchanged("No move within `max_change` that was tried made them fairer.")
+    if out is not None:
+        result.save(out)
+    return result
+
+
+def _is_fairer(summary: dict[str, Any]) -> bool:
+    change = summary["change"]
+    if change["verdict"] in ("rescaled", "constant"):
+        return False
+    if change["peer_gap_ratio"] is not None:
+        return change["peer_gap_ratio"] < 0
+    return change["ndcg"] > 0
+
+
+def _check_size(values: np.ndarray) -> None:
+    if len(values) > MAX_PEOPLE:
+        raise InputError(f"There are {len(values):,} people, and repair takes {MAX_PEOPLE:,}.")
+    if values.size > MAX_OUTPUTS:
+        raise InputError(
+            f"The outputs hold {values.size:,} numbers, and repair takes {MAX_OUTPUTS:,}."
+        )

@@ -1,0 +1,100 @@
+"""Training over snapshots: the last model, and the report on all of them."""
+
+import statistics
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+
+from redress_jax.analysis.outcomes import Outcomes, UtilityFigures
+from redress_jax.analysis.peers import Sampling
+from redress_jax.api.audit import audit_people
+from redress_jax.api.predict import predictions_frame
+from redress_jax.api.train_report import announce_training, finish_training, training_page
+from redress_jax.api.train_result import TrainResult
+from redress_jax.files.cache import fingerprint
+from redress_jax.fit.loop import first_fit
+from redress_jax.fit.options import TrainOptions
+from redress_jax.fit.resuming import resumable
+from redress_jax.inputs import graphs
+from redress_jax.inputs.people import People
+from redress_jax.inputs.similarity import OracleChoice
+from redress_jax.models.network import choose_network
+from redress_jax.models.stored import StoredModel
+from redress_jax.over_time.inputs import TimeInputs, make_time_inputs
+from redress_jax.over_time.padding import carried_over
+from redress_jax.over_time.snapshots import Timing
+from redress_jax.over_time.walk import Walk
+from redress_jax.report.timeline import Timeline, means
+from redress_jax.report.training import resolution_warnings
+
+
+def train_over_time(
+    people: People,
+    choice: OracleChoice,
+    options: TrainOptions,
+    timing: Timing,
+    keywords: Mapping[str, Any],
+    folder: Path | None,
+) -> TrainResult:
+    inputs = make_time_inputs(people, choice, options, timing, keywords["edge_weight"])
+    people, graph, last, preprocessing = inputs
+    task, tick = last.stage.task, preprocessing.time_tick
+    network = choose_network(options.backbone, task.level)
+    walk, settings = Walk(graph, network, tick), options.to_json(network.name)
+
+    def stored(params: Any) -> StoredModel:
+        params = carried_over(params, last.people, last.people, is_padded=False)
+        return StoredModel(task.name, task.classes, network, params, preprocessing)
+
+    def last_outputs(model: StoredModel) -> np.ndarray:
+        return model.outputs(last.people.ids, last.people.features, last.stage.adjacency)
+
+    like = first_fit(*walk.set_up(last), options.seed).state
+    last_outputs(stored(like.params))  # Refuses now a module whose weights cannot be carried over.
+    announce_training(people, keywords, settings)
+    with resumable(folder, lambda: _key(inputs, settings), like) as (saved, keep):
+        fitted, records = walk.run(saved, keep)
+        assert fitted.vanilla is not None and people.edges is not None
+        model, vanilla = stored(fitted.params), stored(fitted.vanilla.params)
+        is_vanilla = options.method_name == "vanilla"
+        timeline = Timeline(records, task.measure, options.k, tick, is_vanilla)
+        note = UtilityFigures(f"Its own utility needs later links. {timeline.mean_of('utility')}")
+        error = statistics.median(row["standard_error"] for row in records)
+        ending = " over time. The verdict is on the last model, with the edges until"
+        page = training_page(settings, f"{ending} {records[-1]['until']}.")
+        report = audit_people(
+            last.people.warning(resolution_warnings(error, options.max_utility_drop)),
+            last.similarity,
+            *(
+                Outcomes(last_outputs(each), "embedding", utility=note)
+                for each in ([model] if is_vanilla else [model, vanilla])
+            ),
+            sampling=Sampling(options.k, seed=options.seed),
+            page=replace(page, sections=[timeline.section()]),
+            extras={"time": {"mean": means(records), "snapshots": list(records)}},
+        )
+        adjacency = graphs.given_graph(graphs.recent_edges(people.edges, preprocessing))
+        outputs = model.outputs(people.ids, people.features, adjacency)
+        return finish_training(
+            model,
+            fitted._replace(vanilla=fitted.vanilla._replace(params=vanilla.params)),
+            settings | {"utility": task.measure},
+            predictions_frame(model, people.ids, outputs),
+            report,
+            [*timeline.statements(), "", "The last model, which is the one that is kept:"],
+            folder,
+        )
+
+
+def _key(inputs: TimeInputs, settings: dict[str, Any]) -> str:
+    """A hash of all that the walk depends on."""
+    people, graph, last, _ = inputs
+    features = vars(people.features) if sp.issparse(people.features) else people.features
+    arrays = jax.tree.leaves((graph.events, graph.snapshots, features, last.similarity.oracle))
+    return fingerprint(settings, pd.util.hash_array(people.ids.values), *map(np.asarray, arrays))

@@ -1,0 +1,1 @@
+"""Named datasets, the paper's protocol, and `compare`."""

@@ -1,0 +1,123 @@
+"""Comparing methods on a benchmark graph."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from redress_jax import progress
+from redress_jax.benchmark.datasets import load_dataset
+from redress_jax.benchmark.folder import RunFolder
+from redress_jax.benchmark.graph_files import Dataset
+from redress_jax.benchmark.jobs import method_name, run_job
+from redress_jax.benchmark.options import RunOptions
+from redress_jax.benchmark.paper import Cell
+from redress_jax.benchmark.protocol import PreparedDataset, Trial
+from redress_jax.benchmark.table import comparison_table
+from redress_jax.benchmark.trainer import Trainer
+from redress_jax.checks import MAX_SEED, check_choice, check_whole
+from redress_jax.core.oracles import Oracle
+from redress_jax.errors import InputError
+from redress_jax.fit.terms import anchors_for
+from redress_jax.keywords import gather
+from redress_jax.models.network import BACKBONES, choose_network
+from redress_jax.report.training import TradeOff, resolution_warnings
+from redress_jax.tasks import TASKS
+
+
+def compare(
+    dataset: str | os.PathLike[str] | Dataset = "generated",
+    *,
+    backbone: Any = None,
+    method: Any = "vanilla,redress",
+    oracle: str | Oracle = "cosine",
+    task: str | None = None,
+    seed: int | Iterable[int] = 0,
+    metric: str = "ndcg",
+    k: int = 10,
+    gamma: float = 1.0,
+    alpha: float | None = None,
+    max_utility_drop: float = 1.0,
+    utility: str | None = None,
+    fair_nodes: str | None = None,
+    out: str | os.PathLike[str] | None = None,
+    data_dir: str | os.PathLike[str] | None = None,
+) -> pd.DataFrame:
+    """Train methods on one dataset, and test their utility and fairness.
+
+    The keywords are the flags of `redress-jax run`; docs/run.md describes them all.
+
+    Args:
+      dataset: a name, the path of an .npz or .mat file, or what `load_dataset` returned.
+      backbone: a name; or your own Flax module, or a class that makes one from the number of
+        outputs. It is called as `module(graph, training)`.
+      method: one or several. Each is a name, or your own fairness loss,
+        `function(outputs, oracle, key)`, which is steered within the budget as that of "plus" is.
+      oracle: "cosine" (for nodes, on features propagated two hops), "raw-cosine", "jaccard", or
+        an `Oracle`.
+      seed: one or several. Each has its own split and weights.
+
+    Returns:
+      A row per method and seed, with the figures of results.json as fractions.
+    """
+    keywords = dict(locals())
+    methods = _by_name(method.split(",") if isinstance(method, str) else _several(method))
+    seeds = list(dict.fromkeys(check_whole("seed", each, 0, MAX_SEED) for each in _several(seed)))
+    if not (methods and seeds):
+        raise InputError("`method` and `seed` need at least one value each.")
+    data = dataset if isinstance(dataset, Dataset) else load_dataset(dataset, data_dir=data_dir)
+    prepared = PreparedDataset(data, check_choice("task", task or data.usual_task, TASKS))
+    level = TASKS[prepared.task].level
+    backbone = next(iter(BACKBONES[level])) if backbone is None else backbone
+    names = data.name, choose_network(backbone, level).name, prepared.add_oracle(oracle)
+    options = gather(RunOptions, keywords | {"cell": Cell(prepared.task, *names)})
+    folder = None if out is None else RunFolder(Path(out), options)
+
+    results: list[dict[str, Any]] = []
+    for number in seeds:
+        trainer = Trainer(Trial(prepared, number, options.utility), backbone)
+        if not results:
+            progress.tell(*_notices(trainer.trial, options))
+        for name, each in methods.items():
+            title = f"{options.cell} {name}, seed {number}"
+            progress.begin_job(title, len(results) + 1, len(seeds) * len(methods))
+            result, trained = run_job(trainer, each, options)
+            results.append(result | {"method": name})
+            trade_off = None
+            if trained.fit.checks:
+                fairness = trainer.task.fairness_name.format(metric=f"{options.metric.upper()}@{k}")
+                trade_off = TradeOff(trained.fit, max_utility_drop, trainer.task.measure, fairness)
+                warnings = resolution_warnings(trained.fit.error, max_utility_drop)
+                progress.tell(trade_off.statement(), *(f"Warning: {text}" for text in warnings))
+            if folder:
+                folder.add(results, trained.outputs, trainer.task, trade_off)
+    frame = pd.json_normalize(results, sep="_")
+    frame.attrs["table"] = comparison_table(options, trainer.task.measure, results)._asdict()
+    return frame
+
+
+def _several(given: Any) -> list[Any]:
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+
+
+def _by_name(methods: list[Any]) -> dict[str, Any]:
+    named: dict[str, Any] = {}
+    for method in dict.fromkeys(m.strip() if isinstance(m, str) else m for m in methods):
+        name = method_name(method)
+        # Two of a user's functions may have one name, as lambdas do.
+        named[f"{name} {len(named) + 1}" if name in named and callable(method) else name] = method
+    return named
+
+
+def _notices(trial: Trial, options: RunOptions) -> list[str]:
+    data, ranked = trial.data.dataset, trial.count(options.fair_nodes or "train")
+    lines = [f"{data.name}: {trial.data.size:,} nodes, {data.adjacency.nnz // 2:,} edges."]
+    if options.k >= ranked:
+        lines.append(
+            f"k is {options.k}, but {ranked} nodes are ranked: lists hold the {ranked - 1} others."
+        )
+    if anchors := anchors_for(ranked):
+        lines.append(f"The fairness loss uses {anchors:,} random anchor nodes per step.")
+    return lines

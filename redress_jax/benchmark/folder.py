@@ -1,0 +1,60 @@
+"""What a comparison writes."""
+
+import os
+import platform
+import re
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+from redress_jax.benchmark.options import RunOptions
+from redress_jax.benchmark.table import comparison_table
+from redress_jax.files.atomic import ensure_folder, replacing, write_json, write_text
+from redress_jax.fit.task import Task
+from redress_jax.report import plots
+from redress_jax.report.training import TradeOff
+from redress_jax.version import __version__
+
+FORMAT_VERSION = 1
+
+
+class RunFolder:
+    """Written after every job, so that an interrupted run keeps what it finished."""
+
+    def __init__(self, folder: Path, options: RunOptions) -> None:
+        ensure_folder(folder)
+        self._folder, self._options = folder, options
+
+    def add(
+        self,
+        results: list[dict[str, Any]],
+        outputs: np.ndarray,
+        task: Task,
+        trade_off: TradeOff | None,
+    ) -> None:
+        """`outputs` and `trade_off` belong to the last of `results`."""
+        name = re.sub(r"[^\w.-]", "-", f"{results[-1]['method']}-{results[-1]['seed']}")
+        with replacing(self._folder / f"outputs-{name}.npz") as scratch:
+            np.savez(scratch, format_version=FORMAT_VERSION, outputs=outputs, **task.split())  # type: ignore[arg-type]
+        if trade_off is not None:
+            plots.save(trade_off.plot(), self._folder / f"trade-off-{name}.png")
+        table = comparison_table(self._options, task.measure, results)
+        write_text(self._folder / "table.md", table.markdown())
+        write_text(self._folder / "table.tex", table.latex())
+        settings = self._options.to_json() | {"utility": task.measure}
+        header = {"format_version": FORMAT_VERSION, "settings": settings, **environment()}
+        write_json(self._folder / "results.json", {**header, "results": results})
+
+
+def environment() -> dict[str, Any]:
+    packages = ("jax", "jaxlib", "flax", "optax", "numpy", "scipy")
+    versions = {"redress_jax": __version__, "python": platform.python_version()}
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    device = jax.devices()[0]
+    return {
+        "versions": versions | {name: version(name) for name in packages},
+        "device": {"platform": device.platform, "kind": device.device_kind, "cpu_cores": cores},
+    }

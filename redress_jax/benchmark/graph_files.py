@@ -1,0 +1,100 @@
+"""The file layouts in which the benchmark graphs are published."""
+
+import zipfile
+import zlib
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import jraph
+import numpy as np
+import scipy.io
+import scipy.sparse as sp
+
+from redress_jax.errors import InputError
+from redress_jax.inputs.graphs import check_size
+from redress_jax.models.graph import dense_features, ordinary_graph, undirected
+
+_DAMAGE = (ValueError, TypeError, OSError, EOFError, zlib.error, zipfile.BadZipFile)
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """A benchmark graph, with its features as they are published."""
+
+    features: Any  # [n, f], dense or SciPy sparse
+    adjacency: sp.csr_array  # symmetric, unweighted, without self-loops
+    labels: np.ndarray | None  # [n] class numbers from 0
+    name: str = "generated"
+    usual_task: str = "node"
+
+    @cached_property
+    def graph(self) -> jraph.GraphsTuple:
+        """With dense features as `nodes`, each edge in both directions, and weights [m, 1]."""
+        return ordinary_graph(dense_features(self.features), self.adjacency)
+
+
+def read_npz(path: Path) -> Dataset:
+    """CSR parts `adj_*` and `attr_*`, and `labels`. Other keys may be pickled and stay unread."""
+    try:
+        with path.open("rb") as file, np.load(file, allow_pickle=False) as stored:
+
+            def matrix(prefix: str) -> Any:
+                if f"{prefix}_matrix" in stored:
+                    return stored[f"{prefix}_matrix"]
+                parts = tuple(stored[f"{prefix}_{part}"] for part in ("data", "indices", "indptr"))
+                return sp.csr_array(parts, shape=tuple(stored[f"{prefix}_shape"]))
+
+            return _dataset(matrix("attr"), matrix("adj"), stored.get("labels"))
+    except (KeyError, *_DAMAGE) as error:
+        raise InputError(
+            f"{path} does not hold a graph as the plain arrays adj_*, attr_* and labels, and "
+            f"nothing is unpickled: {error}"
+        ) from error
+
+
+def read_mat(path: Path) -> Dataset:
+    try:
+        keys = ("Attributes", "Network", "Label")
+        stored = scipy.io.loadmat(path, variable_names=keys, spmatrix=False)
+        return _dataset(stored["Attributes"], stored["Network"], stored.get("Label"))
+    except (
+        KeyError,
+        IndexError,
+        NotImplementedError,
+        scipy.io.matlab.MatReadError,
+        *_DAMAGE,
+    ) as error:
+        raise InputError(
+            f"{path} does not hold Network, Attributes and Label in MATLAB's format 7: {error}"
+        ) from error
+
+
+def read_pair_lists(edge_path: Path, feature_path: Path) -> Dataset:
+    """One file of (node, node) pairs and one of (node, feature) pairs."""
+    edges, held = (np.loadtxt(path, np.int64, ndmin=2) for path in (edge_path, feature_path))
+    size = 1 + max(edges.max(), held[:, 0].max())
+    features = sp.csr_array((np.ones(len(held), bool), held.T), (size, held[:, 1].max() + 1))
+    return Dataset(features.astype(np.float32), undirected(edges, size), None)
+
+
+def _dataset(features: Any, adjacency: Any, labels: Any) -> Dataset:
+    size = features.shape[0]
+    check_size(size, has_edges=True)
+    for matrix in filter(sp.issparse, (features, adjacency)):
+        matrix.check_format()  # SciPy trusts the indices that it is given.
+    if adjacency.shape != (size, size) or features.ndim != 2 or 0 in features.shape:
+        raise ValueError(f"the features are {features.shape}, and the graph {adjacency.shape}.")
+    features = sp.csr_array(features, dtype=np.float32)
+    if not np.isfinite(features.data).all():
+        raise ValueError("the features hold NaN or infinity.")
+    if labels is not None:
+        if labels.size != size or (labels != labels).any():
+            raise ValueError(f"each of the {size:,} nodes needs one label, not {labels.shape}.")
+        if labels.dtype.kind in "if" and labels.min() < 0:
+            raise ValueError("a label is negative. Every node needs a class, numbered from 0 or 1.")
+        labels = np.unique(labels.ravel(), return_inverse=True)[1]
+    # The protocol scales and reduces counts, and leaves signed features as they are.
+    features = dense_features(features) if (features.data < 0).any() else features
+    return Dataset(features, undirected(np.column_stack(adjacency.nonzero()), size), labels)

@@ -1,0 +1,74 @@
+"""The table of a comparison: means over seeds, beside the paper's figures."""
+
+from typing import Any
+
+import numpy as np
+
+from redress_jax.benchmark import paper
+from redress_jax.benchmark.options import RunOptions
+from redress_jax.fit.utility import UTILITIES
+from redress_jax.report.text_table import TextTable
+
+Result = dict[str, Any]
+NODE_SETS = {"train": "training nodes", "not-test": "all but the test nodes", "all": "all nodes"}
+
+
+def spread(percents: Any) -> str:
+    """The mean and, over several seeds, the standard deviation."""
+    deviation = f" ± {np.std(percents, ddof=1):.2f}" if len(percents) > 1 else ""
+    return f"{np.mean(percents):.2f}{deviation}"
+
+
+def comparison_table(options: RunOptions, utility: str, results: list[Result]) -> TextTable:
+    cell, metric, prefix = options.cell, options.metric, "paper_" * options.is_papers
+    groups: dict[str, dict[int, Result]] = {}
+    for result in results:
+        if "reference" in result:
+            groups.setdefault("early-stopped", {})[result["seed"]] = result["reference"]
+        groups.setdefault(result["method"], {})[result["seed"]] = result
+
+    columns = {"utility": UTILITIES[utility], f"{prefix}ndcg": "NDCG@10"}
+    columns |= {"shuffled_ndcg": "shuffled", "overlap": "top-10 overlap", f"{prefix}err": "ERR@10"}
+    if "probability_ndcg" in results[0] and "early-stopped" in groups:
+        columns |= {"probability_ndcg": "NDCG on probabilities", "peer_agreement": "same class"}
+    shows_paper = options.is_papers and utility == ("auc" if cell.task == "link" else "accuracy")
+    headings = ["method", *columns.values(), "time"]
+    headings += [f"paper: {UTILITIES[utility]} / {metric.upper()}@10"] * shows_paper
+    rows = []
+    for name, group in groups.items():
+        row = [name, *(spread([100 * each[key] for each in group.values()]) for key in columns)]
+        row.append(f"{np.mean([each['seconds'] for each in group.values()]):.1f} s")
+        if shows_paper:
+            found = paper.published(cell, metric, name)
+            row.append(f"{found.utility:.2f} / {found.fairness:.2f}" if found else "")
+        rows.append(row)
+    name = "generated graph (not real data)" if cell.dataset == "generated" else cell.dataset
+    seeds = ", ".join(map(str, sorted({result["seed"] for result in results})))
+    title = (
+        f"{name}, {cell.task} task, {cell.backbone}, {cell.oracle} oracle; "
+        f"test figures in percent, seed {seeds}"
+    )
+    return TextTable(title, headings, rows, _notes(options, results))
+
+
+def _notes(options: RunOptions, results: list[Result]) -> list[str]:
+    cell = options.cell
+    lines = [
+        "Shuffled is the NDCG of outputs dealt out at random. Overlap is the share of a node's "
+        "peers among its 10 nearest outputs."
+    ]
+    if cell.oracle == "cosine" and cell.task != "link":
+        lines.append("The cosine oracle is on features propagated two hops; raw-cosine's are not.")
+    if options.is_papers:
+        lines.append("NDCG and ERR follow the paper's conventions.")
+        if reason := paper.why_not_comparable(cell):
+            lines.append(f"The paper's fairness figures are not comparable here: {reason}.")
+    if lonely := max(result["nodes_without_peers"] for result in results):
+        fate = "count as 0" if options.is_papers else "are left out"
+        lines.append(f"Up to {lonely:,} nodes have no similar peer, and {fate}.")
+    if any("reference" in result for result in results):
+        lines.append("early-stopped is the vanilla model that the budget is held against.")
+    for key, nodes in NODE_SETS.items():
+        if methods := dict.fromkeys(r["method"] for r in results if r["fair_nodes"] == key):
+            lines.append(f"{', '.join(methods)}: the oracle is applied to {nodes}.")
+    return lines

@@ -1,0 +1,99 @@
+"""One backbone on one trial: fitting methods, which share their first phase, and testing them."""
+
+import time
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from redress_jax.benchmark.options import RunOptions
+from redress_jax.benchmark.protocol import Trial
+from redress_jax.core.gains import METRICS, PAPER_ERR
+from redress_jax.fit.loop import Fit, Method, fit
+from redress_jax.fit.methods import Goal
+from redress_jax.fit.scoring import fairness_figures
+from redress_jax.fit.step import Problem
+from redress_jax.models.network import choose_network
+
+
+class Trained(NamedTuple):
+    problem: Problem
+    fit: Fit
+    outputs: np.ndarray
+    seconds: float  # of training and tuning, with a shared phase counted in full
+    first_seconds: float  # of the first phase
+    tuning: dict[str, Any] | None = None  # what a baseline tried on validation data
+
+
+class Trainer:
+    def __init__(self, trial: Trial, backbone: Any) -> None:
+        self.trial, self.task = trial, trial.task
+        self.network = choose_network(backbone, self.task.level, self.task.width)
+        self.is_variational = self.network.name == "gae"
+        if self.is_variational:  # The authors halve its link loss.
+            self.task = replace(self.task, loss_scale=0.5)  # type: ignore[type-var]
+        self.problem = self.problem_on(trial.data.features)
+        self._first_phases: dict[Any, tuple[Fit, float]] = {}
+
+    def problem_on(self, features: Any) -> Problem:
+        return Problem(self.network, self.network.graph(features, self.trial.adjacency))
+
+    def goal(self, options: RunOptions, fair_nodes: str, *, is_scheduled: bool) -> Goal:
+        oracle, metric = options.cell.oracle, METRICS[options.metric]
+        scope = self.trial.scope(oracle, fair_nodes, options.k)
+        if not is_scheduled:
+            judged = self.trial.scope(oracle, "validation") if fair_nodes == "train" else None
+            return Goal(self.task, scope, options.max_utility_drop, metric, judged)
+        schedule = options.schedule
+        if options.is_papers:
+            # The paper sums over its training nodes. Among other nodes, the loss is as strong.
+            schedule = schedule._replace(scale=float(self.trial.count("train")))
+            metric = PAPER_ERR if options.metric == "err" else metric
+        return Goal(self.task, scope, options.max_utility_drop, metric, schedule=schedule)
+
+    def train(self, method: Method, problem: Problem | None = None) -> Trained:
+        """Every method begins without a fairness term, so equal beginnings are trained once."""
+        known = self._first_phases if problem is None else {}
+        problem, seed = problem or self.problem, self.trial.seed
+        first = method(problem, None)[0]
+        if (key := (first.epochs, type(first.control))) not in known:
+            started = time.perf_counter()
+            begun = fit(problem, lambda *_: [first], seed=seed)
+            known[key] = begun, time.perf_counter() - started
+        (begun, first_seconds), started = known[key], time.perf_counter()
+        fitted = fit(problem, method, seed=seed, resume=begun)
+        seconds = first_seconds + time.perf_counter() - started
+        return Trained(problem, fitted, problem.outputs(fitted.params), seconds, first_seconds)
+
+    def result(self, trained: Trained, oracle: str) -> dict[str, Any]:
+        """Every figure of a result, on the test part."""
+        problem, fitted, _, seconds, first_seconds, tuning = trained
+        result = self._figures(problem, fitted.params, seconds, oracle)
+        if fitted.vanilla is None:
+            return result | ({"chosen": tuning} if tuning else {})
+        chosen = fitted.chosen
+        return result | {
+            "reference": self._figures(problem, fitted.vanilla.params, first_seconds, oracle),
+            "chosen": {
+                "vanilla_epochs": fitted.vanilla.epoch,
+                "fair_epochs": chosen.epoch,
+                "gamma": chosen.gamma,
+            },
+        }
+
+    def _figures(
+        self, problem: Problem, params: Any, seconds: float, oracle: str
+    ) -> dict[str, Any]:
+        scope, outputs = self.trial.scope(oracle, "test"), problem.outputs(params)
+        figures: dict[str, Any] = {
+            "seconds": round(seconds, 2),
+            "utility": self.task.utility(outputs, "test").value,
+            **fairness_figures(outputs, scope),
+            "shuffled_ndcg": self.trial.shuffled_ndcg(oracle),
+            **self.task.figures(outputs, scope),
+        }
+        if self.is_variational:
+            sampled = problem.outputs(params, jax.random.key(self.trial.seed))
+            figures["sampled"] = fairness_figures(sampled, scope)
+        return figures

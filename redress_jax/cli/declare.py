@@ -1,0 +1,68 @@
+"""Turning a function of keywords into a command, with a flag for each."""
+
+import inspect
+from collections.abc import Callable, Collection
+from typing import Any
+
+import typer
+
+from redress_jax.cli.flags import Flag, Panel, files, fitting, people
+from redress_jax.keywords import flag_of
+
+PANELS: list[Panel] = [
+    fitting.BENCHMARK,
+    files.FILES,
+    people.COLUMNS,
+    people.SIMILARITY,
+    people.MEANING,
+    fitting.METHOD,
+    people.AUDITING,
+    fitting.TIME,
+    files.READING,
+    fitting.HOSTS,
+]
+FLAGS = {keyword: (title, flag) for title, flags in PANELS for keyword, flag in flags.items()}
+
+
+def with_flags(
+    *taken: str | Panel,
+    required: Collection[str] = (),
+    without: Collection[str] = (),
+    **reworded: str | Flag,
+) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Give a command these keywords and whole panels. `reworded` has its own help for some."""
+    wanted = {name for each in taken for name in ([each] if isinstance(each, str) else each[1])}
+    flags = {}
+    for name, (title, flag) in FLAGS.items():
+        if name in {*wanted, *required, *reworded} and name not in without:
+            own = reworded.get(name, flag)
+            flags[name] = title, flag._replace(help=own) if isinstance(own, str) else own
+
+    def decorate(function: Callable[..., None]) -> Callable[..., None]:
+        def command(**values: Any) -> None:
+            given = {name: value for name, value in values.items() if value is not None}
+            function(**{name: _parsed(flags[name][1], text) for name, text in given.items()})
+
+        parameters = [_parameter(name, *flags[name], name in required) for name in flags]
+        command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        command.__name__, command.__doc__ = function.__name__, function.__doc__
+        return command
+
+    return decorate
+
+
+def _parameter(name: str, panel: str, flag: Flag, is_required: bool) -> inspect.Parameter:
+    option = typer.Option(
+        ... if is_required else None,
+        flag_of(name),
+        metavar=flag.metavar,
+        help=flag.help,
+        rich_help_panel=panel,
+        show_default=False,
+    )
+    kind = inspect.Parameter.KEYWORD_ONLY
+    return inspect.Parameter(name, kind, default=option, annotation=flag.kind | None)
+
+
+def _parsed(flag: Flag, value: Any) -> Any:
+    return flag.parse(value) if flag.parse else value

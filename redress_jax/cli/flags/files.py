@@ -1,0 +1,27 @@
+"""Flags for files, and for how to read them."""
+
+from pathlib import Path
+
+from redress_jax.cli.flags import Flag, Panel
+
+FILES: Panel = (
+    "Files",
+    {
+        "model": Flag("FOLDER", "The folder that train wrote.", Path),
+        "nodes": Flag("FILE", "A table with one row per person, if there is one.", Path),
+        "outputs": Flag("FILE", "A model's scores, probabilities or embeddings.", Path),
+        "before": Flag("FILE", "Earlier outputs to compare with.", Path),
+        "edges": Flag("FILE", "A graph, as pairs of ids.", Path),
+        "edge_weight": Flag("COL", "The edges' weights, by name or position."),
+        "pairs": Flag("FILE", "Pairs of ids for a link model to score.", Path),
+        "out": Flag("PATH", "Where to write the results.", Path),
+    },
+)
+READING: Panel = (
+    "Ambiguous files",
+    {
+        "decimal": Flag("MARK", "The decimal mark: point or comma."),
+        "encoding": Flag("NAME", "For files not in UTF-8, such as cp1252."),
+        "sheet": Flag("NAME", "The sheet of a workbook."),
+    },
+)

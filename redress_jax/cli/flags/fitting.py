@@ -1,0 +1,63 @@
+"""Flags for what is fitted, and how."""
+
+from pathlib import Path
+
+from redress_jax.cli import parsing
+from redress_jax.cli.flags import Flag, Panel
+
+METHOD: Panel = (
+    "Method",
+    {
+        "method": Flag("NAME", "plus (default), redress, vanilla, or your own as module:name."),
+        "backbone": Flag(
+            "NAME", "sage (default), gcn, gat, sgc (classes), gae (links), or module:name."
+        ),
+        "max_utility_drop": Flag(
+            "POINTS", "The utility that fairness may cost. Default: 1.", float
+        ),
+        "utility": Flag("NAME", "accuracy or auc. Default: auc for two classes or links."),
+        "max_change": Flag(
+            "SHARE",
+            "The share of their spread that outputs may move: 0.1 (default) or 10%.",
+            parse=parsing.share_of_one,
+        ),
+        "seed": Flag("N", "Fixes every random choice. Default: 0.", int),
+    },
+)
+BENCHMARK: Panel = (
+    "Benchmark",
+    {
+        "dataset": Flag(
+            "NAME",
+            "generated (default), cs, phy, acm, cora, citeseer, blogcatalog, flickr, facebook, or "
+            "the path of an .npz or .mat file.",
+        ),
+        "data_dir": Flag("FOLDER", "Where dataset files are. Default: REDRESS_DATA.", Path),
+        "task": Flag("NAME", "node or link. Default: the dataset's."),
+        "metric": Flag("NAME", "What the fairness loss optimises: ndcg (default) or err."),
+        "gamma": Flag("WEIGHT", "Of redress's fairness loss. Default: 1.", float),
+        "alpha": Flag("SLOPE", "Of redress's sigmoid. Default: the paper's, or 10.", float),
+        "fair_nodes": Flag(
+            "NODES",
+            "Whom training applies the oracle to: train, not-test or all. Default: train for the "
+            "paper's methods, and all for the others.",
+        ),
+    },
+)
+TIME: Panel = (
+    "Links over time",
+    {
+        "edge_time": Flag("COL", "The edges' dates or times, by name or position."),
+        "snapshots": Flag("N", "Cut into N with as many edges each. Default: 10.", int),
+        "period": Flag("LENGTH", "Or cut by time, such as 30d, 2w or 12h."),
+        "window": Flag("N", "How many snapshots the model sees. Default: 3.", int),
+    },
+)
+HOSTS: Panel = (
+    "Several hosts",
+    {
+        "coordinator": Flag("HOST:PORT", "Where process 0 listens."),
+        "processes": Flag("N", "How many take part.", int),
+        "process_id": Flag("N", "This one's number, from 0.", int),
+    },
+)

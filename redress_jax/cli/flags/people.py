@@ -1,0 +1,40 @@
+"""Flags that say who the people are, who is similar, and what outputs mean for them."""
+
+from pathlib import Path
+
+from redress_jax.cli.flags import Flag, Panel
+
+COLUMNS: Panel = (
+    "Columns of the node table",
+    {
+        "id": Flag("COL", "The ids. Default: row numbers from 0."),
+        "label": Flag("COL", "The true outcomes."),
+        "unlabelled": Flag("VALUE", "The value that means no label."),
+        "group": Flag("COL", "The groups to report on."),
+        "split": Flag("COL", "train, validation or test. Default: 60/20/20 by class."),
+        "drop": Flag("COLS", "Columns to leave out, such as a,b.", list[str]),
+        "categorical": Flag("COLS", "Numbers that are really categories.", list[str]),
+        "fill": Flag("HOW", "Fill missing values: mean, median or zero."),
+    },
+)
+SIMILARITY: Panel = (
+    "Who is similar",
+    {
+        "oracle": Flag("NAME", "cosine on the features (default), or jaccard on --edges."),
+        "oracle_columns": Flag("COLS", "The cosine's columns and weights: age=2,income."),
+        "judgements": Flag("FILE", "Your own rows of id, id, similarity.", Path),
+        "k": Flag("N", "How many peers each person has. Default: 10.", int),
+    },
+)
+MEANING: Panel = (
+    "What the outputs mean",
+    {
+        "output_columns": Flag("COLS", "The columns that hold them.", list[str]),
+        "threshold": Flag("SCORE", "Where the decision turns; 0.5 for probabilities.", float),
+        "favourable": Flag("END", "The scores that help a person: high (default) or low."),
+    },
+)
+AUDITING: Panel = (
+    "The audit",
+    {"sample": Flag("N", "Audit N random people. Default: 5,000 if over 50,000.", int)},
+)

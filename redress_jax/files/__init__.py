@@ -1,0 +1,1 @@
+"""Writing files safely, the user's cache, and the model folder."""

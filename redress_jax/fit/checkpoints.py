@@ -1,0 +1,104 @@
+"""An unfinished fit on disk: one safetensors file, with its figures as JSON metadata."""
+
+import json
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+import safetensors
+import safetensors.numpy
+
+from redress_jax.errors import InputError, TrainingError
+from redress_jax.files.atomic import replacing
+from redress_jax.files.cache import fingerprint
+from redress_jax.fit.loop import Check, Fit, Vanilla
+from redress_jax.fit.step import State
+from redress_jax.steering import steer
+
+NAME = "checkpoint.safetensors"
+FORMAT_VERSION = 2
+SECONDS_BETWEEN_SAVES = 10.0
+
+
+class Saved(NamedTuple):
+    fit: Fit
+    records: tuple[dict[str, Any], ...] = ()  # whatever the caller keeps of earlier fits, as JSON
+
+
+class Checkpoint:
+    """The checkpoint in `folder` of the run whose data and settings hash to `key`."""
+
+    def __init__(self, folder: Path, key: str) -> None:
+        self.path, self._key = folder / NAME, key
+
+    def load(self, like: State) -> Saved | None:
+        """What was stored, if anything. Its state has the structure of `like`."""
+        if not self.path.exists():
+            return None
+        way_out = "delete that file to start afresh"
+        try:
+            with safetensors.safe_open(self.path, "numpy") as file:
+                stored = file.metadata()
+                arrays = [file.get_tensor(str(place)) for place in range(len(file.keys()))]
+            key, text, checksum = stored["key"], stored["figures"], stored["checksum"]
+            is_readable = stored["format_version"] == str(FORMAT_VERSION)
+        except (OSError, KeyError, TypeError, safetensors.SafetensorError) as error:
+            raise InputError(f"{self.path} is damaged: {way_out}.") from error
+        if key != self._key or not is_readable:
+            raise InputError(
+                f"{self.path} is from an unfinished run with other data, settings or version. "
+                f"Finish that run, choose another `out`, or {way_out}."
+            )
+        if checksum != fingerprint(text, *arrays):
+            raise InputError(f"{self.path} is damaged: {way_out}.")
+        place, vanilla, is_steered, checks, records = json.loads(text)
+        steering = steer().init(like.params, utility=0, fairness=0) if is_steered else None
+        structure = jax.tree.structure((like, like.params, steering))
+        state, params, steering = jax.tree.unflatten(structure, jax.device_put(arrays))
+        checks = tuple(map(Check._make, checks))
+        fit = Fit(state, place[0], place[1], Vanilla(params, *vanilla), steering, checks)
+        return Saved(fit, tuple(records))
+
+    def save(self, saved: Saved) -> None:
+        fit, records = saved
+        assert fit.vanilla is not None
+        trees = fit.state, fit.vanilla.params, fit.steering
+        arrays = [np.array(leaf, order="C") for leaf in jax.tree.leaves(trees)]
+        place, is_steered = (fit.phase, fit.phase_epoch), fit.steering is not None
+        text = json.dumps([place, fit.vanilla[1:], is_steered, fit.checks, records])
+        metadata = {"format_version": str(FORMAT_VERSION), "key": self._key, "figures": text}
+        metadata["checksum"] = fingerprint(text, *arrays)
+        named = {str(place): array for place, array in enumerate(arrays)}
+        with replacing(self.path) as scratch:
+            scratch.write_bytes(safetensors.numpy.save(named, metadata))
+
+    def discard(self) -> None:
+        self.path.unlink(missing_ok=True)
+
+    @contextmanager
+    def keeping(self) -> Iterator[Callable[[Saved], None]]:
+        """Yield a function that saves now and then. What it got last is saved on the way out."""
+        unsaved: Saved | None = None
+        saved_at = time.monotonic()
+
+        def keep(saved: Saved) -> None:
+            nonlocal unsaved, saved_at
+            unsaved = saved
+            if time.monotonic() - saved_at >= SECONDS_BETWEEN_SAVES:
+                self.save(saved)
+                unsaved, saved_at = None, time.monotonic()
+
+        try:
+            yield keep
+        except TrainingError:
+            # It would fail again, and stand in the way of a run with other settings.
+            unsaved = None
+            self.discard()
+            raise
+        finally:
+            if unsaved is not None:
+                self.save(unsaved)

@@ -1,0 +1,115 @@
+"""Training on every device that JAX sees, in one process or several.
+
+The edges and the rows to rank are split between devices. Weights, features and outputs are on
+each. Every process runs the same program on the same data, and so makes the same choices.
+"""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import jax
+import numpy as np
+from jax.experimental import multihost_utils
+from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
+
+from redress_jax.core.sharding import AXIS
+from redress_jax.core.sparse import SparseRows
+from redress_jax.errors import InputError, TrainingError
+
+# How long the others wait for a process to start, and for one that has gone silent.
+START_SECONDS, SILENCE_SECONDS = 300, 30
+# How long they wait at the end, while the first writes the report. JAX then aborts them all.
+REPORT_SECONDS = 24 * 3600
+
+
+def join(coordinator: str, processes: int, process_id: int) -> None:
+    """Join a run of several processes. Call this before any other use of JAX."""
+    host, _, port = coordinator.rpartition(":")
+    if not (host and port.isdecimal() and 0 < int(port) < 2**16):
+        raise InputError(f"`coordinator` is HOST:PORT, as in 127.0.0.1:7400, not {coordinator!r}.")
+    if processes < 2:
+        raise InputError("`coordinator` needs `processes` of at least 2.")
+    if not 0 <= process_id < processes:
+        raise InputError(f"`process_id` must be from 0 to {processes - 1}, not {process_id}.")
+    # A process that is told to end should end, not wait for the others to reach a safe point.
+    jax.config.update("jax_enable_preemption_service", False)
+    jax.distributed.initialize(
+        coordinator,
+        processes,
+        process_id,
+        coordinator_bind_address=coordinator,
+        cluster_detection_method="deactivate",
+        initialization_timeout=START_SECONDS,
+        heartbeat_timeout_seconds=SILENCE_SECONDS,
+        shutdown_timeout_seconds=REPORT_SECONDS,
+    )
+
+
+def is_leader() -> bool:
+    """Whether this is the one process that writes files."""
+    return jax.process_index() == 0
+
+
+def check_agreement(key: str) -> None:
+    """Refuse to go on unless every process has the same `key`, a hash of its data and state."""
+    if jax.process_count() > 1:
+        _compile_alike()
+        keys = multihost_utils.process_allgather(np.frombuffer(key.encode(), np.uint8))
+        if (keys != keys[:1]).any():
+            raise InputError(
+                "The processes differ in their data, settings or checkpoint. Give all the same "
+                "command, with `out` in a folder that they share."
+            )
+
+
+@contextmanager
+def everywhere() -> Iterator[Callable[[Any], Any]]:
+    """Within this, work is split over all devices. Yields a function that spreads a pytree."""
+    if jax.device_count() == 1:
+        yield lambda tree: tree
+        return
+    if jax.process_count() > 1:
+        _compile_alike()
+    mesh = Mesh(np.array(jax.devices()), (AXIS,), axis_types=(AxisType.Auto,))
+    with jax.set_mesh(mesh):
+        yield lambda tree: jax.tree.map(lambda part: _place(part, mesh), tree, is_leaf=_is_sparse)
+
+
+@contextmanager
+def naming_lost_processes() -> Iterator[None]:
+    """Turn the failure of an exchange between processes into an error that says what to do."""
+    try:
+        yield
+    except (jax.errors.JaxRuntimeError, ValueError) as error:
+        # The runtime's errors start with a status, whichever class they arrive as.
+        status = re.match(r"([A-Z_]{4,}):.*", str(error))
+        if jax.process_count() == 1 or not status or status[1] == "RESOURCE_EXHAUSTED":
+            raise
+        raise TrainingError(
+            "Another process was lost, or a device failed. Start all processes again to resume "
+            f"from the last checkpoint. JAX said: {status[0]}"
+        ) from error
+
+
+def _compile_alike() -> None:
+    # Programs record their call stacks. On JAX 0.12, two that differ only in those, as they do
+    # when hosts install in other folders, wait for each other for ever.
+    jax.config.update("jax_traceback_in_locations_limit", 0)
+
+
+def _is_sparse(part: Any) -> bool:
+    return isinstance(part, SparseRows)
+
+
+def _place(part: Any, mesh: Mesh) -> Any:
+    def put(array: Any, *axes: str) -> jax.Array:
+        values, sharding = np.asarray(array), NamedSharding(mesh, PartitionSpec(*axes))
+        return jax.make_array_from_callback(values.shape, sharding, lambda index: values[index])
+
+    if not _is_sparse(part):
+        return put(part) if isinstance(part, jax.Array) else part
+    chunks = {name: put(getattr(part, name), AXIS) for name in ("columns", "values", "owner")}
+    return replace(part, start=put(part.start), **chunks)

@@ -1,0 +1,44 @@
+"""What training on a user's data is asked for."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from redress_jax.analysis.peers import MAX_K
+from redress_jax.checks import MAX_SEED, check_choice, check_number, check_whole
+from redress_jax.fit.loop import Method
+from redress_jax.fit.methods import Goal, choose_method
+from redress_jax.fit.task import Task
+from redress_jax.fit.terms import Scope
+from redress_jax.fit.utility import UTILITIES
+
+
+@dataclass(frozen=True)
+class TrainOptions:
+    method: Any = "plus"
+    backbone: Any = "sage"
+    max_utility_drop: float = 1.0  # in points
+    utility: str | None = None  # None for the task's own
+    k: int = 10
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        choose_method(self.method)
+        # Plain values, because NumPy's scalars would not go into JSON.
+        vars(self).update(
+            max_utility_drop=check_number(
+                "max_utility_drop", self.max_utility_drop, 100, " points"
+            ),
+            utility=self.utility and check_choice("utility", self.utility, UTILITIES),
+            k=check_whole("k", self.k, 1, MAX_K),
+            seed=check_whole("seed", self.seed, 0, MAX_SEED),
+        )
+
+    @property
+    def method_name(self) -> str:
+        return choose_method(self.method)[0]
+
+    def method_for(self, task: Task, scope: Scope, **goal: Any) -> Method:
+        return choose_method(self.method)[1](Goal(task, scope, self.max_utility_drop, **goal))
+
+    def to_json(self, backbone_name: str) -> dict[str, Any]:
+        return vars(self) | {"method": self.method_name, "backbone": backbone_name}

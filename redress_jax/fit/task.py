@@ -1,0 +1,107 @@
+"""What a task provides. Training, the commands and the reports know tasks by this alone."""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar, NamedTuple, Protocol, Self
+
+import numpy as np
+import scipy.sparse as sp
+
+from redress_jax.analysis.outcomes import Outcomes
+from redress_jax.core.gains import Metric
+from redress_jax.fit.step import Loss
+from redress_jax.fit.terms import Judge, Scope
+from redress_jax.fit.utility import Utility
+from redress_jax.tables.labels import Categories, Split
+
+
+class Attempt(NamedTuple):
+    """What the fair epochs minimise."""
+
+    loss: Loss
+    term: Loss
+    weight_decay: float = 0.0
+
+
+class Reference(NamedTuple):
+    """The vanilla model, which the fair epochs go on from."""
+
+    outputs: np.ndarray
+    has_peaked: bool  # whether it had stopped improving before its epochs ran out
+
+
+class Task(Protocol):
+    name: ClassVar[str]  # as model folders and results store it
+    level: ClassVar[str]  # "node" or "link": what is predicted, and so which backbones serve
+    tested_on: ClassVar[str]  # completes "The model was tested on ..."
+    weight_decay: ClassVar[float]
+    initial_gamma: ClassVar[float]
+
+    @classmethod
+    def of_people(
+        cls,
+        labels: Categories | None,
+        given: Split | None,
+        adjacency: sp.csr_array | None,
+        rng: np.random.Generator,
+        measure: str | None,
+    ) -> tuple[Self, list[str]]:
+        """The task on a user's data, and notices about its split."""
+
+    @classmethod
+    def of_dataset(
+        cls,
+        labels: np.ndarray | None,
+        shares: tuple[float, float, float],
+        adjacency: sp.csr_array,
+        rng: np.random.Generator,
+        measure: str | None,
+    ) -> Self:
+        """The task on a benchmark graph. Any split of the nodes has these `shares`."""
+
+    @staticmethod
+    def prediction_columns(outputs: np.ndarray, classes: Sequence[str]) -> dict[str, Any]:
+        """What `predict` gives for each person."""
+
+    @property
+    def measure(self) -> str:
+        """The name of the utility."""
+
+    @property
+    def classes(self) -> tuple[str, ...]: ...
+
+    @property
+    def width(self) -> int:
+        """The number of outputs per node; 0 if any will do."""
+
+    @property
+    def fairness_name(self) -> str:
+        """What the judge measures, with `{metric}` for the name of NDCG or ERR."""
+
+    def split(self) -> dict[str, np.ndarray]:
+        """The whole split, by name."""
+
+    def nodes(self, part: str) -> np.ndarray | None:
+        """The nodes of "train", "validation" or "test"; None if every part has them all."""
+
+    def visible(self, adjacency: sp.csr_array) -> sp.csr_array:
+        """The edges of the whole graph that training may see."""
+
+    def loss(self) -> Loss: ...
+
+    def utility(self, outputs: np.ndarray, part: str) -> Utility: ...
+
+    def plus_term(self, scope: Scope, metric: Metric) -> Loss: ...
+
+    def judge(self, scope: Scope, metric: Metric) -> Judge:
+        """Fairness on validation data."""
+
+    def attempts(
+        self, term: Loss, scope: Scope, judge: Judge, vanilla: Reference
+    ) -> Sequence[Attempt]:
+        """The fair epochs with this task's guards. Each runs only if none before it succeeded."""
+
+    def figures(self, outputs: np.ndarray, scope: Scope) -> dict[str, float]:
+        """Test figures of its own for a comparison of methods."""
+
+    def outcomes(self, outputs: np.ndarray, favourable: str | None) -> Outcomes:
+        """The outputs as a report reads them."""

@@ -1,0 +1,1 @@
+"""From checked columns to people, their graph and their oracle."""

@@ -1,0 +1,104 @@
+"""The features and the graph that a model sees, checked alike for training and for predicting."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from redress_jax.core.builders import cosine_oracle
+from redress_jax.errors import InputError
+from redress_jax.inputs.people import People
+from redress_jax.models.graph import undirected
+from redress_jax.models.stored import Preprocessing
+from redress_jax.models.structure import STATIC_SCALE
+from redress_jax.tables.dates import name_time
+from redress_jax.tables.edges import EdgeList
+
+NEIGHBOURS = 10
+MAX_PEOPLE = 1_000_000
+MAX_EDGES = 20_000_000
+# The exact search for neighbours is quadratic.
+MAX_PEOPLE_WITHOUT_EDGES = 200_000
+
+
+def check_size(people: int, *, has_edges: bool) -> None:
+    if people > MAX_PEOPLE:
+        raise InputError(f"There are {people:,} people, over the limit of {MAX_PEOPLE:,}.")
+    if people > MAX_PEOPLE_WITHOUT_EDGES and not has_edges:
+        raise InputError(
+            f"There are {people:,} people, and a nearest-neighbour graph is built for at most "
+            f"{MAX_PEOPLE_WITHOUT_EDGES:,}. Use fewer rows, or train with `edges`."
+        )
+
+
+def check_features(features: Any) -> None:
+    values = features.data if sp.issparse(features) else features
+    largest = np.finfo(np.float32).max
+    if 0 in features.shape:
+        raise InputError(f"`nodes` is empty: it has shape {features.shape}.")
+    if values.size and not (-largest <= values.min() and values.max() <= largest):
+        raise InputError("`nodes` holds NaN, infinity or numbers too large for float32.")
+
+
+def check_edge_count(edges: EdgeList) -> None:
+    if len(edges.pairs) > MAX_EDGES:
+        raise InputError(f"There are {len(edges.pairs):,} edges, over the limit of {MAX_EDGES:,}.")
+
+
+def is_link(edges: EdgeList) -> np.ndarray:
+    """Which rows are neither self-loops nor of weight 0."""
+    is_pair = edges.pairs[:, 0] != edges.pairs[:, 1]
+    return is_pair if edges.weights is None else is_pair & (np.float32(edges.weights) > 0)
+
+
+def given_graph(edges: EdgeList) -> sp.csr_array:
+    check_edge_count(edges)
+    return undirected(edges.pairs, len(edges.ids), edges.weights)
+
+
+def describe_preprocessing(people: People, edge_weight: str | int | None) -> Preprocessing:
+    return Preprocessing(
+        0 if people.features is None else people.features.shape[1],
+        people.encoder,
+        None if people.table is None else people.ids.column,
+        None if edge_weight is None else str(edge_weight),
+        NEIGHBOURS if people.edges is None else None,
+        STATIC_SCALE if people.features is None else 0.0,
+    )
+
+
+def recent_edges(edges: EdgeList, preprocessing: Preprocessing) -> EdgeList:
+    """Those that a model looks at: for one over time, its window before the newest link."""
+    span, tick = preprocessing.time_span, preprocessing.time_tick
+    if span is None:
+        return edges
+    assert edges.times is not None
+    if (tick is None) != (edges.tick is None):
+        kinds = ["plain numbers" if one is None else "dates" for one in (tick, edges.tick)]
+        raise InputError(f"The times in training were {kinds[0]}, but these are {kinds[1]}.")
+    if tick and edges.tick:
+        span *= tick / edges.tick
+    newest = edges.times[is_link(edges)].max(initial=edges.times.min())
+    rows = np.flatnonzero((newest - edges.times <= span) & (edges.times <= newest))
+    pairs, times = edges.pairs[rows], edges.times[rows]
+    notice = (
+        f"The model's window, from {name_time(times.min(), edges.tick)} to "
+        f"{name_time(newest, edges.tick)}, holds {len(rows):,} of the {len(edges.pairs):,} edges "
+        f"and {len(np.unique(pairs)):,} of the {len(edges.ids):,} people."
+    )
+    weights = None if edges.weights is None else edges.weights[rows]
+    return EdgeList(pairs, edges.ids, weights, times, edges.tick, (*edges.notices, notice))
+
+
+def neighbour_graph(features: Any, count: int) -> tuple[sp.csr_array, str]:
+    """Everybody linked with the `count` others of the highest cosine, and a notice of it."""
+    size = features.shape[0]
+    nearest = np.zeros((size, 0), int)
+    if size > 1 and (ideal := cosine_oracle(features).prepare(count).ideal):
+        nearest = np.asarray(ideal.indices)
+    pairs = np.column_stack([np.repeat(np.arange(size), nearest.shape[1]), nearest.ravel()])
+    notice = (
+        f"Built a nearest-neighbour graph in place of `edges`: each person is linked with the "
+        f"{nearest.shape[1]} most similar in the table, so results depend on who else is in it."
+    )
+    return undirected(pairs, size), notice

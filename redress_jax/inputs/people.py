@@ -1,0 +1,264 @@
+"""An analyst's node table as people: their ids, labels, groups, split, edges and features."""
+
+import os
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+
+from redress_jax import progress
+from redress_jax.errors import InputError
+from redress_jax.tables.edges import EdgeList, read_edges
+from redress_jax.tables.features import Encoder, NoFeaturesError, fit_encoder
+from redress_jax.tables.ids import Ids, read_ids
+from redress_jax.tables.labels import Categories, Split, read_groups, read_labels, read_split
+from redress_jax.tables.reading import TableLike, read_table
+from redress_jax.tables.table import ReadOptions, Table
+
+Names = str | Sequence[str] | None
+"""Column names: a sequence, or one text with commas between them."""
+
+COLUMNS_TOLD = 40
+_ID_NAME = re.compile(r"(?i:(.*[ _.-])?id)|.*[a-z]I[dD]")
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The roles of a node table's columns. `label`, `group` and `split` may also be arrays."""
+
+    id: str | None = None
+    label: Any = None
+    group: Any = None
+    split: Any = None
+    unlabelled: Any = None
+    drop: Names = None
+    categorical: Names = None
+    fill: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class People:
+    """Everybody in a node table. Each step returns a copy, with its notices added."""
+
+    ids: Ids
+    columns: Columns
+    reading: ReadOptions
+    table: Table | None = None  # None for a ready feature matrix
+    labels: Categories | None = None
+    groups: Categories | None = None
+    split: Split | None = None
+    edges: EdgeList | None = None
+    encoder: Encoder | None = None
+    features: Any = None  # [people, features], dense or SciPy sparse
+    notices: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()  # notices that belong beside the verdict
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def noting(self, notices: Iterable[str]) -> "People":
+        return replace(self, notices=tuple(dict.fromkeys((*self.notices, *notices))))
+
+    def warning(self, warnings: Iterable[str]) -> "People":
+        return replace(self, warnings=(*self.warnings, *warnings))
+
+    def column_notes(self) -> dict[str, str]:
+        """What was made of each column of the node table."""
+        notes = {} if self.ids.column is None else {self.ids.column: "the ids"}
+        for role, found in (("group", self.groups), ("label", self.labels)):
+            if found is not None:
+                counts = [f"{name!r}: {count:,}" for name, count in found.counts.items()]
+                counts[8:] = ["..."] * (len(counts) > 8)
+                counts += [f"none: {found.missing:,}"] * bool(found.missing)
+                notes[found.column] = f"the {role} ({', '.join(counts)})"
+        if self.table is not None and isinstance(self.columns.split, str):
+            notes[self.table.column(self.columns.split)] = "the split"
+        return notes | (self.encoder.descriptions if self.encoder else {})
+
+    def announce(self, source: TableLike) -> None:
+        """Tell what was read, and what was made of each column."""
+        origin = f" from {source}" if isinstance(source, str | os.PathLike) else ""
+        progress.tell(f"Read {len(self):,} people{origin}.")
+        notes = list(self.column_notes().items())
+        width = min(max((len(name) for name, _ in notes[:COLUMNS_TOLD]), default=0), 32)
+        progress.tell(*(f"  {name:<{width}}  {note}" for name, note in notes[:COLUMNS_TOLD]))
+        if more := len(notes[COLUMNS_TOLD:]):
+            progress.tell(f"  ... and {more:,} more, which the report lists.")
+
+    def with_edges(self, source: TableLike, **columns: Any) -> "People":
+        """`columns` are the `weight` and `time` of `read_edges`."""
+        edges = read_edges(source, self.ids, self.reading, **columns)
+        return replace(self, edges=edges).noting(edges.notices)
+
+    def with_features(
+        self, *, rows: np.ndarray | None = None, exclude: Iterable[str] = ()
+    ) -> "People":
+        """Encode every column that has no other role, learning scales from `rows` if given."""
+        table, columns = self.table, self.columns
+        if table is None:
+            if self.features is None:
+                raise InputError("Features are needed: pass the people's table as `nodes`.")
+            return self
+        roles = (columns.id, columns.label, columns.group, columns.split)
+        encoder = fit_encoder(
+            table,
+            exclude=[*(role for role in roles if isinstance(role, str)), *exclude],
+            drop=split_names(columns.drop, table),
+            categorical=split_names(columns.categorical, table),
+            fill=columns.fill,
+            rows=rows,
+        )
+        features, notices = encoder.transform(table)
+        notices += [
+            f"Column {column.name!r} is a feature. If it holds ids, pass it to `id` or `drop`."
+            for column in encoder.columns
+            if _ID_NAME.fullmatch(column.name)
+        ]
+        return replace(self, encoder=encoder, features=features).noting(
+            [*encoder.notices, *notices]
+        )
+
+    def with_any_features(self, *, rows: np.ndarray | None = None) -> "People":
+        """`with_features` for predicting links, which can do without."""
+        notice = "With no feature columns, the model's features come from the graph alone."
+        if self.table is None:
+            return self.noting([notice] * (self.features is None))
+        try:
+            return self.with_features(rows=rows)
+        except NoFeaturesError as error:
+            return self.noting([str(error), notice])
+
+    def subset(self, rows: np.ndarray) -> "People":
+        """These people alone, for a report. They have no edges, labels or split."""
+        table, groups = self.table, self.groups
+        if table is not None:
+            cells = {name: column.take(rows) for name, column in table.cells.items()}
+            table = replace(table, cells=cells, lines=table.lines[rows])
+        return People(
+            replace(self.ids, texts=self.ids.texts.take(rows)),
+            self.columns,
+            self.reading,
+            table,
+            groups=groups and replace(groups, codes=groups.codes[rows]),
+            encoder=self.encoder,
+            features=None if self.features is None else self.features[rows],
+            notices=self.notices,
+        )
+
+
+def people_of_edges(source: TableLike, reading: ReadOptions, **columns: Any) -> People:
+    """The people that an edge list names. `columns` are the `weight` and `time` of `read_edges`."""
+    edges = read_edges(source, None, reading, **columns)
+    return People(edges.ids, Columns(), reading, edges=edges, notices=edges.notices)
+
+
+def read_people(
+    nodes: TableLike, columns: Columns | None = None, reading: ReadOptions | None = None
+) -> People:
+    """Read a file or a data frame, leaving its features for `with_features`.
+
+    An array or a SciPy matrix is taken as ready features, and a number as so many people.
+    """
+    columns, reading = columns or Columns(), reading or ReadOptions()
+    if is_table(nodes):
+        table = read_table(nodes, reading, name="the node table")
+        people = People(read_ids(table, columns.id), columns, reading, table, notices=table.notices)
+        for flag, names in (("`drop`", columns.drop), ("`categorical`", columns.categorical)):
+            for name in split_names(names, table):
+                table.column(name, flag)
+    elif columns.id or columns.drop or columns.categorical or columns.fill:
+        raise InputError(
+            "`id`, `drop`, `categorical` and `fill` need a table or data frame as `nodes`."
+        )
+    elif isinstance(nodes, int):
+        people = People(Ids.row_numbers(nodes), columns, reading)
+    else:
+        features = as_matrix(nodes)
+        people = People(Ids.row_numbers(features.shape[0]), columns, reading, features=features)
+    if len(people) < 2:
+        raise InputError(f"Comparing people needs at least 2 of them, but there is {len(people)}.")
+
+    if columns.label is not None:
+        labels = read_labels(*_column(people, columns.label, "label"), columns.unlabelled)
+        people = replace(people, labels=labels).noting(labels.notices)
+    elif columns.unlabelled is not None:
+        raise InputError("`unlabelled` needs `label`.")
+    if columns.group is not None:
+        groups = read_groups(*_column(people, columns.group, "group"))
+        people = replace(people, groups=groups).noting(groups.notices)
+    if columns.split is not None:
+        people = replace(people, split=read_split(*_column(people, columns.split, "split")))
+    if isinstance(nodes, pd.DataFrame):
+        _refuse_copied_roles(nodes, columns, split_names(columns.drop, people.table))
+    return people
+
+
+def is_table(nodes: TableLike) -> bool:
+    """Whether `nodes` has named columns to encode, and so is not ready features."""
+    return isinstance(nodes, str | os.PathLike | pd.DataFrame | pd.Series | Table)
+
+
+def split_names(names: Names, table: Table | None = None) -> list[str]:
+    """Split at commas, but not a name that `table` has with its comma."""
+    found = []
+    for text in [names] if isinstance(names, str) else names if names is not None else ():
+        is_whole = table is not None and table.find(str(text))
+        found += [str(text)] if is_whole else [part.strip() for part in str(text).split(",")]
+    return [name for name in found if name]
+
+
+def _column(people: People, given: Any, role: str) -> tuple[Table, str]:
+    """The table and column that hold a role, which is given by name or as values."""
+    if isinstance(given, str):
+        if people.table is None:
+            raise InputError(
+                f"`{role}` names a column, so it needs a table as `nodes` (or else an array)."
+            )
+        return people.table, given
+    values = np.asarray(given)
+    if values.shape not in ((len(people),), (len(people), 1)):
+        raise InputError(
+            f"`{role}` must be a column name or one value for each of the {len(people):,} people, "
+            f"but has shape {values.shape}."
+        )
+    if people.table is not None and people.table.find(str(getattr(given, "name", ""))):
+        raise InputError(
+            f"`{role}` is also the column {given.name!r} of `nodes`. Pass that name, so that the "
+            "column stays out of the features."
+        )
+    # The row numbers keep a row with a missing value from passing for a blank one.
+    frame = pd.DataFrame({"row": np.arange(len(people)), role: values.ravel()})
+    return read_table(frame, name=f"`{role}`"), role
+
+
+def _refuse_copied_roles(nodes: pd.DataFrame, columns: Columns, dropped: list[str]) -> None:
+    """A role that is given as the values of a column would leave that column among the features."""
+    roles = {"label": columns.label, "group": columns.group, "split": columns.split}
+    named = [*dropped, columns.id, *(given for given in roles.values() if isinstance(given, str))]
+    for role, given in roles.items():
+        if given is None or isinstance(given, str):
+            continue
+        values = pd.Series(np.asarray(given).ravel())
+        for name, column in nodes.items():
+            if str(name) not in named and values.equals(pd.Series(column.to_numpy())):
+                raise InputError(
+                    f"`{role}` is also the column {name!r} of `nodes`. Pass that name, so that the "
+                    "column stays out of the features."
+                )
+
+
+def as_matrix(nodes: Any) -> Any:
+    try:
+        matrix = sp.csr_array(nodes) if sp.issparse(nodes) else np.asarray(nodes)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"`nodes` is not a table or a matrix: {error}") from error
+    if matrix.ndim != 2 or matrix.dtype.kind not in "biuf":
+        raise InputError(
+            "`nodes` must be a path, a data frame or a matrix of numbers [people, features], but "
+            f"has shape {matrix.shape} and type {matrix.dtype}."
+        )
+    return matrix

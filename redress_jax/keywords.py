@@ -1,0 +1,41 @@
+"""Keywords: gathered into groups, and named in messages, which the command shows as flags."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import fields
+from typing import Any, TypeVar
+
+Group = TypeVar("Group")
+_FLAGS: ContextVar[Collection[str]] = ContextVar("flags", default=())
+
+
+def gather(group: type[Group], keywords: Mapping[str, Any]) -> Group:
+    """A dataclass of options, from those of a verb's `keywords` that it has a field for."""
+    names = (field.name for field in fields(group))  # type: ignore[arg-type]
+    return group(**{name: keywords[name] for name in names if name in keywords})
+
+
+def flag_of(keyword: str) -> str:
+    return "--" + keyword.replace("_", "-")
+
+
+@contextmanager
+def spelled_as_flags(keywords: Collection[str]) -> Iterator[None]:
+    token = _FLAGS.set(keywords)
+    try:
+        yield
+    finally:
+        _FLAGS.reset(token)
+
+
+def spell(text: str) -> str:
+    """`text` for its reader: under the command, `fill='mean'` becomes --fill mean."""
+
+    def as_flag(found: re.Match[str]) -> str:
+        if found[1] not in _FLAGS.get():
+            return found[0]
+        return f"{flag_of(found[1])} {found[2]}" if found[2] else flag_of(found[1])
+
+    return re.sub(r"`([a-z_]+)(?:='?([^`]*?)'?)?`", as_flag, text)

@@ -1,1 +1,0 @@
-"""Graphs, backbones, tasks, methods and the one training step."""

@@ -1,0 +1,1 @@
+"""Message passing, the backbones, and the stored model."""

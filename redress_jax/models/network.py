@@ -1,0 +1,134 @@
+"""A Flax module as a model that can be fitted: one of the backbones, or a user's own."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import jraph
+import scipy.sparse as sp
+from jax import Array
+
+from redress_jax.errors import InputError
+from redress_jax.models import graph as graphs
+from redress_jax.models.backbones import GAE, SAGE, SGC, LinkGCN, NodeGCN
+from redress_jax.models.gat import GAT
+from redress_jax.own_parts import check_arguments, choose_part
+
+# By what is predicted, and by name. Each takes the number of outputs that the task needs.
+BACKBONES: dict[str, dict[str, Callable[[int], nn.Module]]] = {
+    "node": {"sgc": SGC, "gcn": NodeGCN, "sage": SAGE, "gat": GAT},
+    "link": {
+        "gcn": lambda _: LinkGCN(),
+        "gae": lambda _: GAE(),
+        "sage": lambda _: SAGE(symmetric=True, starts_as_gcn=True),
+        "gat": lambda _: GAT(),
+    },
+}
+EMBEDDING_WIDTH = 32
+
+
+@dataclass(frozen=True)
+class Network:
+    name: str
+    module: nn.Module
+
+    def graph(self, features: Any, adjacency: sp.csr_array, capacity: int = 0) -> jraph.GraphsTuple:
+        """The module's input. `capacity` is as in `packed_graph`."""
+        if self.module.packs_edges:
+            return graphs.packed_graph(features, adjacency, capacity=capacity)
+        return graphs.ordinary_graph(graphs.pack_features(features), adjacency)
+
+    def init(self, key: Array, inputs: jraph.GraphsTuple) -> Any:
+        return self.module.init(key, inputs, False)["params"]
+
+    def apply(
+        self, params: Any, inputs: jraph.GraphsTuple, key: Array | None = None
+    ) -> tuple[Array, Any]:
+        streams = {} if key is None else {"noise": key, "dropout": key}
+        outputs, sown = self.module.apply(
+            {"params": params}, inputs, key is not None, rngs=streams, mutable="penalties"
+        )
+        return outputs, sum(jax.tree.leaves(sown))
+
+    def to_json(self) -> dict[str, Any]:
+        # Every field is stored, so that a release with other defaults builds the same network.
+        names = [
+            field.name for field in fields(self.module) if field.name not in ("parent", "name")
+        ]
+        return {"name": self.name, "fields": {name: getattr(self.module, name) for name in names}}
+
+
+@dataclass(frozen=True)
+class OwnNetwork(Network):
+    """A user's module. It gets an ordinary graph, and may return one with the outputs as nodes."""
+
+    width: int  # of the outputs that the task needs; 0 for any
+
+    # By identity, because a module's fields may be lists or arrays, which have no hash.
+    def __hash__(self) -> int:
+        return id(self.module)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, OwnNetwork) and (id(other.module), other.width) == (
+            id(self.module),
+            self.width,
+        )
+
+    def graph(self, features: Any, adjacency: sp.csr_array, capacity: int = 0) -> jraph.GraphsTuple:
+        return graphs.ordinary_graph(graphs.dense_features(features), adjacency)
+
+    def init(self, key: Array, inputs: jraph.GraphsTuple) -> Any:
+        variables = nn.unbox(self.module.init(key, inputs, False))
+        if set(variables) - {"penalties"} != {"params"}:
+            raise InputError(
+                f"Your `backbone` must have parameters and no other state, but has "
+                f"{sorted(variables) or 'none'}. In place of nn.BatchNorm, use nn.LayerNorm."
+            )
+        return variables["params"]
+
+    def apply(
+        self, params: Any, inputs: jraph.GraphsTuple, key: Array | None = None
+    ) -> tuple[Array, Any]:
+        outputs, penalty = super().apply(params, inputs, key)
+        outputs = outputs.nodes if isinstance(outputs, jraph.GraphsTuple) else outputs
+        size, shape = len(inputs.nodes), tuple(getattr(outputs, "shape", []))
+        if len(shape) != 2 or shape != (size, self.width or max(shape[1], 2)):
+            raise InputError(
+                f"Your `backbone` must return a row of {self.width or 'at least 2'} outputs for "
+                f"each of the {size:,} nodes, but returns {shape or type(outputs).__name__}."
+            )
+        return outputs.astype(jnp.float32), penalty
+
+    def to_json(self) -> dict[str, Any]:
+        """Only a description, to recognise the module by. No code is stored."""
+        plain = bool | int | float | str
+        stated = {k: v for k, v in super().to_json()["fields"].items() if isinstance(v, plain)}
+        return {"name": "own", "fields": {"class": type(self.module).__name__, "with": str(stated)}}
+
+
+def choose_network(backbone: Any, level: str, width: int = 0) -> Network:
+    """From a name, a Flax module, or a class or function that makes one from the width."""
+    others = {name for names in BACKBONES.values() for name in names} - set(BACKBONES[level])
+    if isinstance(backbone, str) and backbone.lower() in others:
+        raise InputError(
+            f"The backbone {backbone!r} does not serve the {level} task. "
+            f"Choose from {', '.join(BACKBONES[level])}."
+        )
+    name, own = choose_part("backbone", backbone, BACKBONES[level])
+    if own is None:
+        return Network(name, BACKBONES[level][name](width))
+    if not isinstance(own, nn.Module):
+        try:
+            own = own(width or EMBEDDING_WIDTH)
+        except (TypeError, ValueError, AttributeError) as error:
+            own = error
+    if not isinstance(own, nn.Module):
+        raise InputError(
+            "`backbone` must be a Flax linen module, or make one from the number of outputs, but "
+            f"{name} gave {own!r:.200}. For other models, such as NNX's, use `redress_jax.steer`."
+        )
+    check_arguments("backbone", own.__call__, "graph", "training")
+    return OwnNetwork(name, own, width)

@@ -1,0 +1,37 @@
+"""How far a repair moved the outputs, in words."""
+
+import numpy as np
+
+from redress_jax.tables.outputs import Outputs
+from redress_jax.tasks.move_bounds import relative_change
+
+OUTLIER_FACTOR = 5
+
+
+def describe_move(given: Outputs, values: np.ndarray, max_change: float) -> list[str]:
+    moves = values - given.values
+    person, column = np.unravel_index(np.abs(moves).argmax(), moves.shape)
+    old, new = given.values[person, column], values[person, column]
+    # Enough digits to show the move, even beside a large offset.
+    digits = 3 + int(np.log10(max(abs(old), abs(new)) / abs(new - old)).clip(0, 14))
+    who = f"{given.ids.column or 'row'} {given.ids.texts[int(person)].as_py()}"
+    return [
+        f"Moved the outputs by {100 * relative_change(given.values, values):.3g}% of their spread, "
+        f"of at most {100 * max_change:.3g}%. The largest single move is {new - old:+.3g}: "
+        f"{given.columns[column]!r} of {who} went from {old:.{digits}g} to {new:.{digits}g}.",
+        "Each result depends on who else is in the file. Repair again when people are added or "
+        "removed, and expect the others' outputs to change too.",
+    ]
+
+
+def outlier_warnings(given: Outputs, values: np.ndarray, max_change: float) -> list[str]:
+    """A few extreme outputs inflate the spread, and so what everybody else may move."""
+    typical = np.median(np.abs(given.values - np.median(given.values, axis=0)).sum(axis=1))
+    moved = np.median(np.abs(values - given.values).sum(axis=1))
+    if given.kind == "probabilities" or not 0 < OUTLIER_FACTOR * max_change * typical < moved:
+        return []
+    return [
+        "A few extreme outputs make up most of the spread, so the typical person moved "
+        f"by {moved / typical:,.0%} of the typical distance from the median. If those are codes "
+        "for a missing value, remove them; otherwise consider a smaller `max_change`."
+    ]

@@ -1,0 +1,67 @@
+"""What a fit under a budget chose, in words and as a plot."""
+
+from typing import NamedTuple
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from redress_jax.fit.loop import Fit
+from redress_jax.fit.utility import UTILITIES
+from redress_jax.report import plots
+
+
+class TradeOff(NamedTuple):
+    fit: Fit
+    max_utility_drop: float
+    utility: str
+    fairness: str  # its name
+
+    @property
+    def is_ratio(self) -> bool:
+        """Whether the fit judged by minus the peer-gap ratio. People are shown the ratio itself."""
+        return self.fit.checks[0].fairness < 0
+
+    def statement(self) -> str:
+        vanilla, chosen = self.fit.checks[0], self.fit.chosen
+        budget = f"{self.max_utility_drop:g}-point budget"
+        if not chosen.epoch:
+            return (
+                f"Nothing fairer than the vanilla model fits the {budget}, so that model is kept. "
+                "A larger `max_utility_drop` may find one."
+            )
+        old, new = (
+            f"{-check.fairness:.3f}" if self.is_ratio else f"{check.fairness:.1%}"
+            for check in (vanilla, chosen)
+        )
+        return (
+            f"On validation data, fair training took the {self.fairness} from {old} to {new}, and "
+            f"{UTILITIES[self.utility]} from {vanilla.utility:.1%} to {chosen.utility:.1%}. That "
+            f"was the fairest model within the {budget}."
+        )
+
+    def plot(self) -> Figure:
+        checks, chosen = self.fit.checks, self.fit.checks.index(self.fit.chosen)
+        useful = 100 * np.array([check.utility for check in checks])
+        fair = np.array([check.fairness for check in checks]) * (-1 if self.is_ratio else 100)
+        figure = Figure((6.4, 4), layout="constrained")
+        axes, floor = figure.subplots(), useful[0] - self.max_utility_drop
+        axes.scatter(fair[1:], useful[1:], s=16, color=plots.BLUE, alpha=0.45, label="checkpoints")
+        axes.axhline(floor, color=plots.GREY, ls="--", label="floor of the budget")
+        axes.scatter(fair[0], useful[0], s=70, marker="s", color=plots.GREY, label="vanilla")
+        axes.scatter(
+            fair[chosen], useful[chosen], s=190, marker="*", color=plots.ORANGE, label="chosen"
+        )
+        sense = " (lower is fairer)" if self.is_ratio else ", % (higher is fairer)"
+        utility = f"{UTILITIES[self.utility]}, %"
+        axes.set(xlabel=self.fairness + sense, ylabel=utility, title="On validation data")
+        figure.legend(frameon=False, loc="outside lower center", ncols=4)
+        plots.style_axes(axes)
+        return figure
+
+
+def resolution_warnings(error: float, max_utility_drop: float) -> list[str]:
+    text = (
+        f"The validation set is too small to resolve a {max_utility_drop:g}-point budget. It "
+        f"measures a change in utility with a standard error of {100 * error:.1f} points."
+    )
+    return [text] if 100 * error > max_utility_drop else []

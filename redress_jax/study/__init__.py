@@ -1,1 +1,0 @@
-"""The paper's protocol, and experiments on named datasets."""

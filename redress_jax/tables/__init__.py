@@ -1,0 +1,1 @@
+"""Files and data frames to checked columns, and back."""

@@ -1,0 +1,99 @@
+"""Dates and times as seconds since 1970. A time without a zone is taken as UTC."""
+
+from datetime import UTC, datetime, timedelta
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from redress_jax.tables.numerals import MISSING, parse_numbers, read_numbers
+from redress_jax.tables.table import Table, to_mask
+
+_YEAR_LAST = r"^(\d{1,2})[./-](\d{1,2})[./-](\d{4})\b"
+_YEAR_FIRST = r"^\d{4}([./-]\d{1,2}[./-]\d{1,2}|-\d\d$)"
+_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_MONTH_NAMED = rf"^(\w+, )?(\d{{1,2}}[ -]{_MONTH}[ -]|{_MONTH} \d{{1,2}},? )\d{{4}}\b"
+_DATE = f"{_YEAR_LAST}|{_YEAR_FIRST}|{_MONTH_NAMED}"
+
+
+def holds_dates(table: Table, column: str) -> bool:
+    texts = table.text(column)
+    sample = texts.filter(pc.not_equal(texts, ""))[:1000]
+    return 2 * int(to_mask(pc.match_substring_regex(sample, _DATE)).sum()) > len(sample)
+
+
+def parse_dates(table: Table, column: str) -> np.ndarray:
+    """Seconds since 1970, with NaN for missing cells. Anything else is refused."""
+    try:
+        stamps = pc.cast(table.text(column), pa.timestamp("us"))
+        return pc.cast(stamps, pa.int64()).to_numpy() / 1e6
+    except pa.ArrowInvalid:
+        encoded = pc.dictionary_encode(table.text(column).combine_chunks())
+    texts, rows = encoded.dictionary, encoded.indices.to_numpy()
+    dated = pc.if_else(pc.match_substring_regex(texts, _DATE), texts, "")
+    seconds = _seconds(pc.replace_substring_regex(dated, _YEAR_LAST, r"\3-\2-\1"))
+    # Dates with dots always have the day first; those with slashes or dashes may not.
+    either_way = to_mask(pc.match_substring_regex(dated, r"^\d{1,2}[/-]\d"))
+    if either_way.any():
+        month_first = _seconds(pc.replace_substring_regex(dated, _YEAR_LAST, r"\3-\1-\2"))
+        failures, month_first_failures = np.isnan(seconds).sum(), np.isnan(month_first).sum()
+        if failures == month_first_failures:
+            table.refuse(
+                column,
+                (either_way & ~np.isnan(seconds) & (seconds != month_first))[rows],
+                "may have the day or the month first. Write dates as 2024-01-31.",
+            )
+        elif month_first_failures < failures:
+            seconds = month_first
+    unread = np.isnan(seconds) & ~to_mask(pc.match_substring_regex(texts, MISSING))
+    table.refuse(column, unread[rows], "is not a date. Write dates as 2024-01-31.")
+    return seconds[rows]
+
+
+def read_times(table: Table, column: str) -> tuple[np.ndarray, float | None]:
+    """Numbers as they are, or dates as Unix times; and the seconds in 1, if they are Unix times."""
+    if not holds_dates(table, column) and parse_numbers(table, column).is_numeric:
+        times = read_numbers(table, column)
+        if (seconds := _compact_dates(times)) is not None:
+            return seconds, 1
+        # Seconds, milliseconds and so on differ enough in size to be told apart, from 1973 on.
+        ticks = [tick for tick in (1, 1e-3, 1e-6, 1e-9) if 1e8 <= tick * times.min() < 1e11]
+        return times, ticks[0] if ticks and ticks[0] * times.max() < 1e11 else None
+    seconds = parse_dates(table, column)
+    table.refuse(column, np.isnan(seconds), "is not a time.")
+    return seconds, 1
+
+
+def name_time(time: float, tick: float | None) -> str:
+    """A date and time in UTC, or else the number."""
+    if tick is None:
+        return f"{time:.15g}"
+    moment = datetime.fromtimestamp(0, UTC) + timedelta(seconds=float(time * tick))
+    return moment.strftime("%Y-%m-%d %H:%M:%S").removesuffix(" 00:00:00")
+
+
+def _compact_dates(numbers: np.ndarray) -> np.ndarray | None:
+    """Seconds since 1970, if every number is a date such as 20240131, with or without a time."""
+    for digits, form in ((0, ""), (4, "%H%M"), (6, "%H%M%S")):
+        days = numbers / 10**digits
+        if days.min() >= 19000101 and days.max() < 21010000 and not (numbers % 1).any():
+            distinct, rows = np.unique(numbers.astype(np.int64), return_inverse=True)
+            seconds = _converted(pd.Series(distinct.astype(str)), f"%Y%m%d{form}")
+            return None if np.isnan(seconds).any() else seconds[rows]
+    return None
+
+
+def _seconds(dates: pa.Array) -> np.ndarray:
+    texts = pd.Series(dates.to_pylist(), dtype=object)
+    seconds = _converted(texts, "ISO8601")
+    # The lenient parser would quietly swap a month above 12 with the day.
+    lenient = np.isnan(seconds) & ~texts.str.match(r"$|\d{4}[./-](?:1[3-9]|[2-9]\d)").to_numpy(bool)
+    if lenient.any():
+        seconds[lenient] = _converted(texts[lenient], "mixed")
+    return seconds
+
+
+def _converted(texts: pd.Series, form: str) -> np.ndarray:
+    stamps = pd.to_datetime(texts, format=form, utc=True, errors="coerce")
+    return np.array((stamps - pd.Timestamp(0, tz="UTC")).dt.total_seconds(), dtype=float)

@@ -1,0 +1,297 @@
+"""Turning a table's columns into a feature matrix, the same way at training and later."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from redress_jax.errors import InputError
+from redress_jax.tables import limits
+from redress_jax.tables.dates import holds_dates, parse_dates
+from redress_jax.tables.labels import categorise
+from redress_jax.tables.numerals import Numbers, parse_numbers
+from redress_jax.tables.table import Table, find_name, is_unnamed, listed, suggest
+
+MAX_CATEGORIES = 100
+FILLS: dict[str, Callable[[np.ndarray], Any]] = {
+    "mean": np.mean,
+    "median": np.median,
+    "zero": lambda _: 0.0,
+}
+_NO_FILL_LEARNED = "is a missing value. Fill it in, or train again with `fill`."
+
+
+class NoFeaturesError(InputError):
+    """Every column has another role, or says nothing."""
+
+
+@dataclass(frozen=True)
+class EncodedColumn:
+    name: str
+    kind: Literal["number", "date", "category"]
+    mean: float = 0.0
+    scale: float = 1.0
+    fill: float | None = None
+    categories: tuple[str, ...] = ()
+
+    @property
+    def width(self) -> int:
+        return len(self.categories) if self.kind == "category" else 1
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """Fitted preprocessing. `descriptions` says what was made of each candidate column."""
+
+    columns: tuple[EncodedColumn, ...]
+    fill: str | None
+    descriptions: dict[str, str]
+    notices: tuple[str, ...] = ()
+
+    @property
+    def sources(self) -> list[str]:
+        """For each feature, the column that it was made from."""
+        return [column.name for column in self.columns for _ in range(column.width)]
+
+    def transform(self, table: Table) -> tuple[np.ndarray, list[str]]:
+        """Float32 features `[rows, features]`, and notices. Columns are found by name."""
+        limits.check_shape(f"{table.name}, once encoded,", len(table), len(self.sources))
+        features = np.zeros((len(table), len(self.sources)), dtype=np.float32)
+        notices: list[str] = []
+        start = 0
+        for column in self.columns:
+            name = table.column(column.name, "a feature in training")
+            if column.kind == "category":
+                codes = self._category_codes(table, name, column, notices)
+                known = np.flatnonzero(codes >= 0)
+                features[known, start + codes[known]] = 1
+            else:
+                features[:, start] = self._standardised(table, name, column, notices)
+            start += column.width
+        return features, notices
+
+    def oracle_features(
+        self, features: np.ndarray, weights: str | Mapping[str, float] | Iterable[str] | None
+    ) -> np.ndarray:
+        """The chosen columns' features for a cosine oracle, as in "age=2,income".
+
+        A column of weight 2 counts as two copies of it would.
+        """
+        if weights is None:
+            return features
+        chosen = self.column_weights(weights)
+        per_feature = np.array([chosen.get(source, 0.0) for source in self.sources])
+        used = per_feature > 0
+        return features[:, used] * np.sqrt(per_feature[used]).astype(features.dtype)
+
+    def column_weights(
+        self, weights: str | Mapping[str, float] | Iterable[str]
+    ) -> dict[str, float]:
+        """`weights` checked, with the table's spelling of each name."""
+        names = [column.name for column in self.columns]
+        items: Iterable[tuple[str, Any]]
+        if isinstance(weights, Mapping):
+            items = weights.items()
+        else:
+            parts = weights.split(",") if isinstance(weights, str) else weights
+            items = [
+                (part, 1)
+                if "=" not in part or find_name(part, names)
+                else part.rpartition("=")[::2]
+                for part in parts
+            ]
+        chosen = {}
+        for wanted, weight in items:
+            if (name := find_name(wanted, names)) is None:
+                dropped = find_name(wanted, self.descriptions)
+                why = f"It was {self.descriptions[dropped]}." if dropped else suggest(wanted, names)
+                raise InputError(f"`oracle_columns`: {wanted!r} is not a feature column. {why}")
+            try:
+                chosen[name] = float(weight)
+            except ValueError:
+                chosen[name] = np.nan
+            if not 0 <= chosen[name] < np.inf:
+                raise InputError(
+                    f"`oracle_columns`: the weight of {name!r} must be 0 or more, not {weight!r}."
+                )
+        if not any(chosen.values()):
+            raise InputError("`oracle_columns` needs a column with a weight above 0.")
+        return chosen
+
+    def differences(self, first: np.ndarray, second: np.ndarray) -> dict[str, float]:
+        """The columns in which two feature rows differ, largest difference first.
+
+        Numbers differ in standard deviations, and two categories by 1.
+        """
+        gaps: dict[str, float] = {}
+        for source, gap in zip(self.sources, np.abs(first - second).tolist(), strict=True):
+            if gap > gaps.get(source, 0.0):
+                gaps[source] = gap
+        return dict(sorted(gaps.items(), key=lambda item: -item[1]))
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_json(cls, content: Mapping[str, Any]) -> "Encoder":
+        try:
+            columns = tuple(
+                EncodedColumn(**{**column, "categories": tuple(column["categories"])})
+                for column in content["columns"]
+            )
+            return cls(columns, content["fill"], content["descriptions"], tuple(content["notices"]))
+        except (KeyError, TypeError) as error:
+            raise InputError(f"The saved preprocessing is damaged: {error!r}.") from error
+
+    def _category_codes(
+        self, table: Table, name: str, column: EncodedColumn, notices: list[str]
+    ) -> np.ndarray:
+        found = categorise(table, name)
+        if self.fill is None:
+            table.refuse(name, found.codes < 0, _NO_FILL_LEARNED)
+        index = {category: code for code, category in enumerate(column.categories)}
+        if unseen := [value for value in found.names if value not in index]:
+            notices.append(f"Column {name!r}: no category was learned for {listed(unseen)}.")
+        # The last entry serves the code -1 of empty cells.
+        return np.array([index.get(value, -1) for value in (*found.names, "")])[found.codes]
+
+    def _standardised(
+        self, table: Table, name: str, column: EncodedColumn, notices: list[str]
+    ) -> np.ndarray:
+        if column.kind == "date":
+            values = parse_dates(table, name)
+        else:
+            values = _without_strays(table, name, parse_numbers(table, name))
+        missing = np.isnan(values)
+        if column.fill is None:
+            table.refuse(name, missing, _NO_FILL_LEARNED)
+        elif missing.any():
+            notices.append(f"Column {name!r}: filled {missing.sum():,} cell(s) ({self.fill}).")
+            values = np.where(missing, column.fill, values)
+        standardised = (values - column.mean) / column.scale
+        table.refuse(name, np.abs(standardised) > 1e30, "is far outside the values in training.")
+        return standardised
+
+
+def fit_encoder(
+    table: Table,
+    *,
+    exclude: Iterable[str | None] = (),
+    drop: Iterable[str] = (),
+    categorical: Iterable[str] = (),
+    fill: str | None = None,
+    rows: np.ndarray | None = None,
+) -> Encoder:
+    """Learn how to encode every column but `exclude` (id, label, group, split) and `drop`.
+
+    Means, scales and categories come from `rows` (indices or a mask) alone, if given.
+    """
+    if fill is not None and fill not in FILLS:
+        raise InputError(f"`fill` is one of {listed(FILLS)}, not {fill!r}.")
+    left_out = {table.column(name) for name in exclude if name is not None}
+    left_out |= {table.column(name, "`drop`") for name in drop}
+    as_categories = {table.column(name, "`categorical`") for name in categorical}
+    rows = np.arange(len(table))[slice(None) if rows is None else rows]
+    if not len(rows):
+        raise InputError(f"No rows of {table.name} are left to fit the features on.")
+
+    columns, descriptions = [], {}
+    notices: list[str] = []
+    for name in table.columns:
+        if name in left_out:
+            continue
+        column, description = _fit_column(table, name, rows, fill, name in as_categories, notices)
+        descriptions[name] = description
+        if column is None:
+            notices.append(f"Column {name!r} was {description}.")
+        else:
+            columns.append(column)
+    if not columns:
+        raise NoFeaturesError(
+            " ".join([f"{table.name} has no usable feature column.", *notices[:5]])
+        )
+    return Encoder(tuple(columns), fill, descriptions, tuple(notices))
+
+
+def _fit_column(
+    table: Table, name: str, rows: np.ndarray, fill: str | None, as_text: bool, notices: list[str]
+) -> tuple[EncodedColumn | None, str]:
+    if is_unnamed(name):
+        return None, "dropped: it has no name, like a row index"
+    if not as_text:
+        numbers = parse_numbers(table, name)
+        if numbers.is_numeric:
+            return _fit_scale(
+                table, name, "number", _without_strays(table, name, numbers), rows, fill
+            )
+        if holds_dates(table, name):
+            return _fit_scale(table, name, "date", parse_dates(table, name), rows, fill)
+
+    found = categorise(table, name)
+    names = (*found.names, "")
+    counts = np.bincount(found.codes[rows] % len(names), minlength=len(names))
+    distinct, filled = np.count_nonzero(counts[:-1]), counts[:-1].sum()
+    if not distinct:
+        return None, "dropped: it is empty"
+    if not as_text and (distinct == filled > 2 or distinct > max(filled / 2, 20)):
+        return None, f"dropped: it has {distinct:,} different texts in {filled:,} rows, like a name"
+    if fill is None:
+        _refuse_missing(table, name, found.codes < 0)
+    if np.count_nonzero(counts) == 1:
+        return None, "dropped: it is constant"
+    notices.extend(found.notices)
+    commonest = np.sort(np.argsort(-counts, kind="stable")[:MAX_CATEGORIES])
+    categories = tuple(names[code] for code in commonest if counts[code])
+    which = f"the {MAX_CATEGORIES} commonest of " if distinct > MAX_CATEGORIES else ""
+    description = f"text, one-hot encoded ({which}{np.count_nonzero(counts):,} values: "
+    return EncodedColumn(
+        name, "category", categories=categories
+    ), f"{description}{listed(categories)})"
+
+
+def _fit_scale(
+    table: Table,
+    name: str,
+    kind: Literal["number", "date"],
+    values: np.ndarray,
+    rows: np.ndarray,
+    fill: str | None,
+) -> tuple[EncodedColumn | None, str]:
+    if fill is None:
+        _refuse_missing(table, name, np.isnan(values))
+    values = values[rows]
+    missing = np.isnan(values)
+    if missing.all():
+        return None, "dropped: it is empty"
+    filler = None if fill is None else float(FILLS[fill](values[~missing]))
+    if filler is not None:
+        values[missing] = filler
+    mean, scale = float(values.mean()), float(values.std())
+    # Rounding leaves a constant such as 0.1 with a tiny deviation.
+    if scale <= 1e-14 * abs(mean):
+        return None, "dropped: it is constant"
+    description = (
+        f"number, standardised (mean {mean:.4g}, standard deviation {scale:.4g})"
+        if kind == "number"
+        else "date, standardised as a point in time"
+    )
+    return EncodedColumn(name, kind, mean, scale, filler), description
+
+
+def _without_strays(table: Table, name: str, numbers: Numbers) -> np.ndarray:
+    table.refuse(
+        name,
+        numbers.words | (np.abs(numbers.values) > 1e150),
+        "is not a usable number, but the column holds numbers. Correct it, or name the column "
+        "in `categorical` or `drop`.",
+    )
+    return numbers.values
+
+
+def _refuse_missing(table: Table, name: str, missing: np.ndarray) -> None:
+    table.refuse(
+        name,
+        missing,
+        "is a missing value. Pass `fill` as mean, median or zero, or name the column in `drop`.",
+    )

@@ -1,0 +1,99 @@
+"""The columns that sort people into classes, groups and splits."""
+
+import re
+from dataclasses import dataclass
+from decimal import Decimal
+
+import numpy as np
+
+from redress_jax.tables.table import Table, fold, listed, spelling_notices
+
+_NUMBER = re.compile(r"[+-]?(0|[1-9]\d*)(\.\d*|,0{1,2})?([eE][+-]?\d{1,2})?")
+_MISSING_LOOKALIKES = {"na", "n/a", "nan", "null", "?", "#n/a"}
+_SPLITS = {
+    **dict.fromkeys(("train", "training", "tr", "trn"), 0),
+    **dict.fromkeys(("validation", "valid", "val", "validate", "dev", "development"), 1),
+    **dict.fromkeys(("test", "testing", "te", "tst", "holdout"), 2),
+    "": -1,
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Categories:
+    """Each person's index into `names`, or -1 for none."""
+
+    column: str
+    codes: np.ndarray
+    names: tuple[str, ...]
+    notices: tuple[str, ...] = ()
+
+    @property
+    def counts(self) -> dict[str, int]:
+        counts = np.bincount(self.codes[self.codes >= 0], minlength=len(self.names))
+        return dict(zip(self.names, counts.tolist(), strict=True))
+
+    @property
+    def missing(self) -> int:
+        return int(np.count_nonzero(self.codes < 0))
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """Row indices. A row whose cell is empty is in none of the three."""
+
+    train: np.ndarray
+    validation: np.ndarray
+    test: np.ndarray
+
+
+def canonical(text: str) -> str:
+    """One spelling for 1, 1.0 and 1e0. Codes with leading zeros stay as they are."""
+    if not _NUMBER.fullmatch(text):
+        return text
+    plain = format(Decimal(text.replace(",", ".")), "f")
+    plain = plain.rstrip("0").rstrip(".") if "." in plain else plain
+    return "0" if plain == "-0" else plain
+
+
+def categorise(table: Table, column: str, missing: str | None = None) -> Categories:
+    """Names are sorted: numbers by value, then words."""
+    rows, texts = table.distinct(column)
+    texts = [canonical(text) for text in texts]
+    absent = {"", canonical((missing or "").strip())}
+    names = sorted(
+        set(texts) - absent,
+        key=lambda name: (float(name) if _NUMBER.fullmatch(name) else np.inf, name),
+    )
+    index = {name: code for code, name in enumerate(names)}
+    codes = np.array([index.get(text, -1) for text in texts], dtype=np.int32)[rows]
+    return Categories(column, codes, tuple(names), tuple(spelling_notices(column, names)))
+
+
+def read_labels(table: Table, column: str, unlabelled: str | None = None) -> Categories:
+    """Only an empty cell or `unlabelled` is no label: -1 and NA are classes otherwise."""
+    unlabelled = None if unlabelled is None else str(unlabelled)
+    labels = categorise(table, table.column(column, "`label`"), unlabelled)
+    if not labels.names:
+        table.refuse(labels.column, labels.codes < 0, "is no label, and nobody else has one.")
+    notices = list(labels.notices)
+    if doubtful := [name for name in labels.names if fold(name) in _MISSING_LOOKALIKES]:
+        notices.append(
+            f"The label {listed(doubtful)} counts as a class. If it means no label, "
+            "pass it to `unlabelled`."
+        )
+    if unlabelled and not labels.missing:
+        notices.append(f"Nobody has the label {unlabelled!r} that `unlabelled` names.")
+    return Categories(labels.column, labels.codes, labels.names, tuple(notices))
+
+
+def read_groups(table: Table, column: str) -> Categories:
+    return categorise(table, table.column(column, "`group`"))
+
+
+def read_split(table: Table, column: str) -> Split:
+    column = table.column(column, "`split`")
+    rows, texts = table.distinct(column)
+    unknown = -2
+    parts = np.array([_SPLITS.get(fold(text), unknown) for text in texts])[rows]
+    table.refuse(column, parts == unknown, "is not train, validation, test or empty.")
+    return Split(*(np.flatnonzero(parts == part) for part in range(3)))

@@ -1,0 +1,135 @@
+"""A table in memory that remembers where each row came from, so that errors can point at it."""
+
+import difflib
+import re
+import unicodedata
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from redress_jax.errors import InputError
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """Answers for files that are ambiguous. Other files ignore them, so one set serves all."""
+
+    decimal: Literal["point", "comma"] | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, "point", "comma"):
+            raise InputError(f"`decimal` is 'point' or 'comma', not {self.decimal!r}.")
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Named columns. Each is trimmed text without nulls, or numbers where the source had types."""
+
+    name: str
+    cells: dict[str, pa.ChunkedArray] = field(repr=False)
+    lines: np.ndarray = field(repr=False)
+    line_word: str = "line"
+    has_header: bool = True
+    separator: str | None = None
+    decimal: str | None = None  # How to read 1,234 or 1.234; None if nothing says.
+    notices: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    @property
+    def columns(self) -> list[str]:
+        return list(self.cells)
+
+    def find(self, name: str) -> str | None:
+        return find_name(name, self.cells)
+
+    def column(self, name: str, flag: str = "") -> str:
+        """The table's spelling of the column that the user named with `flag`."""
+        found = self.find(name)
+        if found is None:
+            wanted = f"{name!r} ({flag})" if flag else repr(name)
+            raise InputError(f"{self.name} has no column {wanted}. {suggest(name, self.cells)}")
+        return found
+
+    def text(self, column: str) -> pa.ChunkedArray:
+        cells = self.cells[column]
+        return cells if is_text(cells) else pc.fill_null(pc.cast(cells, pa.string()), "")
+
+    def distinct(self, column: str) -> tuple[np.ndarray, list[str]]:
+        """Each row's index into the column's distinct texts, and those texts."""
+        encoded = pc.dictionary_encode(self.text(column).combine_chunks())
+        # macOS stores an accent apart from its letter; both spellings are one value.
+        texts = pc.utf8_normalize(encoded.dictionary, "NFC").to_pylist()
+        merged, values = pd.factorize(np.array(texts, dtype=object))
+        return merged[encoded.indices.to_numpy()], list(values)
+
+    def where(self, row: int) -> str:
+        return f"{self.name}, {self.line_word} {self.lines[row]}"
+
+    def refuse(self, column: str, bad: np.ndarray, problem: str) -> None:
+        """Raise for the first row marked `bad`, if any. `problem` continues "The value ..."."""
+        rows = np.flatnonzero(bad)
+        if len(rows):
+            text = self.text(column)[int(rows[0])].as_py()
+            value = repr(text[:60]) if text else "an empty cell"
+            count = f" ({len(rows):,} rows are affected.)" if len(rows) > 1 else ""
+            raise InputError(f"{self.where(rows[0])}, column {column!r}: {value} {problem}{count}")
+
+
+def is_text(cells: pa.ChunkedArray) -> bool:
+    return bool(pa.types.is_string(cells.type))
+
+
+def to_mask(flags: pa.ChunkedArray | pa.Array) -> np.ndarray:
+    return np.array(flags.to_numpy(zero_copy_only=False), dtype=bool)
+
+
+def is_unnamed(column: str) -> bool:
+    """Whether the header left this column blank, as pandas and R do for their row index."""
+    return re.fullmatch(r"Unnamed: \d+", column) is not None
+
+
+def fold(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).casefold().strip()
+
+
+def find_name(name: str, known: Iterable[str]) -> str | None:
+    """`name` itself, or else the only known name that differs from it just in letter case."""
+    if name in known:
+        return name
+    matches = [other for other in known if fold(other) == fold(str(name))]
+    return matches[0] if len(matches) == 1 else None
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    folded = {fold(other): other for other in known}
+    close = difflib.get_close_matches(fold(str(name)), folded, n=1)
+    return f"Did you mean {folded[close[0]]!r}?" if close else f"There are: {listed(known, 12)}."
+
+
+def listed(values: Iterable[str], most: int = 5) -> str:
+    values = list(values)
+    more = f" and {len(values) - most:,} more" if len(values) > most else ""
+    return ", ".join(repr(value[:60]) for value in values[:most]) + more
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + "s" * (count != 1)
+
+
+def spelling_notices(column: str, values: Iterable[str]) -> list[str]:
+    """Point out values that are probably one value typed in two ways."""
+    seen: dict[str, str] = {}
+    for value in values:
+        other = seen.setdefault(fold(value).rstrip("."), value)
+        if other != value:
+            return [f"Column {column!r} holds both {other!r} and {value!r}: they count as two."]
+    return []

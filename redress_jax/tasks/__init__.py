@@ -1,0 +1,7 @@
+"""What there is to predict. A task owns its split, its loss, its utility and its guards."""
+
+from redress_jax.fit.task import Task
+from redress_jax.tasks.classes import Classes
+from redress_jax.tasks.links import Links
+
+TASKS: dict[str, type[Task]] = {task.name: task for task in (Classes, Links)}

@@ -1,0 +1,167 @@
+"""Node classification: its split, its utility, and the guards on its fair epochs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import jax
+import numpy as np
+from scipy.special import entr, softmax
+
+from redress_jax.analysis.outcomes import Outcomes
+from redress_jax.core.gains import Metric
+from redress_jax.errors import InputError
+from redress_jax.fit.scoring import fairness_figures, peer_lists
+from redress_jax.fit.step import Loss
+from redress_jax.fit.task import Attempt, Reference
+from redress_jax.fit.terms import Judge, PlusTerm, Scope, make_judge
+from redress_jax.fit.utility import Utility, accuracy, class_auc
+from redress_jax.tables import limits
+from redress_jax.tables.labels import Categories, Split
+from redress_jax.tables.outputs import probability_columns
+from redress_jax.tasks.class_losses import ImitationLoss, LabelLoss, OnProbability, WeightedSum
+from redress_jax.tasks.splits import split_indices, split_people
+
+MAX_CLASSES = 1000
+LEAST_INFORMATION = 1e-4  # in nats
+
+
+@dataclass(frozen=True, eq=False)
+class Classes:
+    name: ClassVar[str] = "node"
+    level: ClassVar[str] = "node"
+    tested_on: ClassVar[str] = "the test people"
+    weight_decay: ClassVar[float] = 5e-6
+    initial_gamma: ClassVar[float] = 0.1
+
+    labels: np.ndarray  # [n] indices into `classes`; read only for the nodes of a part
+    classes: tuple[str, ...]
+    parts: dict[str, np.ndarray] = field(repr=False)
+    chosen_measure: str | None = None
+    # The paper measures NDCG on logits. A user's report has it on probabilities, since shifting
+    # logits changes their cosine and no decision. Checkpoints are judged as they will be measured.
+    ranks_logits: bool = False
+
+    @classmethod
+    def of_people(
+        cls,
+        labels: Categories | None,
+        given: Split | None,
+        adjacency: Any,
+        rng: np.random.Generator,
+        measure: str | None,
+    ) -> tuple["Classes", list[str]]:
+        assert labels is not None
+        _check_classes(labels)
+        parts, notices = split_people(labels, given, rng)
+        return cls(labels.codes, labels.names, parts, measure), notices
+
+    @classmethod
+    def of_dataset(
+        cls, labels: Any, shares: Any, adjacency: Any, rng: np.random.Generator, measure: str | None
+    ) -> "Classes":
+        if labels is None:
+            raise InputError("The dataset has no labels, so it serves only `task='link'`.")
+        names = tuple(map(str, range(labels.max() + 1)))
+        _check_classes(Categories("labels", labels, names))
+        return cls(labels, names, split_indices(len(labels), shares, rng, "nodes"), measure, True)
+
+    @staticmethod
+    def prediction_columns(outputs: np.ndarray, classes: Sequence[str]) -> dict[str, Any]:
+        return probability_columns(classes, probabilities(outputs))
+
+    @property
+    def width(self) -> int:
+        return len(self.classes)
+
+    @property
+    def measure(self) -> str:
+        return self.chosen_measure or ("auc" if self.width == 2 else "accuracy")
+
+    @property
+    def fairness_name(self) -> str:
+        ranked = "logits" if self.ranks_logits else "probabilities"
+        return "peer-gap ratio" if self.width == 2 else "{metric} of the " + ranked
+
+    def split(self) -> dict[str, np.ndarray]:
+        return {f"{part}_nodes": nodes for part, nodes in self.parts.items()}
+
+    def nodes(self, part: str) -> np.ndarray:
+        return self.parts[part]
+
+    def visible(self, adjacency: Any) -> Any:
+        return adjacency
+
+    def loss(self) -> Loss:
+        return LabelLoss.of(self.parts["train"], self.labels)
+
+    def utility(self, outputs: np.ndarray, part: str) -> Utility:
+        nodes, score = self.parts[part], class_auc if self.measure == "auc" else accuracy
+        return score(outputs[nodes], self.labels[nodes])
+
+    def plus_term(self, scope: Scope, metric: Metric) -> Loss:
+        term = PlusTerm(scope, metric)
+        return OnProbability(term) if self.width == 2 else term
+
+    def judge(self, scope: Scope, metric: Metric) -> Judge:
+        is_score = self.width == 2
+        judge = make_judge(scope, self.parts["validation"], metric, is_score=is_score)
+        if self.ranks_logits and not is_score:
+            return judge
+        return lambda logits: judge(softmax(logits, axis=1)[:, is_score:])
+
+    def attempts(self, term: Loss, scope: Scope, judge: Judge, vanilla: Reference) -> list[Attempt]:
+        if isinstance(term, OnProbability):
+            return [self._for_one_score(term, judge, vanilla)]
+        if self.width == 2:
+            return [Attempt(self.loss(), term, self.weight_decay)]
+        # Long training on a few labels overfits them, which would use up the budget and buy no
+        # fairness. So half of the loss holds nodes to vanilla's class. It takes over from weight
+        # decay, which would pull the classes away from vanilla's.
+        held = scope.members()
+        if scope.nodes is not None:  # Validation stands for the test only if treated alike.
+            held = np.setdiff1d(held, self.parts["validation"])
+        kept = LabelLoss.of(held, vanilla.outputs.argmax(axis=1))
+        return [Attempt(WeightedSum((self.loss(), kept), (0.5, 0.5)), term)]
+
+    def _for_one_score(self, term: Loss, judge: Judge, vanilla: Reference) -> Attempt:
+        chances = softmax(vanilla.outputs, axis=1)
+        # Once vanilla has peaked, more epochs on the labels would overfit them. Steering would
+        # blame the lost utility on fairness, and weaken that term until nothing was gained.
+        loss = ImitationLoss(jax.device_put(chances)) if vanilla.has_peaked else self.loss()
+        # Squashing nearly everybody to one score lowers the ratio and keeps the order, so AUC
+        # would not object. With this much of the loss inside the term, whatever gamma is, even a
+        # ratio of 0 cannot pay for all that vanilla knows.
+        information = entr(chances.mean(axis=0)).sum() - entr(chances).sum(axis=1).mean()
+        restraint = -judge(vanilla.outputs) / max(float(information), LEAST_INFORMATION)
+        restrained = WeightedSum((term, loss), (1.0, float(np.nan_to_num(restraint))))
+        return Attempt(loss, restrained, self.weight_decay)
+
+    def figures(self, outputs: np.ndarray, scope: Scope) -> dict[str, float]:
+        # Shifting a node's logits changes their cosine and no decision. It leaves these two alone.
+        decisions, (peers, is_peer) = outputs.argmax(axis=1)[scope.members()], peer_lists(scope)
+        agrees = (decisions[peers] == decisions[:, None]) & is_peer
+        return {
+            "probability_ndcg": fairness_figures(softmax(outputs, axis=1), scope)["ndcg"],
+            "peer_agreement": float(agrees.sum() / max(1, is_peer.sum())),
+        }
+
+    def outcomes(self, outputs: np.ndarray, favourable: str | None) -> Outcomes:
+        return Outcomes(probabilities(outputs), "probabilities", self.classes, None, favourable)
+
+
+def probabilities(logits: np.ndarray) -> np.ndarray:
+    # In float32, confident people would tie at 1.
+    return softmax(logits.astype(np.float64), axis=1)
+
+
+def _check_classes(labels: Categories) -> None:
+    classes, labelled = len(labels.names), len(labels.codes) - labels.missing
+    if classes < 2:
+        raise InputError(f"The label {labels.column!r} has the one class {labels.names[0]!r}.")
+    if classes > min(MAX_CLASSES, max(labelled // 2, 10)):
+        raise InputError(
+            f"The label {labels.column!r} has {classes:,} values among {labelled:,} people. "
+            f"It may hold up to {MAX_CLASSES:,} classes of several people. Cut amounts into bands."
+        )
+    limits.check_shape("The table of predictions", len(labels.codes), classes)

@@ -1,0 +1,169 @@
+"""Link prediction: a split that leaks nothing, its utility, and its guard."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, ClassVar
+
+import jax
+import numpy as np
+import scipy.sparse as sp
+
+from redress_jax.analysis.outcomes import Outcomes, UtilityFigures
+from redress_jax.core.gains import Metric
+from redress_jax.errors import InputError
+from redress_jax.fit.step import Loss
+from redress_jax.fit.task import Attempt, Reference
+from redress_jax.fit.terms import Judge, PlusTerm, Scope, make_judge
+from redress_jax.fit.utility import Utility, accuracy, auc
+from redress_jax.models.graph import pair_keys, undirected
+from redress_jax.tasks.link_loss import KeptScoresLoss, LinkLoss
+from redress_jax.tasks.splits import split_indices
+
+SHARES = (0.925, 0.025, 0.05)
+
+
+@dataclass(frozen=True, eq=False)
+class Links:
+    name: ClassVar[str] = "link"
+    level: ClassVar[str] = "link"
+    tested_on: ClassVar[str] = "held-out links"
+    weight_decay: ClassVar[float] = 0.0
+    initial_gamma: ClassVar[float] = 0.002  # The link loss is easily overpowered.
+    classes: ClassVar[tuple[str, ...]] = ()
+    width: ClassVar[int] = 0
+    fairness_name: ClassVar[str] = "{metric}"
+
+    adjacency: sp.csr_array  # the training edges alone
+    edges: dict[str, np.ndarray]  # held-out pairs [m, 2], for "validation" and "test"
+    non_edges: dict[str, np.ndarray]
+    measure: str = "auc"  # or "accuracy"
+    loss_scale: float = 1.0
+    present: np.ndarray | None = None  # in a padded graph, the nodes that are real
+    capacity: int = 0  # and the number of directed edges that it is padded to
+
+    @classmethod
+    def of_people(
+        cls, labels: Any, given: Any, adjacency: Any, rng: np.random.Generator, measure: str | None
+    ) -> tuple["Links", list[str]]:
+        task = split_links(adjacency, rng, measure or "auc")
+        held_out = " and ".join(f"{len(pairs):,} {part}" for part, pairs in task.edges.items())
+        return task, [f"With no `label`, the task is links. Held out {held_out} edges."]
+
+    @classmethod
+    def of_dataset(
+        cls, labels: Any, shares: Any, adjacency: Any, rng: np.random.Generator, measure: str | None
+    ) -> "Links":
+        return split_links(adjacency, rng, measure or "auc")
+
+    @staticmethod
+    def prediction_columns(outputs: np.ndarray, classes: Sequence[str]) -> dict[str, Any]:
+        return {f"embedding_{place}": column for place, column in enumerate(outputs.T)}
+
+    def split(self) -> dict[str, np.ndarray]:
+        return {
+            "train_edges": np.column_stack(sp.triu(self.adjacency).nonzero()),
+            **{f"{part}_edges": pairs for part, pairs in self.edges.items()},
+            **{f"{part}_non_edges": pairs for part, pairs in self.non_edges.items()},
+        }
+
+    def nodes(self, part: str) -> None:
+        return None
+
+    def visible(self, adjacency: sp.csr_array) -> sp.csr_array:
+        return self.adjacency
+
+    def loss(self) -> LinkLoss:
+        return self._loss
+
+    @cached_property
+    def _loss(self) -> LinkLoss:
+        return LinkLoss.from_adjacency(
+            self.adjacency, scale=self.loss_scale, present=self.present, capacity=self.capacity
+        )
+
+    def utility(self, outputs: np.ndarray, part: str) -> Utility:
+        pairs = np.vstack([self.edges[part], self.non_edges[part]])
+        scores = link_scores(outputs, pairs)
+        is_edge = np.arange(len(pairs)) < len(self.edges[part])
+        if self.measure == "accuracy":
+            # Half of the pairs are edges, and scores after a ReLU are never below 0.
+            middle = np.full_like(scores, np.median(scores))
+            return accuracy(np.column_stack([middle, scores]), is_edge)
+        return auc(scores, is_edge)
+
+    def plus_term(self, scope: Scope, metric: Metric) -> Loss:
+        return PlusTerm(scope, metric)
+
+    def judge(self, scope: Scope, metric: Metric) -> Judge:
+        return make_judge(scope, None, metric)
+
+    def attempts(self, term: Loss, scope: Scope, judge: Judge, vanilla: Reference) -> list[Attempt]:
+        # Where utility peaks early, more training loses it even without a fairness term. The
+        # second attempt holds on to vanilla's scores instead.
+        kept = KeptScoresLoss(jax.device_put(vanilla.outputs), self.loss().present)
+        return [Attempt(self.loss(), term), Attempt(kept, term)]
+
+    def figures(self, outputs: np.ndarray, scope: Scope) -> dict[str, float]:
+        return {}
+
+    def outcomes(self, outputs: np.ndarray, favourable: str | None) -> Outcomes:
+        utility = UtilityFigures(
+            f"On {len(self.edges['test']):,} held-out edges and as many unlinked pairs.",
+            {self.measure: self.utility(outputs, "test").value},
+            {self.measure: 0.5},
+        )
+        return Outcomes(outputs, "embedding", utility=utility)
+
+
+def link_scores(embeddings: np.ndarray, pairs: np.ndarray) -> np.ndarray:
+    """The logit of each pair: the inner product of its embeddings."""
+    return np.einsum("ij,ij->i", embeddings[pairs[:, 0]], embeddings[pairs[:, 1]], dtype=np.float64)
+
+
+def split_links(
+    adjacency: sp.csr_array,
+    rng: np.random.Generator,
+    measure: str = "auc",
+    shares: tuple[float, float, float] = SHARES,
+) -> Links:
+    """Hold out edges of a symmetric `adjacency`, each with one non-edge."""
+    size = adjacency.shape[0]
+    upper = sp.triu(adjacency, k=1, format="coo")
+    pairs = np.column_stack([upper.row, upper.col])
+    _count_non_edges(size, len(pairs), 1)
+    parts = split_indices(len(pairs), shares, rng, "edges")
+    train, validation, test = parts.values()
+    non_edges = sample_non_edges(pairs, size, len(validation) + len(test), rng)
+    return Links(
+        undirected(pairs[train], size, upper.data[train]),
+        {"validation": pairs[validation], "test": pairs[test]},
+        {"validation": non_edges[: len(validation)], "test": non_edges[len(validation) :]},
+        measure,
+    )
+
+
+def sample_non_edges(
+    edges: np.ndarray, size: int, count: int, rng: np.random.Generator
+) -> np.ndarray:
+    """`count` distinct unordered pairs, drawn uniformly from those that are not in `edges`.
+
+    Pairs are numbered and the free numbers drawn directly, so a dense graph takes no longer.
+    """
+    low, high = np.divmod(np.unique(pair_keys(edges[edges[:, 0] != edges[:, 1]], size)), size)
+    row_starts = np.concatenate([[0], np.cumsum(np.arange(size - 1, 0, -1))])
+    taken = row_starts[low] + high - low - 1
+    drawn = rng.choice(_count_non_edges(size, len(taken), count), count, replace=False)
+    numbers = drawn + np.searchsorted(taken - np.arange(len(taken)), drawn, side="right")
+    rows = np.searchsorted(row_starts, numbers, side="right") - 1
+    return np.column_stack([rows, numbers - row_starts[rows] + rows + 1])
+
+
+def _count_non_edges(size: int, edges: int, needed: int) -> int:
+    free = size * (size - 1) // 2 - edges
+    if free < needed:
+        raise InputError(
+            f"Link prediction needs {needed} unlinked pair(s) to sample, but {size} nodes with "
+            f"{edges} edges leave {free or 'no'} non-edges."
+        )
+    return free

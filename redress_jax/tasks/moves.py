@@ -1,0 +1,124 @@
+"""Making any outputs fairer by a bounded move, with the losses and the step that train models.
+
+The "model" here has one weight per output, its move, and there is no utility loss: the bound on
+the move takes its place.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jax import Array
+from jax.tree_util import Partial
+
+from redress_jax.analysis.outcomes import Outcomes
+from redress_jax.analysis.treatment import ROUNDING
+from redress_jax.core.gains import gains
+from redress_jax.core.plus import PlusWeights
+from redress_jax.fit.baselines import inform_moves, peer_graph
+from redress_jax.fit.loop import Control, Phase, fit
+from redress_jax.fit.step import Objective, Problem, adam
+from redress_jax.fit.terms import PlusTerm, Scope, make_judge
+from redress_jax.tasks.move_bounds import Bounds, allowed, centred, norm, relative_change
+
+REPAIR_METHODS = ("plus", "inform")
+STEPS, FIRST_RATE, LAST_RATE = 300, 0.3, 0.015
+# A small move cannot reach distant peers, so reordering near neighbours counts for more than in
+# training. No weights are shared between people, so everybody is an anchor of the recall term.
+WEIGHTS = PlusWeights(
+    recall_alpha=10.0, recall_anchors=None, pair_alpha=1000.0, pair_anchors=1024, pair_weight=3.0
+)
+# The best length of InFoRM's lists of peers differs between graphs. These are multiples of k.
+INFORM_LIST_FACTORS = (0.3, 1, 3)
+
+
+@dataclass(frozen=True)
+class Moves:
+    """The given outputs, after the allowed move that is nearest to the parameters."""
+
+    def init(self, key: Array, inputs: Any) -> Array:
+        # Equal outputs have no gradient to tell them apart, so the moves do not start at 0.
+        return 0.01 * jax.random.normal(key, inputs[0].shape)
+
+    def apply(self, params: Array, inputs: Any, key: Array | None = None) -> tuple[Array, float]:
+        outputs, bounds, unit = inputs
+        return outputs + unit * allowed(params, bounds, jnp), 0.0
+
+
+def repair_outputs(
+    outcomes: Outcomes,
+    scope: Scope,
+    max_change: float,
+    method: str = "plus",
+    seed: int = 0,
+) -> np.ndarray:
+    """Valid outputs within `max_change` of `outcomes.values`. `scope` must be prepared."""
+    values = outcomes.values
+    free = _free_columns(outcomes)
+    unit = max_change * norm(centred(free)) / free.size**0.5
+    if unit <= ROUNDING * np.abs(free).max():
+        return values.copy()
+    problem, objective = repair_problem(outcomes, scope, unit)
+    if method == "inform":
+        moves = _smooth(centred(free) / unit, problem, scope)
+    else:
+        # This strength keeps the gradients far above Adam's epsilon, whatever the size.
+        strength = Control(weight=len(free) / max_change)
+        rate = optax.cosine_decay_schedule(FIRST_RATE, STEPS, alpha=LAST_RATE / FIRST_RATE)
+        phases = [Phase(STEPS, objective, rate, strength)]
+        moves = np.asarray(fit(problem, lambda *_: phases, seed=seed).params, np.float64)
+    moves = unit * allowed(moves, Bounds.keeping_valid(outcomes, unit))
+    if free.shape != values.shape:
+        moves = np.hstack([-moves, moves])
+    return _apply(outcomes, moves, max_change)
+
+
+def repair_problem(outcomes: Outcomes, scope: Scope, unit: float) -> tuple[Problem, Objective]:
+    """What to train, if moves may have a root mean square of `unit`, and for what."""
+    bounds = Bounds.keeping_valid(outcomes, unit)
+    # Scaled in float64, so that float32 has its digits where the outputs differ.
+    is_score = outcomes.score is not None
+    outputs = centred(_free_columns(outcomes)) if is_score else outcomes.values
+    scale = np.abs(outputs).max()
+    inputs = jax.tree.map(np.float32, (outputs / scale, bounds, unit / scale))
+    optimiser = Partial(adam, second_moment_decay=0.95)
+    objective = Objective(None, PlusTerm(scope, weights=WEIGHTS), optimiser)
+    return Problem(Moves(), jax.device_put(inputs)), objective
+
+
+def _free_columns(outcomes: Outcomes) -> np.ndarray:
+    """Of two probabilities, only the second moves freely."""
+    return outcomes.values if outcomes.score is None else outcomes.values[:, -1:]
+
+
+def _smooth(outputs: np.ndarray, problem: Problem, scope: Scope) -> np.ndarray:
+    """InFoRM's moves, on whichever graph of peers makes the outputs fairest."""
+    is_score = outputs.shape[1] == 1
+    lengths = sorted({max(1, round(factor * scope.k)) for factor in INFORM_LIST_FACTORS})
+    oracle, candidates = scope.oracle.prepare(lengths[-1]), []
+    for length in lengths:
+        similarity = peer_graph(Scope(oracle, k=length), len(outputs))
+        if not is_score:  # Weighing peers by their gain in NDCG serves InFoRM better.
+            similarity.data = np.asarray(gains(jnp.asarray(similarity.data)))
+        candidates.append(inform_moves(outputs, similarity, outputs.size**0.5))
+    judge = make_judge(scope, None, is_score=is_score)
+    return max(candidates, key=lambda moves: judge(problem.outputs(np.float32(moves))))
+
+
+def _apply(outcomes: Outcomes, moves: np.ndarray, max_change: float) -> np.ndarray:
+    """The moved outputs. Rounding must take them neither past the limit nor out of range."""
+    values = outcomes.values
+    margin = 1e-9
+    while margin < 1:
+        moved = values + (1 - margin) * moves
+        if outcomes.kind != "embedding":
+            # A probability that was rounded up past 1 stays as it was.
+            top = values.max() if outcomes.kind == "score" else np.maximum(values, 1)
+            moved = np.clip(moved, values.min() if outcomes.kind == "score" else 0, top)
+        if relative_change(values, moved) <= max_change * (1 - 1e-10):
+            return moved
+        margin *= 4
+    return values.copy()

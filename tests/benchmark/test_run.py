@@ -1,0 +1,153 @@
+"""The `run` command, on the generated graph."""
+
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.metrics import roc_auc_score
+
+import redress_jax as rj
+import reference
+from redress_jax.benchmark import datasets
+from redress_jax.benchmark.generated import generate
+from redress_jax.benchmark.protocol import PreparedDataset, Trial
+from redress_jax.cli.main import main
+
+
+def run(*arguments):
+    with pytest.raises(SystemExit) as ended:
+        main(["run", *map(str, arguments)])
+    return ended.value.code
+
+
+def results(folder):
+    stored = json.loads((folder / "results.json").read_text())
+    assert stored["format_version"] == 1
+    return {result["method"]: result for result in stored["results"]}
+
+
+def ndcg(outputs, truth):
+    predicted, values = reference.cosine(outputs), []
+    for node in range(len(truth)):
+        ideal = reference.dcg(truth[node, reference.top(truth, node, 10)])
+        if ideal:
+            values.append(reference.dcg(truth[node, reference.top(predicted, node, 10)]) / ideal)
+    return np.mean(values)
+
+
+def test_every_method_on_nodes_and_figures_recomputed_from_the_outputs(tmp_path, capsys):
+    assert run("--method", "vanilla,redress,plus,inform,pfr", "--out", tmp_path) == 0
+    printed = capsys.readouterr()
+    assert (
+        "generated graph" in printed.out
+        and "fairest model within the 1-point budget" in printed.err
+    )
+    found, data = results(tmp_path), generate()
+    assert found["vanilla"]["ndcg"] < found["redress"]["ndcg"] < found["plus"]["ndcg"]
+    assert (tmp_path / "trade-off-plus-0.png").is_file()
+    for baseline in ("inform", "pfr"):
+        assert len(found[baseline]["chosen"]["tried"]) > 1
+
+    with np.load(tmp_path / "outputs-redress-0.npz") as stored:
+        outputs, test = stored["outputs"], stored["test_nodes"]
+    hop = data.adjacency.toarray() + np.eye(len(outputs))
+    hop /= hop.sum(axis=1, keepdims=True)
+    truth = reference.cosine((hop @ hop @ data.features)[test])
+    assert_allclose(found["redress"]["ndcg"], ndcg(outputs[test], truth), atol=2e-4)
+    assert found["redress"]["utility"] == (outputs.argmax(axis=1) == data.labels)[test].mean()
+
+
+def test_links_are_measured_against_the_whole_graph(tmp_path):
+    assert (
+        run(
+            "--task",
+            "link",
+            "--backbone",
+            "gae",
+            "--oracle",
+            "jaccard",
+            "--metric",
+            "err",
+            "--out",
+            tmp_path,
+        )
+        == 0
+    )
+    found, data = results(tmp_path), generate()
+    assert found["redress"]["err"] > found["vanilla"]["err"]
+    with np.load(tmp_path / "outputs-redress-0.npz") as stored:
+        outputs, pairs = (
+            stored["outputs"],
+            np.vstack([stored["test_edges"], stored["test_non_edges"]]),
+        )
+    is_edge = data.adjacency[pairs[:, 0], pairs[:, 1]] > 0
+    scores = (outputs[pairs[:, 0]] * outputs[pairs[:, 1]]).sum(axis=1)
+    assert_allclose(found["redress"]["utility"], roc_auc_score(is_edge, scores), atol=1e-4)
+    truth = reference.jaccard(np.transpose(data.adjacency.nonzero()), len(outputs))
+    assert_allclose(found["redress"]["ndcg"], ndcg(outputs, truth), atol=2e-4)
+
+
+def test_the_training_oracle_has_not_seen_held_out_edges():
+    trial = Trial(PreparedDataset(generate(), "link"), seed=3)
+    everyone = np.arange(trial.data.size)
+    expected = reference.jaccard(np.transpose(trial.adjacency.nonzero()), trial.data.size)
+    assert trial.adjacency.nnz < trial.data.dataset.adjacency.nnz
+    for part in ("train", "validation", "all"):
+        found = trial.scope("jaccard", part).oracle.similarity(everyone, everyone)
+        assert_allclose(found, expected, atol=1e-6)
+
+
+def test_shared_epochs_change_no_result():
+    shared, alone = (
+        rj.compare(method=methods).iloc[-1] for methods in ("vanilla,redress", "redress")
+    )
+    assert shared.drop("seconds").equals(alone.drop("seconds"))
+
+
+def test_short_lists_are_announced(capsys):
+    assert run("--k", 500, "--method", "vanilla") == 0
+    assert "lists hold the 239 others" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("--dataset imdb", "cora"),
+        ("--backbone gae", "sgc, gcn, sage"),
+        ("--method vanilla,best", "'best'"),
+        ("--seed 1,x", "0,1,2"),
+        ("--k 0", "--k must be a whole number from 1"),
+        ("--gamma nan", "finite"),
+        ("--max-utility-drop -1", "at least 0"),
+        ("--dataset cora --data-dir no-such-folder", "does not exist"),
+    ],
+)
+def test_bad_flags_get_one_clear_line(arguments, message, capsys):
+    assert run(*arguments.split()) == 2
+    error = capsys.readouterr().err
+    assert message in error and error.count("\n") == 1
+
+
+def test_help_and_import_stay_light():
+    code = """
+import sys, redress_jax
+from redress_jax.cli.main import app
+app(["run", "--help"], standalone_mode=False)
+assert not {"jax", "pandas"} & set(sys.modules)
+redress_jax.fairness_loss
+assert not {"flax", "pandas", "sklearn", "matplotlib"} & set(sys.modules)
+"""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+
+
+def test_redress_is_fairer_on_cora(real_data, tmp_path):
+    if not datasets.is_local("cora", real_data):
+        pytest.skip("cora is not in REDRESS_DATA")
+    assert run("--dataset", "cora", "--out", tmp_path) == 0
+    found = results(tmp_path)
+    assert found["redress"]["ndcg"] > found["vanilla"]["ndcg"]
+    assert found["redress"]["utility"] > 0.75

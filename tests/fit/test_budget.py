@@ -1,0 +1,122 @@
+"""Fitting within a utility budget."""
+
+from dataclasses import dataclass, replace
+from itertools import count
+
+import jax
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import redress_jax as rj
+from redress_jax.benchmark.generated import generate
+from redress_jax.core.gains import NDCG
+from redress_jax.fit import methods
+from redress_jax.fit.loop import fit
+from redress_jax.fit.step import Problem
+from redress_jax.fit.task import Reference
+from redress_jax.fit.terms import Scope
+from redress_jax.models.network import choose_network
+from redress_jax.report.training import TradeOff, resolution_warnings
+from redress_jax.tasks.class_losses import ImitationLoss
+from redress_jax.tasks.classes import Classes
+from redress_jax.tasks.links import Links, split_links
+from redress_jax.tasks.splits import split_indices
+
+
+@pytest.fixture(autouse=True)
+def brief(monkeypatch):
+    monkeypatch.setattr(methods, "LIMITS", methods.EpochLimits(100, 30, 100))
+
+
+def problem_on(data, adjacency, *backbone):
+    network = choose_network(*backbone)
+    return Problem(network, network.graph(data.features, adjacency))
+
+
+@pytest.fixture(scope="module")
+def setup():
+    data = generate(nodes=400, edges=1600, features=12)
+    parts = split_indices(400, (0.4, 0.3, 0.3), np.random.default_rng(0), "nodes")
+    # Any use of a test label would index out of range or spoil the figures.
+    labels = np.where(np.isin(np.arange(400), parts.pop("test")), -99, data.labels)
+    task = Classes(labels, tuple("abcdef"), parts, ranks_logits=True)
+    goal = methods.Goal(task, Scope(rj.cosine_oracle(data.features).prepare()))
+    return problem_on(data, data.adjacency, "sage", "node", 6), goal
+
+
+def run(problem, goal, budget, **options):
+    return fit(problem, methods.plus(replace(goal, max_utility_drop=budget)), seed=0, **options)
+
+
+def test_a_larger_budget_buys_more_fairness_and_none_is_exceeded(setup):
+    problem, goal = setup
+    judge, gains = goal.task.judge(goal.scope, NDCG), []
+    for budget in (3, 40):
+        fitted = run(problem, goal, budget)
+        vanilla, fair = map(problem.outputs, (fitted.vanilla.params, fitted.params))
+        before, after = (goal.task.utility(each, "validation").value for each in (vanilla, fair))
+        assert after >= before - budget / 100
+        gains.append(judge(fair) - judge(vanilla))
+    assert 0 < gains[0] < gains[1]
+    told = TradeOff(fitted, 40, "accuracy", "NDCG").statement()
+    assert f"accuracy from {before:.1%} to {after:.1%}" in told and f"to {judge(fair):.1%}" in told
+    assert resolution_warnings(fitted.error, 40) == []
+    assert "too small to resolve" in resolution_warnings(fitted.error, 0.1)[0]
+
+
+def test_vanilla_is_kept_when_nothing_is_fairer(setup, monkeypatch):
+    monkeypatch.setattr(Classes, "judge", lambda *_: lambda outputs: 0.5)
+    fitted = run(*setup, 1)
+    jax.tree.map(assert_array_equal, fitted.params, fitted.vanilla.params)
+    assert "Nothing fairer" in TradeOff(fitted, 1, "accuracy", "NDCG").statement()
+
+
+def test_a_fit_resumes_from_any_check_to_the_same_end(setup):
+    stages = []
+    whole = run(*setup, 5, on_check=stages.append)
+    for stage in (stages[1], stages[-11], stages[-4], stages[-1]):
+        resumed = run(*setup, 5, resume=stage)
+        assert resumed.checks == whole.checks
+        jax.tree.map(assert_array_equal, resumed.params, whole.params)
+
+
+def test_a_warm_start_goes_on_from_both_earlier_models(setup, monkeypatch):
+    first, stages = run(*setup, 5), []
+    monkeypatch.setattr(methods, "LIMITS", methods.EpochLimits(10, 10, 10))
+    problem, goal = setup
+    run(problem, replace(goal, rate=0.0), 5, start=first, on_check=stages.append)
+    assert first.chosen.epoch and stages[1].chosen.gamma == first.chosen.gamma
+    for stage, params in zip(stages, (first.vanilla.params, first.params), strict=True):
+        jax.tree.map(assert_array_equal, stage.state.params, params)
+
+
+@jax.tree_util.register_static
+@dataclass(frozen=True)
+class NoTerm:
+    def __call__(self, outputs, key):
+        return 0.0
+
+
+def test_links_get_a_second_attempt_only_if_nothing_fitted(monkeypatch):
+    monkeypatch.setattr(methods, "LIMITS", methods.EpochLimits(10, 10, 20))
+    data = generate(nodes=150, edges=600, features=8)
+    task = split_links(data.adjacency, np.random.default_rng(0))
+    problem = problem_on(data, task.adjacency, "gcn", "link")
+
+    def epochs(judge):
+        monkeypatch.setattr(Links, "judge", lambda *_: judge)
+        method = methods.within_budget(methods.Goal(task, None, 100), NoTerm())
+        return fit(problem, method, seed=0).checks[-1].epoch
+
+    rising = count()
+    assert (epochs(lambda _: next(rising)), epochs(lambda _: 0.5)) == (20, 40)
+
+
+@pytest.mark.parametrize("has_peaked", [True, False])
+def test_two_classes_imitate_vanilla_only_once_it_has_stopped_improving(setup, has_peaked):
+    scope, logits = setup[1].scope, np.random.default_rng(0).normal(size=(400, 2))
+    task = replace(setup[1].task, labels=np.arange(400) % 2, classes=("no", "yes"))
+    term, judge = task.plus_term(scope, NDCG), task.judge(scope, NDCG)
+    (attempt,) = task.attempts(term, scope, judge, Reference(logits, has_peaked))
+    assert isinstance(attempt.loss, ImitationLoss) == has_peaked

@@ -1,0 +1,138 @@
+"""Several devices and processes against one. Processes talk over loopback only."""
+
+import os
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import redress_jax as rj
+import sharded_program
+from redress_jax.benchmark.generated import generate
+
+
+def free_address():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return f"127.0.0.1:{probe.getsockname()[1]}"
+
+
+@pytest.fixture
+def start():
+    """Starts Python processes, and leaves none behind."""
+    started = []
+
+    def launch(*arguments, devices=1):
+        settings = {
+            "JAX_PLATFORMS": "cpu",
+            "JAX_NUM_CPU_DEVICES": str(devices),
+            "no_proxy": "127.0.0.1",
+        }
+        command = [sys.executable, *map(str, arguments)]
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        started.append(subprocess.Popen(command, env=os.environ | settings, text=True, **pipes))
+        return started[-1]
+
+    yield launch
+    for process in started:
+        process.kill()
+        process.wait()
+        process.stdout.close()
+
+
+def finish(process):
+    output = process.communicate(timeout=300)[0]
+    return process.returncode, output
+
+
+@pytest.fixture(scope="module")
+def on_one_device():
+    return sharded_program.losses_and_gradients()
+
+
+@pytest.mark.parametrize(("processes", "devices"), [(1, 4), (2, 1)])
+def test_losses_and_gradients_match_one_device(tmp_path, start, on_one_device, processes, devices):
+    program, address = Path(sharded_program.__file__), free_address()
+    running = [
+        start(program, tmp_path / f"{rank}.npz", address, processes, rank, devices=devices)
+        for rank in range(processes)
+    ]
+    for rank, process in enumerate(running):
+        code, output = finish(process)
+        assert code == 0, output
+        with np.load(tmp_path / f"{rank}.npz") as found:
+            assert found["edge_shards"] == processes * devices
+            for name, expected in on_one_device.items():
+                if name != "edge_shards":
+                    assert_allclose(
+                        found[name], expected, atol=1e-5 * np.abs(expected).max(), err_msg=name
+                    )
+
+
+# The command, with a short search that saves at every check. `DYING` ends it without warning, and
+# gives that process other call stacks than its partner has.
+COMMAND = """
+import os, sys
+from redress_jax.cli.main import main
+from redress_jax.fit import checkpoints, devices, loop, methods
+methods.LIMITS = methods.EpochLimits(60, 60, 10)
+checkpoints.SECONDS_BETWEEN_SAVES, devices.SILENCE_SECONDS = 0, 15
+{}
+main(sys.argv[1:])
+"""
+DYING = """
+original = loop.advance
+def dying(problem, objective, state, *rest):
+    return os._exit(9) if int(state.epoch) == 30 else original(problem, objective, state, *rest)
+loop.advance = dying
+"""
+
+
+def table(tmp_path, classes):
+    data, nodes = (
+        generate(nodes=200, edges=600, features=6, classes=classes),
+        tmp_path / "nodes.csv",
+    )
+    pd.DataFrame(data.features).add_prefix("x").assign(y=data.labels).to_csv(nodes, index=False)
+    return ["train", "--nodes", nodes, "--label", "y", "--out", tmp_path / "model"]
+
+
+def run_two(start, flags, second_program="", second_flags=()):
+    flags = [*flags, "--backbone", "sgc", "--coordinator", free_address(), "--processes", 2]
+    first = start("-c", COMMAND.format(""), *flags, "--process-id", 0)
+    second = start("-c", COMMAND.format(second_program), *flags, "--process-id", 1, *second_flags)
+    return finish(first), finish(second)
+
+
+def test_the_core_gives_the_unsharded_values_within_a_users_own_mesh(start):
+    code, output = finish(start(Path(__file__).parents[1] / "meshes_program.py", devices=2))
+    assert code == 0, output
+
+
+def test_a_model_trained_on_four_devices_predicts_on_one(tmp_path, start):
+    code, output = finish(start("-c", COMMAND.format(""), *table(tmp_path, 2), devices=4))
+    assert code == 0 and "between 4 devices" in output, output
+    stored = pd.read_csv(tmp_path / "model" / "predictions.csv")
+    found = rj.predict(tmp_path / "model", tmp_path / "nodes.csv")
+    assert_allclose(found.probability_1, stored.probability_1, atol=1e-5)
+
+
+def test_a_lost_process_ends_the_run_which_then_resumes(tmp_path, start):
+    flags = table(tmp_path, 3)
+    (code, output), (lost, _) = run_two(start, flags, DYING)
+    assert lost == 9 and code != 0
+    assert "Another process was lost" in output and "Traceback" not in output
+    (code, output), (other, _) = run_two(start, flags)
+    assert (code, other) == (0, 0), output
+    assert "Resuming after epoch 30" in output
+    assert (tmp_path / "model" / "report.html").is_file()
+
+
+def test_processes_with_different_settings_are_refused(tmp_path, start):
+    for code, output in run_two(start, table(tmp_path, 3), second_flags=["--seed", 1]):
+        assert code == 2 and "The processes differ" in output, output

@@ -1,0 +1,178 @@
+from dataclasses import replace
+
+import chex
+import jax
+import numpy as np
+import optax
+import pytest
+from jax.tree_util import Partial
+from numpy.testing import assert_allclose
+from scipy.special import softmax
+
+import redress_jax as rj
+import reference
+from redress_jax.analysis.outcomes import Outcomes
+from redress_jax.benchmark.generated import generate
+from redress_jax.core.plus import PlusWeights, draw_anchors
+from redress_jax.errors import TrainingError
+from redress_jax.fit.baselines import InformTerm, peer_graph, pfr_features
+from redress_jax.fit.loop import Control, Phase, fit
+from redress_jax.fit.step import Objective, Problem, adam, advance, initial_state, step
+from redress_jax.fit.terms import PlusTerm, RedressTerm, Scope
+from redress_jax.models.network import choose_network
+from redress_jax.tasks.class_losses import ImitationLoss, LabelLoss, OnProbability, WeightedSum
+from redress_jax.tasks.link_loss import KeptScoresLoss
+from redress_jax.tasks.links import split_links
+from redress_jax.tasks.moves import repair_problem
+
+DATA = generate(nodes=150, edges=600, features=8, classes=2)
+SCOPE = Scope(rj.cosine_oracle(DATA.features).prepare(5), k=5)
+GAP = OnProbability(PlusTerm(SCOPE))
+
+
+def set_up(task, backbone, term=None):
+    if task == "node":
+        adjacency, loss = DATA.adjacency, LabelLoss.of(np.arange(50), DATA.labels)
+    else:
+        links = split_links(DATA.adjacency, np.random.default_rng(0))
+        adjacency, loss = links.adjacency, links.loss()
+    network = choose_network(backbone, task, 2)
+    return Problem(network, network.graph(DATA.features, adjacency)), Objective(loss, term)
+
+
+def test_the_step_is_traced_once_and_repeats_exactly():
+    traces = []
+
+    @jax.tree_util.register_static
+    class Counted:
+        def __call__(self, outputs, key):
+            traces.append(1)
+            return outputs.var()
+
+    problem, objective = both = set_up("node", "gcn", Counted())
+    start = initial_state(problem, objective.optimiser, 0)
+    whole = advance(*both, start, 13, 0.01, 0.5)
+    resumed = advance(*both, jax.device_get(advance(*both, start, 6, 0.01, 0.5)), 7, 0.01, 0.5)
+    advance(*both, initial_state(problem, objective.optimiser, 1), 2, 0.1, 2)
+    assert len(traces) == 1
+    chex.assert_trees_all_equal(whole, resumed)
+
+
+def test_a_step_is_adam_with_decay_added_to_the_gradient():
+    problem, objective = set_up("node", "sgc")
+    objective = objective._replace(optimiser=Partial(adam, weight_decay=0.5))
+    state = initial_state(problem, objective.optimiser, 0)
+    gradients = jax.grad(lambda p: objective.loss(problem.model.apply(p, problem.inputs)[0], None))(
+        state.params
+    )
+    after, _ = step(problem, objective, state, 0.01, 1.0)
+    for name, value in state.params.items():
+        expected = value - 0.01 * np.sign(gradients[name] + 0.5 * value)
+        assert_allclose(after.params[name], expected, atol=1e-6)
+
+
+def test_the_loop_takes_any_model_and_any_optimiser():
+    class Offset:
+        def init(self, key, inputs):
+            return 0.0 * inputs
+
+        def apply(self, params, inputs, key=None):
+            return params - inputs, 0.0
+
+    squares = Partial(lambda outputs, key: (outputs**2).sum() / 2)
+    objective = Objective(squares, optimiser=Partial(optax.sgd))
+    phases = [Phase(13, objective, optax.constant_schedule(0.1), Control())]
+    fitted = fit(Problem(Offset(), np.float32([1, -2])), lambda *_: phases, seed=0)
+    assert_allclose(fitted.params, (1 - 0.9**13) * np.array([1, -2]), rtol=1e-5)
+
+
+def test_training_stops_on_nan_and_says_when():
+    problem, objective = set_up("node", "sgc")
+    broken = replace(problem, inputs=problem.inputs._replace(nodes=problem.inputs.nodes * np.nan))
+    state = advance(problem, objective, initial_state(problem, objective.optimiser, 0), 3, 0.01, 1)
+    with pytest.raises(TrainingError, match=r"epoch 4.*NaN"):
+        advance(broken, objective, state, 10, 0.01, 1)
+
+
+@pytest.mark.parametrize("platform", ["tpu", "cuda"])
+@pytest.mark.parametrize(
+    ("task", "backbone", "term"),
+    [
+        ("node", "sgc", RedressTerm(SCOPE)),
+        ("node", "gcn", InformTerm.from_scope(SCOPE, 150)),
+        ("node", "gat", GAP),
+        ("link", "gcn", RedressTerm(SCOPE, anchors=16)),
+        ("node", "sage", WeightedSum((GAP, ImitationLoss(np.full((150, 2), 0.5))), (1.0, 1.0))),
+        ("link", "gae", KeptScoresLoss(DATA.features, np.ones(150, bool))),
+        ("link", "sage", PlusTerm(Scope.padded(rj.cosine_oracle(DATA.features), 100, 5))),
+        ("link", "sage", PlusTerm(SCOPE)),
+    ],
+)
+def test_every_step_lowers_for_accelerators(platform, task, backbone, term):
+    assert_lowers(platform, *set_up(task, backbone, term))
+
+
+@pytest.mark.parametrize("platform", ["tpu", "cuda"])
+@pytest.mark.parametrize(("kind", "width"), [("score", 1), ("probabilities", 3)])
+def test_the_steps_of_repair_lower_for_accelerators(platform, kind, width):
+    outcomes = Outcomes(softmax(DATA.features[:, :3], axis=1)[:, :width], kind)
+    assert_lowers(platform, *repair_problem(outcomes, SCOPE, 0.01))
+
+
+def assert_lowers(platform, problem, objective):
+    state = jax.eval_shape(initial_state, problem, objective.optimiser, 0)
+    leaves, structure = jax.tree.flatten((problem, objective, state, 0.01, 1.0))
+    flat = jax.jit(lambda leaves: jax.tree.leaves(step(*structure.unflatten(leaves))))
+    exported = jax.export.export(flat, platforms=[platform])(leaves)
+    assert exported.platforms == (platform,)
+    assert "callback" not in exported.mlir_module()
+
+
+def test_anchors_estimate_the_full_loss_without_bias():
+    outputs = DATA.features[:, :3]
+    full = RedressTerm(SCOPE, scale=150)
+    assert_allclose(
+        full(outputs, None),
+        rj.fairness_loss(outputs, SCOPE.oracle, k=5, reduction="sum"),
+        rtol=1e-5,
+    )
+    keys = jax.random.split(jax.random.key(0), 400)
+    estimates = jax.vmap(replace(full, anchors=16), (None, 0))(outputs, keys)
+    assert estimates.std() > 0
+    assert abs(estimates.mean() - full(outputs, None)) < 3 * estimates.std() / 20
+
+
+def test_padding_changes_neither_the_terms_nor_their_gradients():
+    outputs, key = DATA.features[:, :3], jax.random.key(0)
+    plain = Scope(rj.cosine_oracle(DATA.features[:60]).prepare(5), k=5)
+    padded = Scope.padded(rj.cosine_oracle(DATA.features), 60, 5)
+    # Everybody ranks in both, since there are fewer nodes than anchors.
+    weights = PlusWeights(pair_anchors=1000)
+    value, gradient = jax.value_and_grad(PlusTerm(plain, weights=weights))(outputs[:60], key)
+    found, slopes = jax.value_and_grad(PlusTerm(padded, weights=weights))(outputs, key)
+    assert_allclose(found, value, rtol=1e-5)
+    assert_allclose(slopes, np.pad(gradient, ((0, 90), (0, 0))), atol=1e-5)
+    assert draw_anchors(padded.request(outputs), key, 140).rows.max() == 59
+
+
+def test_inform_is_the_weighted_mean_squared_distance_between_peers():
+    nodes = np.arange(149, 100, -1)
+    scope = Scope(rj.cosine_oracle(DATA.features).prepare(3, nodes), jax.device_put(nodes), k=3)
+    truth, weights = reference.cosine(DATA.features[nodes]), np.zeros((49, 49))
+    for node in range(49):
+        for peer in reference.top(truth, node, 3):
+            weights[node, peer] = weights[peer, node] = truth[node, peer]
+    outputs = DATA.features[:, :4]
+    squares = ((outputs[nodes, None] - outputs[None, nodes]) ** 2).sum(axis=2)
+    expected = (weights * squares).sum() / 2 / weights.sum()
+    assert_allclose(InformTerm.from_scope(scope, 150)(outputs, None), expected, rtol=1e-4)
+
+
+def test_pfr_keeps_the_direction_that_its_weight_favours():
+    rng = np.random.default_rng(0)
+    trait = rng.normal(size=(150, 1))
+    similarity = peer_graph(Scope(rj.matrix_oracle(reference.euclidean(trait)).prepare()), 150)
+    components = np.column_stack([DATA.labels - 0.5, 10 * trait])
+    for weight, column in ((0.0, 0), (1.0, 1)):
+        kept = pfr_features(components, DATA.adjacency, similarity, weight)
+        assert abs(np.corrcoef(kept[:, 0], components[:, column])[0, 1]) > 0.95
