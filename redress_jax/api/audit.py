@@ -52,6 +52,7 @@ def audit(
     decimal: str | None = None,
     encoding: str | None = None,
     sheet: str | None = None,
+    no_header: bool = False,
 ) -> AuditResult:
     """Find out whether a model treats similar people alike, and whom it does not.
 
@@ -84,6 +85,7 @@ def audit(
       decimal: "point" or "comma", for a file that leaves its decimal mark open.
       encoding: that of a file that is not in UTF-8.
       sheet: the sheet to read, of a workbook with several.
+      no_header: the first line of the node table is a person, and its columns go by position.
 
     """
     keywords = dict(locals())

@@ -39,6 +39,7 @@ def predict(
     decimal: str | None = None,
     encoding: str | None = None,
     sheet: str | None = None,
+    no_header: bool = False,
 ) -> pd.DataFrame:
     """Apply a trained model, also to people and graphs that it never saw.
 

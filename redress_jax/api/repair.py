@@ -59,6 +59,7 @@ def repair(
     decimal: str | None = None,
     encoding: str | None = None,
     sheet: str | None = None,
+    no_header: bool = False,
 ) -> RepairResult:
     """Move any outputs a little, so that they treat similar people more alike.
 

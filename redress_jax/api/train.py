@@ -52,6 +52,7 @@ def train(
     decimal: str | None = None,
     encoding: str | None = None,
     sheet: str | None = None,
+    no_header: bool = False,
 ) -> TrainResult:
     """Train a classifier of `label`, or else a link predictor, that treats similar people alike.
 
