@@ -31,7 +31,7 @@ def spelled_as_flags(keywords: Collection[str]) -> Iterator[None]:
 
 
 def spell(text: str) -> str:
-    """`text` for its reader: under the command, `fill='mean'` becomes --fill mean."""
+    """`text` for its reader: under the command, a keyword and its value become a flag's."""
 
     def as_flag(found: re.Match[str]) -> str:
         if found[1] not in _FLAGS.get():

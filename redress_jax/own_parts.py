@@ -2,6 +2,7 @@
 
 import inspect
 import pkgutil
+import sys
 from collections.abc import Collection
 from typing import Any
 
@@ -20,6 +21,7 @@ def choose_part(keyword: str, given: Any, built_in: Collection[str]) -> tuple[st
             f"`{keyword}` must be one of {', '.join(built_in)}, or your own as module:name, "
             f"not {given!r}."
         )
+    sys.path.insert(0, "")  # The current folder comes first, as under `python -m`.
     try:
         return given, pkgutil.resolve_name(given)
     except (ImportError, AttributeError, SyntaxError, ValueError) as error:
@@ -27,6 +29,8 @@ def choose_part(keyword: str, given: Any, built_in: Collection[str]) -> tuple[st
             f"Cannot load the `{keyword}` {given!r}: {error}. For the name Mine in the file "
             "parts.py of the current folder, write parts:Mine."
         ) from error
+    finally:
+        sys.path.remove("")
 
 
 def check_arguments(keyword: str, function: Any, *names: str) -> None:

@@ -1,24 +1,21 @@
 import re
 from pathlib import Path
 
-import redress_jax as rj
-
 ROOT = Path(__file__).parent.parent
 
 
-def test_the_flax_example_runs_and_makes_the_model_fairer():
-    example = re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.DOTALL)[
-        1
-    ]
+def run_example(dataset):
+    example = re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text("utf-8"), re.DOTALL)
     names = {}
-    exec(example, names)
-    model, features, oracle = names["model"], names["features"], names["oracle"]
-    plain = {}
-    exec(example.replace("rj.fairness_loss", "0 * rj.fairness_loss"), plain)
-    fair, unfair = (
-        rj.ndcg(model.apply(run["params"], features), oracle).mean() for run in (names, plain)
-    )
-    assert fair > unfair + 0.01
+    exec(example[1].replace('"generated"', repr(dataset)), names)
+    return names
+
+
+def test_the_example_makes_the_model_fairer_within_its_budget():
+    names = run_example("generated")
+    state, found = names["state"], names["measure"](names["state"].best_params)
+    assert state.best_update > 0 and found["fairness"] == state.best_fairness
+    assert found["utility"] >= state.reference_utility - 0.01
 
 
 def test_links_between_docs_lead_somewhere():

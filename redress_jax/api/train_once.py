@@ -23,6 +23,7 @@ from redress_jax.files.cache import fingerprint
 from redress_jax.fit import terms
 from redress_jax.fit.checkpoints import Saved
 from redress_jax.fit.loop import Fit, first_fit, fit
+from redress_jax.fit.methods import rate_for
 from redress_jax.fit.options import TrainOptions
 from redress_jax.fit.resuming import resumable
 from redress_jax.fit.step import Problem
@@ -63,7 +64,8 @@ def train_once(
     visible = task.visible(adjacency)
     features = preprocessing.model_features(people.ids, people.features, visible)
     problem = Problem(network, network.graph(features, visible))
-    method, settings = options.method_for(task, scope), options.to_json(network.name)
+    method = options.method_for(task, scope, rate=rate_for(people.features))
+    settings = options.to_json(network.name)
     announce_training(people, keywords, settings)
 
     def make_key() -> str:

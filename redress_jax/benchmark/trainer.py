@@ -11,7 +11,7 @@ from redress_jax.benchmark.options import RunOptions
 from redress_jax.benchmark.protocol import Trial
 from redress_jax.core.gains import METRICS, PAPER_ERR
 from redress_jax.fit.loop import Fit, Method, fit
-from redress_jax.fit.methods import Goal
+from redress_jax.fit.methods import Goal, rate_for
 from redress_jax.fit.scoring import fairness_figures
 from redress_jax.fit.step import Problem
 from redress_jax.models.network import choose_network
@@ -34,6 +34,7 @@ class Trainer:
         if self.is_variational:  # The authors halve its link loss.
             self.task = replace(self.task, loss_scale=0.5)  # type: ignore[type-var]
         self.problem = self.problem_on(trial.data.features)
+        self._rate = rate_for(trial.data.features)
         self._first_phases: dict[Any, tuple[Fit, float]] = {}
 
     def problem_on(self, features: Any) -> Problem:
@@ -42,15 +43,16 @@ class Trainer:
     def goal(self, options: RunOptions, fair_nodes: str, *, is_scheduled: bool) -> Goal:
         oracle, metric = options.cell.oracle, METRICS[options.metric]
         scope = self.trial.scope(oracle, fair_nodes, options.k)
+        goal = Goal(self.task, scope, options.max_utility_drop, metric, rate=self._rate)
         if not is_scheduled:
             judged = self.trial.scope(oracle, "validation") if fair_nodes == "train" else None
-            return Goal(self.task, scope, options.max_utility_drop, metric, judged)
+            return replace(goal, judged=judged)
         schedule = options.schedule
         if options.is_papers:
             # The paper sums over its training nodes. Among other nodes, the loss is as strong.
             schedule = schedule._replace(scale=float(self.trial.count("train")))
             metric = PAPER_ERR if options.metric == "err" else metric
-        return Goal(self.task, scope, options.max_utility_drop, metric, schedule=schedule)
+        return replace(goal, metric=metric, schedule=schedule)
 
     def train(self, method: Method, problem: Problem | None = None) -> Trained:
         """Every method begins without a fairness term, so equal beginnings are trained once."""

@@ -25,6 +25,10 @@ from redress_jax.own_parts import check_arguments, choose_part
 from redress_jax.steering import steer
 
 LEARNING_RATE = 0.01
+# Adam moves every weight by about the rate, and so a unit's input by that times the sum of the
+# features. Where their mean has a larger sum than this, one step can switch the unit off for
+# everybody, so the rate is lowered, but by no more than this factor.
+LARGEST_FEATURE_SUM, LEAST_RATE_FACTOR = 50, 0.05
 # In the fair epochs the rate peaks at this share of the size of vanilla's weights, within these
 # bounds. Small features make large weights, which a fixed rate would hardly move.
 RELATIVE_RATE, RATE_RANGE = 0.05, (0.02, 0.05)
@@ -73,6 +77,13 @@ class Goal:
     def objective(self, term: Loss | None = None) -> Objective:
         optimiser = Partial(adam, weight_decay=self.task.weight_decay, second_moment_decay=0.999)
         return Objective(self.task.loss(), term, optimiser)
+
+
+def rate_for(features: Any) -> float:
+    total = 0.0 if features is None else float(np.abs(features.mean(axis=0)).sum())
+    return LEARNING_RATE * max(
+        LARGEST_FEATURE_SUM / max(total, LARGEST_FEATURE_SUM), LEAST_RATE_FACTOR
+    )
 
 
 def vanilla(goal: Goal) -> Method:

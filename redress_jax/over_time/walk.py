@@ -15,7 +15,7 @@ from redress_jax.core.oracles import peers
 from redress_jax.core.ranking import Request
 from redress_jax.fit.checkpoints import Saved
 from redress_jax.fit.loop import Fit, Method, fit
-from redress_jax.fit.methods import METHODS
+from redress_jax.fit.methods import METHODS, rate_for
 from redress_jax.fit.step import Problem
 from redress_jax.fit.terms import Scope
 from redress_jax.models.network import Network, OwnNetwork
@@ -54,7 +54,8 @@ class Walk:
         oracle = self.graph.training_oracle(inputs)
         scope = padded_scope(oracle, task.adjacency, options.k, capacity)
         problem = padded_problem(inputs.people, task.adjacency, self.network, capacity)
-        return problem, options.method_for(padded_task(task, capacity), scope, is_warm=is_warm)
+        task, rate = padded_task(task, capacity), rate_for(inputs.people.features)
+        return problem, options.method_for(task, scope, is_warm=is_warm, rate=rate)
 
     def _capacity(self, inputs: StageInputs, adjacency: sp.csr_array) -> Capacity:
         """A user's own parts know nothing of padding, so they get none, and compile more often."""

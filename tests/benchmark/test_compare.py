@@ -1,0 +1,98 @@
+"""`compare` from Python, on users' own files, and the tables that it writes."""
+
+import numpy as np
+import pytest
+import scipy.io
+import scipy.sparse as sp
+from numpy.testing import assert_allclose, assert_array_equal
+
+import redress_jax as rj
+import reference
+from redress_jax.benchmark.generated import generate
+from redress_jax.report.text_table import TextTable
+
+pytestmark = pytest.mark.usefixtures("brief_training")
+
+DATA = generate(nodes=200, edges=800, features=8, classes=3)
+
+
+def save_npz(path, **changes):
+    matrices = {"adj": DATA.adjacency, "attr": sp.csr_array(DATA.features)}
+    parts = ("data", "indices", "indptr", "shape")
+    arrays = {f"{name}_{part}": getattr(m, part) for name, m in matrices.items() for part in parts}
+    arrays = arrays | {"labels": DATA.labels} | changes
+    np.savez(path, **{name: array for name, array in arrays.items() if array is not None})
+    return path
+
+
+def test_both_layouts_load_as_an_ordinary_graph(tmp_path):
+    stored = {"Network": sp.triu(DATA.adjacency), "Attributes": DATA.features}
+    scipy.io.savemat(tmp_path / "g.mat", stored | {"Label": DATA.labels[:, None] + 1})
+    for path in (tmp_path / "g.mat", str(save_npz(tmp_path / "g.npz"))):
+        found = rj.load_dataset(path)
+        graph, linked = found.graph, np.zeros((200, 200))
+        linked[graph.receivers, graph.senders] = graph.edges[:, 0]
+        assert_array_equal(linked, DATA.adjacency.toarray())
+        assert_array_equal(graph.nodes, DATA.features)
+        assert_array_equal(found.labels, DATA.labels)
+    assert rj.load_dataset(save_npz(tmp_path / "g.npz", labels=None)).usual_task == "link"
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"adj_indptr": None}, "adj_indptr"),
+        ({"labels": DATA.labels[:-1]}, "needs one label"),
+        ({"labels": DATA.labels - 1}, "negative"),
+        ({"attr_data": DATA.features.ravel() * np.nan}, "NaN"),
+        ({"adj_indices": DATA.adjacency.indices + 1000}, "indices must be <"),
+    ],
+)
+def test_a_file_that_is_no_graph_is_refused(tmp_path, changes, message):
+    with pytest.raises(rj.InputError, match=message):
+        rj.load_dataset(save_npz(tmp_path / "g.npz", **changes))
+
+
+@pytest.mark.parametrize("name", ["g.npz", "g.mat"])
+def test_a_file_of_another_kind_is_refused(tmp_path, name):
+    (tmp_path / name).write_text("source,target\n1,2\n")
+    with pytest.raises(rj.InputError, match="does not hold"):
+        rj.load_dataset(tmp_path / name)
+
+
+def test_a_file_with_gat_and_the_raw_cosine_among_chosen_nodes(tmp_path):
+    path, out = save_npz(tmp_path / "my_graph.npz"), tmp_path / "out"
+    options = {"backbone": "gat", "oracle": "raw-cosine", "fair_nodes": "not-test"}
+    found = rj.compare(path, method=["redress", "plus"], seed=[0, 1], out=out, **options)
+    assert found[["method", "seed"]].values.tolist() == [
+        [method, seed] for seed in (0, 1) for method in ("redress", "plus")
+    ]
+    assert set(found.fair_nodes) == {"not-test"} and found.utility.min() > 0.7  # of 3 classes
+
+    with np.load(out / "outputs-plus-1.npz") as stored:
+        parts = [stored[f"{part}_nodes"] for part in ("train", "validation", "test")]
+        predicted = reference.cosine(stored["outputs"][parts[2]])
+    assert sorted(np.concatenate(parts)) == list(range(200))
+    truth, tested = reference.cosine(DATA.features[parts[2]]), range(len(parts[2]))
+    peers, lists = ([reference.top(s, node, 10) for node in tested] for s in (truth, predicted))
+    overlap = np.mean([np.isin(*pair).mean() for pair in zip(lists, peers, strict=True)])
+    assert_allclose(found.overlap.iloc[-1], overlap, atol=2e-3)
+    by_chance = [
+        np.mean([reference.dcg(np.full(10, s)) for s in np.delete(truth[node], node)])
+        / reference.dcg(truth[node, peers[node]])
+        for node in tested
+    ]
+    assert_allclose(found.shuffled_ndcg.iloc[-1], np.mean(by_chance), atol=0.01)
+
+    figure = f"{100 * found.ndcg[found.method == 'plus'].mean():.2f}"
+    assert f"| {figure} ± " in (out / "table.md").read_text("utf-8")
+    latex = (out / "table.tex").read_text("utf-8")
+    assert rf"& {figure} $\pm$ " in latex and r"my\_graph.npz" in latex
+
+
+def test_names_stay_text_in_both_tables():
+    table = TextTable("50% of $", ["method", "x"], [[r"a|b_<i>\input{c}&", "1"]], [])
+    assert r"| a\|b\_\<i\>\\input{c}\& | 1 |" in table.markdown()
+    assert (
+        r"\textbackslash{}input\{c\}\& & 1 \\" in table.latex() and r"50\% of \$" in table.latex()
+    )
