@@ -48,7 +48,7 @@ def read_inputs(outputs: Sequence[TableLike], keywords: Mapping[str, Any]) -> Au
         outputs = [with_index_as_ids(one, nodes, people.ids) for one in outputs]
     if people.groups is not None:
         check_group_count(len(people.groups.names))
-    roles = [role for role in (columns.label, columns.group) if isinstance(role, str)]
+    roles = people.role_columns
     names = split_names(keywords["output_columns"])
     found = [
         read_outputs(one, people.ids, reading, columns=names, exclude=roles) for one in outputs

@@ -15,7 +15,14 @@ from redress_jax.errors import InputError
 from redress_jax.tables.edges import EdgeList, read_edges
 from redress_jax.tables.features import Encoder, NoFeaturesError, fit_encoder
 from redress_jax.tables.ids import Ids, read_ids
-from redress_jax.tables.labels import Categories, Split, read_groups, read_labels, read_split
+from redress_jax.tables.labels import (
+    Categories,
+    Split,
+    intersect,
+    read_groups,
+    read_labels,
+    read_split,
+)
 from redress_jax.tables.reading import TableLike, read_table
 from redress_jax.tables.table import ReadOptions, Table
 
@@ -23,12 +30,16 @@ Names = str | Sequence[str] | None
 """Column names: a sequence, or one text with commas between them."""
 
 COLUMNS_TOLD = 40
+MAX_GROUP_COLUMNS = 4
 _ID_NAME = re.compile(r"(?i:(.*[ _.-])?id)|.*[a-z]I[dD]")
 
 
 @dataclass(frozen=True)
 class Columns:
-    """The roles of a node table's columns. `label`, `group` and `split` may also be arrays."""
+    """The roles of a node table's columns. `label`, `group` and `split` may also be arrays.
+
+    `group` may name several columns.
+    """
 
     id: str | None = None
     label: Any = None
@@ -49,7 +60,7 @@ class People:
     reading: ReadOptions
     table: Table | None = None  # None for a ready feature matrix
     labels: Categories | None = None
-    groups: Categories | None = None
+    group_columns: tuple[Categories, ...] = ()
     split: Split | None = None
     edges: EdgeList | None = None
     encoder: Encoder | None = None
@@ -60,6 +71,17 @@ class People:
     def __len__(self) -> int:
         return len(self.ids)
 
+    @property
+    def groups(self) -> Categories | None:
+        """Each person's group: the intersection of all the group columns."""
+        return intersect(self.group_columns) if self.group_columns else None
+
+    @property
+    def role_columns(self) -> list[str]:
+        """The names of the columns that hold the label, the groups and the split."""
+        named = [role for role in (self.columns.label, self.columns.split) if isinstance(role, str)]
+        return [*named, *_group_names(self)]
+
     def noting(self, notices: Iterable[str]) -> "People":
         return replace(self, notices=tuple(dict.fromkeys((*self.notices, *notices))))
 
@@ -69,7 +91,8 @@ class People:
     def column_notes(self) -> dict[str, str]:
         """What was made of each column of the node table."""
         notes = {} if self.ids.column is None else {self.ids.column: "the ids"}
-        for role, found in (("group", self.groups), ("label", self.labels)):
+        groups = (("group", column) for column in self.group_columns)
+        for role, found in (*groups, ("label", self.labels)):
             if found is not None:
                 counts = [f"{name!r}: {count:,}" for name, count in found.counts.items()]
                 counts[8:] = ["..."] * (len(counts) > 8)
@@ -95,24 +118,32 @@ class People:
         return replace(self, edges=edges).noting(edges.notices)
 
     def with_features(
-        self, *, rows: np.ndarray | None = None, exclude: Iterable[str] = ()
+        self,
+        *,
+        rows: np.ndarray | None = None,
+        exclude: Iterable[str] = (),
+        allow_missing: bool = False,
     ) -> "People":
-        """Encode every column that has no other role, learning scales from `rows` if given."""
+        """Encode every column that has no other role, learning scales from `rows` if given.
+
+        `allow_missing` is for an oracle that needs no `fill`. The features then get the median.
+        """
         table, columns = self.table, self.columns
         if table is None:
             if self.features is None:
                 raise InputError("Features are needed: pass the people's table as `nodes`.")
             return self
-        roles = (columns.id, columns.label, columns.group, columns.split)
+        is_stand_in = allow_missing and columns.fill is None
         encoder = fit_encoder(
             table,
-            exclude=[*(role for role in roles if isinstance(role, str)), *exclude],
+            exclude=[columns.id, *self.role_columns, *exclude],
             drop=split_names(columns.drop, table),
             categorical=split_names(columns.categorical, table),
-            fill=columns.fill,
+            fill="median" if is_stand_in else columns.fill,
             rows=rows,
         )
         features, notices = encoder.transform(table)
+        notices = [] if is_stand_in else notices
         notices += [
             f"Column {column.name!r} is a feature. If it holds ids, pass it to `id` or `drop`."
             for column in encoder.columns
@@ -134,7 +165,7 @@ class People:
 
     def subset(self, rows: np.ndarray) -> "People":
         """These people alone, for a report. They have no edges, labels or split."""
-        table, groups = self.table, self.groups
+        table = self.table
         if table is not None:
             cells = {name: column.take(rows) for name, column in table.cells.items()}
             table = replace(table, cells=cells, lines=table.lines[rows])
@@ -143,7 +174,7 @@ class People:
             self.columns,
             self.reading,
             table,
-            groups=groups and replace(groups, codes=groups.codes[rows]),
+            group_columns=tuple(replace(one, codes=one.codes[rows]) for one in self.group_columns),
             encoder=self.encoder,
             features=None if self.features is None else self.features[rows],
             notices=self.notices,
@@ -188,12 +219,11 @@ def read_people(
     elif columns.unlabelled is not None:
         raise InputError("`unlabelled` needs `label`.")
     if columns.group is not None:
-        groups = read_groups(*_column(people, columns.group, "group"))
-        people = replace(people, groups=groups).noting(groups.notices)
+        people = _with_groups(people)
     if columns.split is not None:
         people = replace(people, split=read_split(*_column(people, columns.split, "split")))
     if isinstance(nodes, pd.DataFrame):
-        _refuse_copied_roles(nodes, columns, split_names(columns.drop, people.table))
+        _refuse_copied_roles(nodes, people)
     return people
 
 
@@ -209,6 +239,27 @@ def split_names(names: Names, table: Table | None = None) -> list[str]:
         is_whole = table is not None and table.find(str(text))
         found += [str(text)] if is_whole else [part.strip() for part in str(text).split(",")]
     return [name for name in found if name]
+
+
+def _group_names(people: People) -> list[str]:
+    """The columns that `group` names; none if it holds a value for each person."""
+    given, table = people.columns.group, people.table
+    if isinstance(given, list | tuple) and all(isinstance(name, str) for name in given):
+        if len(given) == len(people) and not (table and all(map(table.find, given))):
+            return []
+        is_few = len(given) <= 2 * MAX_GROUP_COLUMNS  # More are values, of the wrong length.
+        return split_names(given, table) if is_few else []
+    return split_names(given, table) if isinstance(given, str) else []
+
+
+def _with_groups(people: People) -> People:
+    given = _group_names(people) or [people.columns.group]
+    found = (read_groups(*_column(people, one, "group")) for one in given)
+    groups = tuple({column.column: column for column in found}.values())
+    if len(groups) > MAX_GROUP_COLUMNS:
+        raise InputError(f"`group` takes up to {MAX_GROUP_COLUMNS} columns, not {len(groups)}.")
+    notices = [notice for column in groups for notice in column.notices]
+    return replace(people, group_columns=groups).noting(notices)
 
 
 def _column(people: People, given: Any, role: str) -> tuple[Table, str]:
@@ -235,10 +286,12 @@ def _column(people: People, given: Any, role: str) -> tuple[Table, str]:
     return read_table(frame, name=f"`{role}`"), role
 
 
-def _refuse_copied_roles(nodes: pd.DataFrame, columns: Columns, dropped: list[str]) -> None:
+def _refuse_copied_roles(nodes: pd.DataFrame, people: People) -> None:
     """A role that is given as the values of a column would leave that column among the features."""
-    roles = {"label": columns.label, "group": columns.group, "split": columns.split}
-    named = [*dropped, columns.id, *(given for given in roles.values() if isinstance(given, str))]
+    columns = people.columns
+    group = None if _group_names(people) else columns.group
+    roles = {"label": columns.label, "group": group, "split": columns.split}
+    named = [*split_names(columns.drop, people.table), columns.id, *people.role_columns]
     for role, given in roles.items():
         if given is None or isinstance(given, str):
             continue

@@ -71,6 +71,19 @@ class Encoder:
             start += column.width
         return features, notices
 
+    def plain_values(self, table: Table, column: EncodedColumn) -> np.ndarray:
+        """A column in its own units, or as codes of categories, with NaN where a value is missing.
+
+        A mean or a median is a guess, and is not filled in. `fill='zero'` states a value, and is.
+        """
+        name = table.column(column.name)
+        if column.kind == "category":
+            codes = categorise(table, name).codes
+            return np.where(codes < 0, np.nan, codes)
+        is_date = column.kind == "date"
+        values = parse_dates(table, name) if is_date else parse_numbers(table, name).values
+        return np.nan_to_num(values) if self.fill == "zero" else values
+
     def oracle_features(
         self, features: np.ndarray, weights: str | Mapping[str, float] | Iterable[str] | None
     ) -> np.ndarray:
@@ -260,7 +273,7 @@ def _fit_scale(
 ) -> tuple[EncodedColumn | None, str]:
     if fill is None:
         _refuse_missing(table, name, np.isnan(values))
-    values = values[rows]
+    values = np.sort(values[rows])  # So that the rows' order cannot change how sums round.
     missing = np.isnan(values)
     if missing.all():
         return None, "dropped: it is empty"

@@ -1,6 +1,7 @@
 """The columns that sort people into classes, groups and splits."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
@@ -88,6 +89,19 @@ def read_labels(table: Table, column: str, unlabelled: str | None = None) -> Cat
 
 def read_groups(table: Table, column: str) -> Categories:
     return categorise(table, table.column(column, "`group`"))
+
+
+def intersect(columns: Sequence[Categories]) -> Categories:
+    """The combinations that occur, such as "female & west". Whoever lacks a part is in none."""
+    found = columns[0]
+    for other in columns[1:]:
+        has_both, width = (found.codes >= 0) & (other.codes >= 0), len(other.names)
+        pairs = found.codes[has_both].astype(np.int64) * width + other.codes[has_both]
+        codes = np.full(len(has_both), -1, np.int32)
+        pairs, codes[has_both] = np.unique(pairs, return_inverse=True)
+        names = (f"{found.names[pair // width]} & {other.names[pair % width]}" for pair in pairs)
+        found = Categories(f"{found.column} & {other.column}", codes, tuple(names))
+    return found
 
 
 def read_split(table: Table, column: str) -> Split:

@@ -10,7 +10,7 @@ COLUMNS: Panel = (
         "id": Flag("COL", "The ids. Default: row numbers from 0."),
         "label": Flag("COL", "The true outcomes."),
         "unlabelled": Flag("VALUE", "The value that means no label."),
-        "group": Flag("COL", "The groups to report on."),
+        "group": Flag("COLS", "The groups to report on, such as sex,race.", list[str]),
         "split": Flag("COL", "train, validation or test. Default: 60/20/20 by class."),
         "drop": Flag("COLS", "Columns to leave out, such as a,b.", list[str]),
         "categorical": Flag("COLS", "Numbers that are really categories.", list[str]),
