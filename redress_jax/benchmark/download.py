@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from redress_jax.errors import InputError
-from redress_jax.files.atomic import replacing
 from redress_jax.files.cache import cache_folder
 
 TIMEOUT_SECONDS = 8
@@ -34,7 +33,7 @@ def find_local(remote: Remote, data_dir: Path | None = None) -> Path | None:
 def fetch(remote: Remote, data_dir: Path | None = None) -> Path:
     """The path of a checked copy of the file."""
     if path := find_local(remote, data_dir):
-        _check(path, remote, f"{path} is", f"Delete it, or replace it with {remote.url}.")
+        _check(path, remote)
         return path
     import pooch
 
@@ -43,18 +42,24 @@ def fetch(remote: Remote, data_dir: Path | None = None) -> Path:
         f"Get {remote.url} (checksum {remote.checksum}) and put it in {path.parent}, "
         "or name its folder with `data_dir` or REDRESS_DATA."
     )
-    with replacing(path) as scratch:
-        try:
-            pooch.HTTPDownloader(timeout=TIMEOUT_SECONDS)(remote.url, str(scratch), None)
-        except OSError as error:
-            status = getattr(getattr(error, "response", None), "status_code", None)
-            cause = f"the host answered {status}" if status else type(error).__name__
-            raise InputError(f"Cannot download {remote.name} ({cause}). {advice}") from error
-        _check(scratch, remote, "The download is", advice)
-    return path
+    # Pooch knows no git ids. Such a file is checked like any that is found in the cache.
+    known = remote.checksum if remote.checksum.startswith("sha256:") else None
+    downloader = pooch.HTTPDownloader(timeout=TIMEOUT_SECONDS)
+    try:
+        pooch.retrieve(remote.url, known, remote.name, path.parent, downloader=downloader)
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot download {remote.name} ({_cause(error)}). {advice}") from error
+    return fetch(remote, data_dir)
 
 
-def _check(path: Path, remote: Remote, subject: str, advice: str) -> None:
+def _cause(error: OSError | ValueError) -> str:
+    if not isinstance(error, OSError):
+        return "what arrived is cut off, or has another checksum"
+    status = getattr(getattr(error, "response", None), "status_code", None)
+    return f"the host answered {status}" if status else error.strerror or type(error).__name__
+
+
+def _check(path: Path, remote: Remote) -> None:
     kind = remote.checksum.partition(":")[0]
     try:
         header = f"blob {path.stat().st_size}\0".encode()
@@ -65,6 +70,6 @@ def _check(path: Path, remote: Remote, subject: str, advice: str) -> None:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
     if found != remote.checksum:
         raise InputError(
-            f"{subject} cut off, or is not the published {remote.name}: its checksum is {found}, "
-            f"not {remote.checksum}. {advice}"
+            f"{path} is cut off, or is not the published {remote.name}: its checksum is {found}, "
+            f"not {remote.checksum}. Delete it, or replace it with {remote.url}."
         )

@@ -1,23 +1,52 @@
 """What the commands print: results to standard output, and notices to standard error."""
 
+import io
+import os
 import shutil
 import sys
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TextIO
 
 import typer
 from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from redress_jax.errors import InputError
 from redress_jax.keywords import spell
+
+
+@contextmanager
+def printing(*, err: bool = False) -> Iterator[TextIO]:
+    """Yield a stream. Losing the results is an error, but lost notices do not stop the work."""
+    stream = sys.stderr if err else sys.stdout
+    if stream is None:  # Python found it closed.
+        if not err:
+            raise InputError("Cannot write to standard output: it is closed.")
+        stream = io.StringIO()
+    try:
+        yield stream
+    except OSError as error:
+        # Python would flush the stream again as it exits, and print that failure too.
+        with suppress(OSError), Path(os.devnull).open("w") as nowhere:
+            os.dup2(nowhere.fileno(), stream.fileno())
+        if not err:
+            raise InputError(f"Cannot write to standard output: {error.strerror}.") from error
 
 
 def say(text: str, *, err: bool = False) -> None:
     """Print a user's text safely: no control characters, and wrapped only on a terminal."""
-    stream = sys.stderr if err else sys.stdout
+    with printing(err=err) as stream:
+        for line in _fitted(spell(text), stream):
+            typer.echo(line, err=err)
+
+
+def _fitted(text: str, stream: TextIO) -> Iterator[str]:
     encoding = getattr(stream, "encoding", None) or "utf-8"
-    for line in spell(text).split("\n"):
+    for line in text.split("\n"):
         line = "".join(char if char.isprintable() else repr(char)[1:-1] for char in line)
         line = line.encode(encoding, "backslashreplace").decode(encoding)
         if stream.isatty():
@@ -25,7 +54,7 @@ def say(text: str, *, err: bool = False) -> None:
             line = textwrap.fill(
                 line, width, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False
             )
-        typer.echo(line, err=err)
+        yield line
 
 
 def show_notices(notices: Iterable[str]) -> None:
@@ -43,5 +72,6 @@ def show_table(title: str, headings: list[str], rows: list[list[str]], notes: li
     # Never cut a figure short to fit a narrow window.
     console.width = max(console.width, Console(width=500).measure(table).maximum)
     say(f"\n{title}")
-    console.print(table)
+    with printing():
+        console.print(table)
     say("\n".join(notes))

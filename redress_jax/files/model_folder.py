@@ -1,15 +1,12 @@
-"""A model on disk, which one rename replaces.
-
-The model is model.json and the weights file that is named after its checksum. New weights land
-beside the old ones, so replacing model.json switches from one whole model to the other. The new
-reports wait in a staging folder until then, and follow. No other file is touched.
-"""
+"""A model on disk: model.json, the weights that are named after its checksum, and the reports."""
 
 import hashlib
 import json
 import re
 import shutil
+import time
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -17,34 +14,27 @@ import numpy as np
 import safetensors.numpy
 
 from redress_jax.errors import InputError
-from redress_jax.files.atomic import ensure_folder, replacing, write_json
+from redress_jax.files.atomic import replacing, write_json
+from redress_jax.files.folders import locked, refuse_strangers, replacing_together
 from redress_jax.version import __version__
 
 FORMAT = "redress-jax model"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # Every earlier one is read too.
 MANIFEST = "model.json"
 REPORTS = ("report.html", "summary.json", "nodes.csv", "predictions.csv")
-# Staging folders, weights, and the scratch files that a kill leaves.
-_OURS = re.compile(
-    r"\.staged-[0-9a-f]{16}|(\.[0-9a-f]{8}\.)?weights-[0-9a-f]{16}\.safetensors"
-    r"|\.[0-9a-f]{8}\.(model\.json|checkpoint\.safetensors)"
+_WEIGHTS = re.compile(r"weights-[0-9a-f]{16}\.safetensors")
+# What a kill leaves of a checkpoint, or left of a model that release 0.1.0 was writing.
+_SCRATCH = re.compile(
+    rf"\.staged-[0-9a-f]{{16}}"
+    rf"|\.[0-9a-f]{{8}}\.({_WEIGHTS.pattern}|model\.json|checkpoint\.safetensors)"
 )
+_SECONDS_UNTIL_ABANDONED = 600  # Younger scratch may belong to another run.
 
 
 def claim(folder: Path) -> None:
     """Check that a model may be written into `folder` without costing anybody a file."""
-    ensure_folder(folder)
-    if (folder / MANIFEST).exists():
-        try:
-            _read_manifest(folder)
-        except InputError as error:
-            raise InputError(f"{error} Choose another `out`, or delete that file.") from error
-        _settle(folder)
-    elif taken := [name for name in REPORTS if (folder / name).exists()]:
-        raise InputError(
-            f"{folder} holds no model, and its {', '.join(taken)} would be overwritten. "
-            "Choose another `out`."
-        )
+    with locked(folder):
+        _check_replaceable(folder)
 
 
 def write(
@@ -54,24 +44,26 @@ def write(
     write_reports: Callable[[Path], None],
 ) -> None:
     """Store a model. `write_reports` puts the `REPORTS` into the folder that it is given."""
-    claim(folder)
     manifest = {"format": FORMAT, "format_version": FORMAT_VERSION, "version": __version__}
     manifest |= content
     packed = safetensors.numpy.save(weights)
     checksum = _checksum(manifest, packed)
-    staged = _staged(folder, checksum)
-    # The same model trained again has the same checksum, so its reports count only once whole.
-    partial = _staged(folder, _checksum({}, checksum.encode()))
-    try:
-        write_reports(partial)
-        partial.rename(staged)
-        with replacing(_weights(folder, checksum)) as scratch:
-            scratch.write_bytes(packed)
-        write_json(folder / MANIFEST, {**manifest, "checksum": checksum})
-    except OSError as error:
-        raise InputError(f"Cannot write into {folder}: {error.strerror or error}.") from error
-    finally:
-        _settle(folder)
+    with locked(folder):
+        _check_replaceable(folder)
+        earlier = [path.name for path in folder.iterdir() if _WEIGHTS.fullmatch(path.name)]
+        with replacing_together(folder, earlier) as staged:
+            write_reports(staged)
+            with replacing(_weights(staged, checksum)) as scratch:
+                scratch.write_bytes(packed)
+            write_json(staged / MANIFEST, {**manifest, "checksum": checksum})
+        _remove_scratch(folder)
+
+
+def holds_model(folder: Path) -> bool:
+    """Whether the folder's model.json is ours, of whatever version."""
+    with suppress(OSError), (folder / MANIFEST).open("rb") as file:
+        return FORMAT.encode() in file.read(1 << 26)
+    return False
 
 
 def read(folder: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
@@ -82,6 +74,8 @@ def read(folder: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     try:
         packed = path.read_bytes()
     except OSError as error:
+        if _read_manifest(folder)["checksum"] != checksum:
+            return read(folder)  # Another model has just taken its place.
         raise InputError(
             f"Cannot read the model's weights, {path}: {error.strerror}. Copy the whole folder."
         ) from error
@@ -115,24 +109,28 @@ def _read_manifest(folder: Path) -> dict[str, Any]:
             f"{path} has format version {version}, and redress-jax {__version__} reads up to "
             f"{FORMAT_VERSION}. Upgrade redress-jax to open it."
         )
-    if version != FORMAT_VERSION or not re.fullmatch("[0-9a-f]{64}", str(manifest.get("checksum"))):
+    has_checksum = re.fullmatch("[0-9a-f]{64}", str(manifest.get("checksum")))
+    if version not in range(1, FORMAT_VERSION + 1) or not has_checksum:
         raise InputError(f"{path} is damaged: its format version or checksum is not valid.")
     return manifest
 
 
-def _settle(folder: Path) -> None:
-    """Move the current model's reports into place, and remove what other models left behind."""
-    checksum = _read_manifest(folder)["checksum"] if (folder / MANIFEST).exists() else ""
-    staged = _staged(folder, checksum)
+def _check_replaceable(folder: Path) -> None:
+    if not (folder / MANIFEST).exists():
+        refuse_strangers(folder, "training run", dict.fromkeys(REPORTS, lambda _: False))
+        return
     try:
-        for name in REPORTS:
-            if (staged / name).exists():
-                (staged / name).replace(folder / name)
-        for path in list(folder.iterdir()):
-            if _OURS.fullmatch(path.name) and path != _weights(folder, checksum):
+        _read_manifest(folder)
+    except InputError as error:
+        raise InputError(f"{error} Choose another `out`, or delete that file.") from error
+
+
+def _remove_scratch(folder: Path) -> None:
+    for path in list(folder.iterdir()):
+        with suppress(OSError):
+            is_old = time.time() - path.stat().st_mtime > _SECONDS_UNTIL_ABANDONED
+            if is_old and _SCRATCH.fullmatch(path.name):
                 (shutil.rmtree if path.is_dir() else Path.unlink)(path)
-    except OSError as error:
-        raise InputError(f"Cannot update {folder}: {error}.") from error
 
 
 def _checksum(manifest: Mapping[str, Any], weights: bytes) -> str:
@@ -142,7 +140,3 @@ def _checksum(manifest: Mapping[str, Any], weights: bytes) -> str:
 
 def _weights(folder: Path, checksum: str) -> Path:
     return folder / f"weights-{checksum[:16]}.safetensors"
-
-
-def _staged(folder: Path, checksum: str) -> Path:
-    return folder / f".staged-{checksum[:16]}"

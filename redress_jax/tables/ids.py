@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from redress_jax.tables.numerals import parse_numbers
 from redress_jax.tables.table import Table, to_mask
-from redress_jax.tables.writing import as_plain_text
+from redress_jax.tables.writing import escapings
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,9 +44,12 @@ class Ids:
             return np.where(valid, numbers, -1).astype(np.int64)
         cells = id_texts(table, column)
         found = _positions(cells, self.texts)
-        if (found < 0).any() and pc.any(pc.starts_with(cells, "'")).as_py():
-            as_written = pa.array(map(as_plain_text, self.texts.to_pylist()), pa.string())
-            return min(found, _positions(cells, as_written), key=lambda rows: (rows < 0).sum())
+        if (found < 0).any() and pc.any(pc.match_substring(cells, "'")).as_py():
+            # Our own files mark formulas, and reading turns a carriage return into a line feed.
+            texts = pc.replace_substring_regex(self.texts, r"\r\n?", "\n").to_pylist()
+            marked = [_positions(cells, pa.array(way, pa.string())) for way in escapings(texts)]
+            best = min(found, *marked[::-1], key=lambda rows: (rows < 0).sum())
+            return np.where(best < 0, found, best)
         return found
 
     def locate(self, table: Table, column: str) -> np.ndarray:
