@@ -16,7 +16,8 @@ Subset = Annotated[str | None, Option(help="A comma-separated subset.", show_def
 
 def reproduce(
     study: Annotated[
-        str | None, Option(help="Any of tables, gamma, k, plus, ablation.", show_default="all")
+        str | None,
+        Option(help="Any of tables, gamma, k, plus, ablation, peer, rivals.", show_default="all"),
     ] = None,
     dataset: Subset = None,
     backbone: Subset = None,

@@ -5,6 +5,7 @@ import jax
 import pytest
 
 from redress_jax.fit import methods
+from redress_jax.models import coordinates
 
 jax.config.update("jax_numpy_rank_promotion", "warn")
 # Some tests change the working directory, after which a relative path would find nothing.
@@ -38,7 +39,8 @@ def real_data():
 
 @pytest.fixture(scope="module")
 def brief_training():
-    """`train` for a few epochs only."""
+    """`train` for a few epochs only, and with few coordinates."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(methods, "LIMITS", methods.EpochLimits(vanilla=200, patience=20, fair=120))
+        patch.setattr(coordinates, "RANK", 32)
         yield

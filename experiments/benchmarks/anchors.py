@@ -20,7 +20,9 @@ def against_full_batch(repeats: int) -> dict[str, Any]:
     if not datasets.is_local("phy"):
         return {"skipped": "the phy dataset is not in REDRESS_DATA or the cache"}
     data = PreparedDataset(rj.load_dataset("phy"), "node")
-    return {f"seed {seed}": _one_seed(Trainer(Trial(data, seed), "sgc")) for seed in SEEDS}
+    return {
+        f"seed {seed}": _one_seed(Trainer(Trial(data, seed), "sgc", "cosine")) for seed in SEEDS
+    }
 
 
 def _one_seed(trainer: Trainer) -> dict[str, Any]:
@@ -31,6 +33,6 @@ def _one_seed(trainer: Trainer) -> dict[str, Any]:
     terms = {"vanilla": None, "full_batch": full, "anchors": replace(full, anchors=ANCHORS)}
     found = {}
     for name, term in terms.items():
-        result = trainer.result(trainer.train(on_schedule(goal, term)), "cosine")
+        result = trainer.result(trainer.train(on_schedule(goal, term)))
         found[name] = {"accuracy": result["utility"], "ndcg": result["ndcg"]}
     return found

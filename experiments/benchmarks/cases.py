@@ -57,7 +57,7 @@ def link_step(repeats: int) -> Record:
         prepared = PreparedDataset(rj.load_dataset("facebook"), "link")
     else:
         prepared = PreparedDataset(generate(nodes=4039, edges=88_234, features=200), "link")
-    trainer = Trainer(Trial(prepared, 0), "gcn")
+    trainer = Trainer(Trial(prepared, 0), "gcn", "cosine")
     problem, vanilla = trainer.problem, Objective(trainer.task.loss())
     scope = trainer.trial.scope("cosine", "all", K)
     fair = vanilla._replace(term=RedressTerm(scope, alpha=0.3, scale=scope.size))

@@ -27,6 +27,12 @@ UNSEEN_CELLS = tuple(
     for name, backbone in product(("cora", "citeseer"), ("sgc", "gcn"))
 )
 
+PEER_CELLS = tuple(dict.fromkeys(cell._replace(backbone="peer") for cell in paper.cells()))
+UNSEEN_PEER_CELLS = tuple(
+    Cell(task, name, "peer", "cosine")
+    for task, name in product(("node", "link"), ("cora", "citeseer"))
+)
+
 Plan = list[tuple[RunOptions, str]]
 
 
@@ -71,10 +77,22 @@ def _ablation() -> Plan:
     return [(settings, "plus") for settings in steps if (settings, "plus") not in _plus()]
 
 
+def _peer() -> Plan:
+    return [(RunOptions(cell), "plus") for cell in (*PEER_CELLS, *UNSEEN_PEER_CELLS)]
+
+
+def _rivals() -> Plan:
+    """On `sage`, the strongest of the other backbones."""
+    cells = [cell._replace(backbone="sage") for cell in PEER_CELLS]
+    return [(RunOptions(cell), "gfairhint-redress") for cell in cells]
+
+
 STUDIES: dict[str, Callable[[], Plan]] = {
     "tables": _tables,
     "gamma": _gamma,
     "k": _k,
     "plus": _plus,
     "ablation": _ablation,
+    "peer": _peer,
+    "rivals": _rivals,
 }

@@ -32,10 +32,10 @@ class Runner:
 
         data = self._reuse(0, (cell.dataset, cell.task), prepare)
         trial = self._reuse(1, (job.seed, utility), lambda: Trial(data, job.seed, utility))
-        return self._reuse(2, cell.backbone, lambda: Trainer(trial, cell.backbone))
+        return self._reuse(2, cell, lambda: Trainer(trial, cell.backbone, cell.oracle))
 
     def run(self, job: Job) -> dict[str, Any]:
-        return run_job(self.trainer(job), job.method, job.settings)[0]
+        return run_job(self.trainer(job), job.method, job.settings).figures
 
     def _reuse(self, level: int, key: Any, build: Any) -> Any:
         if len(self._levels) <= level or self._levels[level][0] != key:

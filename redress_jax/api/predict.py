@@ -22,7 +22,7 @@ from redress_jax.tables.reading import TableLike, read_table
 from redress_jax.tables.table import ReadOptions, counted
 from redress_jax.tables.writing import check_table_path, write_table
 from redress_jax.tasks import TASKS
-from redress_jax.tasks.links import link_scores
+from redress_jax.tasks.recommendations import link_scores
 
 
 def predict(
@@ -108,19 +108,20 @@ def _apply_model(
         weight, time = edge_weight or recipe.edge_weight, edge_time or recipe.edge_time
         found = read_edges(edges, ids, reading, weight=weight, time=time)
         found = graphs.recent_edges(found, recipe)
-        ids, adjacency = found.ids, graphs.given_graph(found)
+        ids, adjacency, activity = found.ids, graphs.given_graph(found), graphs.activity_of(found)
         graphs.check_size(len(ids), has_edges=True)
         notices += found.notices
     else:
         adjacency, notice = graphs.neighbour_graph(features, recipe.neighbours)
+        activity = None
         notices.append(notice)
         if edges is not None:
             notices.append("The edges were not used: the model was trained without `edges`.")
     assert ids is not None
-    if pairs is None:
-        return predictions_frame(model, ids, model.outputs(ids, features, adjacency)), notices
-    wanted = read_edges(pairs, ids, reading, name="the pairs")
-    outputs = model.outputs(ids, features, adjacency)
+    wanted = None if pairs is None else read_edges(pairs, ids, reading, name="the pairs")
+    outputs = model.outputs(ids, features, adjacency, activity)
+    if wanted is None:
+        return predictions_frame(model, ids, outputs), notices
     source, target = ids.values[wanted.pairs.T]
     scores = expit(link_scores(outputs, wanted.pairs))
     if recipe.edge_time is not None:

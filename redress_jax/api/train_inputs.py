@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from redress_jax.analysis.groups import check_group_count
+from redress_jax.checks import check_choice
 from redress_jax.errors import InputError
 from redress_jax.fit.task import Task
 from redress_jax.inputs import graphs
@@ -46,7 +47,10 @@ def _check_options(keywords: Mapping[str, Any], columns: Columns) -> None:
         raise InputError("`split` needs `label`: link prediction holds out edges, not people.")
     if columns.label is not None and keywords["edge_time"] is not None:
         raise InputError("`edge_time` is for predicting links over time: leave out `label`.")
-    choose_network(keywords["backbone"], task_type(columns.label).level)
+    task = task_type(columns.label)
+    choose_network(keywords["backbone"] or "sage", task.level)
+    if keywords["utility"] is not None:
+        check_choice("utility", keywords["utility"], task.measures)
 
 
 def _check_without_nodes(columns: Columns, choice: OracleChoice) -> None:

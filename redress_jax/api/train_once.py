@@ -1,6 +1,7 @@
 """Training on one graph: from people to a task, a fit, and its report against vanilla."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -14,6 +15,7 @@ from redress_jax.analysis.peers import NoPeersError, Sampling, find_peers
 from redress_jax.api.audit import audit_people
 from redress_jax.api.audit_result import AuditResult
 from redress_jax.api.predict import predictions_frame
+from redress_jax.api.train_backbone import network_for
 from redress_jax.api.train_inputs import task_type
 from redress_jax.api.train_report import announce_training, finish_training, training_page
 from redress_jax.api.train_result import TrainResult
@@ -22,6 +24,7 @@ from redress_jax.errors import InputError
 from redress_jax.files.cache import fingerprint
 from redress_jax.fit import terms
 from redress_jax.fit.checkpoints import Saved
+from redress_jax.fit.comparing import beside_alternatives
 from redress_jax.fit.loop import Fit, first_fit, fit
 from redress_jax.fit.methods import rate_for
 from redress_jax.fit.options import TrainOptions
@@ -32,8 +35,11 @@ from redress_jax.inputs import graphs
 from redress_jax.inputs.people import People
 from redress_jax.inputs.similarity import OracleChoice, Similarity, build_similarity
 from redress_jax.keywords import spell
-from redress_jax.models.network import choose_network
+from redress_jax.models.oracle_view import OracleView
+from redress_jax.models.peer import PeerClassifier
 from redress_jax.models.stored import StoredModel
+from redress_jax.models.stored_people import StoredPeople
+from redress_jax.report.alternatives import alternative_warnings, alternatives_section
 from redress_jax.report.audit_page import PageOptions, Section
 from redress_jax.report.plots import png
 from redress_jax.report.training import TradeOff, resolution_warnings
@@ -58,12 +64,17 @@ def train_once(
     keywords: Mapping[str, Any],
     folder: Path | None,
 ) -> TrainResult:
-    people, task, adjacency, _, scope = inputs = make_train_inputs(people, choice, options)
-    network = choose_network(options.backbone, task.level, task.width)
-    preprocessing = graphs.describe_preprocessing(people, keywords["edge_weight"])
-    visible = task.visible(adjacency)
+    people, task, adjacency, similarity, scope = inputs = make_train_inputs(people, choice, options)
+    network = network_for(options.backbone, task, people, similarity)
+    task, visible = task.suiting(network.name), task.visible(adjacency)
+    preprocessing = graphs.describe_preprocessing(people, similarity, keywords["edge_weight"])
+    model = StoredModel(task.name, task.classes, network, None, preprocessing)
+    if isinstance(network.module, PeerClassifier):
+        compared = preprocessing.oracle_features(people.features)
+        model = replace(model, people=StoredPeople.of(people.ids, compared, visible, options.k))
+    view = model.view(people.ids, people.features, visible)
     features = preprocessing.model_features(people.ids, people.features, visible)
-    problem = Problem(network, network.graph(features, visible))
+    problem = Problem(network, network.graph(features, visible, view=view))
     method = options.method_for(task, scope, rate=rate_for(people.features))
     settings = options.to_json(network.name)
     announce_training(people, keywords, settings)
@@ -79,10 +90,16 @@ def train_once(
         fitted = fit(
             problem, method, seed=options.seed, resume=resume, on_check=lambda at: keep(Saved(at))
         )
-        model = StoredModel(task.name, task.classes, network, fitted.params, preprocessing)
+        calibration = task.calibration(problem.outputs(fitted.params))
+        model = replace(model, params=fitted.params, calibration=calibration)
+        if model.people is not None:
+            logits = network.stored_logits(fitted.params, problem.inputs)
+            model = replace(model, people=replace(model.people, logits=logits))
         outputs = model.outputs(people.ids, people.features, adjacency)
         page = training_page(settings, f" and tested on {task.tested_on}")
-        statement, report = _report(inputs, problem, fitted, options, page, keywords["favourable"])
+        statement, report = _report(
+            inputs, problem, view, fitted, options, page, keywords["favourable"]
+        )
         return finish_training(
             model,
             fitted,
@@ -145,6 +162,7 @@ def _scope(oracle: Oracle, k: int) -> tuple[terms.Scope, list[str]]:
 def _report(
     inputs: TrainInputs,
     problem: Problem,
+    view: OracleView,
     fitted: Fit,
     options: TrainOptions,
     page: PageOptions,
@@ -152,20 +170,33 @@ def _report(
 ) -> tuple[str, AuditResult]:
     """What training chose, and the audit of the test people."""
     assert fitted.vanilla is not None
-    task, models = inputs.task, [fitted.params]
+    task, budget = inputs.task, options.max_utility_drop
+    fair, vanilla = (
+        task.calibration(outputs) * outputs
+        for outputs in map(problem.outputs, (fitted.params, fitted.vanilla.params))
+    )
+    models, warnings, rows = [fair], resolution_warnings(fitted.error, budget), None
     statement = f"Trained for utility alone, and kept epoch {fitted.vanilla.epoch}."
     if options.method_name != "vanilla":
         fairness = task.fairness_name.format(metric=f"NDCG@{inputs.scope.length}")
         trade_off = TradeOff(fitted, options.max_utility_drop, task.measure, fairness)
-        statement, models = spell(trade_off.statement()), [*models, fitted.vanilla.params]
+        statement, models = spell(trade_off.statement()), [fair, vanilla]
         section = Section("What training chose", [statement], png(trade_off.plot()))
         page = replace(page, sections=[section])
+    # Without labels of two classes among the test people there is nothing to compare.
+    with suppress(InputError):
+        if inputs.scope.size <= terms.MAX_FULL_BATCH:  # They need everybody's peers.
+            rows = beside_alternatives(task, inputs.scope, view, fair, vanilla, budget)
+    if rows is not None:
+        warnings += alternative_warnings(rows, task.measure, budget / 100)
+        page = replace(page, sections=[*page.sections, alternatives_section(rows, task.measure)])
     audit = partial(
         audit_people,
-        inputs.people.warning(resolution_warnings(fitted.error, options.max_utility_drop)),
+        inputs.people.warning(warnings),
         inputs.similarity,
-        *(task.outcomes(problem.outputs(params), favourable) for params in models),
+        *(task.outcomes(outputs, favourable) for outputs in models),
         sampling=Sampling(options.k, seed=options.seed),
+        extras={"alternatives": rows},
     )
     try:
         return statement, audit(among=task.nodes("test"), page=page)

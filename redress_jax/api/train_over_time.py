@@ -15,6 +15,7 @@ from redress_jax.analysis.outcomes import Outcomes, UtilityFigures
 from redress_jax.analysis.peers import Sampling
 from redress_jax.api.audit import audit_people
 from redress_jax.api.predict import predictions_frame
+from redress_jax.api.train_backbone import network_for
 from redress_jax.api.train_report import announce_training, finish_training, training_page
 from redress_jax.api.train_result import TrainResult
 from redress_jax.files.cache import fingerprint
@@ -24,7 +25,6 @@ from redress_jax.fit.resuming import resumable
 from redress_jax.inputs import graphs
 from redress_jax.inputs.people import People
 from redress_jax.inputs.similarity import OracleChoice
-from redress_jax.models.network import choose_network
 from redress_jax.models.stored import StoredModel
 from redress_jax.over_time.inputs import TimeInputs, make_time_inputs
 from redress_jax.over_time.padding import carried_over
@@ -45,7 +45,7 @@ def train_over_time(
     inputs = make_time_inputs(people, choice, options, timing, keywords["edge_weight"])
     people, graph, last, preprocessing = inputs
     task, tick = last.stage.task, preprocessing.time_tick
-    network = choose_network(options.backbone, task.level)
+    network = network_for(options.backbone, task, people, last.similarity)
     walk, settings = Walk(graph, network, tick), options.to_json(network.name)
 
     def stored(params: Any) -> StoredModel:
@@ -53,7 +53,9 @@ def train_over_time(
         return StoredModel(task.name, task.classes, network, params, preprocessing)
 
     def last_outputs(model: StoredModel) -> np.ndarray:
-        return model.outputs(last.people.ids, last.people.features, last.stage.adjacency)
+        return model.outputs(
+            last.people.ids, last.people.features, last.stage.adjacency, last.stage.activity
+        )
 
     like = first_fit(*walk.set_up(last), options.seed).state
     last_outputs(stored(like.params))  # Refuses now a module whose weights cannot be carried over.
@@ -62,14 +64,14 @@ def train_over_time(
         fitted, records = walk.run(saved, keep)
         assert fitted.vanilla is not None and people.edges is not None
         model, vanilla = stored(fitted.params), stored(fitted.vanilla.params)
-        is_vanilla = options.method_name == "vanilla"
+        is_vanilla, budget = options.method_name == "vanilla", options.max_utility_drop
         timeline = Timeline(records, task.measure, options.k, tick, is_vanilla)
         note = UtilityFigures(f"Its own utility needs later links. {timeline.mean_of('utility')}")
         error = statistics.median(row["standard_error"] for row in records)
         ending = " over time. The verdict is on the last model, with the edges until"
         page = training_page(settings, f"{ending} {records[-1]['until']}.")
         report = audit_people(
-            last.people.warning(resolution_warnings(error, options.max_utility_drop)),
+            last.people.warning([*resolution_warnings(error, budget), *timeline.warnings(budget)]),
             last.similarity,
             *(
                 Outcomes(last_outputs(each), "embedding", utility=note)
@@ -79,8 +81,9 @@ def train_over_time(
             page=replace(page, sections=[timeline.section()]),
             extras={"time": {"mean": means(records), "snapshots": list(records)}},
         )
-        adjacency = graphs.given_graph(graphs.recent_edges(people.edges, preprocessing))
-        outputs = model.outputs(people.ids, people.features, adjacency)
+        recent = graphs.recent_edges(people.edges, preprocessing)
+        adjacency, activity = graphs.given_graph(recent), graphs.activity_of(recent)
+        outputs = model.outputs(people.ids, people.features, adjacency, activity)
         return finish_training(
             model,
             fitted._replace(vanilla=fitted.vanilla._replace(params=vanilla.params)),

@@ -77,22 +77,22 @@ def compare(
 
     results: list[dict[str, Any]] = []
     for number in seeds:
-        trainer = Trainer(Trial(prepared, number, options.utility), backbone)
+        trainer = Trainer(Trial(prepared, number, options.utility), backbone, options.cell.oracle)
         if not results:
             progress.tell(*_notices(trainer.trial, options))
         for name, each in methods.items():
             title = f"{options.cell} {name}, seed {number}"
             progress.begin_job(title, len(results) + 1, len(seeds) * len(methods))
-            result, trained = run_job(trainer, each, options)
+            result, outputs, fitted = run_job(trainer, each, options)
             results.append(result | {"method": name})
             trade_off = None
-            if trained.fit.checks:
+            if fitted is not None and len(fitted.checks) > 1:
                 fairness = trainer.task.fairness_name.format(metric=f"{options.metric.upper()}@{k}")
-                trade_off = TradeOff(trained.fit, max_utility_drop, trainer.task.measure, fairness)
-                warnings = resolution_warnings(trained.fit.error, max_utility_drop)
+                trade_off = TradeOff(fitted, max_utility_drop, trainer.task.measure, fairness)
+                warnings = resolution_warnings(fitted.error, max_utility_drop)
                 progress.tell(trade_off.statement(), *(f"Warning: {text}" for text in warnings))
             if folder:
-                folder.add(results, trained.outputs, trainer.task, trade_off)
+                folder.add(results, outputs, trainer.task, trade_off)
     frame = pd.json_normalize(results, sep="_")
     frame.attrs["table"] = comparison_table(options, trainer.task.measure, results)._asdict()
     return frame

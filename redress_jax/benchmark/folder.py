@@ -37,8 +37,9 @@ class RunFolder:
     ) -> None:
         """`outputs` and `trade_off` belong to the last of `results`."""
         name = re.sub(r"[^\w.-]", "-", f"{results[-1]['method']}-{results[-1]['seed']}")
+        arrays = task.split() | ({"outputs": outputs} if isinstance(outputs, np.ndarray) else {})
         with replacing(self._folder / f"outputs-{name}.npz") as scratch:
-            np.savez(scratch, format_version=FORMAT_VERSION, outputs=outputs, **task.split())  # type: ignore[arg-type]
+            np.savez(scratch, format_version=FORMAT_VERSION, **arrays)  # type: ignore[arg-type]
         if trade_off is not None:
             plots.save(trade_off.plot(), self._folder / f"trade-off-{name}.png")
         table = comparison_table(self._options, task.measure, results)

@@ -2,36 +2,54 @@
 
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
-from redress_jax.benchmark import tuned
+from redress_jax.benchmark import gfairhint, tuned
 from redress_jax.benchmark.options import RunOptions
 from redress_jax.benchmark.trainer import Trained, Trainer
+from redress_jax.errors import InputError
+from redress_jax.fit.loop import Fit
 from redress_jax.fit.methods import METHODS, Goal, choose_method, within_budget
-from redress_jax.fit.terms import ANCHORS, RedressTerm
+from redress_jax.fit.terms import ANCHORS, MAX_FULL_BATCH, RedressTerm
 from redress_jax.own_parts import choose_part
+from redress_jax.tasks import TASKS
 
 # Methods that are more than one fit, and so serve only comparisons.
 BASELINES: dict[str, Callable[[Trainer, Goal, RunOptions], Trained]] = {
     "inform": tuned.inform,
     "pfr": tuned.pfr,
+    "gfairhint": gfairhint.alone,
+    "gfairhint-redress": gfairhint.with_redress,
 }
 # These follow the paper: its schedule, and by default a fairness loss on the training nodes.
 PAPER_METHODS = ("vanilla", "inform", "pfr", "redress")
+ALTERNATIVES = [name for task in TASKS.values() for name in task.simple_alternatives]
+
+
+class JobResult(NamedTuple):
+    figures: dict[str, Any]  # as results.json holds them
+    outputs: Any
+    fit: Fit | None = None
 
 
 def method_name(method: Any) -> str:
-    name, own = choose_part("method", method, [*METHODS, *BASELINES])
+    name, own = choose_part("method", method, [*METHODS, *BASELINES, *ALTERNATIVES])
     return name if own is None else choose_method(method)[0]
 
 
-def run_job(trainer: Trainer, method: Any, options: RunOptions) -> tuple[dict[str, Any], Trained]:
-    """The result, as results.json holds it, and the model."""
+def run_job(trainer: Trainer, method: Any, options: RunOptions) -> JobResult:
     name, started = method_name(method), time.perf_counter()
     is_scheduled = name in PAPER_METHODS
     fair_nodes = options.fair_nodes or ("train" if is_scheduled else "all")
     goal = trainer.goal(options, fair_nodes, is_scheduled=is_scheduled)
     preparing = time.perf_counter() - started
+    fair_nodes = "all" if goal.scope.nodes is None else fair_nodes
+    result = {"method": name, "seed": trainer.trial.seed, "fair_nodes": fair_nodes}
+    if name in ALTERNATIVES:
+        if name not in trainer.task.simple_alternatives:
+            raise InputError(f"The method {name} does not serve the {trainer.task.name} task.")
+        figures, outputs = _alternatives(trainer, goal)[name]
+        return JobResult(result | figures, outputs)
     if name in BASELINES:
         trained = BASELINES[name](trainer, goal, options)
     elif not options.recall:
@@ -40,9 +58,22 @@ def run_job(trainer: Trainer, method: Any, options: RunOptions) -> tuple[dict[st
     else:
         trained = trainer.train(choose_method(method)[1](goal))
     if name == "vanilla":
-        fair_nodes, preparing = "none", 0
-    elif goal.scope.nodes is None:
-        fair_nodes = "all"
-    trained = trained._replace(seconds=trained.seconds + preparing)
-    result = {"method": name, "seed": trainer.trial.seed, "fair_nodes": fair_nodes}
-    return result | trainer.result(trained, options.cell.oracle), trained
+        result["fair_nodes"], preparing = "none", 0
+    result |= trainer.result(trained._replace(seconds=trained.seconds + preparing))
+    if not (is_scheduled or name in BASELINES) and goal.scope.size <= MAX_FULL_BATCH:
+        result["alternatives"] = {k: v[0] for k, v in _alternatives(trainer, goal).items()}
+    return JobResult(result, trained.outputs, trained.fit)
+
+
+def _alternatives(trainer: Trainer, goal: Goal) -> dict[str, tuple[dict[str, Any], Any]]:
+    """The figures and outputs of each. Those that need no model are shared by all backbones."""
+    trial, task, started = trainer.trial, trainer.task, time.perf_counter()
+    backbone = trainer.network if task.alternatives_need_vanilla else None
+    key = (trainer.oracle, backbone, goal.scope.size, goal.scope.k, goal.max_utility_drop)
+    if key not in trial.alternatives:
+        vanilla = backbone and trainer.train(within_budget(goal, None)).outputs
+        view = trial.view(trainer.oracle)
+        found = task.alternatives(vanilla, goal.scope, view, goal.max_utility_drop)
+        seconds = time.perf_counter() - started
+        trial.alternatives[key] = {k: (trainer.figures(v, seconds), v) for k, v in found.items()}
+    return trial.alternatives[key]

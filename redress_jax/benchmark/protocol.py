@@ -15,11 +15,12 @@ from redress_jax.checks import check_choice
 from redress_jax.core.builders import cosine_oracle, factored_cosine_oracle
 from redress_jax.core.oracles import Oracle
 from redress_jax.files.cache import cached_array, fingerprint
-from redress_jax.fit.scoring import shuffled_ndcg
+from redress_jax.fit.scoring import peer_lists, shuffled_ndcg
 from redress_jax.fit.terms import Scope
 from redress_jax.inputs.people import read_people
 from redress_jax.inputs.similarity import ORACLES, OracleChoice, build_similarity
 from redress_jax.models.graph import dense_features, rows_summing_to_one
+from redress_jax.models.oracle_view import OracleView, averaging_matrix
 from redress_jax.tasks import TASKS
 
 COMPONENTS = 200
@@ -109,9 +110,13 @@ class Trial:
         self.task = TASKS[data.task].of_dataset(
             dataset.labels, shares, dataset.adjacency, rng, utility
         )
+        if utility is not None:
+            check_choice("utility", utility, self.task.measures)
         self.adjacency = self.task.visible(dataset.adjacency)
         self._scopes: dict[tuple[str, str, int], Scope] = {}
         self._shuffled: dict[str, float] = {}
+        self.alternatives: dict[Any, Any] = {}  # their results, which methods share
+        self._views: dict[str, OracleView] = {}
 
     def nodes(self, part: str) -> np.ndarray | None:
         """Of "train", "validation", "test", "not-test" or "all"; None for everybody."""
@@ -134,6 +139,19 @@ class Trial:
             oracle = self.data.oracle(kind, self.adjacency if is_blind else None)
             self._scopes[key] = Scope(oracle.prepare(k, nodes), jax.device_put(nodes), k=k)
         return self._scopes[key]
+
+    def view(self, kind: str) -> OracleView:
+        """What `peer` and the untrained embedding see of an oracle: nothing that is held out."""
+
+        def averaging() -> sp.csr_array:
+            lists, is_peer = peer_lists(self.scope(kind, "all"))
+            own = np.arange(len(lists))[:, None]
+            return averaging_matrix(
+                np.hstack([own, lists]), np.hstack([own >= 0, is_peer]), len(own)
+            )
+
+        features = self.data.features if kind.endswith("cosine") else None
+        return self._views.setdefault(kind, OracleView(self.adjacency, features, averaging))
 
     def shuffled_ndcg(self, kind: str) -> float:
         if kind not in self._shuffled:

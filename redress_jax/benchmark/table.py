@@ -11,6 +11,13 @@ from redress_jax.report.text_table import TextTable
 
 Result = dict[str, Any]
 NODE_SETS = {"train": "training nodes", "not-test": "all but the test nodes", "all": "all nodes"}
+TREATMENT = {
+    "disagreement": "peers' disagreement",
+    "log_loss": "calibrated log loss",
+    "hits": "Hits@50",
+    "partner_overlap": "peers' partner overlap",
+    "random_partner_overlap": "random pairs'",
+}
 
 
 def spread(percents: Any) -> str:
@@ -23,20 +30,22 @@ def comparison_table(options: RunOptions, utility: str, results: list[Result]) -
     cell, metric, prefix = options.cell, options.metric, "paper_" * options.is_papers
     groups: dict[str, dict[int, Result]] = {}
     for result in results:
+        beside = dict(result.get("alternatives", {}))
         if "reference" in result:
-            groups.setdefault("early-stopped", {})[result["seed"]] = result["reference"]
-        groups.setdefault(result["method"], {})[result["seed"]] = result
+            is_hinted = result["method"].startswith("gfairhint")
+            beside = {"gfairhint" if is_hinted else "early-stopped": result["reference"], **beside}
+        for name, figures in (*beside.items(), (result["method"], result)):
+            groups.setdefault(name, {})[result["seed"]] = figures
 
     columns = {"utility": UTILITIES[utility], f"{prefix}ndcg": "NDCG@10"}
     columns |= {"shuffled_ndcg": "shuffled", "overlap": "top-10 overlap", f"{prefix}err": "ERR@10"}
-    if "probability_ndcg" in results[0] and "early-stopped" in groups:
-        columns |= {"probability_ndcg": "NDCG on probabilities", "peer_agreement": "same class"}
+    columns |= {key: title for key, title in TREATMENT.items() if key in results[0]}
     shows_paper = options.is_papers and utility == ("auc" if cell.task == "link" else "accuracy")
     headings = ["method", *columns.values(), "time"]
     headings += [f"paper: {UTILITIES[utility]} / {metric.upper()}@10"] * shows_paper
     rows = []
     for name, group in groups.items():
-        row = [name, *(spread([100 * each[key] for each in group.values()]) for key in columns)]
+        row = [name, *(_cell(key, list(group.values())) for key in columns)]
         row.append(f"{np.mean([each['seconds'] for each in group.values()]):.1f} s")
         if shows_paper:
             found = paper.published(cell, metric, name)
@@ -51,6 +60,12 @@ def comparison_table(options: RunOptions, utility: str, results: list[Result]) -
     return TextTable(title, headings, rows, _notes(options, results))
 
 
+def _cell(key: str, results: list[Result]) -> str:
+    if key not in results[0]:
+        return ""
+    return spread([result[key] * (1 if key == "log_loss" else 100) for result in results])
+
+
 def _notes(options: RunOptions, results: list[Result]) -> list[str]:
     cell = options.cell
     lines = [
@@ -59,11 +74,13 @@ def _notes(options: RunOptions, results: list[Result]) -> list[str]:
     ]
     if cell.oracle == "cosine" and cell.task != "link":
         lines.append("The cosine oracle is on features propagated two hops; raw-cosine's are not.")
+    if cell.backbone == "peer":
+        lines.append("peer sees the oracle when it predicts; the paper's backbones do not.")
     if options.is_papers:
         lines.append("NDCG and ERR follow the paper's conventions.")
         if reason := paper.why_not_comparable(cell):
             lines.append(f"The paper's fairness figures are not comparable here: {reason}.")
-    if lonely := max(result["nodes_without_peers"] for result in results):
+    if lonely := max(result.get("nodes_without_peers", 0) for result in results):
         fate = "count as 0" if options.is_papers else "are left out"
         lines.append(f"Up to {lonely:,} nodes have no similar peer, and {fate}.")
     if any("reference" in result for result in results):

@@ -1,4 +1,4 @@
-"""One backbone on one trial: fitting methods, which share their first phase, and testing them."""
+"""One backbone and oracle on one trial: fitting methods, and testing them."""
 
 import time
 from dataclasses import replace
@@ -12,7 +12,7 @@ from redress_jax.benchmark.protocol import Trial
 from redress_jax.core.gains import METRICS, PAPER_ERR
 from redress_jax.fit.loop import Fit, Method, fit
 from redress_jax.fit.methods import Goal, rate_for
-from redress_jax.fit.scoring import fairness_figures
+from redress_jax.fit.scoring import fairness_figures, is_rankable
 from redress_jax.fit.step import Problem
 from redress_jax.models.network import choose_network
 
@@ -27,9 +27,9 @@ class Trained(NamedTuple):
 
 
 class Trainer:
-    def __init__(self, trial: Trial, backbone: Any) -> None:
-        self.trial, self.task = trial, trial.task
-        self.network = choose_network(backbone, self.task.level, self.task.width)
+    def __init__(self, trial: Trial, backbone: Any, oracle: str) -> None:
+        self.network = choose_network(backbone, trial.task.level, trial.task.width)
+        self.trial, self.oracle, self.task = trial, oracle, trial.task.suiting(self.network.name)
         self.is_variational = self.network.name == "gae"
         if self.is_variational:  # The authors halve its link loss.
             self.task = replace(self.task, loss_scale=0.5)  # type: ignore[type-var]
@@ -38,7 +38,8 @@ class Trainer:
         self._first_phases: dict[Any, tuple[Fit, float]] = {}
 
     def problem_on(self, features: Any) -> Problem:
-        return Problem(self.network, self.network.graph(features, self.trial.adjacency))
+        view = self.trial.view(self.oracle)
+        return Problem(self.network, self.network.graph(features, self.trial.adjacency, view=view))
 
     def goal(self, options: RunOptions, fair_nodes: str, *, is_scheduled: bool) -> Goal:
         oracle, metric = options.cell.oracle, METRICS[options.metric]
@@ -56,10 +57,12 @@ class Trainer:
 
     def train(self, method: Method, problem: Problem | None = None) -> Trained:
         """Every method begins without a fairness term, so equal beginnings are trained once."""
-        known = self._first_phases if problem is None else {}
-        problem, seed = problem or self.problem, self.trial.seed
+        known, seed = self._first_phases, self.trial.seed
+        if problem is not None and problem.model == self.network:  # The features are others.
+            known = {}
+        problem = problem or self.problem
         first = method(problem, None)[0]
-        if (key := (first.epochs, type(first.control))) not in known:
+        if (key := (problem.model, first.epochs, type(first.control))) not in known:
             started = time.perf_counter()
             begun = fit(problem, lambda *_: [first], seed=seed)
             known[key] = begun, time.perf_counter() - started
@@ -68,34 +71,34 @@ class Trainer:
         seconds = first_seconds + time.perf_counter() - started
         return Trained(problem, fitted, problem.outputs(fitted.params), seconds, first_seconds)
 
-    def result(self, trained: Trained, oracle: str) -> dict[str, Any]:
+    def result(self, trained: Trained) -> dict[str, Any]:
         """Every figure of a result, on the test part."""
         problem, fitted, _, seconds, first_seconds, tuning = trained
-        result = self._figures(problem, fitted.params, seconds, oracle)
-        if fitted.vanilla is None:
+        result = self._model_figures(problem, fitted.params, seconds)
+        if fitted.vanilla is None or len(fitted.checks) == 1:
             return result | ({"chosen": tuning} if tuning else {})
-        chosen = fitted.chosen
-        return result | {
-            "reference": self._figures(problem, fitted.vanilla.params, first_seconds, oracle),
-            "chosen": {
-                "vanilla_epochs": fitted.vanilla.epoch,
-                "fair_epochs": chosen.epoch,
-                "gamma": chosen.gamma,
-            },
+        chosen = {
+            "vanilla_epochs": fitted.vanilla.epoch,
+            "fair_epochs": fitted.chosen.epoch,
+            "gamma": fitted.chosen.gamma,
         }
+        reference = self._model_figures(problem, fitted.vanilla.params, first_seconds)
+        return result | {"reference": reference, "chosen": chosen | (tuning or {})}
 
-    def _figures(
-        self, problem: Problem, params: Any, seconds: float, oracle: str
-    ) -> dict[str, Any]:
-        scope, outputs = self.trial.scope(oracle, "test"), problem.outputs(params)
-        figures: dict[str, Any] = {
+    def figures(self, outputs: Any, seconds: float) -> dict[str, Any]:
+        """Scores that come from no embedding have no NDCG."""
+        scope = self.trial.scope(self.oracle, "test")
+        return {
             "seconds": round(seconds, 2),
             "utility": self.task.utility(outputs, "test").value,
-            **fairness_figures(outputs, scope),
-            "shuffled_ndcg": self.trial.shuffled_ndcg(oracle),
+            **(fairness_figures(outputs, scope) if is_rankable(outputs) else {}),
+            "shuffled_ndcg": self.trial.shuffled_ndcg(self.oracle),
             **self.task.figures(outputs, scope),
         }
+
+    def _model_figures(self, problem: Problem, params: Any, seconds: float) -> dict[str, Any]:
+        figures = self.figures(problem.outputs(params), seconds)
         if self.is_variational:
             sampled = problem.outputs(params, jax.random.key(self.trial.seed))
-            figures["sampled"] = fairness_figures(sampled, scope)
+            figures["sampled"] = fairness_figures(sampled, self.trial.scope(self.oracle, "test"))
         return figures

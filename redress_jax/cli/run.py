@@ -15,8 +15,10 @@ from redress_jax.cli.reporter import reporting
     out="A folder for results.json, tables, outputs and plots.",
     oracle="cosine (default; for nodes, on features propagated two hops), raw-cosine or jaccard.",
     k="The length of the lists in training. Results are measured at the default, 10.",
-    method="Any of vanilla, redress, plus, inform, pfr and module:name. Default: vanilla,redress.",
-    backbone="sgc (nodes), gae (links), gcn, sage, gat or module:name. Default: sgc or gcn.",
+    method="Any of vanilla, redress, plus, inform, pfr, gfairhint, gfairhint-redress, "
+    "smooth (nodes), degrees, allocation, untrained (links) and module:name. Default: vanilla,redress.",
+    backbone="peer, sage, gcn, gat, sgc (nodes), gae (links) or module:name. "
+    "Default: sgc, or for links gcn.",
     seed=Flag("SEEDS", "As in 0,1,2, for the split and the weights.", parse=parsing.seeds),
 )
 def run(**keywords: Any) -> None:

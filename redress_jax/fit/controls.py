@@ -46,6 +46,7 @@ class Steered(Control):
     utility: Callable[[np.ndarray], Utility]
     judge: Judge
     vanilla_outputs: np.ndarray
+    accepts: Callable[[np.ndarray], bool] | None = None  # whether a checkpoint may be chosen at all
 
     def begin(self, fit: Fit, problem: Problem, objective: Objective) -> Fit:
         assert fit.vanilla is not None
@@ -75,6 +76,8 @@ class Steered(Control):
             "error": utility.error_against(self.utility(self.vanilla_outputs)),
         }
         check = Check(fit.checks[-1].epoch + epochs, self.gamma(fit), **figures)
+        if self.accepts and check.fairness > fit.chosen.fairness and not self.accepts(outputs):
+            figures["fairness"] = -np.inf
         steering = _update(self.steering, fit.steering, fit.state.params, **figures)
         return fit._replace(steering=steering, checks=(*fit.checks, check))
 

@@ -6,7 +6,7 @@ warm-up. Otherwise a vanilla model is early-stopped, and `steer` weighs the term
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -44,7 +44,7 @@ class EpochLimits(NamedTuple):
     fair: int = 300
 
     def halved(self) -> "EpochLimits":
-        """For a warm start, in whole checks."""
+        """For a warm start or a small model, in whole checks."""
         return EpochLimits(*(EPOCHS_PER_CHECK * math.ceil(n / 2 / EPOCHS_PER_CHECK) for n in self))
 
 
@@ -134,12 +134,13 @@ def on_schedule(goal: Goal, term: Loss | None) -> Method:
 
 
 def within_budget(goal: Goal, term: Loss | None) -> Method:
-    task, limits = goal.task, LIMITS.halved() if goal.is_warm else LIMITS
+    task, limits = goal.task, LIMITS.halved() if goal.is_warm or goal.task.is_quick else LIMITS
     utility = partial(task.utility, part="validation")
     stopping, objective = EarlyStopping(utility, limits.patience), goal.objective()
     first = Phase(limits.vanilla, objective, optax.constant_schedule(goal.rate), stopping)
     steering = steer(goal.max_utility_drop, initial_gamma=task.initial_gamma)
-    judge = task.judge(goal.judged or goal.scope, goal.metric)
+    judged = goal.judged or goal.scope
+    judge = task.judge(judged, goal.metric)
 
     def phases(problem: Problem, fit: Fit | None) -> Sequence[Phase]:
         if fit is None or fit.vanilla is None or not fit.phase:
@@ -148,12 +149,14 @@ def within_budget(goal: Goal, term: Loss | None) -> Method:
         steered = Steered(steering, utility, judge, outputs)
         if term is None:  # This only records vanilla's figures.
             return [first, first._replace(epochs=0, control=steered)]
-        reference = Reference(outputs, fit.vanilla.epoch + limits.patience <= limits.vanilla)
+        has_peaked = fit.vanilla.epoch + limits.patience <= limits.vanilla
+        reference = Reference(outputs, has_peaked, goal.max_utility_drop)
         rate = _fair_rate(fit.vanilla.params, limits.fair, goal.rate / LEARNING_RATE)
         found = [first]
-        for loss, guarded, decay in task.attempts(term, goal.scope, judge, reference):
+        for loss, guarded, decay, accepts in task.attempts(term, goal.scope, judged, reference):
             optimiser = Partial(adam, weight_decay=decay, second_moment_decay=SECOND_MOMENT_DECAY)
-            found.append(Phase(limits.fair, Objective(loss, guarded, optimiser), rate, steered))
+            control = replace(steered, accepts=accepts)
+            found.append(Phase(limits.fair, Objective(loss, guarded, optimiser), rate, control))
         return found
 
     return phases

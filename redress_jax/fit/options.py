@@ -15,7 +15,7 @@ from redress_jax.fit.utility import UTILITIES
 @dataclass(frozen=True)
 class TrainOptions:
     method: Any = "plus"
-    backbone: Any = "sage"
+    backbone: Any = None  # None for whichever suits the data
     max_utility_drop: float = 1.0  # in points
     utility: str | None = None  # None for the task's own
     k: int = 10

@@ -17,6 +17,11 @@ SHUFFLED_LISTS = 2048
 ROUNDING = 1e-6
 
 
+def is_rankable(outputs: Any) -> bool:
+    """Whether they are logits or an embedding, and not just a way to write scores."""
+    return isinstance(outputs, np.ndarray) and outputs.shape[1] > 1
+
+
 def fairness_figures(outputs: np.ndarray, scope: Scope) -> dict[str, Any]:
     """Means over the nodes that have a peer, and the paper's means, which count the rest as 0."""
     ndcg, err, paper_err, overlap = np.array(_per_node(outputs, scope), np.float64)

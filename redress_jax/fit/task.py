@@ -1,6 +1,6 @@
 """What a task provides. Training, the commands and the reports know tasks by this alone."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
@@ -11,6 +11,7 @@ from redress_jax.core.gains import Metric
 from redress_jax.fit.step import Loss
 from redress_jax.fit.terms import Judge, Scope
 from redress_jax.fit.utility import Utility
+from redress_jax.models.oracle_view import OracleView
 from redress_jax.tables.labels import Categories, Split
 
 
@@ -20,6 +21,7 @@ class Attempt(NamedTuple):
     loss: Loss
     term: Loss
     weight_decay: float = 0.0
+    accepts: Callable[[np.ndarray], bool] | None = None  # whether outputs may be chosen at all
 
 
 class Reference(NamedTuple):
@@ -27,14 +29,17 @@ class Reference(NamedTuple):
 
     outputs: np.ndarray
     has_peaked: bool  # whether it had stopped improving before its epochs ran out
+    max_utility_drop: float = 1.0  # the points that may be lost against it
 
 
 class Task(Protocol):
     name: ClassVar[str]  # as model folders and results store it
     level: ClassVar[str]  # "node" or "link": what is predicted, and so which backbones serve
     tested_on: ClassVar[str]  # completes "The model was tested on ..."
+    measures: ClassVar[tuple[str, ...]]  # the utilities that it has
+    simple_alternatives: ClassVar[tuple[str, ...]]  # the names that `alternatives` gives
+    alternatives_need_vanilla: ClassVar[bool]
     weight_decay: ClassVar[float]
-    initial_gamma: ClassVar[float]
 
     @classmethod
     def of_people(
@@ -67,6 +72,13 @@ class Task(Protocol):
         """The name of the utility."""
 
     @property
+    def initial_gamma(self) -> float: ...
+
+    @property
+    def is_quick(self) -> bool:
+        """Whether half the usual epochs are enough."""
+
+    @property
     def classes(self) -> tuple[str, ...]: ...
 
     @property
@@ -86,6 +98,9 @@ class Task(Protocol):
     def visible(self, adjacency: sp.csr_array) -> sp.csr_array:
         """The edges of the whole graph that training may see."""
 
+    def suiting(self, backbone: str) -> Self:
+        """The task with the loss that a backbone needs."""
+
     def loss(self) -> Loss: ...
 
     def utility(self, outputs: np.ndarray, part: str) -> Utility: ...
@@ -96,12 +111,20 @@ class Task(Protocol):
         """Fairness on validation data."""
 
     def attempts(
-        self, term: Loss, scope: Scope, judge: Judge, vanilla: Reference
+        self, term: Loss, scope: Scope, judged: Scope, vanilla: Reference
     ) -> Sequence[Attempt]:
         """The fair epochs with this task's guards. Each runs only if none before it succeeded."""
 
-    def figures(self, outputs: np.ndarray, scope: Scope) -> dict[str, float]:
-        """Test figures of its own for a comparison of methods."""
+    def calibration(self, outputs: np.ndarray) -> float:
+        """The factor on `outputs` that calibrates them on validation data."""
+
+    def figures(self, outputs: Any, scope: Scope) -> dict[str, float]:
+        """Test figures of how people are really treated, which are hard to game."""
+
+    def alternatives(
+        self, vanilla: Any, scope: Scope, view: OracleView, max_utility_drop: float
+    ) -> dict[str, Any]:
+        """The outputs of the simplest things that a user could do instead, by name."""
 
     def outcomes(self, outputs: np.ndarray, favourable: str | None) -> Outcomes:
         """The outputs as a report reads them."""

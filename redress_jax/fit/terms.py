@@ -127,10 +127,13 @@ class OwnTerm:
 def make_judge(
     scope: Scope, nodes: np.ndarray | None, metric: Metric = NDCG, *, is_score: bool = False
 ) -> Judge:
-    """`metric`, or for one score minus the peer-gap ratio, over a fixed sample of `nodes`.
+    """`metric`, or for one score minus the peer-gap ratio, over a fixed sample of `nodes`."""
+    anchors = judged_places(scope, nodes, JUDGED_SCORES if is_score else JUDGED_NODES)
+    return lambda outputs: float(_fairness(outputs, scope, anchors, metric))
 
-    Nodes without a peer are left out. If that leaves nobody, or `nodes` is None, anybody will do.
-    """
+
+def judged_places(scope: Scope, nodes: np.ndarray | None, count: int) -> Array:
+    """Up to `count` of those `nodes` that have a peer. If there are none, anybody will do."""
     members = scope.members()
     places = np.arange(len(members))
     if scope.oracle.ideal is not None:
@@ -138,12 +141,10 @@ def make_judge(
         places = with_peers if len(with_peers) else places
     if nodes is not None and (is_wanted := np.isin(members[places], nodes)).any():
         places = places[is_wanted]
-    count = JUDGED_SCORES if is_score else JUDGED_NODES
     chosen = np.random.default_rng(0).permutation(places)[:count]
     if scope.present is not None:  # Repeats keep the shape the same, however many are present.
         chosen = np.resize(chosen, count)
-    anchors = jax.device_put(np.int32(chosen))
-    return lambda outputs: float(_fairness(outputs, scope, anchors, metric))
+    return jax.device_put(np.int32(chosen))
 
 
 @jax.jit(static_argnames="metric")

@@ -8,7 +8,7 @@ from scipy.stats import rankdata
 
 from redress_jax.errors import InputError
 
-UTILITIES = {"accuracy": "accuracy", "auc": "AUC"}  # and how each is written
+UTILITIES = {"accuracy": "accuracy", "auc": "AUC", "hits": "Hits@50"}  # and how each is written
 
 
 class Utility(NamedTuple):

@@ -8,6 +8,8 @@ import scipy.sparse as sp
 from redress_jax.core.builders import cosine_oracle
 from redress_jax.errors import InputError
 from redress_jax.inputs.people import People
+from redress_jax.inputs.similarity import Similarity
+from redress_jax.models.coordinates import recent_activity
 from redress_jax.models.graph import undirected
 from redress_jax.models.stored import Preprocessing
 from redress_jax.models.structure import STATIC_SCALE
@@ -56,7 +58,9 @@ def given_graph(edges: EdgeList) -> sp.csr_array:
     return undirected(edges.pairs, len(edges.ids), edges.weights)
 
 
-def describe_preprocessing(people: People, edge_weight: str | int | None) -> Preprocessing:
+def describe_preprocessing(
+    people: People, similarity: Similarity, edge_weight: str | int | None
+) -> Preprocessing:
     return Preprocessing(
         0 if people.features is None else people.features.shape[1],
         people.encoder,
@@ -64,6 +68,8 @@ def describe_preprocessing(people: People, edge_weight: str | int | None) -> Pre
         None if edge_weight is None else str(edge_weight),
         NEIGHBOURS if people.edges is None else None,
         STATIC_SCALE if people.features is None else 0.0,
+        oracle=similarity.kind,
+        oracle_weights=similarity.weights or None,
     )
 
 
@@ -88,6 +94,13 @@ def recent_edges(edges: EdgeList, preprocessing: Preprocessing) -> EdgeList:
     )
     weights = None if edges.weights is None else edges.weights[rows]
     return EdgeList(pairs, edges.ids, weights, times, edges.tick, (*edges.notices, notice))
+
+
+def activity_of(edges: EdgeList) -> np.ndarray | None:
+    if edges.times is None:
+        return None
+    rows = is_link(edges)
+    return recent_activity(edges.pairs[rows], edges.times[rows], len(edges.ids))
 
 
 def neighbour_graph(features: Any, count: int) -> tuple[sp.csr_array, str]:

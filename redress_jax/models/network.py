@@ -8,6 +8,7 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import jraph
+import numpy as np
 import scipy.sparse as sp
 from jax import Array
 
@@ -15,16 +16,19 @@ from redress_jax.errors import InputError
 from redress_jax.models import graph as graphs
 from redress_jax.models.backbones import GAE, SAGE, SGC, LinkGCN, NodeGCN
 from redress_jax.models.gat import GAT
+from redress_jax.models.operator import SparseOperator
+from redress_jax.models.peer import PeerClassifier, PeerEmbedding, PeerInputs
 from redress_jax.own_parts import check_arguments, choose_part
 
 # By what is predicted, and by name. Each takes the number of outputs that the task needs.
 BACKBONES: dict[str, dict[str, Callable[[int], nn.Module]]] = {
-    "node": {"sgc": SGC, "gcn": NodeGCN, "sage": SAGE, "gat": GAT},
+    "node": {"sgc": SGC, "gcn": NodeGCN, "sage": SAGE, "gat": GAT, "peer": PeerClassifier},
     "link": {
         "gcn": lambda _: LinkGCN(),
         "gae": lambda _: GAE(),
         "sage": lambda _: SAGE(symmetric=True, starts_as_gcn=True),
         "gat": lambda _: GAT(),
+        "peer": lambda _: PeerEmbedding(),
     },
 }
 EMBEDDING_WIDTH = 32
@@ -35,8 +39,17 @@ class Network:
     name: str
     module: nn.Module
 
-    def graph(self, features: Any, adjacency: sp.csr_array, capacity: int = 0) -> jraph.GraphsTuple:
-        """The module's input. `capacity` is as in `packed_graph`."""
+    def graph(
+        self, features: Any, adjacency: sp.csr_array, capacity: int = 0, view: Any = None
+    ) -> jraph.GraphsTuple:
+        """The module's input. `capacity` is as in `packed_graph`. `peer` needs an OracleView."""
+        if isinstance(self.module, PeerEmbedding):
+            padding = ((0, adjacency.shape[0] - view.adjacency.shape[0]), (0, 0))
+            nodes = jax.tree.map(lambda part: np.pad(part, padding), view.coordinates)
+            return jraph.GraphsTuple(jax.device_put(nodes), *[None] * 6)
+        if isinstance(self.module, PeerClassifier):
+            inputs = PeerInputs(SparseOperator.from_scipy(view.averaging), view.stored_logits)
+            return graphs.packed_graph(features, adjacency)._replace(globals=jax.device_put(inputs))
         if self.module.packs_edges:
             return graphs.packed_graph(features, adjacency, capacity=capacity)
         return graphs.ordinary_graph(graphs.pack_features(features), adjacency)
@@ -52,6 +65,11 @@ class Network:
             {"params": params}, inputs, key is not None, rngs=streams, mutable="penalties"
         )
         return outputs, sum(jax.tree.leaves(sown))
+
+    def stored_logits(self, params: Any, inputs: jraph.GraphsTuple) -> np.ndarray:
+        """For a `peer` classifier: what the graph's own nodes pass on to their peers."""
+        _, sown = self.module.apply({"params": params}, inputs, False, mutable="intermediates")
+        return np.asarray(sown["intermediates"]["stored"][0])
 
     def to_json(self) -> dict[str, Any]:
         # Every field is stored, so that a release with other defaults builds the same network.
@@ -77,7 +95,9 @@ class OwnNetwork(Network):
             self.width,
         )
 
-    def graph(self, features: Any, adjacency: sp.csr_array, capacity: int = 0) -> jraph.GraphsTuple:
+    def graph(
+        self, features: Any, adjacency: sp.csr_array, capacity: int = 0, view: Any = None
+    ) -> jraph.GraphsTuple:
         return graphs.ordinary_graph(graphs.dense_features(features), adjacency)
 
     def init(self, key: Array, inputs: jraph.GraphsTuple) -> Any:

@@ -1,6 +1,7 @@
 """A trained model: its weights, and all that it takes to turn new files into its inputs."""
 
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +13,13 @@ from flax.traverse_util import flatten_dict, unflatten_dict
 from redress_jax.errors import InputError
 from redress_jax.files import model_folder
 from redress_jax.models.network import BACKBONES, Network, OwnNetwork, choose_network
+from redress_jax.models.oracle_view import OracleView
+from redress_jax.models.stored_people import StoredPeople
 from redress_jax.models.structure import id_codes, with_structure
 from redress_jax.tables.features import Encoder
 from redress_jax.tables.ids import Ids
+
+PEOPLE = "stored people"  # among the weights
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +35,16 @@ class Preprocessing:
     edge_time: str | None = None
     time_span: float | None = None  # how far the model looks back from the newest edge
     time_tick: float | None = None  # the seconds in one unit of that, if the times were dates
+    oracle: str | None = None  # its kind, which only `peer` needs
+    oracle_weights: dict[str, float] | None = None  # of the columns that a cosine uses
+
+    def oracle_features(self, features: Any) -> Any:
+        """None unless the oracle is a cosine."""
+        if self.oracle != "cosine":
+            return None
+        if self.encoder is None:
+            return features
+        return self.encoder.oracle_features(features, self.oracle_weights)
 
     def model_features(self, ids: Ids, features: Any, adjacency: sp.csr_array) -> Any:
         if not self.code_scale:
@@ -44,21 +59,35 @@ class StoredModel:
     network: Network
     params: Any
     preprocessing: Preprocessing
+    calibration: float = 1.0  # the factor on the network's outputs
+    people: StoredPeople | None = None
 
-    def outputs(self, ids: Ids, features: Any, adjacency: sp.csr_array) -> np.ndarray:
-        """Each person's logits, or embedding."""
+    def view(
+        self, ids: Ids, features: Any, adjacency: sp.csr_array, activity: np.ndarray | None = None
+    ) -> OracleView:
+        compared, people = self.preprocessing.oracle_features(features), self.people
+        averaging = partial(people.averaging, ids, compared, adjacency) if people else None
+        logits = people.logits if people else None
+        return OracleView(adjacency, compared, averaging, logits, activity, ids)
+
+    def outputs(
+        self, ids: Ids, features: Any, adjacency: sp.csr_array, activity: np.ndarray | None = None
+    ) -> np.ndarray:
+        """Each person's calibrated logits, or embedding."""
+        view = self.view(ids, features, adjacency, activity)
         features = self.preprocessing.model_features(ids, features, adjacency)
-        graph = self.network.graph(features, adjacency)
+        graph = self.network.graph(features, adjacency, view=view)
         wanted = jax.eval_shape(self.network.init, jax.random.key(0), graph)
         if _shapes(wanted) != _shapes(self.params):
             raise InputError(f"The model's weights do not fit the backbone {self.network.name!r}.")
-        outputs = np.asarray(_apply(self.network, self.params, graph))
+        outputs = self.calibration * np.asarray(_apply(self.network, self.params, graph))
         if not np.isfinite(outputs).all():
             raise InputError("The outputs overflow: some features are far from those in training.")
         return outputs
 
     def weights(self) -> dict[str, np.ndarray]:
-        named = flatten_dict(self.params, sep="/")
+        people = {PEOPLE: self.people.to_arrays()} if self.people else {}
+        named = flatten_dict({**self.params, **people}, sep="/")
         return {name: np.array(values, order="C") for name, values in named.items()}
 
     def to_json(self) -> dict[str, Any]:
@@ -67,6 +96,7 @@ class StoredModel:
             "task": self.task,
             "classes": self.classes,
             "backbone": self.network.to_json(),
+            "calibration": self.calibration,
             "inputs": {**vars(self.preprocessing), "encoder": encoder and encoder.to_json()},
         }
 
@@ -80,6 +110,9 @@ def load_model(folder: Path, backbone: Any = None) -> StoredModel:
         preprocessing = Preprocessing(**{**inputs, "encoder": encoder})
         level = "link" if task == "link" else "node"
         network = _network(manifest["backbone"], backbone, level, len(classes))
+        params = unflatten_dict(weights, sep="/")
+        people = StoredPeople.from_arrays(params.pop(PEOPLE)) if PEOPLE in params else None
+        calibration = float(manifest.get("calibration", 1))  # Format 1 has none.
     except InputError:
         raise
     except (KeyError, TypeError, ValueError) as error:
@@ -87,7 +120,7 @@ def load_model(folder: Path, backbone: Any = None) -> StoredModel:
             f"Cannot build the model in {folder}, which redress-jax {manifest.get('version')} "
             f"wrote: {error}"
         ) from error
-    return StoredModel(task, classes, network, unflatten_dict(weights, sep="/"), preprocessing)
+    return StoredModel(task, classes, network, params, preprocessing, calibration, people)
 
 
 def _network(stored: dict[str, Any], given: Any, level: str, width: int) -> Network:

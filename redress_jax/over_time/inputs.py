@@ -137,7 +137,7 @@ def make_time_inputs(
         )
     people = people.with_any_features(rows=last.stage.people) if has_features else whole
     preprocessing = replace(
-        graphs.describe_preprocessing(people, edge_weight),
+        graphs.describe_preprocessing(people, last.similarity, edge_weight),
         code_scale=TIME_SCALE,
         edge_time=str(timing.edge_time),
         time_span=snapshots.span or last.stage.last_time - last.stage.first_time,

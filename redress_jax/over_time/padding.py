@@ -14,7 +14,9 @@ from redress_jax.fit.step import Problem
 from redress_jax.fit.terms import Scope
 from redress_jax.inputs.people import People
 from redress_jax.models.network import Network
+from redress_jax.models.oracle_view import OracleView
 from redress_jax.models.structure import ADDED_WIDTH, TIME_SCALE, id_codes, with_structure
+from redress_jax.over_time.inputs import StageInputs
 from redress_jax.over_time.stages import Capacity
 from redress_jax.tasks.links import Links
 
@@ -23,15 +25,23 @@ WIDTH_STEP = 32
 
 
 def padded_problem(
-    people: People, adjacency: sp.csr_array, network: Network, capacity: Capacity
+    inputs: StageInputs, network: Network, capacity: Capacity, *, is_training: bool
 ) -> Problem:
-    """`adjacency` is the stage's, or its task's, which covers only the first people."""
+    """In training, only the first people have edges."""
+    (stage, people, similarity), compared = inputs, None
+    adjacency = stage.task.adjacency if is_training else stage.adjacency
     size = adjacency.shape[0]
+    if similarity.kind == "cosine":
+        compared = people.features[:size]
+        if people.encoder is not None:
+            compared = people.encoder.oracle_features(compared, similarity.weights)
+    activity = stage.training_activity if is_training else stage.activity
+    view = OracleView(adjacency, compared, activity=activity, ids=people.ids)
     own: Any = np.zeros((size, 0)) if people.features is None else people.features[:size]
     own = _filled(own.toarray() if sp.issparse(own) else own, size)
     features = with_structure(own, id_codes(people.ids, TIME_SCALE)[:size], adjacency)
     features = np.pad(features, ((0, capacity.nodes - size), (0, 0)))
-    graph = network.graph(features, _resized(adjacency, capacity.nodes), capacity.edges)
+    graph = network.graph(features, _resized(adjacency, capacity.nodes), capacity.edges, view)
     return Problem(network, graph._replace(n_node=jax.device_put(np.array([size], np.int32))))
 
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
+from redress_jax.models.coordinates import recent_activity
 from redress_jax.models.graph import pair_keys, undirected
 from redress_jax.tasks.links import Links, sample_non_edges
 
@@ -54,6 +55,8 @@ class Stage:
     task: Links  # without "test" if the next snapshot has no pair to score
     unseen_pairs: int  # of the next snapshot: those with somebody whom the stage does not see
     capacity: Capacity
+    activity: np.ndarray  # by `recent_activity`, in all that it sees
+    training_activity: np.ndarray  # and in the training edges alone
 
 
 def make_stages(
@@ -89,9 +92,11 @@ def make_stages(
             float(events.times[end - 1]),
             named[np.argsort(first_places)],
             adjacency,
-            Links(training, edges, non_edges, measure),
+            Links(training, edges, non_edges, measure, counts_repeats=True),
             len(np.unique(np.sort(later[~is_seen], axis=1), axis=0)),
             capacity,
+            recent_activity(pairs, events.times[seen], len(named)),
+            recent_activity(pairs[:kept], events.times[seen][:kept], training.shape[0]),
         )
 
 

@@ -23,6 +23,7 @@ from redress_jax.over_time.inputs import StageInputs, TimedGraph
 from redress_jax.over_time.padding import carried_over, padded_problem, padded_scope, padded_task
 from redress_jax.over_time.stages import Capacity, Stage
 from redress_jax.tables.dates import name_time
+from redress_jax.tasks.link_alternatives import degrees
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,11 +50,11 @@ class Walk:
         return saved
 
     def set_up(self, inputs: StageInputs, *, is_warm: bool = False) -> tuple[Problem, Method]:
-        task, options = inputs.stage.task, self.graph.options
+        task, options = inputs.stage.task.suiting(self.network.name), self.graph.options
         capacity = self._capacity(inputs, task.adjacency)
         oracle = self.graph.training_oracle(inputs)
         scope = padded_scope(oracle, task.adjacency, options.k, capacity)
-        problem = padded_problem(inputs.people, task.adjacency, self.network, capacity)
+        problem = padded_problem(inputs, self.network, capacity, is_training=True)
         task, rate = padded_task(task, capacity), rate_for(inputs.people.features)
         return problem, options.method_for(task, scope, is_warm=is_warm, rate=rate)
 
@@ -65,7 +66,7 @@ class Walk:
 
     def _test(self, inputs: StageInputs, fitted: Fit) -> dict[str, Any]:
         stage, capacity = inputs.stage, self._capacity(inputs, inputs.stage.adjacency)
-        problem = padded_problem(inputs.people, stage.adjacency, self.network, capacity)
+        problem = padded_problem(inputs, self.network, capacity, is_training=False)
         k = self.graph.options.k
         scope = padded_scope(inputs.similarity.oracle, stage.adjacency, k, capacity)
         return _figures(stage, fitted, problem, scope, self.tick)
@@ -97,15 +98,19 @@ def _figures(
         "standard_error": fitted.error,
     }
 
-    def utility(embeddings: np.ndarray) -> float | None:
-        return task.utility(embeddings, "test").value if "test" in task.edges else None
+    def tested(embeddings: np.ndarray) -> dict[str, float | None]:
+        real, tests = embeddings[: len(stage.people)], {"utility": task.utility, "hits": task.hits}
+        return {
+            k: test(real, "test").value if "test" in task.edges else None
+            for k, test in tests.items()
+        }
 
     for name, params in (("vanilla", fitted.vanilla.params), ("fair", fitted.params)):
         outputs = problem.outputs(params)
         ndcg = _mean_ndcg(outputs, scope, len(stage.people))
-        figures[name] = {"utility": utility(outputs), "ndcg": ndcg}
+        figures[name] = {**tested(outputs), "ndcg": ndcg}
     # A yardstick that needs no model, and is hard to beat.
-    figures["degrees"] = {"utility": utility(np.diff(stage.adjacency.indptr)[:, None])}
+    figures["degrees"] = tested(degrees(stage.adjacency))
     return figures
 
 

@@ -25,7 +25,7 @@ def means(rows: Sequence[Row]) -> dict[str, dict[str, float | None]]:
 
     def mean(side: str, name: str) -> float | None:
         known = [row for row in rows if row["pairs_scored"] and row[side][name] is not None]
-        weights = [row["pairs_scored"] if name == "utility" else 1 for row in known]
+        weights = [1 if name == "ndcg" else row["pairs_scored"] for row in known]
         return statistics.fmean([row[side][name] for row in known], weights) if known else None
 
     return {
@@ -41,6 +41,17 @@ class Timeline:
         self._sides = ["vanilla"] if is_vanilla else list(SIDES)
         name = UTILITIES[utility]
         self._titles = {"utility": f"{name} on the next snapshot", "ndcg": f"NDCG@{k}"}
+        if utility != "hits":
+            self._titles["hits"] = "Hits@50 on the next snapshot"
+
+    def warnings(self, max_utility_drop: float) -> list[str]:
+        ours, theirs = (means(self._rows)[side]["utility"] for side in ("fair", "degrees"))
+        if ours is None or theirs is None or theirs - ours <= max_utility_drop / 100:
+            return []
+        return [
+            "The product of degrees is more useful than this model on later links, by more than "
+            f"the budget: {theirs:.1%} against {ours:.1%}."
+        ]
 
     def mean_of(self, name: str) -> str:
         found = means(self._rows)
@@ -49,10 +60,14 @@ class Timeline:
         return f"Mean {self._titles[name]}, over {counted(tested, 'test')}: {sides}."
 
     def statements(self) -> list[str]:
-        rows, by_degrees = self._rows, _percent(means(self._rows)["degrees"]["utility"])
+        rows, by_degrees = self._rows, means(self._rows)["degrees"]
         scored, unseen = (sum(row[n] for row in rows) for n in ("pairs_scored", "pairs_unseen"))
         lines = [
-            f"{self.mean_of('utility')} The product of a pair's degrees reaches {by_degrees}.",
+            *(
+                f"{self.mean_of(name)} The product of a pair's degrees reaches {_percent(value)}."
+                for name, value in by_degrees.items()
+                if name in self._titles
+            ),
             self.mean_of("ndcg"),
             f"The tests set {counted(scored, 'later link')} against as many random pairs.",
         ]
@@ -79,11 +94,11 @@ class Timeline:
         return Section("Over time", self.statements(), plots.png(self.plot()), headings, table)
 
     def plot(self) -> Figure:
-        figure = Figure((7.2, 5.2), layout="constrained")
+        figure = Figure((7.2, 2.3 * len(self._titles)), layout="constrained")
         times = np.array([row["last_time"] for row in self._rows])
         if self._tick is not None:
             times = (times * self._tick).astype("datetime64[s]")
-        panels = figure.subplots(2, sharex=True)
+        panels = figure.subplots(len(self._titles), sharex=True)
         for axes, (name, title) in zip(panels, self._titles.items(), strict=True):
             for side in self._sides:
                 values = np.array([row[side][name] for row in self._rows], float)
@@ -91,9 +106,9 @@ class Timeline:
             axes.set_title(f"{title}, %", loc="left", fontsize="medium")
             plots.style_axes(axes)
         if self._tick is not None:
-            panels[1].xaxis.set_major_locator(locator := AutoDateLocator())
-            panels[1].xaxis.set_major_formatter(ConciseDateFormatter(locator))
-        panels[1].set_xlabel("the last edge that the model saw")
+            panels[-1].xaxis.set_major_locator(locator := AutoDateLocator())
+            panels[-1].xaxis.set_major_formatter(ConciseDateFormatter(locator))
+        panels[-1].set_xlabel("the last edge that the model saw")
         figure.legend(handles=panels[0].lines, frameon=False, loc="outside upper right", ncols=2)
         return figure
 

@@ -9,20 +9,25 @@ import numpy as np
 from scipy.special import entr, softmax
 
 from redress_jax.analysis.outcomes import Outcomes
-from redress_jax.core.gains import Metric
+from redress_jax.core.gains import NDCG, Metric
+from redress_jax.core.plus import FOR_LOGITS
 from redress_jax.errors import InputError
-from redress_jax.fit.scoring import fairness_figures, peer_lists
+from redress_jax.fit.scoring import fairness_figures
 from redress_jax.fit.step import Loss
 from redress_jax.fit.task import Attempt, Reference
 from redress_jax.fit.terms import Judge, PlusTerm, Scope, make_judge
 from redress_jax.fit.utility import Utility, accuracy, class_auc
+from redress_jax.models.oracle_view import OracleView
 from redress_jax.tables import limits
 from redress_jax.tables.labels import Categories, Split
 from redress_jax.tables.outputs import probability_columns
+from redress_jax.tasks.agreement import SMOOTHING_STRENGTHS, make_disagreement, smoothed
+from redress_jax.tasks.calibration import calibration_factor, log_loss
 from redress_jax.tasks.class_losses import ImitationLoss, LabelLoss, OnProbability, WeightedSum
 from redress_jax.tasks.splits import split_indices, split_people
 
 MAX_CLASSES = 1000
+NOISY_BELOW = 0.85  # of training utility
 LEAST_INFORMATION = 1e-4  # in nats
 
 
@@ -31,6 +36,10 @@ class Classes:
     name: ClassVar[str] = "node"
     level: ClassVar[str] = "node"
     tested_on: ClassVar[str] = "the test people"
+    measures: ClassVar[tuple[str, ...]] = ("accuracy", "auc")
+    simple_alternatives: ClassVar[tuple[str, ...]] = ("smooth",)
+    alternatives_need_vanilla: ClassVar[bool] = True
+    is_quick: ClassVar[bool] = False
     weight_decay: ClassVar[float] = 5e-6
     initial_gamma: ClassVar[float] = 0.1
 
@@ -92,29 +101,53 @@ class Classes:
     def visible(self, adjacency: Any) -> Any:
         return adjacency
 
+    def suiting(self, backbone: str) -> "Classes":
+        return self
+
     def loss(self) -> Loss:
         return LabelLoss.of(self.parts["train"], self.labels)
 
     def utility(self, outputs: np.ndarray, part: str) -> Utility:
         nodes, score = self.parts[part], class_auc if self.measure == "auc" else accuracy
+        if not len(nodes := nodes[self.labels[nodes] >= 0]):
+            raise InputError(f"Nobody in the {part} split has a label.")
         return score(outputs[nodes], self.labels[nodes])
 
+    def calibration(self, outputs: np.ndarray) -> float:
+        nodes = self.parts["validation"]
+        return calibration_factor(outputs[nodes], self.labels[nodes])
+
     def plus_term(self, scope: Scope, metric: Metric) -> Loss:
-        term = PlusTerm(scope, metric)
-        return OnProbability(term) if self.width == 2 else term
+        if self.width == 2:
+            return OnProbability(PlusTerm(scope, metric))
+        return PlusTerm(scope, metric, FOR_LOGITS)
 
     def judge(self, scope: Scope, metric: Metric) -> Judge:
         is_score = self.width == 2
         judge = make_judge(scope, self.parts["validation"], metric, is_score=is_score)
         if self.ranks_logits and not is_score:
             return judge
-        return lambda logits: judge(softmax(logits, axis=1)[:, is_score:])
+        return lambda logits: judge(self._calibrated(logits)[:, is_score:].astype(np.float32))
 
-    def attempts(self, term: Loss, scope: Scope, judge: Judge, vanilla: Reference) -> list[Attempt]:
+    def attempts(
+        self, term: Loss, scope: Scope, judged: Scope, vanilla: Reference
+    ) -> list[Attempt]:
+        attempt = self._attempt(term, scope, judged, vanilla)
+        if not isinstance(term, PlusTerm | OnProbability):
+            return [attempt]
+        disagreement = make_disagreement(judged, self.parts["validation"])
+        limit = disagreement(vanilla.outputs)
+        return [attempt._replace(accepts=lambda logits: disagreement(logits) <= limit)]
+
+    def _attempt(self, term: Loss, scope: Scope, judged: Scope, vanilla: Reference) -> Attempt:
         if isinstance(term, OnProbability):
-            return [self._for_one_score(term, judge, vanilla)]
+            return self._for_one_score(term, self.judge(judged, NDCG), vanilla)
         if self.width == 2:
-            return [Attempt(self.loss(), term, self.weight_decay)]
+            return Attempt(self.loss(), term, self.weight_decay)
+        if vanilla.has_peaked and self.utility(vanilla.outputs, "train").value < NOISY_BELOW:
+            # Labels that vanilla cannot fit are noisy, and more epochs would only learn the noise.
+            chances = self._calibrated(vanilla.outputs).astype(np.float32)
+            return Attempt(ImitationLoss(jax.device_put(chances)), term)
         # Long training on a few labels overfits them, which would use up the budget and buy no
         # fairness. So half of the loss holds nodes to vanilla's class. It takes over from weight
         # decay, which would pull the classes away from vanilla's.
@@ -122,10 +155,10 @@ class Classes:
         if scope.nodes is not None:  # Validation stands for the test only if treated alike.
             held = np.setdiff1d(held, self.parts["validation"])
         kept = LabelLoss.of(held, vanilla.outputs.argmax(axis=1))
-        return [Attempt(WeightedSum((self.loss(), kept), (0.5, 0.5)), term)]
+        return Attempt(WeightedSum((self.loss(), kept), (0.5, 0.5)), term)
 
     def _for_one_score(self, term: Loss, judge: Judge, vanilla: Reference) -> Attempt:
-        chances = softmax(vanilla.outputs, axis=1)
+        chances = self._calibrated(vanilla.outputs).astype(np.float32)
         # Once vanilla has peaked, more epochs on the labels would overfit them. Steering would
         # blame the lost utility on fairness, and weaken that term until nothing was gained.
         loss = ImitationLoss(jax.device_put(chances)) if vanilla.has_peaked else self.loss()
@@ -138,13 +171,31 @@ class Classes:
         return Attempt(loss, restrained, self.weight_decay)
 
     def figures(self, outputs: np.ndarray, scope: Scope) -> dict[str, float]:
-        # Shifting a node's logits changes their cosine and no decision. It leaves these two alone.
-        decisions, (peers, is_peer) = outputs.argmax(axis=1)[scope.members()], peer_lists(scope)
-        agrees = (decisions[peers] == decisions[:, None]) & is_peer
-        return {
-            "probability_ndcg": fairness_figures(softmax(outputs, axis=1), scope)["ndcg"],
-            "peer_agreement": float(agrees.sum() / max(1, is_peer.sum())),
-        }
+        chances, test = self._calibrated(outputs), self.parts["test"]
+        disagreement = make_disagreement(scope, test, len(test))(outputs)
+        figures = {"disagreement": disagreement, "peer_agreement": 1 - disagreement}
+        if len(labelled := test[self.labels[test] >= 0]):
+            logits = self.calibration(outputs) * outputs[labelled]
+            figures["log_loss"] = log_loss(logits, self.labels[labelled])
+        if self.ranks_logits:
+            figures["probability_ndcg"] = fairness_figures(chances.astype(np.float32), scope)[
+                "ndcg"
+            ]
+        return figures
+
+    def alternatives(
+        self, vanilla: Any, scope: Scope, view: OracleView, max_utility_drop: float
+    ) -> dict[str, Any]:
+        """Vanilla's logits, smoothed over peers as strongly as the budget allows."""
+        floor = self.utility(vanilla, "validation").value - max_utility_drop / 100
+        for strength in SMOOTHING_STRENGTHS:
+            logits = smoothed(vanilla, scope, strength)
+            if self.utility(logits, "validation").value >= floor:
+                return {"smooth": logits}
+        return {"smooth": vanilla}
+
+    def _calibrated(self, logits: np.ndarray) -> np.ndarray:
+        return probabilities(self.calibration(logits) * logits)
 
     def outcomes(self, outputs: np.ndarray, favourable: str | None) -> Outcomes:
         return Outcomes(probabilities(outputs), "probabilities", self.classes, None, favourable)

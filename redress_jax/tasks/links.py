@@ -1,7 +1,7 @@
 """Link prediction: a split that leaks nothing, its utility, and its guard."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -11,16 +11,23 @@ import scipy.sparse as sp
 
 from redress_jax.analysis.outcomes import Outcomes, UtilityFigures
 from redress_jax.core.gains import Metric
+from redress_jax.core.plus import PlusWeights
 from redress_jax.errors import InputError
+from redress_jax.fit.scoring import peer_lists
 from redress_jax.fit.step import Loss
 from redress_jax.fit.task import Attempt, Reference
 from redress_jax.fit.terms import Judge, PlusTerm, Scope, make_judge
 from redress_jax.fit.utility import Utility, accuracy, auc
+from redress_jax.models.coordinates import MAX_ORACLE_COLUMNS
 from redress_jax.models.graph import pair_keys, undirected
+from redress_jax.models.oracle_view import OracleView
+from redress_jax.tasks import link_alternatives, recommendations
+from redress_jax.tasks.edge_ranking import EdgeRankingLoss, WithoutCommonPart
 from redress_jax.tasks.link_loss import KeptScoresLoss, LinkLoss
 from redress_jax.tasks.splits import split_indices
 
 SHARES = (0.925, 0.025, 0.05)
+FOR_FEW_PARAMETERS = PlusWeights(recall_anchors=512)
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,8 +35,10 @@ class Links:
     name: ClassVar[str] = "link"
     level: ClassVar[str] = "link"
     tested_on: ClassVar[str] = "held-out links"
+    measures: ClassVar[tuple[str, ...]] = ("auc", "accuracy", "hits")
+    simple_alternatives: ClassVar[tuple[str, ...]] = ("degrees", "allocation", "untrained")
+    alternatives_need_vanilla: ClassVar[bool] = False
     weight_decay: ClassVar[float] = 0.0
-    initial_gamma: ClassVar[float] = 0.002  # The link loss is easily overpowered.
     classes: ClassVar[tuple[str, ...]] = ()
     width: ClassVar[int] = 0
     fairness_name: ClassVar[str] = "{metric}"
@@ -37,8 +46,12 @@ class Links:
     adjacency: sp.csr_array  # the training edges alone
     edges: dict[str, np.ndarray]  # held-out pairs [m, 2], for "validation" and "test"
     non_edges: dict[str, np.ndarray]
-    measure: str = "auc"  # or "accuracy"
+    measure: str = "auc"
+    counts_repeats: bool = False  # whether a pair that is linked already can be predicted again
     loss_scale: float = 1.0
+    ranks_edges: bool = False  # whether the loss is `EdgeRankingLoss`
+    is_quick: bool = False
+    initial_gamma: float = 0.002  # The link loss is easily overpowered.
     present: np.ndarray | None = None  # in a padded graph, the nodes that are real
     capacity: int = 0  # and the number of directed edges that it is padded to
 
@@ -73,18 +86,39 @@ class Links:
     def visible(self, adjacency: sp.csr_array) -> sp.csr_array:
         return self.adjacency
 
-    def loss(self) -> LinkLoss:
+    def suiting(self, backbone: str) -> "Links":
+        if backbone != "peer":
+            return self
+        return replace(self, ranks_edges=True, is_quick=True, initial_gamma=0.02)
+
+    def loss(self) -> Loss:
         return self._loss
 
     @cached_property
-    def _loss(self) -> LinkLoss:
+    def _loss(self) -> LinkLoss | EdgeRankingLoss:
+        if self.ranks_edges:
+            return EdgeRankingLoss.from_adjacency(self.adjacency, self._size, self.capacity)
         return LinkLoss.from_adjacency(
             self.adjacency, scale=self.loss_scale, present=self.present, capacity=self.capacity
         )
 
-    def utility(self, outputs: np.ndarray, part: str) -> Utility:
+    @property
+    def _size(self) -> int:
+        return self.adjacency.shape[0] if self.present is None else int(self.present.sum())
+
+    @property
+    def _known(self) -> sp.csr_array | None:
+        return None if self.counts_repeats else self.adjacency
+
+    def hits(self, outputs: Any, part: str) -> Utility:
+        real = outputs if self.present is None else outputs[: self._size]
+        return recommendations.hits(real, self.edges[part], self._known)
+
+    def utility(self, outputs: Any, part: str) -> Utility:
+        if self.measure == "hits":
+            return self.hits(outputs, part)
         pairs = np.vstack([self.edges[part], self.non_edges[part]])
-        scores = link_scores(outputs, pairs)
+        scores = recommendations.link_scores(outputs, pairs)
         is_edge = np.arange(len(pairs)) < len(self.edges[part])
         if self.measure == "accuracy":
             # Half of the pairs are edges, and scores after a ReLU are never below 0.
@@ -93,32 +127,61 @@ class Links:
         return auc(scores, is_edge)
 
     def plus_term(self, scope: Scope, metric: Metric) -> Loss:
+        if self.ranks_edges:
+            return WithoutCommonPart(PlusTerm(scope, metric, FOR_FEW_PARAMETERS))
         return PlusTerm(scope, metric)
 
     def judge(self, scope: Scope, metric: Metric) -> Judge:
         return make_judge(scope, None, metric)
 
-    def attempts(self, term: Loss, scope: Scope, judge: Judge, vanilla: Reference) -> list[Attempt]:
+    def attempts(
+        self, term: Loss, scope: Scope, judged: Scope, vanilla: Reference
+    ) -> list[Attempt]:
+        if self.ranks_edges:
+            # Popularity alone holds AUC up while the recommendations get worse, so the budget
+            # covers Hits@50 too.
+            floor = self.hits(vanilla.outputs, "validation").value - vanilla.max_utility_drop / 100
+
+            def keeps_hits(outputs: np.ndarray) -> bool:
+                return self.hits(outputs, "validation").value >= floor
+
+            return [Attempt(self.loss(), term, accepts=keeps_hits)]
         # Where utility peaks early, more training loses it even without a fairness term. The
         # second attempt holds on to vanilla's scores instead.
-        kept = KeptScoresLoss(jax.device_put(vanilla.outputs), self.loss().present)
+        present = np.arange(len(vanilla.outputs)) < self._size
+        kept = KeptScoresLoss(*jax.device_put((vanilla.outputs, present)))
         return [Attempt(self.loss(), term), Attempt(kept, term)]
 
-    def figures(self, outputs: np.ndarray, scope: Scope) -> dict[str, float]:
-        return {}
+    def calibration(self, outputs: np.ndarray) -> float:
+        return 1.0
+
+    def figures(self, outputs: Any, scope: Scope) -> dict[str, float]:
+        overlaps = recommendations.partner_overlap(outputs, *peer_lists(scope), self._known)
+        names = "partner_overlap", "random_partner_overlap"
+        return {"hits": self.hits(outputs, "test").value, **dict(zip(names, overlaps, strict=True))}
+
+    def alternatives(
+        self, vanilla: Any, scope: Scope, view: OracleView, max_utility_drop: float
+    ) -> dict[str, Any]:
+        def utility(embeddings: np.ndarray) -> float:
+            return self.utility(embeddings, "validation").value
+
+        found = {
+            "degrees": link_alternatives.degrees(self.adjacency),
+            "allocation": link_alternatives.allocation(self.adjacency),
+        }
+        if view.features is not None and view.features.shape[1] > MAX_ORACLE_COLUMNS:
+            return found
+        untrained = link_alternatives.untrained(view.coordinates, utility, max_utility_drop)
+        return found | {"untrained": untrained}
 
     def outcomes(self, outputs: np.ndarray, favourable: str | None) -> Outcomes:
         utility = UtilityFigures(
             f"On {len(self.edges['test']):,} held-out edges and as many unlinked pairs.",
             {self.measure: self.utility(outputs, "test").value},
-            {self.measure: 0.5},
+            {} if self.measure == "hits" else {self.measure: 0.5},
         )
         return Outcomes(outputs, "embedding", utility=utility)
-
-
-def link_scores(embeddings: np.ndarray, pairs: np.ndarray) -> np.ndarray:
-    """The logit of each pair: the inner product of its embeddings."""
-    return np.einsum("ij,ij->i", embeddings[pairs[:, 0]], embeddings[pairs[:, 1]], dtype=np.float64)
 
 
 def split_links(

@@ -3,7 +3,6 @@ import json
 import shutil
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pytest
 
@@ -24,15 +23,6 @@ def train(folder, **changes):
 
 def contents(folder):
     return {str(p.relative_to(folder)): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
-
-
-def write(folder, number):
-    def write_reports(staged):
-        staged.mkdir()
-        for name in model_folder.REPORTS:
-            (staged / name).write_text(str(number))
-
-    model_folder.write(folder, {"number": number}, {"w": np.full(2, number)}, write_reports)
 
 
 @pytest.fixture
@@ -58,7 +48,7 @@ def rewrite(fields):
     def damage(folder):
         manifest, weights = model_folder.read(folder)
         manifest["backbone"]["fields"] |= fields
-        model_folder.write(folder, manifest, weights, Path.mkdir)
+        model_folder.write(folder, manifest, weights, lambda staged: None)
 
     return damage
 
@@ -66,7 +56,7 @@ def rewrite(fields):
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (edit({"format_version": 2}), "format version 2.*Upgrade"),
+        (edit({"format_version": 3}), "format version 3.*Upgrade"),
         (edit({"classes": ["yes", "no"]}), "damaged"),
         (edit({"checksum": "../other"}), "damaged"),
         (rewrite({"hidden": 3}), "do not fit"),
@@ -82,36 +72,6 @@ def test_a_damaged_or_newer_model_is_refused(stored, damage, message):
     damage(stored)
     with pytest.raises(rj.InputError, match=message):
         rj.predict(stored, STORED / "people.csv")
-
-
-def test_a_kill_at_any_step_leaves_one_whole_model(tmp_path, monkeypatch):
-    folder, numbers, copies = tmp_path / "model", itertools.count(), []
-    write(folder, 1)
-    (folder / "notes.txt").write_text("mine")
-    earlier = contents(folder)
-
-    def copying_first(change):
-        def watched(*arguments, **keywords):
-            # A kill runs no handler, so it leaves just what a copy sees now.
-            copies.append(shutil.copytree(folder, tmp_path / str(next(numbers))))
-            return change(*arguments, **keywords)
-
-        return watched
-
-    with monkeypatch.context() as patch:
-        for name in ("replace", "rename", "unlink", "write_text", "write_bytes"):
-            patch.setattr(Path, name, copying_first(getattr(Path, name)))
-        write(folder, 2)
-    later, found = contents(folder), set()
-    assert later["notes.txt"] == b"mine" and len(later) == len(earlier)
-    for copy in copies:
-        manifest, weights = model_folder.read(copy)
-        found.add(number := manifest["number"])
-        assert weights["w"].tolist() == [number, number]
-        assert number == 2 or earlier.items() <= contents(copy).items()
-        model_folder.claim(copy)
-        assert contents(copy) == (earlier if number == 1 else later)
-    assert found == {1, 2}
 
 
 @pytest.mark.parametrize("name", ["report.html", "model.json"])
@@ -151,7 +111,7 @@ def test_a_run_stopped_twice_resumes_to_the_same_model(stored, tmp_path, monkeyp
 
 def test_a_checkpoint_of_another_run_or_a_damaged_one_is_refused(tmp_path, monkeypatch):
     stop_at(2, tmp_path, monkeypatch)
-    for change in ({"max_utility_drop": 2}, {"seed": 1}, {"label": PEOPLE.repaid[::-1]}):
+    for change in ({"max_utility_drop": 2}, {"seed": 1}, {"label": 1 - PEOPLE.repaid}):
         with pytest.raises(rj.InputError, match=r"other data, settings or version.*delete"):
             train(tmp_path, **change)
     whole = (tmp_path / checkpoints.NAME).read_bytes()

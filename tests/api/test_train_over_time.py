@@ -20,6 +20,10 @@ from redress_jax.over_time.padding import carried_over
 DAYS, CLUBS = 50, 4
 # About 130 validation links cannot resolve a budget of 1 point.
 OPTIONS = {"edge_time": "sent", "period": "10d", "window": 2, "max_utility_drop": 3}
+# The default, peer, has no weights on features, and its padding is simpler.
+SAGE = {**OPTIONS, "backbone": "sage"}
+
+pytestmark = pytest.mark.usefixtures("brief_training")
 
 
 def generate(seed=0, count=2000):
@@ -45,7 +49,7 @@ def snapshots(result):
 
 
 @pytest.fixture(scope="module")
-def trained(tmp_path_factory):
+def trained(tmp_path_factory, brief_training):
     folder = tmp_path_factory.mktemp("model")
     return rj.train(edges=EDGES, out=folder, **OPTIONS), folder
 
@@ -99,7 +103,7 @@ def with_another_future(edges):
 @pytest.mark.parametrize("has_features", [False, True])
 def test_the_future_does_not_change_earlier_results(trained, has_features):
     if has_features:
-        roles = {"id": "who", "group": "side", **OPTIONS}
+        roles = {"id": "who", "group": "side", **SAGE}
         before = snapshots(rj.train(PEOPLE, EDGES, **roles))
         # Nobody past the 180th has a link before day 30.
         others = PEOPLE.assign(a=np.where(_NUMBERS > 180, 1000, PEOPLE.a))
@@ -123,7 +127,7 @@ def test_the_order_of_the_rows_does_not_matter_even_within_one_day():
 
 def test_columns_that_only_later_people_differ_in_reach_the_last_model(tmp_path):
     people = PEOPLE.assign(office=np.where(_NUMBERS < 170, "old", "new"))
-    roles = {"id": "who", "group": "side", "oracle_columns": "office,a", **OPTIONS}
+    roles = {"id": "who", "group": "side", "oracle_columns": "office,a", **SAGE}
     result = rj.train(people, EDGES, out=tmp_path, **roles)
     summary = result.report.summary
     # Until somebody of the new office arrives, the oracle has no such column.
@@ -169,7 +173,7 @@ def test_each_snapshot_starts_from_the_models_of_the_last(monkeypatch):
         return calls[-1][1]
 
     monkeypatch.setattr(time_walk, "fit", spy)
-    rj.train(edges=EDGES[EDGES.sent < "2024-01-21"], **OPTIONS)
+    rj.train(edges=EDGES[EDGES.sent < "2024-01-21"], **SAGE)
     (no_start, first), (start, _) = calls
     assert no_start is None and first.chosen.epoch
     np.testing.assert_equal(start.vanilla.params, first.vanilla.params)
@@ -213,7 +217,7 @@ def test_a_model_stored_in_format_1_still_predicts_the_same():
 
 def test_large_snapshots_search_their_oracle_as_needed(monkeypatch):
     monkeypatch.setattr(terms, "MAX_FULL_BATCH", 100)
-    result = rj.train(edges=EDGES[EDGES.sent < "2024-01-21"], **OPTIONS)
+    result = rj.train(edges=EDGES[EDGES.sent < "2024-01-21"], **SAGE)
     summary, last = result.report.summary, snapshots(result)[-1]
     assert last["fair"]["ndcg"] == pytest.approx(summary["ndcg"], abs=2e-3)
     assert last["fair"]["ndcg"] > last["vanilla"]["ndcg"]

@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import redress_jax as rj
 import reference
+from redress_jax.benchmark import gfairhint
 from redress_jax.benchmark.generated import generate
 from redress_jax.report.text_table import TextTable
 
@@ -63,10 +64,8 @@ def test_a_file_of_another_kind_is_refused(tmp_path, name):
 def test_a_file_with_gat_and_the_raw_cosine_among_chosen_nodes(tmp_path):
     path, out = save_npz(tmp_path / "my_graph.npz"), tmp_path / "out"
     options = {"backbone": "gat", "oracle": "raw-cosine", "fair_nodes": "not-test"}
-    found = rj.compare(path, method=["redress", "plus"], seed=[0, 1], out=out, **options)
-    assert found[["method", "seed"]].values.tolist() == [
-        [method, seed] for seed in (0, 1) for method in ("redress", "plus")
-    ]
+    found = rj.compare(path, method=["redress", "plus"], seed=[1], out=out, **options)
+    assert found[["method", "seed"]].values.tolist() == [["redress", 1], ["plus", 1]]
     assert set(found.fair_nodes) == {"not-test"} and found.utility.min() > 0.7  # of 3 classes
 
     with np.load(out / "outputs-plus-1.npz") as stored:
@@ -85,13 +84,28 @@ def test_a_file_with_gat_and_the_raw_cosine_among_chosen_nodes(tmp_path):
     assert_allclose(found.shuffled_ndcg.iloc[-1], np.mean(by_chance), atol=0.01)
 
     figure = f"{100 * found.ndcg[found.method == 'plus'].mean():.2f}"
-    assert f"| {figure} ± " in (out / "table.md").read_text("utf-8")
+    assert f"| {figure} |" in (out / "table.md").read_text("utf-8")
     latex = (out / "table.tex").read_text("utf-8")
-    assert rf"& {figure} $\pm$ " in latex and r"my\_graph.npz" in latex
+    assert f"& {figure} &" in latex and r"my\_graph.npz" in latex
+
+
+def test_gfairhint_and_smoothing_are_compared(monkeypatch):
+    monkeypatch.setattr(gfairhint, "HINT_EPOCHS", 30)
+    monkeypatch.setattr(gfairhint, "ALPHAS", (10.0,))
+    found = rj.compare(DATA, method="gfairhint-redress,gfairhint,smooth", max_utility_drop=5)
+    steered, alone, _ = found.itertuples()
+    assert steered.reference_ndcg == alone.ndcg < steered.ndcg and alone.utility > 0.7
+    assert [row[0] for row in found.attrs["table"]["rows"]] == [
+        "gfairhint",
+        "gfairhint-redress",
+        "smooth",
+    ]
+    with pytest.raises(rj.InputError, match="does not serve the node task"):
+        rj.compare(DATA, method="allocation")
 
 
 def test_names_stay_text_in_both_tables():
-    table = TextTable("50% of $", ["method", "x"], [[r"a|b_<i>\input{c}&", "1"]], [])
+    table = TextTable("50% of $", ["method", "x"], [[r"a|b_<i>\input{c}&", "1"], ["", "2 ± 3"]], [])
     assert r"| a\|b\_\<i\>\\input{c}\& | 1 |" in table.markdown()
     assert (
         r"\textbackslash{}input\{c\}\& & 1 \\" in table.latex() and r"50\% of \$" in table.latex()

@@ -7,6 +7,7 @@ import pytest
 import scipy.sparse as sp
 from jax.experimental import sparse
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import softmax
 
 import redress_jax as rj
 import reference
@@ -105,6 +106,15 @@ def test_a_bad_similarity_that_the_sample_missed_is_found_by_prepare():
     )
     with pytest.raises(rj.InputError, match="outside"):
         oracle.prepare()
+
+
+def test_for_logits_plus_loss_adds_the_chance_that_peers_differ():
+    oracle, peers = ORACLE.prepare(), ORACLE.peers()[0]
+    standard = (OUTPUTS - OUTPUTS.mean(1, keepdims=True)) / OUTPUTS.std(1, keepdims=True)
+    chances = softmax(3 * standard, axis=1)
+    differ = 1 - np.take_along_axis(chances @ chances.T, np.asarray(peers), 1).mean()
+    added = rj.plus_loss(OUTPUTS, oracle, KEY, logits=True) - rj.plus_loss(OUTPUTS, oracle, KEY)
+    assert_allclose(added, 3 * differ, rtol=1e-4)
 
 
 def test_plus_loss_is_its_two_terms_and_for_one_score_the_gap():

@@ -18,6 +18,7 @@ from redress_jax.fit.task import Reference
 from redress_jax.fit.terms import Scope
 from redress_jax.models.network import choose_network
 from redress_jax.report.training import TradeOff, resolution_warnings
+from redress_jax.tasks import classes
 from redress_jax.tasks.class_losses import ImitationLoss
 from redress_jax.tasks.classes import Classes
 from redress_jax.tasks.links import Links, split_links
@@ -63,6 +64,13 @@ def test_a_larger_budget_buys_more_fairness_and_none_is_exceeded(setup):
     assert f"accuracy from {before:.1%} to {after:.1%}" in told and f"to {judge(fair):.1%}" in told
     assert resolution_warnings(fitted.error, 40) == []
     assert "too small to resolve" in resolution_warnings(fitted.error, 0.1)[0]
+
+
+def test_plus_passes_over_a_checkpoint_whose_peers_agree_less(setup, monkeypatch):
+    assert run(*setup, 40).chosen.epoch
+    rising = count()
+    monkeypatch.setattr(classes, "make_disagreement", lambda *_: lambda logits: next(rising))
+    assert not run(*setup, 40).chosen.epoch
 
 
 def test_vanilla_is_kept_when_nothing_is_fairer(setup, monkeypatch):
@@ -117,6 +125,6 @@ def test_links_get_a_second_attempt_only_if_nothing_fitted(monkeypatch):
 def test_two_classes_imitate_vanilla_only_once_it_has_stopped_improving(setup, has_peaked):
     scope, logits = setup[1].scope, np.random.default_rng(0).normal(size=(400, 2))
     task = replace(setup[1].task, labels=np.arange(400) % 2, classes=("no", "yes"))
-    term, judge = task.plus_term(scope, NDCG), task.judge(scope, NDCG)
-    (attempt,) = task.attempts(term, scope, judge, Reference(logits, has_peaked))
+    term = task.plus_term(scope, NDCG)
+    (attempt,) = task.attempts(term, scope, scope, Reference(logits, has_peaked))
     assert isinstance(attempt.loss, ImitationLoss) == has_peaked

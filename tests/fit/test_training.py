@@ -13,14 +13,16 @@ import redress_jax as rj
 import reference
 from redress_jax.analysis.outcomes import Outcomes
 from redress_jax.benchmark.generated import generate
-from redress_jax.core.plus import PlusWeights, draw_anchors
+from redress_jax.core.plus import FOR_LOGITS, PlusWeights, draw_anchors
 from redress_jax.errors import TrainingError
 from redress_jax.fit.baselines import InformTerm, peer_graph, pfr_features
 from redress_jax.fit.loop import Control, Phase, fit
 from redress_jax.fit.step import Objective, Problem, adam, advance, initial_state, step
 from redress_jax.fit.terms import PlusTerm, RedressTerm, Scope
 from redress_jax.models.network import choose_network
+from redress_jax.models.oracle_view import OracleView
 from redress_jax.tasks.class_losses import ImitationLoss, LabelLoss, OnProbability, WeightedSum
+from redress_jax.tasks.edge_ranking import EdgeRankingLoss
 from redress_jax.tasks.link_loss import KeptScoresLoss
 from redress_jax.tasks.links import split_links
 from redress_jax.tasks.moves import repair_problem
@@ -37,7 +39,10 @@ def set_up(task, backbone, term=None):
         links = split_links(DATA.adjacency, np.random.default_rng(0))
         adjacency, loss = links.adjacency, links.loss()
     network = choose_network(backbone, task, 2)
-    return Problem(network, network.graph(DATA.features, adjacency)), Objective(loss, term)
+    view = OracleView(adjacency, DATA.features, lambda: adjacency)
+    return Problem(network, network.graph(DATA.features, adjacency, view=view)), Objective(
+        loss, term
+    )
 
 
 def test_the_step_is_traced_once_and_repeats_exactly():
@@ -105,7 +110,8 @@ def test_training_stops_on_nan_and_says_when():
         ("node", "sage", WeightedSum((GAP, ImitationLoss(np.full((150, 2), 0.5))), (1.0, 1.0))),
         ("link", "gae", KeptScoresLoss(DATA.features, np.ones(150, bool))),
         ("link", "sage", PlusTerm(Scope.padded(rj.cosine_oracle(DATA.features), 100, 5))),
-        ("link", "sage", PlusTerm(SCOPE)),
+        ("node", "peer", PlusTerm(SCOPE, weights=FOR_LOGITS)),
+        ("link", "peer", EdgeRankingLoss.from_adjacency(DATA.adjacency, 150, 0)),
     ],
 )
 def test_every_step_lowers_for_accelerators(platform, task, backbone, term):

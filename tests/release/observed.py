@@ -21,6 +21,7 @@ from redress_jax.cli.main import app, main
 PEOPLE = "--nodes people.csv --id person --group region"
 SCORES = f"{PEOPLE} --drop band --label repaid --outputs scores.csv"
 PREDICT = "predict --model out --nodes people.csv --edges edges.csv"
+SAGE = "--backbone sage --out out"
 COMMANDS = {
     "run-node": ["run --method vanilla,redress,plus,inform,pfr --out out"],
     "run-link": ["run --task link --backbone gae --oracle jaccard --metric err --out out"],
@@ -32,10 +33,10 @@ COMMANDS = {
         f"train {PEOPLE} --drop repaid --label band --edges edges.csv --out out"
     ],
     "train-links": [
-        f"train {PEOPLE} --drop repaid,band --edges edges.csv --out out",
+        f"train {PEOPLE} --drop repaid,band --edges edges.csv {SAGE}",
         f"{PREDICT} --pairs edges.csv --out out/p.csv",
     ],
-    "train-over-time": ["train --edges edges.csv --edge-time day --snapshots 2 --out out"],
+    "train-over-time": [f"train --edges edges.csv --edge-time day --snapshots 2 {SAGE}"],
     "audit": [f"audit {SCORES} --before earlier.csv --out out"],
     "repair": [
         f"repair {SCORES} --out out/repaired.csv",

@@ -9,6 +9,14 @@ import pytest
 import observed
 
 RELEASE = json.loads((Path(__file__).parent / "0.1.0.json").read_text())
+# A default may train a better model. `plus` now makes peers' classes agree and calibrates, so its
+# figures on classes are its own; those of the models before it still hold.
+RETRAINED = {
+    "run-node": "results.json/results/plus/(?!reference)",
+    "train-two-classes": "summary.json/(?!before/utility)",
+    "train-three-classes": "summary.json/(?!before/utility)",
+}
+NEW_DEFAULTS = {"train": ["backbone"]}
 
 
 @pytest.mark.parametrize("name", RELEASE["signatures"])
@@ -16,7 +24,8 @@ def test_every_name_takes_its_arguments(name):
     then, now = RELEASE["signatures"][name], observed.signatures()[name]
     positional = [each for each in then if each[1] != "KEYWORD_ONLY"]
     assert now[: len(positional)] == positional
-    assert [each for each in then if each not in now] == []
+    changed = [each[0] for each in then if each not in now]
+    assert set(changed) <= {each[0] for each in now} & set(NEW_DEFAULTS.get(name, []))
     assert [each for each in now if each not in then and "_empty" in each[2]] == []
 
 
@@ -36,5 +45,6 @@ def without_places(keys):
 def test_small_runs_store_the_same_keys_and_figures(case, tmp_path):
     then, now = RELEASE["cases"][case], observed.stored(case, tmp_path)
     assert without_places(then["keys"]) <= without_places([*now["keys"], *now["figures"]])
-    found = {key: now["figures"].get(key) for key in then["figures"]}
-    assert found == pytest.approx(then["figures"], abs=0.003)
+    assert then["figures"].keys() <= now["figures"].keys()
+    kept = {k: v for k, v in then["figures"].items() if not re.match(RETRAINED.get(case, "$"), k)}
+    assert kept and {key: now["figures"][key] for key in kept} == pytest.approx(kept, abs=0.003)

@@ -10,12 +10,16 @@ METHOD: Panel = (
     {
         "method": Flag("NAME", "plus (default), redress, vanilla, or your own as module:name."),
         "backbone": Flag(
-            "NAME", "sage (default), gcn, gat, sgc (classes), gae (links), or module:name."
+            "NAME",
+            "peer, sage, gcn, gat, sgc (classes), gae (links), or module:name. "
+            "Default: peer for links, else sage.",
         ),
         "max_utility_drop": Flag(
             "POINTS", "The utility that fairness may cost. Default: 1.", float
         ),
-        "utility": Flag("NAME", "accuracy or auc. Default: auc for two classes or links."),
+        "utility": Flag(
+            "NAME", "accuracy, auc or hits (links). Default: auc for two classes or links."
+        ),
         "max_change": Flag(
             "SHARE",
             "The share of their spread that outputs may move: 0.1 (default) or 10%.",
