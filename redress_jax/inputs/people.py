@@ -3,7 +3,9 @@
 import os
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,8 +14,11 @@ import scipy.sparse as sp
 
 from redress_jax import progress
 from redress_jax.errors import InputError
+from redress_jax.inputs.roles import role_table
 from redress_jax.tables.edges import EdgeList, read_edges
-from redress_jax.tables.features import Encoder, NoFeaturesError, fit_encoder
+from redress_jax.tables.features import Encoder, NoFeaturesError, Weights, fit_encoder
+from redress_jax.tables.frames import as_array, is_frame
+from redress_jax.tables.headers import names_columns
 from redress_jax.tables.ids import Ids, read_ids
 from redress_jax.tables.labels import (
     Categories,
@@ -49,6 +54,17 @@ class Columns:
     drop: Names = None
     categorical: Names = None
     fill: str | None = None
+
+    def __post_init__(self) -> None:
+        for role in ("id", "label", "group", "split", "drop", "categorical"):
+            if type(position := getattr(self, role)) is int:
+                object.__setattr__(self, role, str(position))
+
+    @property
+    def names(self) -> list[str]:
+        """The columns that are named one by one."""
+        roles = (self.id, self.label, self.group, self.split, self.drop, self.categorical)
+        return [name for role in roles if isinstance(role, str) for name in split_names(role)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,7 +131,7 @@ class People:
     def with_edges(self, source: TableLike, **columns: Any) -> "People":
         """`columns` are the `weight` and `time` of `read_edges`."""
         edges = read_edges(source, self.ids, self.reading, **columns)
-        return replace(self, edges=edges).noting(edges.notices)
+        return replace(self, edges=edges).noting(edges.notices).warning(edges.warnings)
 
     def with_features(
         self,
@@ -123,10 +139,12 @@ class People:
         rows: np.ndarray | None = None,
         exclude: Iterable[str] = (),
         allow_missing: bool = False,
+        needed: Weights | None = None,
     ) -> "People":
         """Encode every column that has no other role, learning scales from `rows` if given.
 
         `allow_missing` is for an oracle that needs no `fill`. The features then get the median.
+        `needed` are the oracle's columns, where no model reads the others.
         """
         table, columns = self.table, self.columns
         if table is None:
@@ -141,6 +159,7 @@ class People:
             categorical=split_names(columns.categorical, table),
             fill="median" if is_stand_in else columns.fill,
             rows=rows,
+            needed=needed,
         )
         features, notices = encoder.transform(table)
         notices = [] if is_stand_in else notices
@@ -170,7 +189,7 @@ class People:
             cells = {name: column.take(rows) for name, column in table.cells.items()}
             table = replace(table, cells=cells, lines=table.lines[rows])
         return People(
-            replace(self.ids, texts=self.ids.texts.take(rows)),
+            replace(self.ids, texts=self.ids.texts.take(rows), table=table, index=None),
             self.columns,
             self.reading,
             table,
@@ -178,13 +197,28 @@ class People:
             encoder=self.encoder,
             features=None if self.features is None else self.features[rows],
             notices=self.notices,
+            warnings=self.warnings,
         )
 
 
 def people_of_edges(source: TableLike, reading: ReadOptions, **columns: Any) -> People:
     """The people that an edge list names. `columns` are the `weight` and `time` of `read_edges`."""
     edges = read_edges(source, None, reading, **columns)
-    return People(edges.ids, Columns(), reading, edges=edges, notices=edges.notices)
+    people = People(edges.ids, Columns(), reading, edges=edges, notices=edges.notices)
+    return people.warning(edges.warnings)
+
+
+def people_of_outputs(table: Table, columns: Columns, reading: ReadOptions) -> People:
+    """The people that a table of outputs names, where there is no node table."""
+    _refuse_table_options(replace(columns, id=None))
+    ids = replace(read_ids(table, columns.id or table.find("id")), table=None)
+    numbers = Ids.row_numbers(len(ids))
+    if ids.column and columns.id is None and set(ids.values) == set(numbers.values):
+        # Row numbers in another order stay row numbers, as a matrix of edges or an oracle needs.
+        ids = replace(numbers, index=pd.RangeIndex(len(ids)))
+    elif ids.column:
+        ids = replace(ids, origin=table.name)
+    return _with_roles(People(ids, replace(columns, id=None), reading))
 
 
 def read_people(
@@ -196,20 +230,28 @@ def read_people(
     """
     columns, reading = columns or Columns(), reading or ReadOptions()
     if is_table(nodes):
-        table = read_table(nodes, reading, name="the node table")
+        is_header = partial(names_columns, expected=columns.names)
+        table = read_table(nodes, reading, name="the node table", is_header=is_header)
         people = People(read_ids(table, columns.id), columns, reading, table, notices=table.notices)
         for flag, names in (("`drop`", columns.drop), ("`categorical`", columns.categorical)):
             for name in split_names(names, table):
-                table.column(name, flag)
-    elif columns.id or columns.drop or columns.categorical or columns.fill:
+                table.covered(name, flag)
+        return _with_roles(people)
+    _refuse_table_options(columns)
+    features = None if isinstance(nodes, int) else as_matrix(nodes)
+    ids = Ids.row_numbers(nodes if features is None else features.shape[0])
+    return _with_roles(People(ids, columns, reading, features=features))
+
+
+def _refuse_table_options(columns: Columns) -> None:
+    if columns.id or columns.drop or columns.categorical or columns.fill:
         raise InputError(
             "`id`, `drop`, `categorical` and `fill` need a table or data frame as `nodes`."
         )
-    elif isinstance(nodes, int):
-        people = People(Ids.row_numbers(nodes), columns, reading)
-    else:
-        features = as_matrix(nodes)
-        people = People(Ids.row_numbers(features.shape[0]), columns, reading, features=features)
+
+
+def _with_roles(people: People) -> People:
+    columns = people.columns
     if len(people) < 2:
         raise InputError(f"Comparing people needs at least 2 of them, but there is {len(people)}.")
 
@@ -222,14 +264,12 @@ def read_people(
         people = _with_groups(people)
     if columns.split is not None:
         people = replace(people, split=read_split(*_column(people, columns.split, "split")))
-    if isinstance(nodes, pd.DataFrame):
-        _refuse_copied_roles(nodes, people)
     return people
 
 
 def is_table(nodes: TableLike) -> bool:
     """Whether `nodes` has named columns to encode, and so is not ready features."""
-    return isinstance(nodes, str | os.PathLike | pd.DataFrame | pd.Series | Table)
+    return isinstance(nodes, str | os.PathLike | Table) or is_frame(nodes)
 
 
 def split_names(names: Names, table: Table | None = None) -> list[str]:
@@ -270,45 +310,17 @@ def _column(people: People, given: Any, role: str) -> tuple[Table, str]:
                 f"`{role}` names a column, so it needs a table as `nodes` (or else an array)."
             )
         return people.table, given
-    values = np.asarray(given)
-    if values.shape not in ((len(people),), (len(people), 1)):
-        raise InputError(
-            f"`{role}` must be a column name or one value for each of the {len(people):,} people, "
-            f"but has shape {values.shape}."
-        )
-    if people.table is not None and people.table.find(str(getattr(given, "name", ""))):
-        raise InputError(
-            f"`{role}` is also the column {given.name!r} of `nodes`. Pass that name, so that the "
-            "column stays out of the features."
-        )
-    # The row numbers keep a row with a missing value from passing for a blank one.
-    frame = pd.DataFrame({"row": np.arange(len(people)), role: values.ravel()})
-    return read_table(frame, name=f"`{role}`"), role
-
-
-def _refuse_copied_roles(nodes: pd.DataFrame, people: People) -> None:
-    """A role that is given as the values of a column would leave that column among the features."""
-    columns = people.columns
-    group = None if _group_names(people) else columns.group
-    roles = {"label": columns.label, "group": group, "split": columns.split}
-    named = [*split_names(columns.drop, people.table), columns.id, *people.role_columns]
-    for role, given in roles.items():
-        if given is None or isinstance(given, str):
-            continue
-        values = pd.Series(np.asarray(given).ravel())
-        for name, column in nodes.items():
-            if str(name) not in named and values.equals(pd.Series(column.to_numpy())):
-                raise InputError(
-                    f"`{role}` is also the column {name!r} of `nodes`. Pass that name, so that the "
-                    "column stays out of the features."
-                )
+    table, columns = people.table, people.columns
+    named = [*split_names(columns.drop, table), columns.id, *people.role_columns]
+    unused = [found for name in named if table and name and (found := table.find(name))]
+    return role_table(given, role, people.ids, unused), role
 
 
 def as_matrix(nodes: Any) -> Any:
-    try:
-        matrix = sp.csr_array(nodes) if sp.issparse(nodes) else np.asarray(nodes)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"`nodes` is not a table or a matrix: {error}") from error
+    matrix = sp.csr_array(nodes) if sp.issparse(nodes) else as_array("`nodes`", nodes)
+    if isinstance(nodes, list | tuple):
+        with suppress(ValueError):  # Rows of different lengths are refused below.
+            matrix = np.array(matrix.tolist())
     if matrix.ndim != 2 or matrix.dtype.kind not in "biuf":
         raise InputError(
             "`nodes` must be a path, a data frame or a matrix of numbers [people, features], but "

@@ -8,16 +8,25 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from redress_jax.tables.numerals import MISSING, parse_numbers, read_numbers
-from redress_jax.tables.table import Table, to_mask
+from redress_jax.tables.table import Table, is_date, to_mask
 
 _YEAR_LAST = r"^(\d{1,2})[./-](\d{1,2})[./-](\d{4})\b"
 _YEAR_FIRST = r"^\d{4}([./-]\d{1,2}[./-]\d{1,2}|-\d\d$)"
 _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_MONTH_NAMED = rf"^(\w+, )?(\d{{1,2}}[ -]{_MONTH}[ -]|{_MONTH} \d{{1,2}},? )\d{{4}}\b"
+_MONTH_NAMED = rf"^(\pL+,? )?(\d{{1,2}}[ -]{_MONTH}[ -]|{_MONTH} \d{{1,2}},? )\d{{4}}\b"
 _DATE = f"{_YEAR_LAST}|{_YEAR_FIRST}|{_MONTH_NAMED}"
+# pandas reads GMT+2 as two hours behind Greenwich, as POSIX does. People mean ahead.
+_OFFSET_REWRITES = (
+    (r"(?i) ?\(?(?:GMT|UTC?) ?([+-]\d[\d:]*)\)?(?: \(.*\))?$", r" \1"),
+    (r" ([+-])(\d(?::?\d\d)?)$", r" \10\2"),
+    (r" ([+-]\d\d)$", r" \1:00"),
+)
+_ZONE_NAME = r"\d:\d\d[\d:.,]* ?(?i:[ap]\.?m\.? )?\pL[\pL/_]{2,}"
 
 
 def holds_dates(table: Table, column: str) -> bool:
+    if is_date(table.cells[column]):
+        return True
     texts = table.text(column)
     sample = texts.filter(pc.not_equal(texts, ""))[:1000]
     return 2 * int(to_mask(pc.match_substring_regex(sample, _DATE)).sum()) > len(sample)
@@ -26,12 +35,20 @@ def holds_dates(table: Table, column: str) -> bool:
 def parse_dates(table: Table, column: str) -> np.ndarray:
     """Seconds since 1970, with NaN for missing cells. Anything else is refused."""
     try:
-        stamps = pc.cast(table.text(column), pa.timestamp("us"))
+        cells = table.cells[column] if is_date(table.cells[column]) else table.text(column)
+        stamps = pc.cast(cells, pa.timestamp("us"), safe=False)
         return pc.cast(stamps, pa.int64()).to_numpy() / 1e6
     except pa.ArrowInvalid:
         encoded = pc.dictionary_encode(table.text(column).combine_chunks())
     texts, rows = encoded.dictionary, encoded.indices.to_numpy()
     dated = pc.if_else(pc.match_substring_regex(texts, _DATE), texts, "")
+    for pattern, replacement in _OFFSET_REWRITES:
+        dated = pc.replace_substring_regex(dated, pattern, replacement)
+    # A name such as CST means several zones, and pandas knows only that of this computer.
+    is_named = pc.match_substring_regex(
+        pc.replace_substring_regex(dated, "GMT|UTC", ""), _ZONE_NAME
+    )
+    table.refuse(column, to_mask(is_named)[rows], "names a zone. Write its offset, as in +01:00.")
     seconds = _seconds(pc.replace_substring_regex(dated, _YEAR_LAST, r"\3-\2-\1"))
     # Dates with dots always have the day first; those with slashes or dashes may not.
     either_way = to_mask(pc.match_substring_regex(dated, r"^\d{1,2}[/-]\d"))

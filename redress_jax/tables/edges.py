@@ -1,7 +1,6 @@
-"""Lists of pairs of people: edges, pairs to score, and judgements of similarity."""
+"""Pairs of people: edges, pairs to score, and judgements of similarity."""
 
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
@@ -10,22 +9,19 @@ import scipy.sparse
 
 from redress_jax.errors import InputError
 from redress_jax.tables.dates import read_times
+from redress_jax.tables.ends import end_columns, refuse_misplaced_ends, two_kinds_warnings
 from redress_jax.tables.ids import Ids, id_texts
-from redress_jax.tables.layout import Row
-from redress_jax.tables.numerals import looks_numeric, read_numbers
-from redress_jax.tables.reading import TableLike, read_table
-from redress_jax.tables.table import ReadOptions, Table, fold, is_unnamed, listed, to_mask
-
-_END_NAMES = (
-    ("source", "target"),
-    ("src", "dst"),
-    ("from", "to"),
-    ("sender", "receiver"),
-    ("sender", "recipient"),
-    ("u", "v"),
-    *((f"{stem}1", f"{stem}2") for stem in ("id", "id_", "node", "node_", "v", "user", "person")),
+from redress_jax.tables.numerals import read_numbers
+from redress_jax.tables.pair_sources import read_pairs
+from redress_jax.tables.reading import TableLike
+from redress_jax.tables.table import (
+    EmptyTableError,
+    ReadOptions,
+    Table,
+    is_unnamed,
+    listed,
+    to_mask,
 )
-_VALUE_NAMES = {"weight", "time", "timestamp", "date", "rating", "similarity"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +34,7 @@ class EdgeList:
     times: np.ndarray | None = None
     tick: float | None = None  # the seconds in one unit of `times`, if they count from 1970
     notices: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
 
 
 def read_edges(
@@ -48,30 +45,29 @@ def read_edges(
     weight: str | int | None = None,
     time: str | int | None = None,
     name: str = "the edge list",
+    may_be_empty: bool = False,
 ) -> EdgeList:
-    """Read a file, a data frame, an `[m, 2+]` or `[2, m]` array, or a SciPy adjacency matrix.
+    """Read a list of pairs, a graph or an adjacency matrix, from a file or from memory.
 
     `weight` and `time` are header names or positions from 1; a matrix's values are "weight".
-    With `ids=None` the people are those in the file, in order of first appearance.
+    With `ids=None` the people are those in the source, in order of first appearance.
     """
-    if scipy.sparse.issparse(source):
-        ids = Ids.row_numbers(source.shape[0]) if ids is None else ids
-        table = _matrix_table(source, len(ids), "the adjacency matrix")
-        edges = read_edges(table, Ids.row_numbers(len(ids)), weight=weight, time=time)
-        all_ones = (table.cells["weight"].to_numpy() == 1).all()
-        return replace(edges, ids=ids, notices=() if all_ones else edges.notices)
-    if not hasattr(source, "columns") and getattr(source, "ndim", None) == 2:
-        shape = source.shape
-        # PyTorch Geometric's edge_index has one column per edge.
-        is_edge_index = shape[0] == 2 and shape[1] > 2 and weight is None and time is None
-        source = np.asarray(source).T if is_edge_index else source
-    table = _read_pairs_table(source, ids, options, name, (weight, time))
+    values = [str(column) for column in (weight, time) if column is not None]
+    try:
+        found = read_pairs(source, ids, options or ReadOptions(), name, values)
+    except EmptyTableError:
+        if ids is None or not may_be_empty:
+            raise
+        weights, times = (None if column is None else np.zeros(0) for column in (weight, time))
+        return EdgeList(np.zeros((0, 2), np.int64), ids, weights, times)
+    table = found.table
     weight_column = _value_column(table, weight, "`edge_weight`")
     time_column = _value_column(table, time, "`edge_time`")
-    ends = _end_columns(table, {weight_column, time_column})
+    ends = end_columns(table, {weight_column, time_column})
+    refuse_misplaced_ends(table, ends, {weight_column, time_column}, ids)
     if ids is None:
-        ids = _ids_in_order_of_appearance(table, ends)
-    pairs = np.stack([ids.locate(table, end) for end in ends], axis=1)
+        ids = _ids_in_order_of_appearance(table, ends) if found.nodes is None else found.nodes
+    pairs = found.locate(ids, ends)
 
     weights = times = tick = None
     if weight_column is not None:
@@ -80,37 +76,33 @@ def read_edges(
     if time_column is not None:
         times, tick = read_times(table, time_column)
     notices = list(table.notices)
-    used = {*ends, weight_column, time_column}
+    used = {*ends, weight_column, time_column, *found.implied}
     if unused := [name for name in table.columns if name not in used and not is_unnamed(name)]:
         notices.append(
             f"{table.name}: took {listed(ends)} as the two ends, and ignored the column(s) "
             f"{listed(unused)}."
         )
-    return EdgeList(pairs, ids, weights, times, tick, tuple(notices))
+    warnings = two_kinds_warnings(table, ends, pairs, ids, found.is_bipartite)
+    return EdgeList(pairs, ids, weights, times, tick, tuple(notices), tuple(warnings))
 
 
 def read_judgements(
     source: TableLike, ids: Ids, options: ReadOptions | None = None
 ) -> tuple[scipy.sparse.csr_array, list[str]]:
-    """(id, id, similarity) rows as a symmetric sparse `[n, n]` matrix, and notices.
-
-    A SciPy matrix, or an array of the shape `[n, n]` for n above 3, is read entry by entry.
-    """
+    """(id, id, similarity) rows or a matrix, as a symmetric sparse matrix; and notices."""
     count = len(ids)
-    is_square = isinstance(source, np.ndarray) and source.shape == (count, count) and count > 3
-    if scipy.sparse.issparse(source) or is_square:
-        source, ids = _matrix_table(source, count, "the similarity matrix"), Ids.row_numbers(count)
-    table = _read_pairs_table(source, ids, options, "the judgements")
+    found = read_pairs(source, ids, options or ReadOptions(), "the judgements", ["similarity"])
+    table = found.table
     named = table.find("similarity")
-    ends = _end_columns(table, {named})
+    ends = end_columns(table, {named})
     others = [name for name in table.columns if name not in ends and not is_unnamed(name)]
     if not others:
         raise InputError(f"{table.name} needs three columns: id, id and similarity.")
-    column = named or others[0]
+    column = table.column(named or others[0])
     values = read_numbers(table, column)
     table.refuse(column, (values < 0) | (values > 1), "is not a similarity from 0 to 1.")
 
-    low, high = np.sort([ids.locate(table, end) for end in ends], axis=0)
+    low, high = np.sort(found.locate(ids, ends), axis=1).T
     _, first, pair = np.unique(low * count + high, return_index=True, return_inverse=True)
     conflicts = np.abs(values - values[first[pair]]) > 1e-6
     earlier = first[pair[conflicts.argmax()]]
@@ -128,63 +120,6 @@ def read_judgements(
     return (upper + upper.T).tocsr(), notices
 
 
-def _matrix_table(matrix: TableLike, count: int, name: str) -> Table:
-    if matrix.shape != (count, count):
-        raise InputError(f"{name} has the shape {matrix.shape}, but there are {count:,} people.")
-    entries = scipy.sparse.coo_array(matrix, dtype=float, copy=True)
-    entries.sum_duplicates()
-    entries.eliminate_zeros()
-    if not entries.nnz:
-        raise InputError(f"{name} holds only zeros.")
-    parts = {"source": entries.row, "target": entries.col, "weight": entries.data}
-    cells = {title: pa.chunked_array([part]) for title, part in parts.items()}
-    return Table(name, cells, entries.row, "row")
-
-
-def _read_pairs_table(
-    source: TableLike,
-    ids: Ids | None,
-    options: ReadOptions | None,
-    name: str,
-    expected: tuple[str | int | None, ...] = (),
-) -> Table:
-    """A line that has one of the `expected` names is a header."""
-    comments: tuple[str, ...] = ("#", "%")
-    if ids is not None and pc.any(pc.match_substring_regex(ids.texts, "^[#%]")).as_py():
-        comments = ("# ", "% ")  # Hashtags are people here.
-    doubts: list[str] = []
-    is_header = partial(
-        _is_header, ids=ids, expected={fold(str(n)) for n in expected if n}, doubts=doubts
-    )
-    table = read_table(source, options, name=name, is_header=is_header, comments=comments)
-    return replace(table, notices=(*table.notices, *(f"{table.name}: {d}" for d in doubts)))
-
-
-def _is_header(
-    row: Row, below: list[Row], *, ids: Ids | None, expected: set[str], doubts: list[str]
-) -> bool:
-    if row[:3] == ["", "0", "1"]:  # pandas's index, then its names for an array's columns.
-        return True
-    if any(map(looks_numeric, row)):
-        return False
-    names = {fold(cell) for cell in row}
-    if names & expected or any(names.issuperset(ends) for ends in _END_NAMES):
-        return True
-    if ids is not None and pc.any(pc.is_in(pa.array(row[:2]), value_set=ids.texts)).as_py():
-        return False
-    if not below or any(map(looks_numeric, below[0])):
-        return True
-    # Words above words: a header's names are nobody's id.
-    # Without a list of ids, names that lack the digits of everything below give it away.
-    has_digits = [any(map(str.isdigit, "".join(line[:2]))) for line in (row, *below)]
-    is_header = ids is not None or (all(has_digits[1:]) and not has_digits[0])
-    doubts.append(
-        f"took the first line, {listed(row)}, for {'a header' if is_header else 'a pair'}. "
-        "The header 'source,target' leaves no doubt."
-    )
-    return is_header
-
-
 def _value_column(table: Table, wanted: str | int | None, flag: str) -> str | None:
     if wanted is None:
         return None
@@ -193,22 +128,7 @@ def _value_column(table: Table, wanted: str | int | None, flag: str) -> str | No
         return table.column(wanted, flag)
     if not 1 <= int(wanted) <= len(table.columns):
         raise InputError(f"{flag} {wanted}: {table.name} has columns 1 to {len(table.columns)}.")
-    return table.columns[int(wanted) - 1]
-
-
-def _end_columns(table: Table, taken: set[str | None]) -> tuple[str, str]:
-    free = [name for name in table.columns if name not in taken and not is_unnamed(name)]
-    folded = {fold(name): name for name in free}
-    for first, second in _END_NAMES:
-        if first in folded and second in folded:
-            return folded[first], folded[second]
-    free = [name for name in free if fold(name) not in _VALUE_NAMES]
-    if len(free) < 2:
-        raise InputError(
-            f"{table.name} needs two columns of ids besides any weight or time, "
-            f"but has the column(s) {listed(table.columns)}."
-        )
-    return free[0], free[1]
+    return table.column(table.columns[int(wanted) - 1])
 
 
 def _ids_in_order_of_appearance(table: Table, ends: tuple[str, str]) -> Ids:

@@ -1,10 +1,12 @@
 """Turning a table's columns into a feature matrix, the same way at training and later."""
 
-from collections.abc import Callable, Iterable, Mapping
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
 import numpy as np
+import pyarrow as pa
 
 from redress_jax.errors import InputError
 from redress_jax.tables import limits
@@ -13,7 +15,10 @@ from redress_jax.tables.labels import categorise
 from redress_jax.tables.numerals import Numbers, parse_numbers
 from redress_jax.tables.table import Table, find_name, is_unnamed, listed, suggest
 
+Weights = str | Mapping[str, float] | Iterable[str]
+Scaled = Literal["number", "date", "duration"]
 MAX_CATEGORIES = 100
+_SECONDS_IN = {"s": 1, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
 FILLS: dict[str, Callable[[np.ndarray], Any]] = {
     "mean": np.mean,
     "median": np.median,
@@ -29,7 +34,7 @@ class NoFeaturesError(InputError):
 @dataclass(frozen=True)
 class EncodedColumn:
     name: str
-    kind: Literal["number", "date", "category"]
+    kind: Scaled | Literal["category"]
     mean: float = 0.0
     scale: float = 1.0
     fill: float | None = None
@@ -80,13 +85,10 @@ class Encoder:
         if column.kind == "category":
             codes = categorise(table, name).codes
             return np.where(codes < 0, np.nan, codes)
-        is_date = column.kind == "date"
-        values = parse_dates(table, name) if is_date else parse_numbers(table, name).values
+        values = _values(table, name, column.kind)
         return np.nan_to_num(values) if self.fill == "zero" else values
 
-    def oracle_features(
-        self, features: np.ndarray, weights: str | Mapping[str, float] | Iterable[str] | None
-    ) -> np.ndarray:
+    def oracle_features(self, features: np.ndarray, weights: Weights | None) -> np.ndarray:
         """The chosen columns' features for a cosine oracle, as in "age=2,income".
 
         A column of weight 2 counts as two copies of it would.
@@ -98,24 +100,11 @@ class Encoder:
         used = per_feature > 0
         return features[:, used] * np.sqrt(per_feature[used]).astype(features.dtype)
 
-    def column_weights(
-        self, weights: str | Mapping[str, float] | Iterable[str]
-    ) -> dict[str, float]:
+    def column_weights(self, weights: Weights) -> dict[str, float]:
         """`weights` checked, with the table's spelling of each name."""
         names = [column.name for column in self.columns]
-        items: Iterable[tuple[str, Any]]
-        if isinstance(weights, Mapping):
-            items = weights.items()
-        else:
-            parts = weights.split(",") if isinstance(weights, str) else weights
-            items = [
-                (part, 1)
-                if "=" not in part or find_name(part, names)
-                else part.rpartition("=")[::2]
-                for part in parts
-            ]
         chosen = {}
-        for wanted, weight in items:
+        for wanted, weight in _weight_items(weights, names):
             if (name := find_name(wanted, names)) is None:
                 dropped = find_name(wanted, self.descriptions)
                 why = f"It was {self.descriptions[dropped]}." if dropped else suggest(wanted, names)
@@ -172,10 +161,8 @@ class Encoder:
     def _standardised(
         self, table: Table, name: str, column: EncodedColumn, notices: list[str]
     ) -> np.ndarray:
-        if column.kind == "date":
-            values = parse_dates(table, name)
-        else:
-            values = _without_strays(table, name, parse_numbers(table, name))
+        assert column.kind != "category"
+        values = _values(table, name, column.kind)
         missing = np.isnan(values)
         if column.fill is None:
             table.refuse(name, missing, _NO_FILL_LEARNED)
@@ -195,16 +182,20 @@ def fit_encoder(
     categorical: Iterable[str] = (),
     fill: str | None = None,
     rows: np.ndarray | None = None,
+    needed: Weights | None = None,
 ) -> Encoder:
     """Learn how to encode every column but `exclude` (id, label, group, split) and `drop`.
 
-    Means, scales and categories come from `rows` (indices or a mask) alone, if given.
+    Means, scales and categories come from `rows` (indices or a mask) alone, if given. If only
+    the oracle's columns are `needed`, any other that cannot be encoded is dropped.
     """
     if fill is not None and fill not in FILLS:
         raise InputError(f"`fill` is one of {listed(FILLS)}, not {fill!r}.")
-    left_out = {table.column(name) for name in exclude if name is not None}
-    left_out |= {table.column(name, "`drop`") for name in drop}
-    as_categories = {table.column(name, "`categorical`") for name in categorical}
+    left_out = _covered(table, (name for name in exclude if name is not None))
+    left_out |= _covered(table, drop, "`drop`")
+    as_categories = _covered(table, categorical, "`categorical`")
+    wanted = table.columns if needed is None else dict(_weight_items(needed, table.columns))
+    in_use = {table.find(name) for name in wanted}
     rows = np.arange(len(table))[slice(None) if rows is None else rows]
     if not len(rows):
         raise InputError(f"No rows of {table.name} are left to fit the features on.")
@@ -214,7 +205,14 @@ def fit_encoder(
     for name in table.columns:
         if name in left_out:
             continue
-        column, description = _fit_column(table, name, rows, fill, name in as_categories, notices)
+        try:
+            column, description = _fit_column(
+                table, name, rows, fill, name in as_categories, notices
+            )
+        except InputError as error:
+            if name in in_use or table.about(name).title in in_use:
+                raise
+            column, description = None, f"dropped, and nothing needs it. {error}".rstrip(".")
         descriptions[name] = description
         if column is None:
             notices.append(f"Column {name!r} was {description}.")
@@ -227,12 +225,40 @@ def fit_encoder(
     return Encoder(tuple(columns), fill, descriptions, tuple(notices))
 
 
+def _covered(table: Table, names: Iterable[str], flag: str = "") -> set[str]:
+    return {column for name in names for column in table.covered(name, flag)}
+
+
+def _weight_items(weights: Weights, names: list[str]) -> Iterator[tuple[str, Any]]:
+    """Each name with its weight. That of a column of lists stands for name_0, name_1 and so on."""
+    items: Iterable[tuple[str, Any]]
+    if isinstance(weights, Mapping):
+        items = weights.items()
+    else:
+        parts = weights.split(",") if isinstance(weights, str) else map(str, weights)
+        items = [
+            (part, 1) if "=" not in part or find_name(part, names) else part.rpartition("=")[::2]
+            for part in parts
+        ]
+    for wanted, weight in items:
+        is_part = re.compile(rf"{re.escape(str(wanted).strip())}_\d+").fullmatch
+        found = [] if find_name(wanted, names) else list(filter(is_part, names))
+        yield from ((name, weight) for name in found or [wanted])
+
+
 def _fit_column(
     table: Table, name: str, rows: np.ndarray, fill: str | None, as_text: bool, notices: list[str]
 ) -> tuple[EncodedColumn | None, str]:
     if is_unnamed(name):
         return None, "dropped: it has no name, like a row index"
-    if not as_text:
+    about = table.about(name)
+    if about.is_index and not as_text:
+        return None, "dropped: it is the index. If it holds the ids, pass it to `id`"
+    if about.fault:
+        raise InputError(about.fault)
+    if not (as_text or about.is_category):
+        if pa.types.is_duration(table.cells[name].type):
+            return _fit_scale(table, name, "duration", _values(table, name, "duration"), rows, fill)
         numbers = parse_numbers(table, name)
         if numbers.is_numeric:
             return _fit_scale(
@@ -266,7 +292,7 @@ def _fit_column(
 def _fit_scale(
     table: Table,
     name: str,
-    kind: Literal["number", "date"],
+    kind: Scaled,
     values: np.ndarray,
     rows: np.ndarray,
     fill: str | None,
@@ -285,11 +311,23 @@ def _fit_scale(
     if scale <= 1e-14 * abs(mean):
         return None, "dropped: it is constant"
     description = (
-        f"number, standardised (mean {mean:.4g}, standard deviation {scale:.4g})"
-        if kind == "number"
+        f"{kind}, standardised (mean {mean:.4g}, standard deviation {scale:.4g})"
+        if kind != "date"
         else "date, standardised as a point in time"
     )
     return EncodedColumn(name, kind, mean, scale, filler), description
+
+
+def _values(table: Table, name: str, kind: Scaled) -> np.ndarray:
+    """With NaN for a missing one. Dates and durations are in seconds, whatever unit stored them."""
+    if kind == "date":
+        return parse_dates(table, name)
+    values, stored = (
+        _without_strays(table, name, parse_numbers(table, name)),
+        table.cells[name].type,
+    )
+    is_timed = kind == "duration" and pa.types.is_duration(stored)
+    return values * _SECONDS_IN[stored.unit] if is_timed else values
 
 
 def _without_strays(table: Table, name: str, numbers: Numbers) -> np.ndarray:

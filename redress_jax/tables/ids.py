@@ -1,13 +1,14 @@
 """Who is who: the ids of a node table, and finding them again in other files."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from redress_jax.tables.numerals import parse_numbers
-from redress_jax.tables.table import Table, to_mask
+from redress_jax.tables.table import Table, is_unnamed, to_mask
 from redress_jax.tables.writing import escapings
 
 
@@ -18,6 +19,9 @@ class Ids:
     texts: pa.Array
     column: str | None = None
     origin: str | None = None  # what they were read from, if not a node table
+    # The node table and its row index, for lining up values that have an index of their own.
+    table: Table | None = field(default=None, repr=False)
+    index: pd.Index | None = field(default=None, repr=False)
 
     @classmethod
     def row_numbers(cls, count: int) -> "Ids":
@@ -70,17 +74,28 @@ class Ids:
 
 def read_ids(table: Table, column: str | None = None) -> Ids:
     if column is None:
-        return Ids.row_numbers(len(table))
+        return replace(Ids.row_numbers(len(table)), table=table, index=row_labels(table))
     column = table.column(column, "`id`")
     texts = id_texts(table, column).combine_chunks()
     table.refuse(column, to_mask(pc.equal(texts, "")), "is not an id. Everybody needs one.")
     refuse_repeats(table, column, pc.dictionary_encode(texts).indices.to_numpy())
-    return Ids(texts, column)
+    return Ids(texts, column, table=table, index=row_labels(table))
+
+
+def row_labels(table: Table) -> pd.Index | None:
+    """A frame's index, or the first column without a name in which pandas and R write theirs."""
+    if table.index is not None or not is_unnamed(table.columns[0]):
+        return table.index
+    texts = table.text(table.columns[0])
+    are_numbers = pc.all(pc.match_substring_regex(texts, r"^(0|[1-9]\d{0,17})$")).as_py()
+    return pd.Index((texts.cast(pa.int64()) if are_numbers else texts).to_numpy())
 
 
 def id_texts(table: Table, column: str) -> pa.ChunkedArray:
     """A column as ids. Whole floats, as an array of mixed columns holds, lose their ".0"."""
     cells = table.cells[column]
+    if pa.types.is_decimal(cells.type):
+        return pc.replace_substring_regex(table.text(column), r"\.0+$", "")
     if pa.types.is_floating(cells.type):
         values = cells.to_numpy()
         inexact = np.abs(values) > 2.0 ** (np.finfo(values.dtype).nmant + 1)

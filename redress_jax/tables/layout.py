@@ -1,28 +1,36 @@
 """Finding a table among the titles, blank rows and totals that people put around it."""
 
 from collections import Counter
-from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import count
+from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from redress_jax.errors import InputError
+from redress_jax.tables.headers import HeaderTest, Row
 from redress_jax.tables.numerals import decimal_mark_shown, looks_numeric
-from redress_jax.tables.table import ReadOptions, Table, fold, is_text, is_unnamed, to_mask
+from redress_jax.tables.table import (
+    ColumnTraits,
+    EmptyTableError,
+    ReadOptions,
+    Table,
+    fold,
+    is_text,
+    is_unnamed,
+    to_mask,
+)
 
 SAMPLE_ROWS = 200
 _MOST_TITLE_ROWS = 30
 _TOTALS = {"total", "totals", "grand total", "sum", "summe", "gesamt"}
 
-Row = list[str]
-HeaderTest = Callable[[Row, list[Row]], bool]
-
 
 @dataclass
 class Grid:
-    """The cells of a file from the first row of data on, before any cleaning."""
+    """The cells of a source from the first row of data on, before any cleaning."""
 
     header: Row | None
     columns: list[pa.ChunkedArray]
@@ -30,16 +38,19 @@ class Grid:
     line_word: str = "line"
     separator: str | None = None
     notices: list[str] = field(default_factory=list)
+    traits: dict[int, ColumnTraits] = field(default_factory=dict)  # by position
+    index: pd.Index | None = None
+    saved_by_hand: bool = False  # and so may have blank rows and columns, and totals
 
 
-def names_columns(row: Row, _below: list[Row]) -> bool:
-    """Any word makes a header, and so does the 0, 1, 2 that pandas writes for an array."""
-    cells = [cell for cell in row if cell]
-    counts_up = len(row) > 1 and cells == [str(index) for index in range(len(cells))]
-    return counts_up or not all(map(looks_numeric, cells))
+class TableTop(NamedTuple):
+    header: Row | None
+    start: int  # the table's first row
+    first: int  # its first row of data
+    notices: list[str]
 
 
-def first_table_row(rows: list[Row]) -> int:
+def _first_table_row(rows: list[Row]) -> int:
     """The index of the header, or of the first row of data if there is none."""
     filled = [{index for index, cell in enumerate(row) if cell} for row in rows]
     present = [index for index, cells in enumerate(filled) if cells]
@@ -68,46 +79,63 @@ def first_table_row(rows: list[Row]) -> int:
     return start
 
 
-def split_header(name: str, rows: list[Row], is_header: HeaderTest) -> tuple[Row | None, int, int]:
-    """The header if there is one, the table's first row and its first row of data."""
+def find_top(name: str, rows: list[Row], is_header: HeaderTest) -> TableTop:
     if not any(map(any, rows)):
-        raise InputError(f"{name} is empty.")
-    start = first_table_row(rows)
-    if is_header(rows[start], [row for row in rows[start + 1 :] if any(row)]):
-        return rows[start], start, start + 1
-    return None, start, start
+        raise EmptyTableError(f"{name} is empty.")
+    start = _first_table_row(rows)
+    # Rows with blanks do not span the table, but their numbers show that they are no titles.
+    while start and _continues(rows[start - 1], rows[start]):
+        start -= 1
+    found = is_header(rows[start], [row for row in rows[start + 1 :] if any(row)])
+    notices = [f"{name}: {found.doubt}"] if found.doubt else []
+    if titles := sum(map(any, rows[:start])):
+        notices.append(f"{name}: skipped {titles} line(s) of text above the table.")
+    return TableTop(
+        rows[start] if found.is_header else None, start, start + found.is_header, notices
+    )
 
 
-def title_notices(name: str, rows_above: list[Row]) -> list[str]:
-    count = sum(map(any, rows_above))
-    return [f"{name}: skipped {count} line(s) of text above the table."] if count else []
+def _continues(above: Row, row: Row) -> bool:
+    if len(above) != len(row):
+        return False
+    filled = [(upper, lower) for upper, lower in zip(above, row, strict=True) if upper and lower]
+    kinds = [(looks_numeric(upper), looks_numeric(lower)) for upper, lower in filled]
+    return (True, True) in kinds and (False, True) not in kinds
 
 
-def tidy(name: str, grid: Grid, options: ReadOptions, *, saved_by_hand: bool = True) -> Table:
+def tidy(name: str, grid: Grid, options: ReadOptions) -> Table:
     """Trim the cells, name the columns, and drop what is no data. Consumes `grid`."""
     header = grid.header or []
     cells: dict[str, pa.ChunkedArray] = {}
-    keep = np.zeros(len(grid.lines), dtype=bool)
+    traits: dict[str, ColumnTraits] = {}
+    keep = np.full(len(grid.lines), not grid.saved_by_hand)
+    margin = 0  # the empty columns to the left, which positions do not count
     for index in range(len(grid.columns)):
         # Popping frees each column as its trimmed copy is made.
-        column = grid.columns.pop(0)
+        column, about = grid.columns.pop(0), grid.traits.get(index)
         if is_text(column):
             column = pc.utf8_trim(pc.fill_null(column, ""), " \t\r\n\0\xa0\u200b\ufeff")
         filled = to_mask(pc.not_equal(column, "") if is_text(column) else pc.is_valid(column))
         title = header[index] if index < len(header) else ""
-        if saved_by_hand and not title and not filled.any():
+        if grid.saved_by_hand and not (title or about or filled.any()):
             continue
-        title = title or (str(len(cells) + 1) if grid.header is None else f"Unnamed: {index}")
+        margin = margin if cells else index
+        title = title or (str(index - margin + 1) if grid.header is None else f"Unnamed: {index}")
+        if title in cells and column.equals(cells[title]):
+            grid.notices.append(f"{name}: the column {title!r} stands twice, and was read once.")
+            continue
         if title in cells:
-            raise InputError(f"{name} has two columns named {title!r}. Rename one.")
+            fault = f"{name} has two columns named {title!r}. Rename one, or leave both unused."
+            traits[title] = about = ColumnTraits(title, fault=fault)
+            title = next(other for n in count(2) if (other := f"{title} ({n})") not in cells)
         cells[title] = column
+        if about:
+            traits[title] = about
         keep |= filled
-    if not saved_by_hand:
-        keep[:] = True
     if not cells or not keep.any():
-        raise InputError(f"{name} has no rows of data.")
+        raise EmptyTableError(f"{name} has no rows of data.")
     last = int(np.flatnonzero(keep)[-1])
-    if saved_by_hand and last > 1 and _is_totals_row(cells, last):
+    if grid.saved_by_hand and last > 1 and _is_totals_row(cells, last):
         keep[last] = False
         grid.notices.append(f"{name}: skipped the totals in {grid.line_word} {grid.lines[last]}.")
     if not keep.all():
@@ -128,6 +156,8 @@ def tidy(name: str, grid: Grid, options: ReadOptions, *, saved_by_hand: bool = T
         separator=grid.separator,
         decimal=options.decimal or decimal_mark_shown(sample),
         notices=tuple(grid.notices),
+        traits=traits,
+        index=grid.index,
     )
 
 

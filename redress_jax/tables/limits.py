@@ -4,14 +4,16 @@ from redress_jax.errors import InputError
 
 MAX_BYTES = 2_000_000_000
 MAX_WORKBOOK_BYTES = 200_000_000
+MAX_GRAPH_BYTES = 200_000_000  # NetworkX takes many times that in memory.
 MAX_CELLS = 250_000_000
 MAX_COLUMNS = 20_000
 
 
-def check_bytes(name: str, size: int, *, workbook: bool = False) -> None:
-    limit = MAX_WORKBOOK_BYTES if workbook else MAX_BYTES
+def check_bytes(
+    name: str, size: int, limit: int | None = None, fix: str = "Use fewer rows or columns."
+) -> None:
+    limit = limit or MAX_BYTES
     if size > limit:
-        fix = "Save the sheet as CSV or Parquet." if workbook else "Use fewer rows or columns."
         raise InputError(f"{name} holds more than the limit of {limit:,} unpacked bytes. {fix}")
 
 

@@ -2,23 +2,28 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
 import pandas as pd
+import pyarrow.compute as pc
 
 from redress_jax.errors import InputError
 from redress_jax.files.atomic import check_file_path, replacing
-from redress_jax.tables.ids import Ids, refuse_repeats
-from redress_jax.tables.numerals import looks_numeric, parse_numbers, read_numbers
+from redress_jax.tables.headers import FirstRow, Row, names_columns
+from redress_jax.tables.ids import Ids
+from redress_jax.tables.joining import join_rows
+from redress_jax.tables.numerals import is_word, looks_numeric, parse_numbers, read_numbers
 from redress_jax.tables.reading import TableLike, read_table
-from redress_jax.tables.table import ReadOptions, Table, is_unnamed, listed
+from redress_jax.tables.table import ReadOptions, Table, is_text, is_unnamed, listed, to_mask
 from redress_jax.tables.writing import check_table_path, write_table
 
 PREDICTION = "prediction"
 PROBABILITY = "probability_"
+_MOST_CLASSES = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,10 +43,7 @@ class Outputs:
     def kind(self) -> Literal["score", "probabilities", "embedding"]:
         if len(self.columns) == 1:
             return "score"
-        # Wide enough for probabilities rounded to two decimals.
-        tolerance = min(0.0051 * len(self.columns), 0.05)
-        sum_to_one = np.abs(self.values.sum(axis=1) - 1).max() <= tolerance
-        return "probabilities" if sum_to_one and self.values.min() >= 0 else "embedding"
+        return "probabilities" if _are_probabilities(self.values) else "embedding"
 
     @property
     def classes(self) -> tuple[str, ...] | None:
@@ -57,7 +59,8 @@ class Outputs:
         if self.id_column is not None:
             columns[self.id_column] = self.ids.values[self.people]
         if predictions is not None:
-            columns[self.table.column(PREDICTION)] = predictions[self.people]
+            stated = self.table.column(PREDICTION)
+            columns[stated] = _typed_as(self.table, stated, predictions[self.people])
         for name, cells in self.table.cells.items():
             if columns[name] is None:
                 columns[name] = cells.to_pandas(integer_object_nulls=True)
@@ -77,46 +80,19 @@ def read_outputs(
     Without `columns` they are the `probability_<class>` columns, or else all numeric columns but
     the id and `exclude` (such as the label and the group, which may be absent).
     """
-    table = read_table(source, options, name="the outputs")
-    # A first line "0" or "0,1" may be data or pandas's header: the number of people settles it.
-    header_was_data = len(table) == len(ids) - 1 and table.columns[:2] == ["0", "1"]
-    data_was_header = len(table) == len(ids) + 1 and table.columns == ["1"]
-    if (header_was_data or data_was_header) and isinstance(source, str | os.PathLike):
-        table = read_table(
-            source, options, is_header=lambda row, _: data_was_header and row == ["0"]
-        )
-    notices = list(table.notices)
-    warnings: list[str] = []
-    chosen = [table.column(name, "`output_columns`") for name in columns or ()]
-    id_column = _id_column(table, ids, chosen)
-    _refuse_second_header(table, len(ids), id_column)
-    if id_column is not None:
-        people = ids.locate(table, id_column)
-        refuse_repeats(table, id_column, people)
-        if len(people) < len(ids):
-            absent = listed(np.delete(ids.values, people))
-            raise InputError(f"{table.name} has no row for the id(s) {absent} of the node table.")
-    elif len(table) == len(ids):
-        people = np.arange(len(ids))
-        if ids.column is not None:
-            # Bare numbers can only go by order, but a table may have had ids under another name.
-            remarks = warnings if table.has_header else notices
-            remarks.append(
-                f"There is no column {ids.column!r} in {table.name}: rows went by order."
-            )
-    else:
-        raise InputError(
-            f"{table.name} has {len(table):,} rows for {len(ids):,} people. Without a column "
-            f"{ids.heading!r}, it needs one row per person, in the node table's order."
-        )
+    table = _read_output_table(source, ids, options or ReadOptions(), columns or ())
+    chosen = [part for name in columns or () for part in table.covered(name, "`output_columns`")]
+    joined = join_rows(table, ids, chosen)
+    notices = [*table.notices, *joined.notices]
     if not chosen:
-        taken = {id_column, *(table.find(name) for name in exclude if name is not None)}
+        # Where columns go by position, the same number in two tables means nothing.
+        roles = [name for name in exclude if name and not (name.isdecimal() and table.find("1"))]
+        taken = {joined.id_column, *map(table.find, roles)}
         free = [name for name in table.columns if name not in taken and not is_unnamed(name)]
+        free = [name for name in free if not table.about(name).is_index]
         chosen = [name for name in free if _names_probability(name)]
         if not chosen:
-            chosen = [name for name in free if parse_numbers(table, name).is_numeric]
-            if not chosen:
-                raise InputError(f"{table.name} has no column of numbers to take as outputs.")
+            chosen = _likely_outputs(table, free)
             if table.has_header and len(free) > 1:
                 notices.append(
                     f"{table.name}: took {listed(chosen)} as the outputs. "
@@ -125,9 +101,16 @@ def read_outputs(
     chosen = list(dict.fromkeys(chosen))
     values = np.empty((len(ids), len(chosen)))
     for index, name in enumerate(chosen):
-        values[people, index] = read_numbers(table, name)
+        values[joined.people, index] = _output_values(table, table.column(name))
     return Outputs(
-        values, tuple(chosen), ids, table, people, id_column, tuple(notices), tuple(warnings)
+        values,
+        tuple(chosen),
+        ids,
+        table,
+        joined.people,
+        joined.id_column,
+        tuple(notices),
+        joined.warnings,
     )
 
 
@@ -158,35 +141,84 @@ def _names_probability(column: str) -> bool:
     return column.lower().startswith(PROBABILITY)
 
 
-def _refuse_second_header(table: Table, people: int, id_column: str | None) -> None:
-    """A spare first row with no number or no id belongs to the header."""
-    if not table.has_header or not 0 < len(table) - people <= 2:
-        return
-    first = {name: table.text(name)[0].as_py() for name in table.columns}
-    lacks_id = id_column is not None and first[id_column] in ("", id_column)
-    if lacks_id or not any(map(looks_numeric, first.values())):
-        raise InputError(
-            f"{table.where(0)} ({listed(first.values())}) looks like units or a second row of the "
-            "header. Keep one row of column names, with the outputs right below it."
-        )
+def _read_output_table(
+    source: TableLike, ids: Ids, options: ReadOptions, columns: Sequence[str]
+) -> Table:
+    def is_header(row: Row, below: list[Row]) -> FirstRow:
+        is_person = ids.column is not None and pc.index(ids.texts, row[0]).as_py() >= 0
+        if is_person and len(row) > 1 and all(map(looks_numeric, row[1:])) and is_word(row[0]):
+            return FirstRow(False)
+        return FirstRow(names_columns(row, below, [ids.heading, "id", *columns]).is_header)
+
+    # The people are known by now, and so is whether a row is one of them.
+    read = partial(read_table, source, replace(options, no_header=False), name="the outputs")
+    table = read(is_header=is_header)
+    # A first line "0" or "0,1" may be data or pandas's header: the number of people settles it.
+    header_was_data = len(table) == len(ids) - 1 and table.columns[:2] == ["0", "1"]
+    data_was_header = len(table) == len(ids) + 1 and table.columns == ["1"]
+    if (header_was_data or data_was_header) and table.line_word == "line":
+        return read(is_header=lambda row, _: FirstRow(data_was_header and row == ["0"]))
+    return table
 
 
-def _id_column(table: Table, ids: Ids, chosen: list[str]) -> str | None:
-    if not table.has_header:
+def _likely_outputs(table: Table, free: list[str]) -> list[str]:
+    """The columns of numbers, but not decisions beside them. Or else one of true and false."""
+    numeric = [name for name in free if parse_numbers(table, name).is_numeric]
+    if not numeric:
+        truths = [name for name in free if _truths(table, name) is not None]
+        if len(truths) > 1:
+            raise InputError(f"{table.name} has {listed(truths)}. Choose with `output_columns`.")
+        faults = [fault for name in free if (fault := table.about(name).fault)]
+        if not truths:
+            lack = f"{table.name} has no column of numbers to take as outputs."
+            raise InputError(faults[0] if faults else lack)
+        return truths
+    stated = table.find(PREDICTION)
+    if stated is not None and stated in numeric and len(numeric) > 1 and _is_whole(table, stated):
+        numeric.remove(stated)
+    if len(numeric) > _MOST_CLASSES or any(map(str.isdecimal, numeric)):
+        return numeric
+    # A column of zeros and ones may belong to an embedding, but not to a score or probabilities.
+    rest = [name for name in numeric if table.about(name).title or not _is_binary(table, name)]
+    if len(rest) in (0, len(numeric)):
+        return numeric
+    values = np.column_stack([parse_numbers(table, name).values for name in rest])
+    return rest if len(rest) == 1 or _are_probabilities(values) else numeric
+
+
+def _is_whole(table: Table, column: str) -> bool:
+    return not (parse_numbers(table, column).values % 1 > 0).any()
+
+
+def _is_binary(table: Table, column: str) -> bool:
+    return set(np.unique(parse_numbers(table, column).values).tolist()) in ({0, 1}, {-1, 1})
+
+
+def _are_probabilities(values: np.ndarray) -> bool:
+    # Wide enough for probabilities rounded to two decimals.
+    tolerance = min(0.0051 * values.shape[1], 0.05)
+    return bool(np.abs(values.sum(axis=1) - 1).max() <= tolerance and values.min() >= 0)
+
+
+def _truths(table: Table, column: str) -> np.ndarray | None:
+    """1 for true and 0 for false, if the column begins with one of them."""
+    if str(table.cells[column][0].as_py()).lower() not in ("true", "false"):
         return None
-    if named := table.find(ids.heading) or table.find("id"):
-        return named
-    # Ids under another name must not pass for outputs, nor be ignored for row order.
-    for name in table.columns if len(table.columns) > 1 else ():
-        if name in chosen or (name != table.columns[0] and parse_numbers(table, name).is_numeric):
-            continue
-        found = ids.find(table, name)
-        counts_rows = table.text(name).combine_chunks() == Ids.row_numbers(len(table)).texts
-        if is_unnamed(name) and counts_rows:
-            continue
-        if len(np.unique(found[found >= 0])) > max(0.9 * len(table), 2):
-            # R numbers its rows from 1, which would nearly pass for our row numbers.
-            if is_unnamed(name) and (found < 0).any():
-                continue
-            return name
-    return None
+    texts = pc.ascii_lower(table.text(column))
+    is_true, is_false = (to_mask(pc.equal(texts, word)) for word in ("true", "false"))
+    table.refuse(column, ~(is_true | is_false), "is neither true nor false.")
+    return is_true.astype(float)
+
+
+def _output_values(table: Table, column: str) -> np.ndarray:
+    truths = _truths(table, column)
+    return read_numbers(table, column) if truths is None else truths
+
+
+def _typed_as(table: Table, column: str, texts: np.ndarray) -> np.ndarray:
+    """`texts` as the column's own values, if it has types and holds them all."""
+    cells = table.cells[column]
+    rows = pd.Index(distinct := pc.unique(table.text(column)).to_pylist()).get_indexer(texts)
+    if is_text(cells) or (rows < 0).any() or len(pc.unique(cells)) != len(distinct):
+        return texts
+    return pc.unique(cells).take(rows).to_numpy(zero_copy_only=False)

@@ -1,29 +1,19 @@
-"""Opening any supported source as a `Table`. A file's content decides its format, not its name."""
+"""Any supported source as a `Table`."""
 
-import csv
-import gzip
-import os
-import zipfile
-import zlib
 from dataclasses import replace
-from pathlib import Path
-from typing import Any, BinaryIO, TypeAlias
-
-import pandas as pd
-import pyarrow as pa
-import scipy.sparse
+from typing import Any, TypeAlias
 
 from redress_jax.errors import InputError
-from redress_jax.tables import limits, typed
+from redress_jax.tables import frames, typed_files
 from redress_jax.tables.delimited import read_delimited
-from redress_jax.tables.layout import HeaderTest, names_columns, tidy
+from redress_jax.tables.headers import HeaderTest, names_columns, never_header
+from redress_jax.tables.layout import Grid, tidy
+from redress_jax.tables.opening import OpenFile, is_path, opening
 from redress_jax.tables.table import ReadOptions, Table
+from redress_jax.tables.workbooks import read_workbook
 
 TableLike: TypeAlias = Any
 """A path, a `Table`, a data frame, a series, an array or a SciPy matrix."""
-
-# SyntaxError is what XML parsers raise.
-_DAMAGE = (EOFError, zlib.error, zipfile.BadZipFile, csv.Error, pa.ArrowException, SyntaxError)
 
 
 def read_table(
@@ -32,70 +22,42 @@ def read_table(
     *,
     name: str = "the table",
     is_header: HeaderTest = names_columns,
-    comments: tuple[str, ...] = (),
 ) -> Table:
-    """Read CSV, TSV (gzipped or not), xlsx, Parquet, `.npy`, a data frame or an array.
+    """Read a file, a data frame or an array.
 
     Errors call a file by its path, and anything else by `name`. Columns without a header are
-    named "1", "2" and so on. `is_header` and `comments` (line prefixes) serve lists of pairs.
+    named "1", "2" and so on.
     """
     options = options or ReadOptions()
     if isinstance(source, Table):
         return source
-    if isinstance(source, str | os.PathLike):
-        path = Path(source)
-        try:
-            return _read_file(path, options, is_header, comments)
-        except InputError:
-            raise
-        except OSError as error:
-            raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
-        except (*_DAMAGE, ValueError, KeyError, TypeError) as error:
-            raise InputError(f"{path} is damaged or is not a table: {error}.") from error
-    if isinstance(source, pd.DataFrame | pd.Series):
-        grid = typed.read_frame(name, pd.DataFrame(source))
-    elif scipy.sparse.issparse(source):
-        limits.check_shape(name, source.shape[0], source.shape[-1])
-        grid = typed.read_array(name, source.toarray())
-    else:
-        grid = typed.read_array(name, source)
-    return tidy(name, grid, options, saved_by_hand=False)
+    if not is_path(source):
+        read = frames.read_frame if frames.is_frame(source) else frames.read_array
+        return tidy(name, read(name, source), options)
+    with opening(source) as file:
+        grid = read_grid(file, options, never_header if options.no_header else is_header)
+        table = tidy(file.name, grid, options)
+    notices = [*file.notices, *table.notices]
+    if grid.saved_by_hand and not table.has_header:
+        notices.append(f"{file.name} has no header, so its columns are named 1, 2 and so on.")
+    return replace(table, notices=tuple(notices))
 
 
-def _read_file(
-    path: Path, options: ReadOptions, is_header: HeaderTest, comments: tuple[str, ...]
-) -> Table:
-    name = str(path)
-    limits.check_bytes(name, path.stat().st_size)
-    with path.open("rb") as file:
-        magic = file.peek(8)
-        if magic.startswith(b"\x93NUMPY"):
-            return tidy(name, typed.read_npy(path), options, saved_by_hand=False)
-        if magic.startswith(b"PAR1\x15"):
-            return tidy(name, typed.read_parquet(path), options, saved_by_hand=False)
-        if magic.startswith(b"\xd0\xcf\x11\xe0"):
-            raise InputError(f"{name} is an .xls or a locked workbook. Save it as xlsx or CSV.")
-        if magic.startswith(b"PK\x03\x04"):
-            grid = typed.read_workbook(name, file.read(), options.sheet, is_header)
-        else:
-            content = _inflate(name, file) if magic.startswith(b"\x1f\x8b") else file.read()
-            grid = read_delimited(name, content, options.encoding, is_header, comments)
-            del content
-    table = tidy(name, grid, options)
-    if table.has_header or comments:
-        return table
-    notice = f"{name} has no header, so its columns are named 1, 2 and so on."
-    return replace(table, notices=(*table.notices, notice))
-
-
-def _inflate(name: str, file: BinaryIO) -> bytes:
-    with gzip.open(file) as stream:
-        # Measuring first costs a second pass, but a file that is too large costs no memory.
-        if file.seekable():
-            limits.check_bytes(name, stream.seek(limits.MAX_BYTES + 1))
-            stream.seek(0)
-        pieces = []
-        while piece := stream.read(1 << 24):
-            pieces.append(piece)
-            limits.check_bytes(name, sum(map(len, pieces)))
-        return b"".join(pieces)
+def read_grid(file: OpenFile, options: ReadOptions, is_header: HeaderTest) -> Grid:
+    match file.format:
+        case "text":
+            return read_delimited(file.name, file.utf8(options.encoding), is_header, options)
+        case "xlsx":
+            return read_workbook(file, options.sheet, is_header)
+        case "Parquet":
+            return typed_files.read_parquet(file)
+        case "Stata":
+            return typed_files.read_stata(file)
+        case "npy":
+            return frames.read_array(file.name, typed_files.read_npy(file))
+        case "Matrix Market":
+            return frames.read_array(file.name, typed_files.read_matrix_market(file))
+    raise InputError(
+        f"{file.name} is a {file.format} graph, which serves as `edges`, but a table is needed "
+        "here. Save its nodes as CSV."
+    )

@@ -15,6 +15,10 @@ import pyarrow.compute as pc
 from redress_jax.errors import InputError
 
 
+class EmptyTableError(InputError):
+    """A source has no rows."""
+
+
 @dataclass(frozen=True)
 class ReadOptions:
     """Answers for files that are ambiguous. Other files ignore them, so one set serves all."""
@@ -22,15 +26,26 @@ class ReadOptions:
     decimal: Literal["point", "comma"] | None = None
     encoding: str | None = None
     sheet: str | None = None
+    no_header: bool = False  # of the file that names the people
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, "point", "comma"):
             raise InputError(f"`decimal` is 'point' or 'comma', not {self.decimal!r}.")
 
 
+@dataclass(frozen=True)
+class ColumnTraits:
+    """What a source says about a column, beyond its cells."""
+
+    title: str | None = None  # its name there, if that covers several columns
+    is_index: bool = False
+    is_category: bool = False
+    fault: str | None = None  # why it cannot be used, and the fix
+
+
 @dataclass(frozen=True, eq=False)
 class Table:
-    """Named columns. Each is trimmed text without nulls, or numbers where the source had types."""
+    """Named columns: trimmed text without nulls, or the source's numbers, booleans or times."""
 
     name: str
     cells: dict[str, pa.ChunkedArray] = field(repr=False)
@@ -40,6 +55,8 @@ class Table:
     separator: str | None = None
     decimal: str | None = None  # How to read 1,234 or 1.234; None if nothing says.
     notices: tuple[str, ...] = ()
+    traits: dict[str, ColumnTraits] = field(default_factory=dict, repr=False)
+    index: pd.Index | None = field(default=None, repr=False)  # that of a pandas frame
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -51,16 +68,38 @@ class Table:
     def find(self, name: str) -> str | None:
         return find_name(name, self.cells)
 
-    def column(self, name: str, flag: str = "") -> str:
-        """The table's spelling of the column that the user named with `flag`."""
+    def about(self, column: str) -> ColumnTraits:
+        return self.traits.get(column, ColumnTraits())
+
+    def covered(self, name: str, flag: str = "") -> list[str]:
+        """The columns that the user means by `name`: several for a list or a repeated name."""
+        title = find_name(name, {about.title for about in self.traits.values() if about.title})
         found = self.find(name)
+        if title is not None and found in (None, title):
+            return [column for column, about in self.traits.items() if about.title == title]
         if found is None:
             wanted = f"{name!r} ({flag})" if flag else repr(name)
-            raise InputError(f"{self.name} has no column {wanted}. {suggest(name, self.cells)}")
-        return found
+            hint = suggest(name, self.cells)
+            if not self.has_header:
+                hint = f"It has no header, so its columns go by position, 1 to {len(self.cells)}."
+            elif str(name).isdecimal() and self.index is None:
+                hint += " If its first line is no header, pass `no_header`."
+            raise InputError(f"{self.name} has no column {wanted}. {hint}")
+        return [found]
+
+    def column(self, name: str, flag: str = "") -> str:
+        """The table's spelling of the one column that the user named with `flag`, for use."""
+        first, *others = self.covered(name, flag)
+        if fault := self.about(first).fault:
+            raise InputError(fault)
+        if others:
+            raise InputError(f"{self.name}: the column {name!r} holds lists, not single values.")
+        return first
 
     def text(self, column: str) -> pa.ChunkedArray:
         cells = self.cells[column]
+        if pa.types.is_boolean(cells.type):  # Arrow would spell them in lower case.
+            cells = pc.fill_null(pc.if_else(cells, "True", "False"), "")
         return cells if is_text(cells) else pc.fill_null(pc.cast(cells, pa.string()), "")
 
     def distinct(self, column: str) -> tuple[np.ndarray, list[str]]:
@@ -86,6 +125,10 @@ class Table:
 
 def is_text(cells: pa.ChunkedArray) -> bool:
     return bool(pa.types.is_string(cells.type))
+
+
+def is_date(cells: pa.ChunkedArray) -> bool:
+    return bool(pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type))
 
 
 def to_mask(flags: pa.ChunkedArray | pa.Array) -> np.ndarray:

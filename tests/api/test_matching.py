@@ -39,11 +39,9 @@ def test_a_forgotten_id_flag_is_refused(ids, order):
         rj.audit(outputs, people, label="repaid")
 
 
-def test_one_index_in_two_orders_is_refused():
+def test_one_index_in_two_orders_is_lined_up():
     people = PEOPLE.set_index("person").rename_axis(None)
-    with pytest.raises(rj.InputError, match="different orders"):
-        rj.audit(BY_ID, people)
-    np.testing.assert_allclose(rj.audit(BY_ID.loc[people.index], people).nodes.score, SCORES)
+    np.testing.assert_allclose(rj.audit(BY_ID, people).nodes.score, SCORES)
 
 
 def test_without_nodes_the_outputs_name_the_people_and_the_oracle_is_jaccard():

@@ -109,7 +109,6 @@ def test_other_cells_settle_the_decimal_mark(read):
     [
         ("", "is empty"),
         ("a,b\n", "no rows"),
-        ("a,a\n1,2\n", "two columns named 'a'"),
         ('a,b\n1,"x\ny"\n3,4\n5,6,7\n', "line 5 has 3"),
         ("a,b,c\n1,2,3\n1,2,3\n1,", "line 4 has 2"),
         ('a,b\n1,x\n2,"y\n3,z\n', "line 3 opens a quote"),
@@ -118,7 +117,7 @@ def test_other_cells_settle_the_decimal_mark(read):
         (b"PAR1\x15 cut off", "damaged"),
         (bytes(range(256)) * 4, "not"),
     ],
-    ids=range(10),
+    ids=range(9),
 )
 def test_unusable_files_are_refused_with_the_cause(read, content, message):
     with pytest.raises(InputError, match=message):

@@ -11,7 +11,7 @@ FILES: Panel = (
         "nodes": Flag("FILE", "A table with one row per person, if there is one.", Path),
         "outputs": Flag("FILE", "A model's scores, probabilities or embeddings.", Path),
         "before": Flag("FILE", "Earlier outputs to compare with.", Path),
-        "edges": Flag("FILE", "A graph, as pairs of ids.", Path),
+        "edges": Flag("FILE", "A graph: pairs of ids, GraphML, GML or Matrix Market.", Path),
         "edge_weight": Flag("COL", "The edges' weights, by name or position."),
         "pairs": Flag("FILE", "Pairs of ids for a link model to score.", Path),
         "out": Flag("PATH", "Where to write the results.", Path),
@@ -23,5 +23,6 @@ READING: Panel = (
         "decimal": Flag("MARK", "The decimal mark: point or comma."),
         "encoding": Flag("NAME", "For files not in UTF-8, such as cp1252."),
         "sheet": Flag("NAME", "The sheet of a workbook."),
+        "no_header": Flag("", "The node table starts with a person: columns go by position.", bool),
     },
 )
