@@ -23,6 +23,7 @@ FORMAT_VERSION = 1
 RECORDS = Path(__file__).parent / "results" / "time"
 # Each file, and the position of its times.
 CASES = {"collegemsg": ("CollegeMsg.txt", 3), "bitcoin-otc": ("soc-sign-bitcoinotc.csv", 4)}
+FIGURES = ("ndcg", "utility", "hits")
 
 
 def measure(folder: Path, case: str, seed: int) -> dict[str, Any]:
@@ -42,18 +43,16 @@ def row(case: str, records: list[dict[str, Any]]) -> str:
     def mean(side: str, name: str) -> str:
         return f"{100 * statistics.mean(record['mean'][side][name] for record in records):.1f}"
 
-    drops = [
-        100 * (r["mean"]["vanilla"]["utility"] - r["mean"]["fair"]["utility"]) for r in records
-    ]
-    cells = [f"{mean('vanilla', name)} → {mean('fair', name)}" for name in ("ndcg", "utility")]
-    return f"| {case} | {' | '.join(cells)} | {max(drops):.2f} | {mean('degrees', 'utility')} |"
+    cells = [f"{mean('vanilla', name)} → {mean('fair', name)}" for name in FIGURES]
+    cells += [mean("degrees", name) for name in FIGURES[1:]]
+    return f"| {case} | {' | '.join(cells)} |"
 
 
 def study(
     folder: Path, seed: str = "0,1,2", case: str = ",".join(CASES), records: Path = RECORDS
 ) -> None:
     """Print the means over snapshots and seeds as a Markdown table."""
-    titles = ["Data", "NDCG@10, %", "AUC, %", "Largest fall of a seed's AUC", "AUC by degrees, %"]
+    titles = ["Data", "NDCG@10", "AUC", "Hits@50", "AUC by degrees", "Hits@50 by degrees"]
     print_header(titles)
     for name in parsing.choices("case", case, CASES):
         found = per_seed(records, name, seed, partial(measure, folder, name))

@@ -78,7 +78,9 @@ def _ablation() -> Plan:
 
 
 def _peer() -> Plan:
-    return [(RunOptions(cell), "plus") for cell in (*PEER_CELLS, *UNSEEN_PEER_CELLS)]
+    cells = (*PEER_CELLS, *UNSEEN_PEER_CELLS)
+    yardsticks = [(RunOptions(cell._replace(backbone="sage")), "early-stopped") for cell in cells]
+    return [*((RunOptions(cell), "plus") for cell in cells), *yardsticks]
 
 
 def _rivals() -> Plan:

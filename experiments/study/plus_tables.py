@@ -82,12 +82,13 @@ def regimes(summary: Summary) -> Iterator[Row]:
         held_out = summary.find(RunOptions(contest.cell, fair_nodes="not-test"), "plus")
         models = [
             ("early-stopped vanilla", "none", contest.plus.inner("reference")),
+            ("the same, smoothed", "all", contest.plus.inner("alternatives").inner("smooth")),
             ("redress", "training", contest.redress),
             ("plus", "all but test", held_out),
             ("plus", "all", contest.plus),
         ]
         if contest.cell not in plan.HELD_OUT_CELLS:
-            del models[2]
+            del models[3]
         for place, (name, nodes, runs) in enumerate(models):
             yield ["" if place else str(contest.cell), name, nodes, *_classifier_figures(runs)]
 
@@ -128,5 +129,9 @@ def ablation(summary: Summary) -> Iterator[Row]:
 
 
 def _classifier_figures(runs: Runs | None) -> Row:
-    keys = ("utility", NDCG, "probability_ndcg", "peer_agreement")
-    return [f"{runs.mean(key):.2f}" if runs else "not run" for key in keys]
+    if runs is None:
+        return ["not run"] * 5
+    log_loss = runs.figure("log_loss")
+    # Records without a log loss have uncalibrated probabilities, whose NDCG rewards flat ones.
+    calibrated = [log_loss, runs.figure("probability_ndcg") if log_loss else ""]
+    return [*map(runs.figure, ("utility", NDCG, "peer_agreement")), *calibrated]

@@ -24,6 +24,12 @@ class Runs(NamedTuple):
     def mean(self, key: str) -> float:
         return float(self.values(key).mean())
 
+    def figure(self, key: str) -> str:
+        """The mean, or nothing if the records lack it."""
+        if any(key not in record for record in self.records):
+            return ""
+        return f"{self.mean(key) / 100:.3f}" if key == "log_loss" else f"{self.mean(key):.1f}"
+
     def spread(self, key: str) -> str:
         """The mean and, over several seeds, the standard deviation."""
         return spread(self.values(key))

@@ -14,8 +14,9 @@ from redress_jax.fit.terms import ANCHORS, MAX_FULL_BATCH, RedressTerm
 from redress_jax.own_parts import choose_part
 from redress_jax.tasks import TASKS
 
-# Methods that are more than one fit, and so serve only comparisons.
+# Methods that serve only comparisons.
 BASELINES: dict[str, Callable[[Trainer, Goal, RunOptions], Trained]] = {
+    "early-stopped": lambda trainer, goal, _: trainer.train(within_budget(goal, None)),
     "inform": tuned.inform,
     "pfr": tuned.pfr,
     "gfairhint": gfairhint.alone,
@@ -57,7 +58,7 @@ def run_job(trainer: Trainer, method: Any, options: RunOptions) -> JobResult:
         trained = trainer.train(within_budget(goal, term))
     else:
         trained = trainer.train(choose_method(method)[1](goal))
-    if name == "vanilla":
+    if name in ("vanilla", "early-stopped"):
         result["fair_nodes"], preparing = "none", 0
     result |= trainer.result(trained._replace(seconds=trained.seconds + preparing))
     if not (is_scheduled or name in BASELINES) and goal.scope.size <= MAX_FULL_BATCH:

@@ -16,7 +16,8 @@ from redress_jax.cli.reporter import reporting
     oracle="cosine (default; for nodes, on features propagated two hops), raw-cosine or jaccard.",
     k="The length of the lists in training. Results are measured at the default, 10.",
     method="Any of vanilla, redress, plus, inform, pfr, gfairhint, gfairhint-redress, "
-    "smooth (nodes), degrees, allocation, untrained (links) and module:name. Default: vanilla,redress.",
+    "early-stopped, smooth (nodes), degrees, allocation, untrained (links) and module:name. "
+    "Default: vanilla,redress.",
     backbone="peer, sage, gcn, gat, sgc (nodes), gae (links) or module:name. "
     "Default: sgc, or for links gcn.",
     seed=Flag("SEEDS", "As in 0,1,2, for the split and the weights.", parse=parsing.seeds),
