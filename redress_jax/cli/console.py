@@ -1,5 +1,6 @@
 """What the commands print: results to standard output, and notices to standard error."""
 
+import errno
 import io
 import os
 import shutil
@@ -18,6 +19,8 @@ from rich.table import Table
 from redress_jax.errors import InputError
 from redress_jax.keywords import spell
 
+_STREAM_FAILURES = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EPIPE, errno.EBADF, errno.EIO)
+
 
 @contextmanager
 def printing(*, err: bool = False) -> Iterator[TextIO]:
@@ -30,6 +33,8 @@ def printing(*, err: bool = False) -> Iterator[TextIO]:
     try:
         yield stream
     except OSError as error:
+        if error.filename or error.errno not in _STREAM_FAILURES:
+            raise
         # Python would flush the stream again as it exits, and print that failure too.
         with suppress(OSError), Path(os.devnull).open("w") as nowhere:
             os.dup2(nowhere.fileno(), stream.fileno())

@@ -34,7 +34,7 @@ def names_columns(row: Row, below: list[Row], expected: Collection[str] = ()) ->
     if {fold(cell) for cell in cells if is_word(cell)} & set(map(fold, expected)):
         return FirstRow(True)
     below = [other for other in below if other != row]  # Joined files repeat their header.
-    numbers, resembles = [], []
+    numbers, resembles, words_above_numbers = [], [], 0
     for index, cell in enumerate(row[:_MOST_COLUMNS_COMPARED]):
         column = [other[index] for other in below if index < len(other) and other[index]]
         if not (cell and column):
@@ -42,10 +42,13 @@ def names_columns(row: Row, below: list[Row], expected: Collection[str] = ()) ->
         if 2 * sum(map(is_word, column)) > len(column):
             resembles.append(_resembles(cell, column))
         elif is_word(cell):
-            return FirstRow(True)
+            words_above_numbers += 1
         elif looks_numeric(cell):
             numbers.append(cell)
     words_recur = 2 * sum(resembles) > len(resembles)
+    # A person may have a stray word, but only if all else speaks for a person.
+    if words_above_numbers and not (sum(resembles) > 1 and len(numbers) >= words_above_numbers):
+        return FirstRow(True)
     # A word that also stands in its column, as in smoker and non-smoker, shows little alone.
     if words_recur and (numbers or len(resembles) > 1):
         return FirstRow(False)

@@ -25,6 +25,7 @@ from redress_jax.tables.table import (
 
 SAMPLE_ROWS = 200
 _MOST_TITLE_ROWS = 30
+_PADDING = " \t\r\n\0\xa0\u200b\ufeff"
 _TOTALS = {"total", "totals", "grand total", "sum", "summe", "gesamt"}
 
 
@@ -114,9 +115,9 @@ def tidy(name: str, grid: Grid, options: ReadOptions) -> Table:
         # Popping frees each column as its trimmed copy is made.
         column, about = grid.columns.pop(0), grid.traits.get(index)
         if is_text(column):
-            column = pc.utf8_trim(pc.fill_null(column, ""), " \t\r\n\0\xa0\u200b\ufeff")
+            column = pc.utf8_trim(pc.fill_null(column, ""), _PADDING)
         filled = to_mask(pc.not_equal(column, "") if is_text(column) else pc.is_valid(column))
-        title = header[index] if index < len(header) else ""
+        title = header[index].strip(_PADDING) if index < len(header) else ""
         if grid.saved_by_hand and not (title or about or filled.any()):
             continue
         margin = margin if cells else index

@@ -120,7 +120,17 @@ class Table:
             text = self.text(column)[int(rows[0])].as_py()
             value = repr(text[:60]) if text else "an empty cell"
             count = f" ({len(rows):,} rows are affected.)" if len(rows) > 1 else ""
+            if rows.tolist() == [0] and self._starts_with_units():
+                count = " The row looks like units or a second row of the header: remove it."
             raise InputError(f"{self.where(rows[0])}, column {column!r}: {value} {problem}{count}")
+
+    def _starts_with_units(self) -> bool:
+        """Whether a file's first row has no number where the next has one."""
+        has_number = [
+            any(re.match(r"-?\d", str(cells[row].as_py())) for cells in self.cells.values())
+            for row in range(min(len(self), 2))
+        ]
+        return self.index is None and len(self.cells) > 2 and has_number == [False, True]
 
 
 def is_text(cells: pa.ChunkedArray) -> bool:

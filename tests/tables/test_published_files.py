@@ -52,6 +52,7 @@ def test_without_a_header_everybody_is_read(separator, pack):
         "Ann Lee,30,2.5\nBo Chan,41,1\nCy Dee,25,3\nDi Fox,30,2\n",
         "u1,0\nu2,1\nu3,0\nu4,1\n",
         "?,smith,3\n30,baker,4\n41,smith,5\n25,smith,6\n",
+        "30,ca. 4,smith,no\n41,5,smith,no\n25,6,baker,yes\n33,2,smith,no\n",
         "30,,4\n41,smith,5\n25,smith,6\n33,baker,2\n",
         "2024-01-05,0\n2024-02-11,4\n2023-12-01,2\n2023-12-24,2\n",
     ],
@@ -106,6 +107,11 @@ def test_row_names_without_quotes_are_no_feature(separator):
     people = read_people(saved(content), Columns(label="repaid")).with_features()
     assert cells(people.table, HEADER) == ROWS
     assert people.encoder.sources == ["age", "trade", "trade", "hours"]
+
+
+def test_a_row_of_units_is_named():
+    with pytest.raises(InputError, match=r"line 2.*units"):
+        read_people(saved(lines([HEADER, ["years", "", "h", ""], *ROWS], ","))).with_features()
 
 
 def test_words_between_spaces():
