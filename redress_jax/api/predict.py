@@ -107,6 +107,7 @@ def _apply_model(
     if recipe.neighbours is None:
         weight, time = edge_weight or recipe.edge_weight, edge_time or recipe.edge_time
         found = read_edges(edges, ids, reading, weight=weight, time=time)
+        notices += found.warnings
         found = graphs.recent_edges(found, recipe)
         ids, adjacency, activity = found.ids, graphs.given_graph(found), graphs.activity_of(found)
         graphs.check_size(len(ids), has_edges=True)

@@ -13,6 +13,7 @@ import numpy as np
 from redress_jax.benchmark.options import RunOptions
 from redress_jax.benchmark.table import comparison_table
 from redress_jax.files.atomic import ensure_folder, replacing, write_json, write_text
+from redress_jax.files.folders import locked, refuse_strangers, replacing_together
 from redress_jax.fit.task import Task
 from redress_jax.report import plots
 from redress_jax.report.training import TradeOff
@@ -26,6 +27,7 @@ class RunFolder:
 
     def __init__(self, folder: Path, options: RunOptions) -> None:
         ensure_folder(folder)
+        _check_replaceable(folder)
         self._folder, self._options = folder, options
 
     def add(
@@ -36,18 +38,38 @@ class RunFolder:
         trade_off: TradeOff | None,
     ) -> None:
         """`outputs` and `trade_off` belong to the last of `results`."""
+        with locked(self._folder):
+            _check_replaceable(self._folder)
+            with replacing_together(self._folder) as staged:
+                self._write(staged, results, outputs, task, trade_off)
+
+    def _write(
+        self,
+        folder: Path,
+        results: list[dict[str, Any]],
+        outputs: np.ndarray,
+        task: Task,
+        trade_off: TradeOff | None,
+    ) -> None:
         name = re.sub(r"[^\w.-]", "-", f"{results[-1]['method']}-{results[-1]['seed']}")
         arrays = task.split() | ({"outputs": outputs} if isinstance(outputs, np.ndarray) else {})
-        with replacing(self._folder / f"outputs-{name}.npz") as scratch:
+        with replacing(folder / f"outputs-{name}.npz") as scratch:
             np.savez(scratch, format_version=FORMAT_VERSION, **arrays)  # type: ignore[arg-type]
         if trade_off is not None:
-            plots.save(trade_off.plot(), self._folder / f"trade-off-{name}.png")
+            plots.save(trade_off.plot(), folder / f"trade-off-{name}.png")
         table = comparison_table(self._options, task.measure, results)
-        write_text(self._folder / "table.md", table.markdown())
-        write_text(self._folder / "table.tex", table.latex())
+        write_text(folder / "table.md", table.markdown())
+        write_text(folder / "table.tex", table.latex())
         settings = self._options.to_json() | {"utility": task.measure}
         header = {"format_version": FORMAT_VERSION, "settings": settings, **environment()}
-        write_json(self._folder / "results.json", {**header, "results": results})
+        write_json(folder / "results.json", {**header, "results": results})
+
+
+def _check_replaceable(folder: Path) -> None:
+    """The tables count as an earlier run's only beside its results.json."""
+    refuse_strangers(folder, "run", {"results.json": lambda content: b'"redress_jax"' in content})
+    if not (folder / "results.json").exists():
+        refuse_strangers(folder, "run", dict.fromkeys(("table.md", "table.tex"), lambda _: False))
 
 
 def environment() -> dict[str, Any]:
