@@ -2,9 +2,11 @@
 
     python experiments/benchmark_audit.py path/to/bail.csv
     python experiments/benchmark_audit.py --generated 1000000
+    python experiments/benchmark_audit.py --tied 4500
 
 The first form needs the `benchmark` extra. The second audits generated people with 64 features,
-with two sets of 16 outputs each, and reports time and memory alone.
+with two sets of 16 outputs each, and reports time and memory alone. The third audits a table of
+12 distinct people with so many rows, then with ten times as many, once everything is compiled.
 """
 
 import argparse
@@ -12,11 +14,12 @@ import json
 import statistics
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.timing import cold_run
+from benchmarks.timing import cold_run, side_by_side
 
 K = 10
 IMPORTS = "import redress_jax.cli.main, redress_jax.api.audit, jax; jax.devices()"
@@ -71,10 +74,29 @@ def time_generated(size: int, folder: Path) -> None:
         noisy = features[:, :16] + noise * random.standard_normal((size, 16), np.float32)
         np.save(folder / f"{name}.npy", noisy)
     files = [f"--{name}={folder / name}.npy" for name in ("nodes", "outputs", "before")]
-    seconds, peak = cold_run("-m", "redress_jax", "audit", *files, "--out", folder)
-    summary = json.loads((folder / "summary.json").read_text())
+    seconds, peak = cold_run("-m", "redress_jax", "audit", *files, "--out", folder / "audit")
+    summary = json.loads((folder / "audit" / "summary.json").read_text())
     print(f"{summary['nodes_audited']:,} of {size:,} people: {seconds:.1f} s, peak {peak:.2f} GiB")
     print(summary["change"]["verdict_text"])
+
+
+def time_tied(size: int, repeats: int) -> None:
+    import pandas as pd
+
+    import redress_jax as rj
+
+    def audit_of(rows: int) -> Callable[[], object]:
+        random = np.random.default_rng(0)
+        kinds = {"job": list("abcd"), "band": list("xyz"), "sex": ["f", "m"]}
+        people = pd.DataFrame({name: random.choice(each, rows) for name, each in kinds.items()})
+        scores = random.random(rows)
+        return lambda: rj.audit(scores, people, group="sex", sample=rows).summary
+
+    times = side_by_side({f"{rows:,}": audit_of(rows) for rows in (size, 10 * size)}, repeats)
+    few, many = (each["seconds"] for each in times.values())
+    print(
+        f"{' and '.join(times)} rows: {few:.2f} s and {many:.2f} s, {many / few:.1f} times as long"
+    )
 
 
 def main() -> None:
@@ -84,11 +106,14 @@ def main() -> None:
     source = parser.add_mutually_exclusive_group(required=True)
     source.add_argument("bail", nargs="?", type=Path, help="bail.csv")
     source.add_argument("--generated", type=int, metavar="PEOPLE")
+    source.add_argument("--tied", type=int, metavar="ROWS")
     parser.add_argument("--repeats", type=int, default=3)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         if arguments.bail:
             time_bail(arguments.bail, Path(folder), arguments.repeats)
+        elif arguments.tied:
+            time_tied(arguments.tied, arguments.repeats)
         else:
             time_generated(arguments.generated, Path(folder))
 

@@ -12,6 +12,7 @@ from redress_jax.version import __version__
 if TYPE_CHECKING:
     from redress_jax.api.audit import audit
     from redress_jax.api.audit_result import AuditResult
+    from redress_jax.api.distance import distance_oracle
     from redress_jax.api.predict import predict
     from redress_jax.api.repair import repair
     from redress_jax.api.repair_result import RepairResult
@@ -39,6 +40,7 @@ _HOMES = {
     "compare": "benchmark.compare",
     "cosine_oracle": "core.builders",
     "custom_oracle": "core.custom",
+    "distance_oracle": "api.distance",
     "err": "core.metrics",
     "fairness_loss": "core.losses",
     "jaccard_oracle": "core.builders",

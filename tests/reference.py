@@ -86,3 +86,21 @@ def peer_gap(scores, truth, k, mask=None, segments=None, anchors=None):
             to_peers += np.abs(scores[peers] - scores[node]).mean()
             to_anyone += np.abs(scores[others] - scores[node]).mean()
     return to_peers / to_anyone
+
+
+def peer_weights(similarity, k, tolerance=1e-9):
+    """[n, n]: each row's peers, with those who tie for the last places sharing them equally."""
+    weights = np.zeros(similarity.shape)
+    for node, row in enumerate(similarity):
+        row = np.where(np.arange(len(row)) == node, -1, row)
+        last = np.sort(row)[-k]
+        above, tied = row > last + tolerance, np.abs(row - last) <= tolerance
+        weights[node] = (above + tied * (k - above.sum()) / tied.sum()) * (row > 0)
+    return weights / np.maximum(weights.sum(axis=1, keepdims=True), 1e-9)
+
+
+def shared_peer_gap(scores, similarity, k):
+    """The peer-gap ratio under `peer_weights`."""
+    weights, gaps = peer_weights(similarity, k), np.abs(scores[:, None] - scores)
+    has_peer = weights.any(axis=1)
+    return (weights * gaps).sum() / (gaps[has_peer].sum() / (len(scores) - 1))

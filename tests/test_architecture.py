@@ -18,7 +18,7 @@ SOURCES = {
     for path in Path(rj.__file__).parent.rglob("*.py")
     if "cli" not in path.parts[-3:]
 }
-HOSTS = {"--coordinator", "--processes", "--process-id"}
+HOSTS = {"--coordinator", "--processes", "--process-id", "--fail-on"}
 
 
 @pytest.mark.parametrize("name", ["run", "train", "predict", "audit", "repair"])

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from redress_jax.analysis.outcomes import Outcomes
+from redress_jax.tables.labels import Categories
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,7 +16,7 @@ class Flips:
     before: np.ndarray  # the name of each person's decision
     after: np.ndarray
     has_direction: bool  # whether those names are "favourable" and "unfavourable"
-    groups: dict[str, "Flips"] = field(default_factory=dict)
+    groups: dict[tuple[str, str], "Flips"] = field(default_factory=dict)  # by column and name
 
     @property
     def people(self) -> int:
@@ -26,7 +27,7 @@ class Flips:
         """How many people went from each decision to each other, the commonest first."""
         differs = self.before != self.after
         pairs = zip(self.before[differs].tolist(), self.after[differs].tolist(), strict=True)
-        return Counter(pairs).most_common()
+        return sorted(Counter(pairs).items(), key=lambda move: (-move[1], move[0]))
 
     @property
     def changed(self) -> int:
@@ -35,9 +36,13 @@ class Flips:
     def to(self, decision: str) -> int:
         return sum(count for (_, new), count in self.moves if new == decision)
 
-    def by(self, codes: np.ndarray, names: Sequence[str]) -> "Flips":
-        """The same, with `groups`. `codes` index `names`, and -1 is no group."""
-        members = {name: np.flatnonzero(codes == code) for code, name in enumerate(names)}
+    def by(self, columns: Sequence[Categories], people: np.ndarray) -> "Flips":
+        """The same, with `groups`. `people` are those whom the flips are about."""
+        members = {
+            (column.column, name): np.flatnonzero(column.codes[people] == code)
+            for column in columns
+            for code, name in enumerate(column.names)
+        }
         groups = {
             name: Flips(self.before[rows], self.after[rows], self.has_direction)
             for name, rows in members.items()

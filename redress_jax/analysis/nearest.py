@@ -1,10 +1,10 @@
-"""Each person's nearest people by output, exact in float64, ties going to the lower index.
+"""Each person's nearest people by output, exact in float64, with everybody who ties.
 
 People with equal outputs share one point, so ties cost nothing. A quick search shortlists points
 and bounds the distance of all others. A list that the bound cannot vouch for is searched again.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cached_property, partial
 
 import jax
@@ -12,6 +12,8 @@ import numpy as np
 from jax import Array
 from scipy.spatial import KDTree
 
+from redress_jax.analysis.order import row_hashes
+from redress_jax.analysis.ties import Blocks, Ranking
 from redress_jax.core.arrays import full_dot
 from redress_jax.core.neighbors import Pool, search
 
@@ -28,75 +30,58 @@ Shortlist = Callable[[np.ndarray, int], tuple[np.ndarray, np.ndarray]]
 class OutputIndex:
     """Compares one column by distance, and several by cosine."""
 
-    def __init__(self, outputs: np.ndarray) -> None:
+    def __init__(self, outputs: np.ndarray, order: np.ndarray) -> None:
         is_single = outputs.shape[1] == 1
         self._is_zero = (np.count_nonzero(outputs, axis=1) == 0) & (not is_single)
-        # Adding 0 turns -0.0 into 0.0, so that equal rows have equal bytes.
-        points = np.add(outputs, 0.0, order="C") if is_single else _on_sphere(outputs)
-        keys = points.view(f"V{points.strides[0]}").ravel()
-        self._members = np.argsort(keys, kind="stable")
-        keys = keys[self._members]
-        self._starts = np.flatnonzero(np.r_[True, keys[1:] != keys[:-1]])
-        del keys
-        self._counts = np.diff(self._starts, append=len(points))
-        self._point_of = np.empty(len(points), np.intp)
-        self._point_of[self._members] = np.repeat(np.arange(len(self._starts)), self._counts)
-        self.points = points[self._members[self._starts]]
+        points = outputs if is_single else _on_sphere(outputs)
+        self.blocks = Blocks(row_hashes(points), order)
+        self.points = points[self.blocks.firsts]
 
-    def twins(self, rows: np.ndarray) -> np.ndarray:
-        """How many others have the same outputs as each of `rows`."""
-        return self._counts[self._point_of[rows]] - 1
+    def nearest(self, rows: np.ndarray, depth: int) -> Ranking:
+        """The `depth` nearest others of each of `rows`, and all who tie with them."""
+        queries = np.unique(self.blocks.of[rows])
+        is_zero = self._is_zero[self.blocks.firsts[queries]]
+        size = len(self.points)
+        # A zero row has cosine 0 with everybody.
+        entries: list[tuple[np.ndarray, ...]] = [
+            (np.full(size, zero), np.arange(size), np.zeros(size)) for zero in queries[is_zero]
+        ]
+        entries += self._entries(queries[~is_zero], depth + 1)
+        source, target, distances = map(np.concatenate, zip(*entries, strict=True))
+        return Ranking.of(self.blocks, source, target, -distances)
 
-    def nearest(self, rows: np.ndarray, k: int) -> np.ndarray:
-        """The [len(rows), k] nearest others, nearest first."""
-        queries, query_of = np.unique(self._point_of[rows], return_inverse=True)
-        lists = self._nearest_people(queries, k + 1)[query_of]
-        lists[self._is_zero[rows]] = np.arange(k + 1)  # Cosine 0 with everybody.
-        self_last = np.argsort(lists == rows[:, None], axis=1, kind="stable")
-        return np.take_along_axis(lists, self_last[:, :k], axis=1)
-
-    def _nearest_people(self, queries: np.ndarray, count: int) -> np.ndarray:
+    def _entries(self, pending: np.ndarray, count: int) -> Iterator[tuple[np.ndarray, ...]]:
+        """Each query, each point as near as its `count`th person, and their distance."""
         size, width = self.points.shape
         length = count + SPARE_CANDIDATES
-        suits_tree = width <= TREE_UP_TO_WIDTH or len(queries) * size * width <= TREE_UP_TO_WORK
+        suits_tree = width <= TREE_UP_TO_WIDTH or len(pending) * size * width <= TREE_UP_TO_WORK
         shortlist: Shortlist = self._from_tree if suits_tree or size <= length else self._from_scan
-        lists = np.empty((len(queries), count), np.intp)
-        pending = np.arange(len(queries))
         while len(pending):
             length = min(length, size)
             unsettled = []
-            for block in _blocks(pending, length):
-                candidates, bound = shortlist(queries[block], length)
-                lists[block], reach = self._rank(queries[block], candidates, count)
-                unsettled.append(block[(reach >= bound) & (length < size)])
+            for queries in _batches(pending, length):
+                candidates, bound = shortlist(queries, length)
+                distances, reach = self._measure(queries, candidates, count)
+                is_settled = (reach < bound) | (length == size)
+                query, place = np.nonzero((distances <= reach[:, None]) & is_settled[:, None])
+                yield queries[query], candidates[query, place], distances[query, place]
+                unsettled.append(queries[~is_settled])
             pending, shortlist, length = np.concatenate(unsettled), self._from_tree, 3 * length
-        return lists
 
-    def _rank(
+    def _measure(
         self, queries: np.ndarray, candidates: np.ndarray, count: int
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The first `count` people at the candidate points, and the distance of the last."""
+        """The distances to the candidate points, and that of the `count`th person at them."""
+        everyone = np.arange(len(queries))
         distances = np.concatenate(
             [
                 _lengths(self.points[candidates[part]] - self.points[queries[part], None])
-                for part in _blocks(
-                    np.arange(len(queries)), candidates[0].size * self.points[0].size
-                )
+                for part in _batches(everyone, candidates[0].size * self.points[0].size)
             ]
         )
         order = np.argsort(distances, axis=1)
-        filled = self._counts[np.take_along_axis(candidates, order, axis=1)].cumsum(axis=1)
-        everyone = np.arange(len(queries))
-        reach = distances[everyone, order[everyone, (filled >= count).argmax(axis=1)]]
-
-        query, place = np.nonzero(distances <= reach[:, None])
-        point = candidates[query, place]
-        taken = np.minimum(self._counts[point], count)
-        first_slot = np.repeat(self._starts[point] - (taken.cumsum() - taken), taken)
-        people = self._members[first_slot + np.arange(taken.sum())]
-        distance, query = np.repeat(distances[query, place], taken), np.repeat(query, taken)
-        people = people[np.lexsort((people, distance, query))]
-        return people[np.searchsorted(query, everyone)[:, None] + np.arange(count)], reach
+        filled = self.blocks.counts[np.take_along_axis(candidates, order, axis=1)].cumsum(axis=1)
+        return distances, distances[everyone, order[everyone, (filled >= count).argmax(axis=1)]]
 
     @cached_property
     def _tree(self) -> KDTree:
@@ -143,6 +128,6 @@ def _lengths(vectors: np.ndarray) -> np.ndarray:
     return np.sqrt(np.einsum("...i,...i->...", vectors, vectors))
 
 
-def _blocks(indices: np.ndarray, numbers_each: int) -> list[np.ndarray]:
+def _batches(indices: np.ndarray, numbers_each: int) -> list[np.ndarray]:
     count = -(-len(indices) * numbers_each // BLOCK_NUMBERS)
     return np.array_split(indices, min(count, len(indices)))

@@ -6,10 +6,13 @@ from typing import Literal
 
 import numpy as np
 
+from redress_jax.analysis import intervals
+from redress_jax.analysis.intervals import Estimate
 from redress_jax.errors import InputError
 
 Kind = Literal["score", "probabilities", "embedding"]
 LARGEST_OUTPUT = 1e150  # Beyond it, a variance overflows.
+_RANGES = {"log_loss": (0, np.inf), "rank_correlation": (-1, 1)}
 
 
 @dataclass(frozen=True)
@@ -19,14 +22,25 @@ class UtilityFigures:
     note: str  # how the figures were found, or why there are none
     figures: dict[str, float] = field(default_factory=dict)
     baseline: dict[str, float] = field(default_factory=dict)
+    # For intervals: a term per person, whose mean is the figure and whose spread is the figure's.
+    terms: dict[str, np.ndarray] = field(default_factory=dict, repr=False, compare=False)
+
+    @property
+    def estimates(self) -> dict[str, Estimate]:
+        return {
+            name: intervals.mean(self.terms[name]).within(*_RANGES.get(name, (0, 1)))
+            if name in self.terms
+            else Estimate(value)
+            for name, value in self.figures.items()
+        }
 
 
 @dataclass(frozen=True, eq=False)
 class Outcomes:
     """Finite float64 `values` [people, columns], and how to read them.
 
-    With two classes the score is the second one's probability. `classes` names the columns'
-    classes, where they are known.
+    With two classes the score is the probability of `positive`, or else of the second. `classes`
+    names the columns' classes, where they are known.
     """
 
     values: np.ndarray
@@ -34,9 +48,9 @@ class Outcomes:
     classes: tuple[str, ...] | None = None
     threshold: float | None = None
     favourable: str | None = None
-    utility: UtilityFigures | None = (
-        None  # from a caller that has its own measure, such as link AUC
-    )
+    utility: UtilityFigures | None = None  # from a caller with its own measure, such as link AUC
+    top_share: float | None = None
+    positive: str | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "values", np.asarray(self.values, np.float64))
@@ -46,17 +60,27 @@ class Outcomes:
             raise InputError(f"`favourable` is 'high' or 'low', not {self.favourable!r}.")
         if self.threshold is not None and not np.isfinite(self.threshold):
             raise InputError(f"`threshold` must be a finite number, not {self.threshold}.")
-        if self.score is None and (self.threshold is not None or self.favourable):
+        if self.score is None and (self.threshold is not None or self.top_share or self.favourable):
             raise InputError(
-                "`threshold` and `favourable` need one score or two probabilities that sum to 1, "
-                f"but the outputs have {self.values.shape[1]} columns. Choose the score with "
-                "`output_columns`."
+                "`threshold`, `top_share` and `favourable` need one score or two probabilities "
+                f"that sum to 1, but the outputs have {self.values.shape[1]} columns. Choose the "
+                "score with `output_columns`, or a class with `positive`."
             )
 
     @property
     def score(self) -> np.ndarray | None:
         is_binary = self.kind == "probabilities" and self.values.shape[1] == 2
-        return self.values[:, -1] if is_binary or self.kind == "score" else None
+        return self.values[:, self.score_column] if is_binary or self.kind == "score" else None
+
+    @property
+    def score_column(self) -> int:
+        is_named = self.classes is not None and self.positive in self.classes
+        return self.classes.index(self.positive) if self.classes and is_named else -1
+
+    @property
+    def score_class(self) -> str | None:
+        """The class that a high score stands for, if known."""
+        return self.classes[self.score_column] if self.classes and self.score is not None else None
 
     @cached_property
     def is_probability(self) -> bool:
@@ -66,11 +90,15 @@ class Outcomes:
         is_in_range = values.min() >= 0 and values.max() <= 1
         return bool(self.kind != "embedding" and is_in_range and not is_shares)
 
-    @property
+    @cached_property
     def cut(self) -> float | None:
         """The threshold in force. Only a probability has a natural one."""
         if self.threshold is not None:
             return float(self.threshold)
+        if self.top_share is not None and self.score is not None:
+            # Whoever ties with the last person in the top share is in it too.
+            count = max(round(self.top_share * len(self.score)), 1)
+            return float(np.partition(self.score, -count)[-count])
         return 0.5 if self.score is not None and self.is_probability else None
 
     @property

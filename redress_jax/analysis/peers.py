@@ -1,25 +1,25 @@
-"""Who is audited, who their peers are, and how well any list of people matches those peers."""
+"""Who is audited, and who their peers are. People who tie for the last places share them."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
-import jax
 import numpy as np
-from jax import Array
 
+from redress_jax.analysis.order import inverted, shuffled_order
+from redress_jax.analysis.peer_search import listed_similarities, rank_peers, twin_keys
+from redress_jax.analysis.scales import Scales
+from redress_jax.analysis.sensitivity import PROBED_PEOPLE, WINDOW, Probe
+from redress_jax.analysis.ties import Blocks, Lists, Ranking, Shares
 from redress_jax.checks import check_whole
-from redress_jax.core.gains import ERR, NDCG
-from redress_jax.core.neighbors import Pool
-from redress_jax.core.oracles import Oracle, list_length, node_count, pair_similarities, peers
+from redress_jax.core.oracles import Oracle, list_length, node_count
 from redress_jax.errors import InputError
 
 SAMPLE_ABOVE = 50_000
 DEFAULT_SAMPLE = 5_000
 MAX_AUDITED = 200_000
 MAX_K = 100
-# The shuffled level is a mean over about this many random lists.
-SHUFFLED_LISTS = 15_000
-MAX_SHUFFLES = 200
+DOUBLED_UP_TO = 25
 
 
 @dataclass(frozen=True)
@@ -36,11 +36,8 @@ class Sampling:
         if self.sample is not None:
             check_whole("sample", self.sample, 2, MAX_AUDITED)
 
-    def choose(self, among: np.ndarray) -> np.ndarray:
-        count = self.sample or (DEFAULT_SAMPLE if len(among) > SAMPLE_ABOVE else len(among))
-        if count >= len(among):
-            return among
-        return np.sort(np.random.default_rng(self.seed).choice(among, count, replace=False))
+    def count(self, people: int) -> int:
+        return self.sample or (DEFAULT_SAMPLE if people > SAMPLE_ABOVE else people)
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,79 +47,118 @@ class Peers:
     oracle: Oracle
     among: np.ndarray  # the people whom the figures are about
     rows: np.ndarray  # those of them who are audited: all, or a sample
-    indices: np.ndarray  # [rows, k]
-    similarities: np.ndarray  # [rows, k]; 0 is no peer
-    is_tied: np.ndarray  # [rows]: somebody left off the list is as similar as the last on it
+    k: int
+    ranking: Ranking  # `depth` deep
+    order: np.ndarray  # everybody, in a random order that does not depend on their rows
     seed: int
-
-    @property
-    def k(self) -> int:
-        return self.indices.shape[1]
+    scales: Scales | None = None  # what the oracle estimated from these people
 
     @property
     def is_sampled(self) -> bool:
         return len(self.rows) < len(self.among)
 
     @property
+    def other_k(self) -> int:
+        """The number of peers with which the verdict is checked."""
+        return _other_k(self.k, len(self.order))
+
+    @property
+    def depth(self) -> int:
+        return _depth(self.k, len(self.order))
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        """How many peers each audited person has."""
+        return np.minimum(self.candidates, self.k)
+
+    @cached_property
+    def candidates(self) -> np.ndarray:
+        """Their number if all who tie for the last place are counted."""
+        return self._top.lengths(self.rows)
+
+    @property
     def has_peer(self) -> np.ndarray:
-        return self.similarities[:, 0] > 0
-
-    def mean_over_peers(self, values: np.ndarray) -> np.ndarray:
-        """The mean of `values` [rows, k] over each person's peers; NaN without any."""
-        is_peer = self.similarities > 0
-        return (values * is_peer).sum(axis=1) / np.where(self.has_peer, is_peer.sum(axis=1), np.nan)
-
-    def quality(self, lists: np.ndarray) -> dict[str, np.ndarray]:
-        """NDCG and ERR of each person's list; NaN for those without a peer."""
-        dcg, err = self._dcg_and_err(lists)
-        return {
-            "ndcg": np.minimum(dcg / self._ideal_dcg, 1),
-            "err": np.where(self.has_peer, err, np.nan),
-        }
+        return self.counts > 0
 
     @cached_property
-    def shuffled_quality(self) -> dict[str, np.ndarray]:
-        """`quality` when outputs are dealt out at random, which makes every list a random one."""
-        size, random = node_count(self.oracle), np.random.default_rng([self.seed, 1])
-        draws = []
-        for _ in range(min(-(-SHUFFLED_LISTS // len(self.rows)), MAX_SHUFFLES)):
-            # Distinct steps round a shuffled circle reach distinct others.
-            circle, steps = random.permutation(size), random.choice(size - 1, self.k, False) + 1
-            seats = np.argsort(circle)[self.rows]
-            draws.append(self.quality(circle[(seats[:, None] + steps) % size]))
-        return {name: np.mean([draw[name] for draw in draws], axis=0) for name in draws[0]}
+    def shares(self) -> Shares:
+        return self._top.shares(self.rows, self.k)
 
     @cached_property
-    def _ideal_dcg(self) -> np.ndarray:
-        return np.where(self.has_peer, self._dcg_and_err(self.indices)[0], np.nan)
+    def drawn(self) -> Lists:
+        """Each person's k peers and the runner-up, with ties settled by lot."""
+        return self.ranking.cut(self.k + 1).lists(self.rows, self.k + 1)
 
-    def _dcg_and_err(self, lists: np.ndarray) -> np.ndarray:
-        return np.array(_list_values(self.oracle, self.rows, lists.astype(np.int32)), np.float64)
+    @cached_property
+    def similarities(self) -> np.ndarray:
+        """To the people `drawn`; 0 is no peer."""
+        return listed_similarities(self.oracle, self.rows, self.drawn.people)
+
+    @cached_property
+    def probe(self) -> Probe | None:
+        if self.scales is None or not self.has_peer.any():
+            return None
+        rows, width = (
+            self.first(self.rows[self.has_peer], PROBED_PEOPLE),
+            min(self.k + WINDOW, self.depth),
+        )
+        ranked = self.ranking.cut(width).lists(rows, width)
+        return Probe(self.scales, np.searchsorted(self.rows, rows), rows, ranked, self.k)
+
+    def first(self, people: np.ndarray, count: int) -> np.ndarray:
+        """Up to `count` of `people` at random, in random order."""
+        return _first(self.order, people, count)
+
+    def of(self, rows: np.ndarray) -> "Peers":
+        """The peers of anybody, audited or not."""
+        ranking = rank_peers(self.oracle, self.ranking.blocks, rows, self.depth)
+        return replace(self, rows=rows, ranking=ranking)
+
+    @cached_property
+    def _top(self) -> Ranking:
+        return self.ranking.cut(self.k)
 
 
 class NoPeersError(InputError):
     """None of the people asked about is similar to anybody."""
 
-
-def find_peers(oracle: Oracle, sampling: Sampling, among: np.ndarray | None = None) -> Peers:
-    """The peers of the people `among` (indices; all by default), or of a sample of them."""
-    size = node_count(oracle)
-    k = list_length(sampling.k, size)
-    among = np.arange(size) if among is None else np.unique(among)
-    rows = sampling.choose(among).astype(np.int32)
-    # One more than needed shows whether a tie decided the last place.
-    found = peers(oracle, jax.device_put(rows), min(k + 1, size - 1), Pool())
-    indices, scores, _ = jax.device_get(found)
-    if not scores.any():
-        raise NoPeersError(
+    def __init__(self) -> None:
+        super().__init__(
             "No audited person has a similarity above 0 to anybody, so there are no peers to "
-            "compare with. Choose another oracle, or a larger `sample`."
+            "compare with. Choose another oracle, a lower `min_similarity` or a larger `sample`."
         )
-    is_tied = ((scores[:, k:] == scores[:, k - 1 : k]) & (scores[:, k:] > 0)).any(axis=1)
-    return Peers(oracle, among, rows, indices[:, :k], scores[:, :k], is_tied, sampling.seed)
 
 
-@jax.jit
-def _list_values(oracle: Oracle, rows: Array, lists: Array) -> tuple[Array, Array]:
-    similarities = pair_similarities(oracle, rows, lists)
-    return NDCG.value(similarities), ERR.value(similarities)
+def find_peers(
+    oracle: Oracle,
+    sampling: Sampling,
+    among: np.ndarray | None = None,
+    keys: Sequence[np.ndarray] = (),
+    scales: Scales | None = None,
+) -> Peers:
+    """The peers of the people `among` (indices; all by default), or of a sample of them.
+
+    `keys` tell apart people whom the oracle's rows do not, so that their order plays no part.
+    """
+    size, twins = node_count(oracle), twin_keys(oracle)
+    k = list_length(sampling.k, size)
+    order = shuffled_order([*keys] if twins is None else [twins, *keys], size, sampling.seed)
+    blocks = Blocks(inverted(order) if twins is None else twins, order)
+    among = np.arange(size) if among is None else np.unique(among)
+    rows = np.sort(_first(order, among, sampling.count(len(among))))
+    ranking = rank_peers(oracle, blocks, rows, _depth(k, size))
+    if not len(ranking.source):
+        raise NoPeersError
+    return Peers(oracle, among, rows, k, ranking, order, sampling.seed, scales)
+
+
+def _first(order: np.ndarray, people: np.ndarray, count: int) -> np.ndarray:
+    return order[np.isin(order, people, kind="table")][:count]
+
+
+def _other_k(k: int, size: int) -> int:
+    return 2 * k if k <= DOUBLED_UP_TO and 2 * k < size else max(k // 2, 1)
+
+
+def _depth(k: int, size: int) -> int:
+    return min(max(k, _other_k(k, size)) + 1, size - 1)

@@ -3,10 +3,13 @@
 It is plain NumPy because importing scikit-learn takes longer than most audits.
 """
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
+from redress_jax.analysis import intervals
+from redress_jax.analysis.intervals import Estimate
 from redress_jax.analysis.outcomes import Outcomes, UtilityFigures
 from redress_jax.analysis.treatment import Treatment
 from redress_jax.keywords import spell
@@ -28,45 +31,85 @@ def measure_utility(
         return unchecked("the labelled people are not of at least two classes")
     if outcomes.kind == "embedding":
         return _of_embedding(treatment, labels)
+    truth = true_decisions(outcomes, labels, names)
+    if truth is not None and len(np.unique(truth[rows])) < 2:
+        return unchecked("no labelled person is of the class that the score stands for")
+    if truth is not None and outcomes.score is not None:
+        return _of_score(outcomes, rows, truth[rows] == 1, outcomes.score_class or names[-1])
+    if truth is not None:
+        return _of_probabilities(outcomes, rows, truth[rows])
     if outcomes.kind == "score" and len(names) > 2:
         return _of_order(outcomes.values[rows, 0], labels[rows], names)
-    if outcomes.score is not None and len(names) == 2:
-        positive = outcomes.classes[-1] if outcomes.classes else names[-1]
-        if positive in names:
-            return _of_score(outcomes, rows, labels[rows] == names.index(positive), positive)
-    elif (columns := _label_columns(outcomes, names)) is not None:
-        return _of_probabilities(outcomes, rows, columns[labels[rows]])
     return unchecked(
         f"the outputs' columns do not match the {len(names):,} classes of the labels. "
         "Name each column probability_<class>"
     )
 
 
+def true_decisions(
+    outcomes: Outcomes, labels: np.ndarray, names: Sequence[str]
+) -> np.ndarray | None:
+    """Each person's right decision, or -1 without a label; None if the labels do not fit."""
+    right = None
+    if outcomes.score is not None:
+        positive = outcomes.score_class or (names[-1] if len(names) == 2 else None)
+        right = (
+            (np.array(names) == positive).astype(int) if positive and positive in names else None
+        )
+    elif outcomes.kind == "probabilities":
+        right = _label_columns(outcomes, names)
+    return None if right is None else np.append(right, -1)[labels]
+
+
+def auc_estimate(score: np.ndarray, truth: np.ndarray) -> Estimate:
+    return intervals.mean(_auc_terms(score, truth))
+
+
+def _auc_terms(score: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    """DeLong's: from the share of the other class that each person is on the right side of."""
+    placed = ranks(score)
+    for side in (truth, ~truth):
+        placed[side] = (placed[side] - ranks(score[side])) / (~side).sum()
+    placed = np.where(truth, placed, 1 - placed)
+    value = placed[truth].mean()
+    return value + (placed - value) / np.where(truth, truth.mean(), 1 - truth.mean())
+
+
+def _from_terms(
+    note: str, terms: dict[str, np.ndarray], baseline: dict[str, float]
+) -> UtilityFigures:
+    # Summed exactly, so that the order of the rows cannot change the last digit.
+    figures = {name: math.fsum(each.tolist()) / len(each) for name, each in terms.items()}
+    return UtilityFigures(note, figures, baseline, terms)
+
+
 def _of_score(
     outcomes: Outcomes, rows: np.ndarray, truth: np.ndarray, positive: str
 ) -> UtilityFigures:
-    score, share = outcomes.values[rows, -1], float(truth.mean())
-    auc = (_ranks(score)[truth].mean() - (truth.sum() + 1) / 2) / (~truth).sum()
-    figures, baseline = {"auc": float(auc)}, {"auc": 0.5}
+    score, share = outcomes.values[rows, outcomes.score_column], float(truth.mean())
+    terms, baseline = {"auc": _auc_terms(score, truth)}, {"auc": 0.5}
     if outcomes.decisions is not None:
-        figures["accuracy"] = float((outcomes.decisions[rows] == truth).mean())
+        terms["accuracy"] = (outcomes.decisions[rows] == truth).astype(float)
         baseline["accuracy"] = max(share, 1 - share)
     if outcomes.is_probability:
-        figures["log_loss"] = _log_loss(np.where(truth, score, 1 - score))
-        baseline["log_loss"] = _log_loss(np.where(truth, share, 1 - share))
+        terms["log_loss"] = _log_losses(np.where(truth, score, 1 - score))
+        baseline["log_loss"] = float(_log_losses(np.where(truth, share, 1 - share)).mean())
     note = f"On {len(rows):,} labelled people, a high score standing for the label {positive!r}."
-    return UtilityFigures(note, figures, baseline)
+    return _from_terms(note, terms, baseline)
 
 
 def _of_probabilities(outcomes: Outcomes, rows: np.ndarray, truth: np.ndarray) -> UtilityFigures:
     shares = np.bincount(truth) / len(truth)
-    figures = {
-        "accuracy": float((outcomes.values.argmax(axis=1)[rows] == truth).mean()),
-        "log_loss": _log_loss(outcomes.values[rows, truth]),
+    terms = {
+        "accuracy": (outcomes.values.argmax(axis=1)[rows] == truth).astype(float),
+        "log_loss": _log_losses(outcomes.values[rows, truth]),
     }
-    baseline = {"accuracy": float(shares.max()), "log_loss": _log_loss(shares[truth])}
+    baseline = {
+        "accuracy": float(shares.max()),
+        "log_loss": float(_log_losses(shares[truth]).mean()),
+    }
     order = "" if outcomes.classes else ", taking the columns in the sorted order of the labels"
-    return UtilityFigures(f"On {len(rows):,} labelled people{order}.", figures, baseline)
+    return _from_terms(f"On {len(rows):,} labelled people{order}.", terms, baseline)
 
 
 def _of_order(score: np.ndarray, labels: np.ndarray, names: Sequence[str]) -> UtilityFigures:
@@ -74,14 +117,18 @@ def _of_order(score: np.ndarray, labels: np.ndarray, names: Sequence[str]) -> Ut
         truth = np.array(names, dtype=float)[labels]
     except ValueError:
         return unchecked(f"one score cannot stand for {len(names):,} classes that have no order")
-    varies = np.ptp(score) > 0 and np.ptp(truth) > 0
-    correlation = float(np.corrcoef(_ranks(score), _ranks(truth))[0, 1]) if varies else 0.0
+    terms = np.zeros(len(score))
+    if np.ptp(score) > 0 and np.ptp(truth) > 0:
+        first, second = ((each - each.mean()) / each.std() for each in map(ranks, (score, truth)))
+        terms = first * second - (first * second).mean() * ((first**2 + second**2) / 2 - 1)
     note = f"Spearman's correlation of score and label, on {len(score):,} labelled people."
-    return UtilityFigures(note, {"rank_correlation": correlation}, {"rank_correlation": 0.0})
+    return _from_terms(note, {"rank_correlation": terms}, {"rank_correlation": 0.0})
 
 
 def _of_embedding(treatment: Treatment, labels: np.ndarray) -> UtilityFigures:
-    own, near = labels[treatment.peers.rows, None], labels[treatment.nearest]
+    rows, k = treatment.peers.rows, treatment.peers.k
+    own = labels[rows, None]
+    near = labels[treatment.nearest.cut(k).lists(rows, k).people]
     counted = (own >= 0) & (near >= 0)
     if not counted.any():
         return unchecked("no labelled person has a labelled one among the nearest outputs")
@@ -104,11 +151,11 @@ def _label_columns(outcomes: Outcomes, names: Sequence[str]) -> np.ndarray | Non
     return np.array([columns[name] for name in names]) if set(names) <= set(columns) else None
 
 
-def _ranks(values: np.ndarray) -> np.ndarray:
+def ranks(values: np.ndarray) -> np.ndarray:
     """Ranks from 1, ties sharing their mean."""
     _, position, counts = np.unique(values, return_inverse=True, return_counts=True)
     return (counts.cumsum() - (counts - 1) / 2)[position]
 
 
-def _log_loss(probabilities: np.ndarray) -> float:
-    return float(-np.log(np.maximum(probabilities, SMALLEST_PROBABILITY)).mean())
+def _log_losses(probabilities: np.ndarray) -> np.ndarray:
+    return -np.log(np.maximum(probabilities, SMALLEST_PROBABILITY))

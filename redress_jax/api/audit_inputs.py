@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from redress_jax.analysis.groups import check_group_count
+from redress_jax.analysis.groupings import check_group_count
+from redress_jax.analysis.meaning import BAD_NEWS, GOOD_NEWS
 from redress_jax.analysis.outcomes import Outcomes
 from redress_jax.core.oracles import Oracle
 from redress_jax.errors import InputError
@@ -20,7 +21,7 @@ from redress_jax.tables.labels import canonical
 from redress_jax.tables.numerals import parse_numbers
 from redress_jax.tables.outputs import Outputs, read_outputs
 from redress_jax.tables.reading import TableLike, read_table
-from redress_jax.tables.table import ReadOptions, listed
+from redress_jax.tables.table import ReadOptions, fold, listed
 
 
 class AuditInputs(NamedTuple):
@@ -48,6 +49,8 @@ def read_inputs(outputs: Sequence[TableLike], keywords: Mapping[str, Any]) -> Au
         outputs = [with_index_as_ids(one, nodes, people.ids) for one in outputs]
     if people.groups is not None:
         check_group_count(len(people.groups.names))
+    if people.split is not None and (people.labels is None or not len(people.split.test)):
+        raise InputError("`split` chooses whose labels count, so it needs `label` and test people.")
     roles = people.role_columns
     names = split_names(keywords["output_columns"])
     found = [
@@ -68,7 +71,7 @@ def read_inputs(outputs: Sequence[TableLike], keywords: Mapping[str, Any]) -> Au
     if copies := _copied_columns(people, found):
         people = people.noting([f"Left {listed(copies)} out of the features: they are outputs."])
     try:
-        people = people.with_features(exclude=copies)
+        people = people.with_features(exclude=copies, allow_missing=choice.takes_missing)
     except InputError as error:
         if choice.reads == "features":
             raise
@@ -92,11 +95,19 @@ def _people_of_outputs(outputs: TableLike, columns: Columns, reading: ReadOption
     return people if is_numbering else replace(people, ids=ids)
 
 
-def as_outcomes(
-    outputs: Outputs, threshold: float | None = None, favourable: str | None = None
-) -> Outcomes:
+def as_outcomes(outputs: Outputs, people: People) -> Outcomes:
+    """A column stands for a class if it is named probability_<class>, or just as the class is."""
     classes = outputs.classes and tuple(map(canonical, outputs.classes))
-    return Outcomes(outputs.values, outputs.kind, classes, threshold, favourable)
+    if classes is None and outputs.table.has_header and outputs.kind != "embedding":
+        names = tuple(map(canonical, outputs.columns))
+        if people.labels is not None:
+            is_named = set(names) <= set(people.labels.names)
+        else:
+            is_named = len(names) == 2 and set(map(fold, names)) <= GOOD_NEWS | BAD_NEWS
+        # pandas numbers unnamed columns from 0, which says nothing about their classes.
+        is_numbering = names == tuple(map(str, range(len(names))))
+        classes = names if is_named and not is_numbering else None
+    return Outcomes(outputs.values, outputs.kind, classes)
 
 
 def _copied_columns(people: People, found: Sequence[Outputs]) -> list[str]:

@@ -9,24 +9,32 @@ import pandas as pd
 
 from redress_jax.files.atomic import write_json, write_text
 from redress_jax.files.audit_folder import FILES, replacing_audit
+from redress_jax.report.audit_page import framed
+from redress_jax.report.person import PersonLookup, PersonResult
 from redress_jax.tables.writing import write_table
 
 
 @dataclass(frozen=True, eq=False)
 class AuditResult:
-    """What `audit` returns. Printing it gives `text`.
+    """What `audit` returns. Printing it gives `text`, and a notebook shows `html`.
 
     Attributes:
       summary: the content of summary.json.
       nodes: that of nodes.csv, with a row per audited person.
       html: that of report.html.
       text: the verdict and the warnings, in plain words.
+      lookup: for `person`; its fields are internal.
     """
 
     summary: dict[str, Any]
     nodes: pd.DataFrame
     html: str
     text: str
+    lookup: PersonLookup
+
+    def person(self, id: Any) -> PersonResult:
+        """Anybody's peers, differences and outcomes, whether or not they were in the sample."""
+        return self.lookup.result(id)
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write report.html, summary.json and nodes.csv into `folder`."""
@@ -35,6 +43,9 @@ class AuditResult:
 
     def __repr__(self) -> str:
         return self.text
+
+    def _repr_html_(self) -> str:
+        return framed(self.html)
 
 
 def write_audit_files(result: AuditResult, folder: Path) -> None:

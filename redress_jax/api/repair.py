@@ -9,9 +9,12 @@ from typing import Any
 import numpy as np
 
 from redress_jax import progress
-from redress_jax.analysis.peers import Sampling, find_peers
-from redress_jax.api.audit import audit_people
+from redress_jax.analysis.findings import Findings
+from redress_jax.analysis.meaning import Meaning, interpret
+from redress_jax.analysis.peers import Sampling
+from redress_jax.analysis.spreading import prepare_spread
 from redress_jax.api.audit_inputs import as_outcomes, read_inputs
+from redress_jax.api.audit_people import audit_people
 from redress_jax.api.repair_columns import follow_decisions
 from redress_jax.api.repair_result import RepairResult
 from redress_jax.checks import MAX_SEED, check_choice, check_number, check_whole
@@ -20,8 +23,9 @@ from redress_jax.errors import InputError
 from redress_jax.files.atomic import refuse_overwriting
 from redress_jax.fit.terms import Scope
 from redress_jax.inputs.people import Names
-from redress_jax.keywords import spell
+from redress_jax.keywords import gather, spell
 from redress_jax.report.audit_page import PageOptions, Section
+from redress_jax.report.headline import alarms
 from redress_jax.report.repair import describe_move, outlier_warnings
 from redress_jax.tables.outputs import check_outputs_path
 from redress_jax.tables.reading import TableLike
@@ -43,6 +47,7 @@ def repair(
     label: Any = None,
     unlabelled: Any = None,
     group: Any = None,
+    split: Any = None,
     drop: Names = None,
     categorical: Names = None,
     fill: str | None = None,
@@ -50,8 +55,11 @@ def repair(
     oracle: str | Oracle | None = None,
     oracle_columns: str | Sequence[str] | Mapping[str, float] | None = None,
     judgements: TableLike = None,
+    min_similarity: float | None = None,
     output_columns: Names = None,
     threshold: float | None = None,
+    top_share: float | None = None,
+    positive: Any = None,
     favourable: str | None = None,
     k: int = 10,
     seed: int = 0,
@@ -64,7 +72,7 @@ def repair(
     """Move any outputs a little, so that they treat similar people more alike.
 
     The keywords are the flags of `redress-jax repair`. Those not listed here are as in `audit`.
-    `label`, `group`, `threshold` and `favourable` serve only the report.
+    `label`, `group`, `split` and what the outputs mean serve only the report.
 
     Args:
       outputs: a score, probabilities or an embedding per person: an array, data frame or path,
@@ -79,32 +87,41 @@ def repair(
     max_change = check_number("max_change", max_change, 1, ", such as 0.1 for 10%")
     method = check_choice("method", method, REPAIR_METHODS)
     sampling = Sampling(k, seed=check_whole("seed", seed, 0, MAX_SEED))
+    meaning = gather(Meaning, keywords)
     if out is not None:
         refuse_overwriting([nodes, outputs, edges, judgements], [Path(out)])
         check_outputs_path(Path(out))
     people, similarity, (given,) = read_inputs([outputs], keywords)
     _check_size(given.values)
-    before = as_outcomes(given, threshold, favourable)
-    # The report asks for one peer more, to find ties.
-    similarity = replace(similarity, oracle=similarity.oracle.prepare(k + 1))
-    find_peers(similarity.oracle, sampling)  # Refuses an oracle that gives no peers.
+    before = as_outcomes(given, people)
+    if positive is not None and given.values.shape[1] > 2:
+        raise InputError("In a repair, `positive` needs one score or two probabilities.")
+    decided = interpret(before, None, meaning, people.labels).after
+    scope = Scope(prepare_spread(similarity.oracle, k, seed), k=k)
 
     def result_of(values: np.ndarray, notes: list[str]) -> RepairResult:
         after = replace(before, values=values)
-        predictions, warnings = follow_decisions(given, before, after)
+        predictions, warnings = follow_decisions(given, decided, replace(decided, values=values))
         warnings += outlier_warnings(given, values, max_change)
         sections = [Section("Move", notes)]
         page = PageOptions("Repair report", f"By {method}", "Before", "Repaired", sections)
         report = audit_people(
-            people.warning(warnings), similarity, after, before, sampling=sampling, page=page
+            people.warning(warnings),
+            similarity,
+            after,
+            before,
+            sampling=sampling,
+            page=page,
+            meaning=meaning,
         )
+        is_alarming = bool(alarms(report.lookup.findings))
         return RepairResult(
             (values[:, 0] if values.shape[1] == 1 else values)[given.people],
             given.to_frame(values, predictions),
             relative_change(given.values, values),
             float(np.abs(values - given.values).max()),
             report,
-            "\n".join([*notes, report.text]),
+            "\n".join([report.text, *notes] if is_alarming else [*notes, report.text]),
             given,
         )
 
@@ -112,27 +129,26 @@ def repair(
         return result_of(given.values.copy(), [spell(f"The outputs are unchanged. {reason}")])
 
     progress.begin_job(f"Repairing by {method}")
-    values = repair_outputs(before, Scope(similarity.oracle, k=k), max_change, method, seed)
+    values = repair_outputs(before, scope, max_change, method, seed)
     if (given.values == given.values[0]).all():
         result = unchanged("They are the same for everybody.")
     elif np.array_equal(values, given.values):
         result = unchanged("There was no room to move.")
     else:
         result = result_of(values, describe_move(given, values, max_change))
-        if not _is_fairer(result.report.summary):
+        if not _is_fairer(result.report.lookup.findings):
             result = unchanged("No move within `max_change` that was tried made them fairer.")
     if out is not None:
         result.save(out)
     return result
 
 
-def _is_fairer(summary: dict[str, Any]) -> bool:
-    change = summary["change"]
-    if change["verdict"] in ("rescaled", "constant"):
+def _is_fairer(findings: Findings) -> bool:
+    """Whether the leading figure improved at all. The report says whether that is a clear gain."""
+    change, lead = findings.change, findings.after.treatment.lead
+    if change is None or change.keeps_order or not change.figures:
         return False
-    if change["peer_gap_ratio"] is not None:
-        return change["peer_gap_ratio"] < 0
-    return change["ndcg"] > 0
+    return change.figures[lead].value * (1 if lead == "ndcg" else -1) > 0
 
 
 def _check_size(values: np.ndarray) -> None:

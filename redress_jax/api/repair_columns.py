@@ -26,7 +26,9 @@ def follow_decisions(
                 )
             continue
         if names and given.kind == "probabilities":
-            names = dict(enumerate(given.classes or ())) | names
+            # With two classes, the decision 1 is for the one that the score stands for.
+            classes = (given.classes or ())[:: -1 if before.score_column == 0 else 1]
+            names = dict(enumerate(classes)) | names
         if names and new is not None and set(new.tolist()) <= names.keys():
             predictions = np.array([names[code] for code in new.tolist()], dtype=object)
         else:

@@ -12,7 +12,7 @@ from redress_jax.tables.outputs import Outputs, write_outputs
 
 @dataclass(frozen=True, eq=False)
 class RepairResult:
-    """What `repair` returns. Printing it gives `text`.
+    """What `repair` returns. Printing it gives `text`, and a notebook shows the report.
 
     Attributes:
       outputs: float64, in the order of the given rows: [n] for one score, and otherwise [n, d].
@@ -38,3 +38,6 @@ class RepairResult:
 
     def __repr__(self) -> str:
         return self.text
+
+    def _repr_html_(self) -> str:
+        return self.report._repr_html_()

@@ -42,9 +42,10 @@ def train(
     oracle: str | Oracle | None = None,
     oracle_columns: str | Sequence[str] | Mapping[str, float] | None = None,
     judgements: TableLike = None,
+    min_similarity: float | None = None,
     k: int = 10,
     method: Any = "plus",
-    backbone: Any = "sage",
+    backbone: Any = None,
     max_utility_drop: float = 1.0,
     utility: str | None = None,
     favourable: str | None = None,
@@ -73,10 +74,11 @@ def train(
       window: how many of the latest snapshots the model sees; 3 by default.
       method: "plus", "redress" (the paper's loss) or "vanilla" (no fairness term). Or your own
         fairness loss, `function(outputs, oracle, key)`, which is steered as that of "plus" is.
-      backbone: "sage", "gcn", "gat", "sgc" (classes only) or "gae" (links only). Or your own Flax
-        module, which is called as `module(graph, training)` on an ordinary GraphsTuple.
+      backbone: "peer", "sage", "gcn", "gat", "sgc" (classes only) or "gae" (links only); by default
+        "peer" for links, and otherwise "sage". Or your own Flax module, which is called as
+        `module(graph, training)` on an ordinary GraphsTuple.
       max_utility_drop: the points of validation utility that fairness may cost.
-      utility: "accuracy" or "auc"; by default AUC for two classes and for links.
+      utility: "accuracy", "auc" or (links) "hits"; by default AUC for two classes and for links.
       seed: fixes the split and the weights.
     """
     keywords = dict(locals())

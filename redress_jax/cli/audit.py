@@ -6,6 +6,7 @@ import redress_jax as rj
 from redress_jax.cli.console import say, show_notices
 from redress_jax.cli.declare import with_flags
 from redress_jax.cli.flags import files, people
+from redress_jax.cli.gate import take_gate
 from redress_jax.cli.reporter import reporting
 from redress_jax.files.audit_folder import FILES
 
@@ -17,7 +18,9 @@ SHARED = (
     people.SIMILARITY,
     people.MEANING,
     files.READING,
+    "fail_on",
 )
+SPLIT = "train, validation or test. Utility is then that of the test people."
 
 
 @with_flags(
@@ -25,28 +28,32 @@ SHARED = (
     "before",
     people.AUDITING,
     required=["outputs", "out"],
-    without=["split"],
+    split=SPLIT,
     out="The folder for the report.",
 )
 def audit(**keywords: Any) -> None:
     """Check whether any model treats similar people alike, and report whom it does not."""
+    gate = take_gate(keywords)
     with reporting():
         result = rj.audit(**keywords)
     show_notices(result.summary["notices"])
     say(f"\n{result}\n\nWrote {', '.join(str(keywords['out'] / name) for name in FILES)}.")
+    gate(result.summary)
 
 
 @with_flags(
     *SHARED,
     "max_change",
     required=["outputs", "out"],
-    without=["split"],
+    split=SPLIT,
     out="A .csv, .tsv, .parquet or .npy to write.",
     method="plus (default), or the baseline inform.",
 )
 def repair(**keywords: Any) -> None:
     """Make any scores, probabilities or embeddings fairer, moving them by at most a set share."""
+    gate = take_gate(keywords, "before")
     with reporting():
         result = rj.repair(**keywords)
     show_notices(result.report.summary["notices"])
     say(f"\n{result}\n\nWrote {keywords['out']}.")
+    gate(result.report.summary)

@@ -36,7 +36,6 @@ def _options(
 
 def launch(command: typer.Typer, arguments: Sequence[str] | None, name: str | None = None) -> None:
     """Run `command`. An error that the user can act on ends it with one message."""
-    sys.path.append("")  # So that module:name finds the files of the current folder, last of all.
     with spelled_as_flags(FLAGS):
         try:
             command(arguments, prog_name=name)

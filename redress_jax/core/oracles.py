@@ -1,6 +1,6 @@
 """The oracle: who really is similar to whom."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -24,8 +24,9 @@ MAX_STORED_NODES = 8192
 class Oracle:
     """Similarities in [0, 1] between nodes. It is a pytree: pass it to jitted functions.
 
-    Build one with `cosine_oracle`, `jaccard_oracle`, `matrix_oracle` or `custom_oracle`. Its public
-    methods are `similarity`, `prepare` and `peers`; its fields are internal.
+    Build one with `cosine_oracle`, `distance_oracle`, `jaccard_oracle`, `matrix_oracle` or
+    `custom_oracle`. Its public methods are `similarity`, `prepare` and `peers`; its fields are
+    internal.
     """
 
     source: Source
@@ -33,6 +34,8 @@ class Oracle:
     ideal: Neighbors | None = None  # each node's most similar nodes, once prepared
     # Which node each one stands for, or -1 for none, where `prepare` could not rule out repeats.
     origins: Array | None = None
+    # Whether each search starts counting at another node, so that ties favour nobody for long.
+    rotates_ties: bool = field(default=False, metadata={"static": True})
 
     def similarity(self, rows: ArrayLike, cols: ArrayLike) -> Array:
         """The [len(rows), len(cols)] block of the similarity matrix.
@@ -153,7 +156,8 @@ def _in_source(oracle: Oracle, indices: Array) -> Array:
     return indices if oracle.nodes is None else oracle.nodes[indices]
 
 
-def _one_block(oracle: Oracle, rows: Array, cols: Array) -> Array:
+def block_similarities(oracle: Oracle, rows: Array, cols: Array) -> Array:
+    """Similarities of `rows` [b] to all `cols` [c], computed at once."""
     source = lax.stop_gradient(oracle.source)
     return source.block(_in_source(oracle, rows), _in_source(oracle, cols))
 
@@ -161,11 +165,18 @@ def _one_block(oracle: Oracle, rows: Array, cols: Array) -> Array:
 @jax.jit
 def _block(oracle: Oracle, rows: Array, cols: Array) -> Array:
     block = block_rows(oracle.source.row_cost(len(cols)) or len(cols))
-    return map_blocks(lambda part: _one_block(oracle, part, cols), block, rows)
+    return map_blocks(lambda part: block_similarities(oracle, part, cols), block, rows)
 
 
 @partial(jax.jit, static_argnames="k")
 def _search(oracle: Oracle, rows: Array, k: int, pool: Pool) -> Neighbors:
     size = node_count(oracle)
-    score = jax.tree_util.Partial(_one_block, oracle)
+    if oracle.rotates_ties:
+        shift = (rows.astype(jnp.uint32).sum() % size).astype(jnp.int32)
+        order = (jnp.arange(size, dtype=jnp.int32) + shift) % size
+        rotated = Oracle(oracle.source, _in_source(oracle, order))
+        pool = jax.tree.map(lambda part: part[order], pool)
+        found = _search(rotated, (rows - shift) % size, k, pool)
+        return found._replace(indices=order[found.indices])
+    score = jax.tree_util.Partial(block_similarities, oracle)
     return shared_search(score, rows, size, k, pool, row_cost=oracle.source.row_cost(size))

@@ -7,12 +7,19 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
+from redress_jax.analysis.traits import Traits
+from redress_jax.checks import check_number
 from redress_jax.core.builders import adjacency_oracle, cosine_oracle, matrix_oracle
+from redress_jax.core.floor import with_floor
 from redress_jax.core.oracles import Oracle, node_count
 from redress_jax.errors import InputError
 from redress_jax.inputs.people import People
+from redress_jax.inputs.traits import people_traits
 from redress_jax.tables.edges import read_judgements
 from redress_jax.tables.reading import TableLike
+
+FEW_COLUMNS = 3
+MISSING_TOLD = 5
 
 
 @dataclass(frozen=True)
@@ -22,20 +29,23 @@ class OracleChoice:
     oracle: str | Oracle | None = None
     oracle_columns: str | Mapping[str, float] | Iterable[str] | None = None
     judgements: TableLike = None
+    min_similarity: float | None = None
 
     def __post_init__(self) -> None:
         is_named = isinstance(self.oracle, str) and self.oracle in ORACLES
         if not (is_named or self.oracle is None or isinstance(self.oracle, Oracle)):
             raise InputError(
-                f"`oracle` is {' or '.join(map(repr, ORACLES))}, not {str(self.oracle)[:60]!r}. "
-                "Pass your own similarities to `judgements`."
+                f"`oracle` is one of {', '.join(map(repr, ORACLES))}, not "
+                f"{str(self.oracle)[:60]!r}. Pass your own similarities to `judgements`."
             )
         if self.judgements is not None and self.oracle is not None:
             raise InputError("`judgements` is an oracle of its own: leave out `oracle`.")
         if self.oracle_columns is not None and self.reads != "features":
             raise InputError(
-                "`oracle_columns` applies only to an oracle on features, as cosine is."
+                "`oracle_columns` applies only to an oracle on features: cosine or distance."
             )
+        if self.min_similarity is not None:
+            check_number("min_similarity", self.min_similarity, 1)
 
     @property
     def kind(self) -> str:
@@ -48,6 +58,10 @@ class OracleChoice:
     def reads(self) -> str | None:
         """What the oracle is built from; None if it is given."""
         return ORACLES[self.kind].reads if self.kind in ORACLES else None
+
+    @property
+    def takes_missing(self) -> bool:
+        return self.kind in ORACLES and ORACLES[self.kind].takes_missing
 
     def suiting(self, people: People) -> "OracleChoice":
         """For people without features, the default is Jaccard."""
@@ -65,10 +79,22 @@ class Similarity:
     description: str  # completes "Peers are the people most similar by ..."
     weights: dict[str, float] = field(default_factory=dict)  # of the columns that it uses
     notices: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+    traits: Traits | None = None  # those columns, if it was built from them
+    floor: float | None = None  # below which a similarity counts as 0
 
 
 def build_similarity(people: People, choice: OracleChoice, adjacency: Any = None) -> Similarity:
     """An oracle on edges sees `adjacency`, or else all of the people's edges."""
+    found, floor = _build(people, choice, adjacency), choice.min_similarity
+    if not floor:
+        return found
+    description = f"{found.description}, from a similarity of {floor:g} up"
+    oracle = with_floor(found.oracle, floor)
+    return replace(found, oracle=oracle, description=description, floor=float(floor))
+
+
+def _build(people: People, choice: OracleChoice, adjacency: Any) -> Similarity:
     if isinstance(choice.oracle, Oracle):
         if (size := node_count(choice.oracle)) != len(people):
             raise InputError(
@@ -98,32 +124,62 @@ def _jaccard(adjacency: sp.sparray, choice: OracleChoice) -> Similarity:
 
 
 def _cosine(people: People, choice: OracleChoice) -> Similarity:
-    encoder, features, weights = people.encoder, people.features, {}
-    if encoder is None:
+    weights, columns = _chosen_columns(people, choice)
+    features = people.features
+    if people.encoder is not None and choice.oracle_columns is not None:
+        features = people.encoder.oracle_features(features, weights)
+    warnings: tuple[str, ...] = ()
+    has_amounts = people.encoder is None or any(
+        column.kind != "category" for column in people.encoder.columns if column.name in weights
+    )
+    if has_amounts and (len(weights) or features.shape[1]) <= FEW_COLUMNS:
+        warnings = (
+            "A cosine sees only the direction in which somebody differs from the average, and not "
+            "how far. On so few columns, very unlike people become peers. Use `oracle='distance'`.",
+        )
+    oracle = cosine_oracle(features)
+    return Similarity(oracle, "cosine", f"the cosine of {columns}", weights, warnings=warnings)
+
+
+def _distance(people: People, choice: OracleChoice) -> Similarity:
+    weights, columns = _chosen_columns(people, choice)
+    traits = people_traits(people, weights)
+    oracle = traits.oracle(weights)
+    notices = [
+        f"Column {trait.name!r}: {count:,} missing value(s) count as being as far from any other "
+        "as two random people are."
+        for trait, count in zip(traits.columns, np.isnan(traits.values).sum(axis=0), strict=True)
+        if count
+    ]
+    if more := len(notices[MISSING_TOLD:]):
+        notices[MISSING_TOLD:] = [f"{more:,} more column(s) have missing values."]
+    description = f"their distance in {columns}"
+    return Similarity(oracle, "distance", description, weights, tuple(notices), traits=traits)
+
+
+def _chosen_columns(people: People, choice: OracleChoice) -> tuple[dict[str, float], str]:
+    """The weights of a table's columns, and what to call them all."""
+    if (encoder := people.encoder) is None:
         if choice.oracle_columns is not None:
             raise InputError("`oracle_columns` needs `nodes` to be a data frame.")
-        description = f"the cosine of their {features.shape[1]:,} features, as given"
-    elif choice.oracle_columns is None:
+        return {}, f"all {people.features.shape[1]:,} features, as given"
+    if choice.oracle_columns is None:
         weights = {column.name: 1.0 for column in encoder.columns}
-        description = f"the cosine of all {len(weights):,} feature columns, weighted equally"
-    else:
-        chosen = encoder.column_weights(choice.oracle_columns)
-        weights = {name: weight for name, weight in chosen.items() if weight}
-        features = encoder.oracle_features(features, weights)
-        named = [name if w == 1 else f"{name} (weight {w:g})" for name, w in weights.items()]
-        description = f"the cosine of {', '.join(named)}"
-    notices: tuple[str, ...] = ()
-    if features.shape[1] == 1:
-        notices = (
-            "The oracle has a single feature, and a cosine sees only whether it is above or below "
-            "average. Use more columns.",
-        )
-    return Similarity(cosine_oracle(features), "cosine", description, weights, notices)
+        return weights, f"all {len(weights):,} feature columns, weighted equally"
+    chosen = encoder.column_weights(choice.oracle_columns)
+    weights = {name: weight for name, weight in chosen.items() if weight}
+    named = [name if w == 1 else f"{name} (weight {w:g})" for name, w in weights.items()]
+    return weights, ", ".join(named)
 
 
 class NamedOracle(NamedTuple):
     reads: str  # "features": `build` gets the people. "edges": it gets their adjacency matrix.
     build: Callable[[Any, OracleChoice], Similarity]
+    takes_missing: bool = False
 
 
-ORACLES = {"cosine": NamedOracle("features", _cosine), "jaccard": NamedOracle("edges", _jaccard)}
+ORACLES = {
+    "cosine": NamedOracle("features", _cosine),
+    "distance": NamedOracle("features", _distance, takes_missing=True),
+    "jaccard": NamedOracle("edges", _jaccard),
+}

@@ -1,6 +1,7 @@
 """An audit for people: one HTML page that loads nothing and runs no script."""
 
 import base64
+import html
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, partial
@@ -9,15 +10,16 @@ from typing import Any
 import jinja2
 
 from redress_jax.analysis.findings import Assessment, Findings
-from redress_jax.analysis.intervals import Estimate
-from redress_jax.report import verdict
-from redress_jax.report.audit_cases import worst_cases
-from redress_jax.report.audit_charts import histogram, whiskers
+from redress_jax.report import headline, verdict
+from redress_jax.report.audit_cases import Case, worst_cases
+from redress_jax.report.audit_charts import histogram
+from redress_jax.report.audit_groups import GROUPS_SHOWN, group_sections
+from redress_jax.report.audit_peers import closeness_rows, rerun_rows, similarity_statement
+from redress_jax.report.audit_text import answers
+from redress_jax.report.cautions import audit_warnings
 from redress_jax.report.figures import Formatter, fairness_names, people
 from redress_jax.report.roster import Roster
 from redress_jax.version import __version__
-
-GROUPS_SHOWN = 20
 
 
 @dataclass(frozen=True)
@@ -46,16 +48,21 @@ class PageOptions:
     sections: Sequence[Section] = ()
 
 
-def render_page(findings: Findings, roster: Roster, options: PageOptions) -> str:
+def render_page(
+    findings: Findings, roster: Roster, options: PageOptions, asked: Sequence[Case] = ()
+) -> str:
     after, write = findings.after, verdict.formatter(findings.after)
     return _template().render(
         page=options,
         version=__version__,
-        verdict=verdict.verdict(after),
+        headline=headline.overall_headline(findings),
+        tone="flagged-group" if headline.alarms(findings) else after.level or "none",
+        answers=answers(findings, options.before_name),
         change=verdict.change_statement(findings, options.before_name),
+        change_tone="unclear" if after.disadvantaged else findings.change_level,
+        widened=[headline.widening_text(findings, gap) for gap in findings.widened[:GROUPS_SHOWN]],
         flip_statements=verdict.flip_statements(findings),
-        group_statements=verdict.group_statements(after),
-        warnings=verdict.warnings(findings, roster),
+        warnings=audit_warnings(findings, roster),
         pool=verdict.pool_statement(findings.peers),
         decision=verdict.decision_statement(after),
         is_sampled=findings.peers.is_sampled,
@@ -66,10 +73,20 @@ def render_page(findings: Findings, roster: Roster, options: PageOptions) -> str
         utility=_utility_rows(after, write),
         comparison=_comparison_rows(findings, write),
         histograms=_histograms(findings, write),
-        group_panels=_group_panels(findings, write),
-        groups_left_out=max(len(after.groups) - GROUPS_SHOWN, 0),
-        cases=worst_cases(after.treatment, roster, write),
+        groupings=group_sections(findings, write),
+        closeness=closeness_rows(findings.closeness),
+        similarity=similarity_statement(findings.peers),
+        lead_title=write.title(after.treatment.lead),
+        reruns=rerun_rows(findings, write),
+        cases=worst_cases(after.treatment, roster),
+        asked=asked,
     )
+
+
+def framed(page: str) -> str:
+    """The page for a notebook: in a frame of its own, so that neither's styles touch the other."""
+    style = "width:100%;height:720px;border:0"
+    return f'<iframe title="Report" sandbox style="{style}" srcdoc="{html.escape(page)}"></iframe>'
 
 
 @cache
@@ -87,7 +104,7 @@ def _template() -> jinja2.Template:
 
 def _cards(assessment: Assessment, write: Formatter) -> list[dict[str, Any]]:
     treatment = assessment.treatment
-    figures, shuffled = treatment.figures(), treatment.shuffled()
+    figures, shuffled = treatment.figures, treatment.shuffled
     cards = []
     for name in () if treatment.is_constant else fairness_names(treatment.outcomes):
         if name in figures:
@@ -107,11 +124,15 @@ def _cards(assessment: Assessment, write: Formatter) -> list[dict[str, Any]]:
 
 
 def _utility_rows(assessment: Assessment, write: Formatter) -> list[list[str]]:
-    figures, baseline = assessment.utility.figures, assessment.utility.baseline
+    baseline = assessment.utility.baseline
     return [
-        [write.title(name)]
-        + [write.value(name, known[name]) if name in known else "" for known in (figures, baseline)]
-        for name in figures
+        [
+            write.title(name),
+            write.value(name, estimate.value),
+            write.interval(name, estimate),
+            write.value(name, baseline[name]) if name in baseline else "",
+        ]
+        for name, estimate in assessment.utility.estimates.items()
     ]
 
 
@@ -120,8 +141,8 @@ def _comparison_rows(findings: Findings, write: Formatter) -> list[list[str]]:
         return []
     rows = []
     sides = findings.before, findings.after
-    figures = [side.treatment.figures() for side in sides]
-    levels = [side.treatment.shuffled() for side in sides]
+    figures = [side.treatment.figures for side in sides]
+    levels = [side.treatment.shuffled for side in sides]
     for name in fairness_names(findings.after.treatment.outcomes):
         if name in findings.change.figures:
             values = [write.value(name, side[name].value) for side in figures]
@@ -131,10 +152,9 @@ def _comparison_rows(findings: Findings, write: Formatter) -> list[list[str]]:
             change = write.change(name, findings.change.figures[name])
             rows.append([write.title(name), *values, change, shuffled])
     old, new = (side.utility.figures for side in sides)
-    for name in [name for name in new if name in old]:
+    for name, estimate in findings.utility_changes.items():
         values = [write.value(name, side[name]) for side in (old, new)]
-        change = write.change(name, Estimate(new[name] - old[name]))
-        rows.append([write.title(name), *values, change, ""])
+        rows.append([write.title(name), *values, write.change(name, estimate), ""])
     return rows
 
 
@@ -147,7 +167,7 @@ def _histograms(findings: Findings, write: Formatter) -> list[dict[str, Any]]:
             "title": write.title(name),
             "meaning": write.meaning(name),
             **histogram(
-                [measures[name] for measures in sides],
+                [measures[name].values for measures in sides],
                 partial(write.value, name),
                 is_signed=name == "signed_gap",
             ),
@@ -155,41 +175,3 @@ def _histograms(findings: Findings, write: Formatter) -> list[dict[str, Any]]:
         for name in ("signed_gap", "ndcg")
         if name in sides[0]
     ]
-
-
-def _group_panels(findings: Findings, write: Formatter) -> list[dict[str, Any]]:
-    treatment = findings.after.treatment
-    groups = findings.after.groups
-    if len(groups) > GROUPS_SHOWN:
-        groups = sorted(groups, key=lambda g: (not g.is_disadvantaged, -g.people))[:GROUPS_SHOWN]
-    earlier = {g.name: g.figures for g in findings.before.groups} if findings.before else {}
-    overall = {name: estimate.value for name, estimate in treatment.figures().items()}
-    overall["signed_gap"] = 0.0
-    if (favoured := treatment.outcomes.is_favoured) is not None:
-        overall["favourable_rate"] = float(favoured[findings.peers.among].mean())
-    names: tuple[str, ...] = ("signed_gap", "favourable_rate", "peer_gap_ratio", "disagreement")
-    if treatment.outcomes.score is None:
-        names = fairness_names(treatment.outcomes)
-    panels = []
-    for name in () if treatment.is_constant else names:
-        now = [group.figures.get(name) for group in groups]
-        if not any(now):
-            continue
-        then = [earlier.get(group.name, {}).get(name) for group in groups]
-        marks, line = whiskers([*now, *(e and Estimate(e.value) for e in then)], overall[name])
-        rows = [
-            {
-                "group": group,
-                "value": write.value(name, estimate.value) if estimate else "not measured",
-                "interval": write.interval(name, estimate) if estimate else "",
-                "before": write.value(name, old.value) if old else "",
-                "mark": marks[index],
-                "earlier_mark": marks[len(groups) + index],
-                "is_flagged": group.is_disadvantaged and name == "signed_gap",
-            }
-            for index, (group, estimate, old) in enumerate(zip(groups, now, then, strict=True))
-        ]
-        panels.append(
-            {"title": write.title(name), "meaning": write.meaning(name), "line": line, "rows": rows}
-        )
-    return panels

@@ -1,54 +1,99 @@
 """An audit for programs: the content of summary.json and nodes.csv."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from redress_jax.analysis.findings import Assessment, Findings
+from redress_jax.analysis.findings import Findings
 from redress_jax.analysis.flips import Flips
+from redress_jax.analysis.group_rates import RATES
+from redress_jax.analysis.groups import GroupFigures
 from redress_jax.analysis.intervals import LEVEL, Estimate
-from redress_jax.analysis.treatment import Treatment
-from redress_jax.core.oracles import node_count
-from redress_jax.report import verdict
+from redress_jax.report import headline, verdict
+from redress_jax.report.audit_cases import WORST_LISTED, Case, personal_figures
+from redress_jax.report.cautions import audit_warnings
 from redress_jax.report.roster import Roster
 from redress_jax.version import __version__
 
 FORMAT_VERSION = 1
-WORST_LISTED = 10
 # Always present, and null where they do not apply.
 FAIRNESS_KEYS = ("ndcg", "err", "peer_gap_ratio", "disagreement")
+GROUP_KEYS = (
+    *FAIRNESS_KEYS,
+    "signed_gap",
+    "adjusted_gap",
+    *RATES,
+    "favourable_ratio",
+    "mean_rank",
+    "calibration_gap",
+)
 
 
-def summarise(findings: Findings, roster: Roster, before_name: str) -> dict[str, Any]:
+def summarise(
+    findings: Findings, roster: Roster, before_name: str, cases: Sequence[Case] = ()
+) -> dict[str, Any]:
     peers, change = findings.peers, findings.change
     summary = {
         "format_version": FORMAT_VERSION,
         "version": __version__,
-        **_assessment(findings.after, roster),
+        "headline": headline.overall_headline(findings),
+        "findings": headline.finding_names(findings),
+        **_assessment(findings, roster),
         "k": peers.k,
         "oracle": {
             "kind": roster.similarity.kind,
             "description": roster.similarity.description,
             "columns": roster.similarity.weights,
+            "min_similarity": roster.similarity.floor,
         },
-        "nodes": node_count(peers.oracle),
+        "nodes": len(peers.order),
         "nodes_audited": len(peers.rows),
         "nodes_without_peers": int((~peers.has_peer).sum()),
         "sampled": peers.is_sampled,
         "seed": int(peers.seed),
         "confidence": LEVEL,
-        "before": None if findings.before is None else _assessment(findings.before, roster),
+        "before": None
+        if findings.before is None
+        else _assessment(Findings(findings.before), roster),
         "change": None,
-        "warnings": verdict.warnings(findings, roster),
+        "closeness": [each._asdict() for each in findings.closeness],
+        "robustness": [
+            {
+                "k": rerun.k,
+                "oracle": rerun.oracle or roster.similarity.kind,
+                "nodes_audited": rerun.people,
+                "figure": rerun.figure.value,
+                "interval": _interval(rerun.figure),
+                "change": rerun.change and rerun.change.value,
+                "verdict": rerun.band,
+                "survives": rerun.survives,
+            }
+            for rerun in findings.reruns
+        ],
+        "people": [case.record for case in cases],
+        "warnings": audit_warnings(findings, roster),
         "notices": list(roster.notices),
     }
     if change is not None:
         summary["change"] = {
-            "verdict": change.finding,
+            "verdict": findings.change_level,
             "verdict_text": str(verdict.change_statement(findings, before_name)),
             **_figures(change.figures),
             "decisions": _decisions(findings.flips),
+            "utility": _figures(findings.utility_changes, tuple(findings.utility_changes)),
+            "widened_gaps": [
+                {
+                    "column": gap.column,
+                    "name": gap.name,
+                    "figure": gap.figure,
+                    "before": gap.before,
+                    "after": gap.after,
+                    "interval": _interval(gap.change),
+                }
+                for gap in findings.widened
+            ],
         }
     return summary
 
@@ -63,8 +108,8 @@ def _decisions(flips: Flips | None) -> dict[str, Any]:
         found["moves"] = [{"from": old, "to": new, "nodes": n} for (old, new), n in flips.moves]
     if flips.groups:
         found["groups"] = [
-            {"name": name, "nodes": group.people, **_decisions(group)}
-            for name, group in flips.groups.items()
+            {"column": column, "name": name, "nodes": group.people, **_decisions(group)}
+            for (column, name), group in flips.groups.items()
         ]
     return found
 
@@ -75,42 +120,33 @@ def nodes_frame(findings: Findings, roster: Roster) -> pd.DataFrame:
     ids = roster.people.ids.values
     columns = {
         **roster.categories_of(peers.rows),
-        **_per_person(findings.after.treatment),
-        "peers": (peers.similarities > 0).sum(axis=1),
-        "closest_peer": np.where(peers.has_peer, ids[peers.indices[:, 0]], None),
-        "closest_similarity": np.where(peers.has_peer, peers.similarities[:, 0], np.nan),
+        **personal_figures(findings.after.treatment),
+        "peers": peers.counts,
+        "closest_peer": np.where(peers.has_peer, ids[peers.drawn.people[:, 0]], None),
+        "closest_similarity": np.where(peers.has_peer, peers.similarities[:, 0], np.nan).astype(
+            np.float32
+        ),
     }
     if findings.before is not None:
-        earlier = _per_person(findings.before.treatment)
+        earlier = personal_figures(findings.before.treatment)
         columns |= {f"{name}_before": values for name, values in earlier.items()}
     heading = "id" if roster.people.ids.heading in columns else roster.people.ids.heading
     return pd.DataFrame({heading: ids[peers.rows], **columns})
 
 
-def _per_person(treatment: Treatment) -> dict[str, np.ndarray]:
-    outcomes, rows = treatment.outcomes, treatment.peers.rows
-    columns = {}
-    if outcomes.score is not None:
-        columns["score"] = outcomes.score[rows]
-    if (decisions := outcomes.decision_names(rows)) is not None:
-        columns["decision"] = decisions
-    measures = dict(treatment.measures)
-    for name in ("ndcg", "err"):  # They were computed in float32: further digits are noise.
-        measures[name] = measures[name].astype(np.float32)
-    return columns | measures
-
-
-def _assessment(assessment: Assessment, roster: Roster) -> dict[str, Any]:
+def _assessment(findings: Findings, roster: Roster) -> dict[str, Any]:
+    assessment = findings.after
     treatment, utility = assessment.treatment, assessment.utility
-    outcomes, shuffled = treatment.outcomes, treatment.shuffled()
-    statement = verdict.verdict(assessment)
+    outcomes, shuffled = treatment.outcomes, treatment.shuffled
+    intervals = {name: _interval(estimate) for name, estimate in utility.estimates.items()}
     is_score = outcomes.score is not None
     return {
-        "verdict": statement.level,
-        "verdict_text": str(statement),
-        **_figures(treatment.figures()),
+        "verdict": assessment.level,
+        "verdict_text": headline.verdict_text(findings),
+        **_figures(treatment.figures),
         "shuffled": {name: shuffled.get(name) for name in FAIRNESS_KEYS},
         "utility": {**utility.figures, "baseline": utility.baseline} if utility.figures else None,
+        "utility_intervals": {name: ends for name, ends in intervals.items() if ends},
         "utility_note": utility.note,
         "outputs": {
             "kind": outcomes.kind,
@@ -118,19 +154,32 @@ def _assessment(assessment: Assessment, roster: Roster) -> dict[str, Any]:
             "similarity": "euclidean" if outcomes.kind == "score" else "cosine",
             "threshold": outcomes.cut,
             "favourable": (outcomes.favourable or "high") if is_score else None,
+            "positive": outcomes.score_class,
+            "top_share": outcomes.top_share,
         },
-        "groups": [
-            {
-                "name": group.name,
-                "nodes": group.people,
-                "nodes_measured": group.measured,
-                "disadvantaged": group.is_disadvantaged,
-                **_figures(group.figures, (*FAIRNESS_KEYS, "signed_gap", "favourable_rate")),
-            }
-            for group in assessment.groups
-        ],
+        "groups": [_group(group) for group in assessment.groups],
         "worst": [roster.id_of(row) for row in treatment.peers.rows[treatment.worst(WORST_LISTED)]],
     }
+
+
+def _group(group: GroupFigures) -> dict[str, Any]:
+    comparison = group.comparison
+    return {
+        "name": group.name,
+        "column": group.column,
+        "intersection": group.is_intersection,
+        "nodes": group.people,
+        "nodes_measured": group.measured,
+        "disadvantaged": group.is_disadvantaged,
+        "not_compared": group.obstacle,
+        "overlap": comparison.overlap,
+        "given_away_by": comparison.proxy and comparison.proxy.column,
+        **_figures(group.figures, GROUP_KEYS),
+    }
+
+
+def _interval(estimate: Estimate) -> list[float] | None:
+    return None if estimate.interval is None else list(estimate.interval)
 
 
 def _figures(figures: dict[str, Estimate], keys: tuple[str, ...] = FAIRNESS_KEYS) -> dict[str, Any]:

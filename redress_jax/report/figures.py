@@ -3,6 +3,7 @@
 import math
 from typing import NamedTuple
 
+from redress_jax.analysis.findings import Findings
 from redress_jax.analysis.intervals import Estimate
 from redress_jax.analysis.outcomes import Outcomes
 
@@ -39,7 +40,20 @@ FIGURES = {
     "favourable_rate": Figure(
         "Favourable rate", "percent", "The share who get the favourable decision."
     ),
+    "adjusted_gap": Figure(
+        "Adjusted gap",
+        "score",
+        "The group's score minus that of other people with the same features. The finding of a "
+        "disadvantage rests on this.",
+    ),
+    "favourable_ratio": Figure("Ratio of favourable rates", "number"),
+    "mean_rank": Figure("Mean rank", "percent"),
+    "error_rate": Figure("Error rate", "percent"),
+    "false_negative_rate": Figure("False negative rate", "percent"),
+    "false_positive_rate": Figure("False positive rate", "percent"),
+    "calibration_gap": Figure("Calibration gap", "percent"),
     "auc": Figure("AUC", "percent"),
+    "hits": Figure("Hits@50", "percent"),
     "accuracy": Figure("Accuracy", "percent"),
     "log_loss": Figure("Log loss", "number"),
     "rank_correlation": Figure("Rank correlation", "number"),
@@ -75,6 +89,11 @@ class Formatter:
     def interval(self, name: str, estimate: Estimate) -> str:
         return " to ".join(self.value(name, end) for end in estimate.interval or ())
 
+    def percent(self, estimate: Estimate, decimals: int = 1) -> str:
+        """As in "37% (likely 35% to 39%)"."""
+        value, *ends = (f"{x:.{decimals}%}" for x in (estimate.value, *(estimate.interval or ())))
+        return value + (f" (likely {' to '.join(ends)})" if len(set(ends)) > 1 else "")
+
     def change(self, name: str, change: Estimate) -> str:
         """As in "+1.2 points (+0.8 to +1.6)"."""
         is_percent = _figure(name).style == "percent"
@@ -94,6 +113,17 @@ def fairness_names(outcomes: Outcomes) -> tuple[str, ...]:
 
 def people(count: int) -> str:
     return "1 person" if count == 1 else f"{count:,} people"
+
+
+def column_name(column: str) -> str:
+    return f"column {column}" if column.isdecimal() else repr(column)
+
+
+def group_name(findings: Findings, column: str, name: str) -> str:
+    """With its column, if it is only a code or another column has a group of that name."""
+    is_shared = any(g.name == name and g.column != column for g in findings.after.groups)
+    is_plain = any(map(str.isalpha, name)) and name.lower() not in ("true", "false", "yes", "no")
+    return repr(name) if is_plain and not is_shared else f"{name!r} of {column_name(column)}"
 
 
 def _figure(name: str) -> Figure:

@@ -1,6 +1,7 @@
 """Who the audited people are, as far as a report needs to show it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ import scipy.sparse as sp
 from redress_jax.inputs.people import People
 from redress_jax.inputs.similarity import Similarity
 from redress_jax.keywords import spell
+from redress_jax.tables.labels import Categories
 from redress_jax.tables.table import Table
 
 
@@ -34,9 +36,13 @@ class Roster:
         """The group and the label of each of `rows`, if given; None where one is missing."""
         return {
             role: np.array([*found.names, None], dtype=object)[found.codes[rows]]
-            for role, found in (("group", self.people.groups), ("label", self.people.labels))
-            if found is not None
+            for role, found in self._roles.items()
         }
+
+    @cached_property
+    def _roles(self) -> dict[str, Categories]:
+        roles = {"group": self.people.groups, "label": self.people.labels}
+        return {role: found for role, found in roles.items() if found is not None}
 
     def differences(self, person: int, other: int) -> list[Difference]:
         """The feature columns in which two people differ, largest difference first."""
@@ -45,7 +51,9 @@ class Roster:
         pair = self.people.features[[person, other]]
         own, theirs = (pair.toarray() if sp.issparse(pair) else pair).astype(float)
         if self.people.encoder is None or self.people.table is None:
-            gaps = np.abs(own - theirs)
+            gaps = np.where(
+                np.isnan(own) != np.isnan(theirs), 1, np.nan_to_num(np.abs(own - theirs))
+            )
             order = np.argsort(-gaps, kind="stable")[: np.count_nonzero(gaps)]
             return [Difference(f"feature {i}", f"{own[i]:.4g}", f"{theirs[i]:.4g}") for i in order]
         return [

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.stats import rankdata
 
 import reference
 from redress_jax.analysis import nearest
@@ -19,11 +20,18 @@ def first_pass(request, monkeypatch):
 
 
 def lists_by(similarity):
-    return [reference.top(similarity, node, K) for node in range(len(similarity))]
+    """Everybody in the top K, and everybody who ties with the last of them."""
+    return [np.flatnonzero(row).tolist() for row in reference.peer_weights(ranked(similarity), K)]
 
 
-def found(outputs):
-    return OutputIndex(outputs).nearest(np.arange(len(outputs)), K).tolist()
+def ranked(similarity):
+    return rankdata(similarity, "dense", axis=1)
+
+
+def found(outputs, rows=slice(None)):
+    everyone = np.arange(len(outputs))
+    top = OutputIndex(outputs, everyone[::-1]).nearest(everyone[rows], K).cut(K)
+    return [sorted(row[row >= 0].tolist()) for row in top.lists(everyone[rows], SIZE).people]
 
 
 @pytest.mark.parametrize(
@@ -59,7 +67,7 @@ def test_one_score(scores):
     ids=["plain", "scaled", "collapsed", "clusters", "repeats", "zero rows", "one-hot"],
 )
 def test_several_columns(outputs, first_pass):
-    assert found(outputs) == lists_by(reference.cosine(outputs))
+    assert found(outputs) == lists_by(reference.cosine(outputs).round(15))
 
 
 def test_saturated_probabilities_keep_their_order():
@@ -70,9 +78,6 @@ def test_saturated_probabilities_keep_their_order():
 
 
 def test_some_rows_in_small_blocks(monkeypatch):
-    expected = np.array(found(NOISE))
+    expected = found(NOISE)
     monkeypatch.setattr(nearest, "BLOCK_NUMBERS", 50)
-    rows = np.array([3, 50, 119])
-    assert (
-        OutputIndex(np.asfortranarray(NOISE)).nearest(rows, K).tolist() == expected[rows].tolist()
-    )
+    assert found(np.asfortranarray(NOISE), [3, 50, 119]) == [expected[row] for row in (3, 50, 119)]

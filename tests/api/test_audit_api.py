@@ -72,7 +72,7 @@ def test_jaccard_leaves_out_and_counts_people_without_peers():
     result = rj.audit(SCORES, edges=EDGES.T, oracle="jaccard")
     assert_matches(result, SCORES, JACCARD)
     assert result.summary["peer_gap_ratio"] == pytest.approx(
-        reference.peer_gap(SCORES, JACCARD, 10)
+        reference.shared_peer_gap(SCORES, JACCARD, 10)
     )
     alone = int((np.count_nonzero(JACCARD, axis=1) <= 1).sum())
     assert result.summary["nodes_without_peers"] == alone >= 20
@@ -178,7 +178,7 @@ def test_a_planted_penalty_is_found(penalty, favourable, found):
     scores = expit(SIGNAL + penalty * (PEOPLE.region == "west"))
     result = rj.audit(scores.to_numpy(), PEOPLE, favourable=favourable, **ROLES)
     assert [g["name"] for g in result.summary["groups"] if g["disadvantaged"]] == found
-    assert ("'west'" in str(result)) == bool(found)
+    assert ("'west'" in result.summary["headline"]) == bool(found)
 
 
 @pytest.mark.parametrize(
@@ -227,7 +227,16 @@ def test_two_people(tmp_path):
         ({"sample": 10**6}, "to 200,000"),
         ({"favourable": "up"}, "'high' or 'low'"),
         ({"threshold": np.nan}, "finite"),
-        ({"oracle": "euclid"}, "'cosine' or 'jaccard'"),
+        ({"top_share": 10}, "0.1 for 10%"),
+        ({"top_share": 0}, "above 0"),
+        ({"top_share": 0.1, "threshold": 0.5}, "not both"),
+        ({"min_similarity": 2}, "from 0 to 1"),
+        ({"min_similarity": 1}, "no peers"),
+        ({"positive": "maybe", "label": PEOPLE.repaid}, "the classes are '0', '1'"),
+        ({"outputs": EMBEDDING, "positive": 1}, "needs one score"),
+        ({"split": ["test"] * SIZE}, "needs `label`"),
+        ({"person": SIZE}, "a row number from 0 to 299"),
+        ({"oracle": "euclid"}, "'cosine', 'distance', 'jaccard'"),
         ({"oracle": "jaccard"}, "pass `edges`"),
         ({"oracle": "jaccard", "edges": np.array([[0, 1]] * 3)}, "no peers"),
         ({"oracle": "jaccard", "oracle_columns": "age"}, "only to an oracle on features"),

@@ -41,7 +41,9 @@ def test_writes_what_python_returns_and_says_what_it_read(capsys):
     assert nodes.person.tolist() == PEOPLE.person.tolist()
     np.testing.assert_allclose(nodes.score, SCORES)
     printed = capsys.readouterr()
-    assert expected.summary["verdict_text"] in printed.out
+    assert (
+        str(expected).splitlines()[0] in printed.out and expected.summary["headline"] in printed.out
+    )
     assert "number, standardised" in printed.err and "the label ('0': " in printed.err
 
 
@@ -104,3 +106,42 @@ def test_real_files(real_data, name, flags, column, size):
     # A score that is one of the features must beat chance.
     assert found["intervals"]["peer_gap_ratio"][1] < 1
     assert len(found["groups"]) == 2 and "auc" in found["utility"]
+
+
+def test_fail_on_stops_a_pipeline_with_its_own_status_after_writing(capsys):
+    docked = SCORES * np.where(PEOPLE.region == "west", 0.5, 1)
+    pd.DataFrame({"person": PEOPLE.person, "score": docked}).to_csv("docked.csv", index=False)
+    given = f"--nodes people.csv {FLAGS} --out out --fail-on inconsistent,disadvantaged --outputs"
+    assert run(f"{given} scores.csv") == 0
+    assert run(f"{given} docked.csv --person 0007 --person 0003") == 3
+    printed = capsys.readouterr()
+    assert "Failed on: disadvantaged." in printed.err and "Person 0007 scores" in printed.out
+    assert [person["id"] for person in summary()["people"]] == ["0007", "0003"]
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [("unfair", "must be one of"), ("less-fair", "never fail without --before")],
+)
+def test_fail_on_refuses_what_could_never_fail(name, message, capsys):
+    assert run(f"--nodes people.csv --outputs scores.csv {FLAGS} --out out --fail-on {name}") == 2
+    assert message in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("groups", ["--group region --group shift", "--group region,shift"])
+def test_every_group_column_is_reported_and_none_is_a_feature(groups):
+    PEOPLE.assign(shift=["day", "night"] * 150).to_csv("people.csv", index=False)
+    assert (
+        run(f"--nodes people.csv --outputs scores.csv --id person --drop repaid {groups} --out out")
+        == 0
+    )
+    assert list(summary()["oracle"]["columns"]) == COLUMNS
+    found = (
+        pd.DataFrame(summary()["groups"]).groupby("column", sort=False).nodes.agg(["size", "sum"])
+    )
+    assert found.T.to_dict("list") == {
+        "region": [3, 300],
+        "shift": [2, 300],
+        "region & shift": [6, 300],
+    }
+    assert pd.read_csv("out/nodes.csv").group[1] == f"{PEOPLE.region[1]} & night"

@@ -83,7 +83,7 @@ def test_loads_in_chromium(marked_up, tmp_path):
         check=True,
     )
     page = Page(done.stdout)
-    expected = "verdict figures change groups distribution worst utility method"
+    expected = "verdict figures change groups peers distribution worst utility method"
     assert " ".join(page.sections) == expected
     assert SCRIPT in page.text and "CONSOLE" not in done.stderr
 

@@ -3,6 +3,8 @@
 from pathlib import Path
 
 from redress_jax.cli.flags import Flag, Panel
+from redress_jax.cli.parsing import share_of_one
+from redress_jax.report.finding_names import FINDINGS
 
 COLUMNS: Panel = (
     "Columns of the node table",
@@ -20,10 +22,13 @@ COLUMNS: Panel = (
 SIMILARITY: Panel = (
     "Who is similar",
     {
-        "oracle": Flag("NAME", "cosine on the features (default), or jaccard on --edges."),
-        "oracle_columns": Flag("COLS", "The cosine's columns and weights: age=2,income."),
+        "oracle": Flag(
+            "NAME", "cosine (default) or distance on the features, or jaccard on --edges."
+        ),
+        "oracle_columns": Flag("COLS", "The oracle's columns and weights: age=2,income."),
         "judgements": Flag("FILE", "Your own rows of id, id, similarity.", Path),
         "k": Flag("N", "How many peers each person has. Default: 10.", int),
+        "min_similarity": Flag("S", "Less similar people are no peers. From 0 to 1.", float),
     },
 )
 MEANING: Panel = (
@@ -31,10 +36,18 @@ MEANING: Panel = (
     {
         "output_columns": Flag("COLS", "The columns that hold them.", list[str]),
         "threshold": Flag("SCORE", "Where the decision turns; 0.5 for probabilities.", float),
+        "top_share": Flag(
+            "SHARE", "Or it turns at this top share: 0.1 or 10%.", parse=share_of_one
+        ),
+        "positive": Flag("CLASS", "The class that the score stands for."),
         "favourable": Flag("END", "The scores that help a person: high (default) or low."),
     },
 )
 AUDITING: Panel = (
     "The audit",
-    {"sample": Flag("N", "Audit N random people. Default: 5,000 if over 50,000.", int)},
+    {
+        "sample": Flag("N", "Audit N random people. Default: 5,000 if over 50,000.", int),
+        "person": Flag("ID", "Also show this person beside their peers. Repeatable.", list[str]),
+        "fail_on": Flag("FINDINGS", f"Exit with 3 on any of: {', '.join(FINDINGS)}.", list[str]),
+    },
 )

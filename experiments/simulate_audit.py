@@ -1,0 +1,211 @@
+"""How often the audit is right, on generated people for whom the truth is known.
+
+    python experiments/simulate_audit.py [--runs 200] [--only 3]
+
+Each setting's record goes to experiments/results/audit/, and one that is there is not run again.
+Group B is 30% of the people. A model's logit is a function of the features, plus noise of 0.5.
+"""
+
+import argparse
+import json
+from collections import defaultdict
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import expit
+
+import redress_jax as rj
+from recorded import print_header
+from redress_jax.analysis.comparison import measure_change
+from redress_jax.analysis.findings import examine
+from redress_jax.analysis.gaps import typical_gap
+from redress_jax.analysis.groupings import make_groupings
+from redress_jax.analysis.groups import is_disadvantage
+from redress_jax.analysis.intervals import Estimate
+from redress_jax.analysis.like_for_like import compare_groups
+from redress_jax.analysis.outcomes import Outcomes
+from redress_jax.analysis.peers import Peers, Sampling, find_peers
+from redress_jax.analysis.scales import cosine_scales, distance_scales
+from redress_jax.analysis.traits import Traits
+from redress_jax.analysis.treatment import measure_treatment
+from redress_jax.files.atomic import write_json
+from redress_jax.tables.labels import Categories
+
+RESULTS = Path(__file__).parent / "results" / "audit"
+SHARE_IN_B, PENALTY, NOISE, LEVELS = 0.3, 0.3, 0.5, 4
+Z = 1.96
+FIGURES = ("peer_gap_ratio", "disagreement", "ndcg", "err")
+
+
+class Setting(NamedTuple):
+    people: int
+    features: int
+    score: str  # "linear" or "nonlinear"
+    columns: str  # "normal", "skewed", "mixed" (a third skewed, a third categories) or "categories"
+    oracle: str
+
+    @property
+    def name(self) -> str:
+        return "-".join(map(str, self))
+
+
+SETTINGS = [
+    Setting(500, 3, "linear", "normal", "cosine"),
+    Setting(500, 30, "nonlinear", "mixed", "distance"),
+    Setting(1000, 3, "nonlinear", "skewed", "distance"),
+    Setting(1000, 3, "nonlinear", "categories", "cosine"),
+    Setting(1000, 10, "linear", "mixed", "cosine"),
+    Setting(1000, 30, "nonlinear", "normal", "cosine"),
+    Setting(2000, 10, "nonlinear", "mixed", "distance"),
+    Setting(5000, 6, "nonlinear", "mixed", "cosine"),
+]
+
+
+class Population(NamedTuple):
+    features: np.ndarray
+    categorical: list[int]
+    is_b: np.ndarray
+    logits: np.ndarray  # without noise
+
+
+def generate(setting: Setting, shift: float, rng: np.random.Generator) -> Population:
+    """B's first feature is `shift` deviations higher, and the next two half of that."""
+    size, width = setting.people, setting.features
+    is_b = rng.random(size) < SHARE_IN_B
+    hidden = rng.normal(size=(size, width))
+    hidden[:, :3] += shift * np.outer(is_b, [1, 0.5, 0.5])
+    kinds = np.resize(["skewed", "normal", "categories"], width)
+    kinds = kinds if setting.columns == "mixed" else np.full(width, setting.columns)
+    codes = np.digitize(hidden, np.linspace(-0.8, 0.8, LEVELS - 1))
+    features = np.where(kinds == "skewed", np.exp(hidden), hidden)
+    features = np.where(kinds == "categories", codes, features)
+    seen = np.where(kinds == "categories", 0.8 * (codes - 1.5), hidden)
+    if setting.score == "linear":
+        seen = np.where(kinds == "skewed", features / 2 - 0.8, seen)
+        logits = seen[:, 0] + seen[:, 1:].sum(axis=1) * 0.7 / (width - 1) ** 0.5
+    else:
+        first, second, third = seen[:, :3].T
+        logits = np.tanh(1.5 * first) + 0.4 * first * second + 0.7 * (third > 0.3) - 0.3
+        logits += 0.5 * np.sin(2 * seen[:, 3:]).sum(axis=1) / max(width - 3, 1) ** 0.5
+    return Population(features, np.flatnonzero(kinds == "categories").tolist(), is_b, logits)
+
+
+def peers_of(kind: str, population: Population, traits: Traits, seed: int) -> Peers:
+    """As for a table: the oracle takes its scales from the people at hand."""
+    if kind == "distance":
+        scales = distance_scales(traits, traits.weights())
+        return find_peers(traits.oracle(), Sampling(seed=seed), scales=scales)
+    amounts = np.delete(population.features, population.categorical, axis=1)
+    codes = population.features[:, population.categorical].astype(int)
+    standardised = (amounts - amounts.mean(axis=0)) / amounts.std(axis=0)
+    features = np.hstack([standardised, np.eye(LEVELS)[codes].reshape(len(codes), -1)])
+    scales = cosine_scales(features, np.arange(amounts.shape[1]))
+    return find_peers(rj.cosine_oracle(features), Sampling(seed=seed), scales=scales)
+
+
+def one_run(setting: Setting, seed: int) -> tuple[dict[str, bool], dict[str, Estimate]]:
+    """What was found, and each estimate. Even and odd seeds shift B's features opposite ways."""
+    rng = np.random.default_rng([seed, setting.people, setting.features])
+    way = "higher" if seed % 2 else "lower"
+    population = generate(setting, 1 if seed % 2 else -1, rng)
+    features, categorical, is_b, logits = population
+    traits = Traits.of_matrix(features, categorical)
+    groups = [Categories("group", is_b.astype(int), ("A", "B"))]
+    noisy, again = (logits + NOISE * rng.normal(size=len(logits)) for _ in range(2))
+
+    def outcomes(logits: np.ndarray) -> Outcomes:
+        return Outcomes(expit(logits)[:, None], "score")
+
+    def accused(score: np.ndarray) -> tuple[list[bool], Estimate]:
+        everybody = np.arange(len(score))
+        found = compare_groups(make_groupings(groups), traits, everybody, {"": score}, [score])
+        assert found is not None
+        gaps = [each.gaps[""] for each in found[0]]
+        return [is_disadvantage(gap, typical_gap(score), 1, len(gaps)) for gap in gaps], gaps[1]
+
+    peers = peers_of(setting.oracle, population, traits, seed)
+    equal = examine(peers, outcomes(noisy), outcomes(again), None, groups, traits)
+    assert equal.change is not None
+    after, group_b = equal.after.treatment, equal.after.groups[1].figures
+    better = measure_change(after, measure_treatment(peers, outcomes(logits)))
+    docked, gap = accused(expit(noisy - PENALTY * is_b))
+    found = {
+        "accused": bool(equal.after.disadvantaged),
+        "accused without noise": any(accused(expit(logits))[0]),
+        f"found, B {way}": docked[1],
+        "called different": equal.change.finding != "unclear" or bool(equal.widened),
+    }
+    estimates = {name: after.figures[name] for name in FIGURES}
+    estimates |= {f"change in {name}": equal.change.figures[name] for name in FIGURES}
+    estimates |= {f"B's {name}": group_b[name] for name in ("peer_gap_ratio", "signed_gap")}
+    estimates["gain in peer_gap_ratio"] = better.figures["peer_gap_ratio"]
+    estimates |= {"adjusted_gap": group_b["adjusted_gap"], "adjusted_gap, docked": gap}
+    return found, estimates
+
+
+def simulate(setting: Setting, runs: int) -> dict[str, Any]:
+    """The rate of each finding, and each interval's coverage and width over the true one."""
+    flags, estimates = defaultdict(list), defaultdict(list)
+    for seed in range(runs):
+        found, estimated = one_run(setting, seed)
+        for name, flag in found.items():
+            flags[name].append(flag)
+        for name, estimate in estimated.items():
+            estimates[name].append([estimate.value, *(estimate.interval or ())])
+    record: dict[str, Any] = {"runs": runs, "coverage": {}, "width": {}}
+    record["rates"] = {name: float(np.mean(each)) for name, each in flags.items()}
+    for name, each in estimates.items():
+        values, low, high = np.array(each).T
+        # Without a penalty, and between equal models, the truth is 0. Otherwise it is the mean
+        # over the populations of this size whose B is shifted the same way.
+        means = np.resize([values[0::2].mean(), values[1::2].mean()], runs)
+        truth = 0 if name == "adjusted_gap" or name.startswith("change") else means
+        record["coverage"][name] = float(((low <= truth) & (truth <= high)).mean())
+        record["width"][name] = float((high - low).mean() / (2 * Z * (values - means).std(ddof=2)))
+    return record
+
+
+def print_table(records: dict[Setting, dict[str, Any]]) -> None:
+    titles = [
+        "People",
+        "Features",
+        "Score",
+        "Columns",
+        "Oracle",
+        "Runs",
+        "Accused",
+        "Without noise",
+    ]
+    print_header([*titles, "Found: B lower, higher", "Called different", "Coverage", "Width"])
+    for setting, record in records.items():
+        rates = {name: f"{100 * rate:.1f}" for name, rate in record["rates"].items()}
+        coverage, width = (sorted(record[name].values()) for name in ("coverage", "width"))
+        cells = [
+            *(*setting, record["runs"], rates["accused"], rates["accused without noise"]),
+            f"{rates['found, B lower']}, {rates['found, B higher']}",
+            rates["called different"],
+            f"{100 * coverage[0]:.1f} to {100 * coverage[-1]:.1f}",
+            f"{width[0]:.2f} to {width[-1]:.2f}",
+        ]
+        print(f"| {' | '.join(map(str, cells))} |")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("--runs", type=int, default=200)
+    parser.add_argument("--only", type=int, help="one setting, by its place from 0")
+    arguments = parser.parse_args()
+    records = {}
+    for setting in SETTINGS if arguments.only is None else [SETTINGS[arguments.only]]:
+        path = RESULTS / f"{setting.name}.json"
+        if not path.exists():
+            write_json(path, simulate(setting, arguments.runs))
+        records[setting] = json.loads(path.read_text())
+    print_table(records)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,55 @@
+"""The distance oracle on a user's own table or matrix."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from redress_jax.analysis.traits import Traits
+from redress_jax.core.distance import mixed_oracle
+from redress_jax.core.oracles import Oracle
+from redress_jax.errors import InputError
+from redress_jax.inputs.people import Columns, as_matrix, is_table, read_people
+from redress_jax.inputs.similarity import OracleChoice, build_similarity
+from redress_jax.inputs.traits import checked_matrix
+
+
+def distance_oracle(
+    features: Any,
+    *,
+    weights: Mapping[str, float] | Sequence[float] | None = None,
+    categorical: Sequence[str] | Sequence[int] | None = None,
+) -> Oracle:
+    """The oracle "1 - the weighted mean distance over the columns", in the manner of Gower's.
+
+    Two categories are 0 or 1 apart. Two numbers are their difference apart, over twice the
+    column's interquartile range, and at most 1. A missing value is as far from any other as two
+    random people are. Build it outside `jit`.
+
+    Args:
+      features: a data frame or a path, whose text columns are categories; or a matrix [n, f].
+      weights: for a table, a mapping from the columns to use to their weights. For a matrix, one
+        weight per column. By default all columns count equally.
+      categorical: columns of numbers that are really categories, by name, or for a matrix by
+        position from 0.
+    """
+    if is_table(features):
+        if not (weights is None or isinstance(weights, Mapping)):
+            raise InputError("For a table, `weights` maps the names of columns to numbers.")
+        names = categorical if isinstance(categorical, str) else list(map(str, categorical or ()))
+        people = read_people(features, Columns(categorical=names))
+        choice = OracleChoice("distance", weights)
+        return build_similarity(people.with_features(allow_missing=True), choice).oracle
+    matrix = checked_matrix(as_matrix(features))
+    width = matrix.shape[1]
+    coded: list[Any] = [] if categorical is None else list(categorical)
+    if not set(coded) <= set(range(width)):
+        raise InputError(f"`categorical` takes positions from 0 to {width - 1}, not {categorical}.")
+    each = np.ones(width) if weights is None else np.asarray(weights)
+    is_usable = each.shape == (width,) and each.dtype.kind in "biuf"
+    if not (is_usable and each.min() >= 0 and 0 < each.sum() < np.inf):
+        raise InputError(
+            f"`weights` must be {width:,} finite numbers of at least 0, and not all 0, but is "
+            f"{str(weights)[:60]}."
+        )
+    return mixed_oracle(Traits.of_matrix(matrix, coded).values, each.astype(float))

@@ -1,0 +1,26 @@
+"""Ending a command with a status of its own when its report has a finding that the user named."""
+
+from collections.abc import Callable
+from typing import Any
+
+import typer
+
+from redress_jax.cli.console import say
+from redress_jax.report.finding_names import checked_findings
+
+FOUND_STATUS = 3
+
+
+def take_gate(keywords: dict[str, Any], *implied: str) -> Callable[[dict[str, Any]], None]:
+    """Take `fail_on` out of `keywords` and check it now. Call the result with the summary.
+
+    `implied` are keywords that the command has no need of, as repair has none of `before`.
+    """
+    named = checked_findings(keywords.pop("fail_on", ()), {*keywords, *implied})
+
+    def gate(summary: dict[str, Any]) -> None:
+        if found := [name for name in summary["findings"] if name in named]:
+            say(f"Failed on: {', '.join(found)}.", err=True)
+            raise typer.Exit(FOUND_STATUS)
+
+    return gate

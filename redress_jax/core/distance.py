@@ -1,0 +1,109 @@
+"""A distance between rows of numbers and categories, after Gower (1971).
+
+Gower divides each column by its range, so that one extreme value makes all the others look alike,
+and skips missing values, so that somebody with an empty row is everybody's twin. Here the unit is
+robust, and a missing value is as far from any other as two random people are.
+"""
+
+from dataclasses import dataclass
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from redress_jax.core.arrays import block_rows, map_blocks, zeros_for_loop
+from redress_jax.core.oracles import Oracle
+
+FUSED_COLUMNS = 16  # in one pass over a block
+QUANTILES = 256
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class MixedDistance:
+    """1 - the weighted mean over columns of min(|a - b|, 1)."""
+
+    values: (
+        Array  # [n, d]: numbers in their `distance_unit`, or codes of categories; NaN if missing
+    )
+    weights: Array  # [d], summing to 1
+    unknown: Array  # [d]: the distance where a value is missing
+
+    @property
+    def size(self) -> int:
+        return self.values.shape[-2]
+
+    @property
+    def has_cheap_pairs(self) -> bool:
+        return self.values.shape[-1] <= 128
+
+    def row_cost(self, width: int) -> int | None:
+        return None
+
+    def block(self, rows: Array, cols: Array) -> Array:
+        def add_columns(total: Array, columns: tuple[Array, ...]) -> tuple[Array, None]:
+            for ours, theirs, weight, unknown in zip(*columns, strict=True):
+                total += weight * _capped(ours[:, None] - theirs[None, :], unknown)
+            return total, None
+
+        width = self.values.shape[1]
+        passes = -(-width // FUSED_COLUMNS)
+        columns = tuple(
+            jnp.pad(part, [(0, -width % passes)] + [(0, 0)] * (part.ndim - 1)).reshape(
+                passes, -1, *part.shape[1:]
+            )
+            for part in (self.values[rows].T, self.values[cols].T, self.weights, self.unknown)
+        )
+        total = zeros_for_loop((len(rows), len(cols)), self.values.dtype, columns)
+        return _from_distance(lax.scan(add_columns, total, columns)[0])
+
+    def pairs(self, rows: Array, cols: Array) -> Array:
+        def distances(rows: Array, cols: Array) -> Array:
+            differences = self.values[rows][:, None, :] - self.values[cols]
+            capped = _capped(differences, self.unknown[None, None, :])
+            return (self.weights[None, None, :] * capped).sum(axis=2)
+
+        block = block_rows(4 * cols.shape[1] * self.values.shape[1])
+        return _from_distance(map_blocks(distances, block, rows, cols))
+
+
+def mixed_oracle(values: np.ndarray, weights: np.ndarray) -> Oracle:
+    """The oracle on `values` as `MixedDistance` holds them, with a positive weight per column."""
+    unknown = [_mean_distance(column) for column in values.T]
+    parts = (np.asarray(part, np.float32) for part in (values, weights / weights.sum(), unknown))
+    return Oracle(MixedDistance(*map(jax.device_put, parts)))
+
+
+def distance_unit(values: np.ndarray) -> tuple[float, float]:
+    """A column's median, and the difference at which two values are wholly unlike.
+
+    That is twice the interquartile range, which for evenly spread values is Gower's range. Where
+    most people share one value, it is the median distance from that value of those who do not.
+    """
+    known = values[~np.isnan(values)]
+    if not len(known):
+        return 0.0, 1.0
+    least, low, middle, high, most = np.quantile(known, [0, 0.25, 0.5, 0.75, 1])
+    if least == most:
+        return float(middle), 1.0
+    unit = 2 * (high - low) or np.median(np.abs(known[known != middle] - middle))
+    return float(middle), float(min(unit, most - least))
+
+
+def _mean_distance(column: np.ndarray) -> float:
+    known = np.sort(column[~np.isnan(column)])
+    if not len(known):
+        return 0.0
+    if len(known) > QUANTILES:
+        known = known[(2 * np.arange(QUANTILES) + 1) * len(known) // (2 * QUANTILES)]
+    return float(np.minimum(np.abs(known[:, None] - known), 1).mean())
+
+
+def _capped(differences: Array, unknown: Array) -> Array:
+    return jnp.where(jnp.isnan(differences), unknown, jnp.minimum(jnp.abs(differences), 1))
+
+
+def _from_distance(distance: Array) -> Array:
+    # The weights' sum may round to just under 1, and people with nothing in common are no peers.
+    return jnp.where(distance > 1 - 1e-6, 0, 1 - distance)

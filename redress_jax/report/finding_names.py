@@ -1,0 +1,28 @@
+"""The findings that a pipeline can stop on. The command reads this before it loads JAX."""
+
+from collections.abc import Collection, Iterable
+
+from redress_jax.checks import check_choice
+from redress_jax.errors import InputError
+
+# Each with the keywords without which it could never be found.
+FINDINGS: dict[str, tuple[str, ...]] = {
+    "disadvantaged": ("group",),
+    "gap_widened": ("group", "before"),
+    "utility_lost": ("label", "before"),
+    "less_fair": ("before",),
+    "inconsistent": (),
+    "not_comparable": ("group",),
+    "proxy": ("group",),
+    "fragile": (),
+}
+
+
+def checked_findings(texts: Iterable[str], given: Collection[str]) -> list[str]:
+    """The findings that `texts` name, with commas between them, for a run with keywords `given`."""
+    parts = (part.strip().replace("-", "_") for text in texts for part in text.split(","))
+    names = [check_choice("fail_on", part, FINDINGS) for part in parts]
+    for name in names:
+        if missing := [f"`{keyword}`" for keyword in FINDINGS[name] if keyword not in given]:
+            raise InputError(f"`fail_on={name}` could never fail without {' and '.join(missing)}.")
+    return names
