@@ -32,6 +32,10 @@ class Meaning:
     positive: Any = None
 
     def __post_init__(self) -> None:
+        if self.favourable not in (None, "high", "low"):
+            raise InputError(f"`favourable` is 'high' or 'low', not {self.favourable!r}.")
+        if self.threshold is not None and not np.isfinite(self.threshold):
+            raise InputError(f"`threshold` must be a finite number, not {self.threshold}.")
         if self.top_share is not None:
             if check_number("top_share", self.top_share, 1, ", such as 0.1 for 10%") in (0, 1):
                 raise InputError(f"`top_share` must be above 0 and below 1, not {self.top_share}.")

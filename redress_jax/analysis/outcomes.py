@@ -56,10 +56,6 @@ class Outcomes:
         object.__setattr__(self, "values", np.asarray(self.values, np.float64))
         if not max(self.values.max(), -self.values.min()) <= LARGEST_OUTPUT:
             raise InputError(f"Outputs must be numbers within ±{LARGEST_OUTPUT:g}. Rescale them.")
-        if self.favourable not in (None, "high", "low"):
-            raise InputError(f"`favourable` is 'high' or 'low', not {self.favourable!r}.")
-        if self.threshold is not None and not np.isfinite(self.threshold):
-            raise InputError(f"`threshold` must be a finite number, not {self.threshold}.")
         if self.score is None and (self.threshold is not None or self.top_share or self.favourable):
             raise InputError(
                 "`threshold`, `top_share` and `favourable` need one score or two probabilities "

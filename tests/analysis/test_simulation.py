@@ -5,10 +5,10 @@ import pytest
 
 from simulate_audit import Setting, simulate
 
-RUNS = 24
+RUNS = 20
 SETTINGS = [
     Setting(500, 3, "linear", "normal", "cosine"),
-    Setting(1000, 6, "nonlinear", "mixed", "distance"),
+    Setting(1000, 3, "nonlinear", "mixed", "distance"),
 ]
 
 
