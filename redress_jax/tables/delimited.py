@@ -53,10 +53,11 @@ def read_delimited(
     line = lines_before[first]
     body = pa.py_buffer(content).slice(ends[line])
     limits.check_shape(name, content.count(b"\n"), width)
+    has_quotes = content.find(b'"', ends[line]) >= 0
     if separator == _SPACES:
-        columns, lines = _split_on_spaces(name, body, line + 1, width)
+        columns, lines = _split_on_spaces(name, body, line + 1, width, has_quotes)
     else:
-        columns, lines = _split_cells(name, body, line + 1, width, separator)
+        columns, lines = _split_cells(name, body, line + 1, width, separator, has_quotes)
     if header is not None:
         named = max(index + 1 for index, cell in enumerate(header) if cell)
         used = max(index + 1 for row in rows[first:] for index, cell in enumerate(row) if cell)
@@ -163,7 +164,7 @@ def _ragged(name: str, line: int, found: int, width: int) -> InputError:
 
 
 def _split_cells(
-    name: str, body: pa.Buffer, first_line: int, width: int, separator: str
+    name: str, body: pa.Buffer, first_line: int, width: int, separator: str, has_quotes: bool
 ) -> tuple[list[pa.ChunkedArray], np.ndarray]:
     dropped: list[int] = []
     ragged: list[pyarrow.csv.InvalidRow] = []
@@ -187,11 +188,13 @@ def _split_cells(
             pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=1 << 24),
             pyarrow.csv.ParseOptions(
                 delimiter=separator,
-                newlines_in_values=True,
+                newlines_in_values=has_quotes,
                 ignore_empty_lines=False,
                 invalid_row_handler=on_other_width,
             ),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pa.string()), check_utf8=False
+            ),
         ).columns
     except pa.ArrowInvalid:
         if not ragged:
@@ -200,7 +203,7 @@ def _split_cells(
         raise _ragged(name, line, ragged[0].actual_columns, width) from None
 
     lines = first_line + np.delete(np.arange(len(columns[0]) + len(dropped)), dropped)
-    if re.search(b'"', memoryview(body)):
+    if has_quotes:
         breaks = sum(pc.count_substring(column, "\n").to_numpy() for column in columns)
         lines += np.cumsum(breaks) - breaks
         if pc.count_substring(columns[-1][-1:], "\n")[0].as_py() and not re.search(
@@ -219,12 +222,11 @@ def _lines_in_rows(body: pa.Buffer, separator: str, rows: int) -> int:
 
 
 def _split_on_spaces(
-    name: str, body: pa.Buffer, first_line: int, width: int
+    name: str, body: pa.Buffer, first_line: int, width: int, has_quotes: bool
 ) -> tuple[list[pa.ChunkedArray], np.ndarray]:
     texts = pc.ascii_trim_whitespace(pc.split_pattern(as_one_text(body), "\n").flatten())
     kept = to_mask(pc.not_equal(texts, ""))
     lines, texts = first_line + np.flatnonzero(kept), texts.filter(kept).cast(pa.string())
-    has_quotes = re.search(b'"', memoryview(body))
     if has_quotes:
         one_per_line = pc.replace_substring_regex(texts, rf"({_SPACED_CELL})[ \t]*", "\\1\n")
         rows = pc.split_pattern(pc.ascii_rtrim(one_per_line, "\n"), "\n")

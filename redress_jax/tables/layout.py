@@ -115,7 +115,7 @@ def tidy(name: str, grid: Grid, options: ReadOptions) -> Table:
         # Popping frees each column as its trimmed copy is made.
         column, about = grid.columns.pop(0), grid.traits.get(index)
         if is_text(column):
-            column = pc.utf8_trim(pc.fill_null(column, ""), _PADDING)
+            column = _trimmed(pc.fill_null(column, ""))
         filled = to_mask(pc.not_equal(column, "") if is_text(column) else pc.is_valid(column))
         title = header[index].strip(_PADDING) if index < len(header) else ""
         if grid.saved_by_hand and not (title or about or filled.any()):
@@ -160,6 +160,14 @@ def tidy(name: str, grid: Grid, options: ReadOptions) -> Table:
         traits=traits,
         index=grid.index,
     )
+
+
+def _trimmed(texts: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Most columns are of visible ASCII alone, which is far quicker to see than to trim."""
+    # As signed bytes, all beyond ASCII are negative.
+    letters = (np.frombuffer(chunk.buffers()[2] or b"", np.int8) for chunk in texts.chunks)
+    is_bare = all(some.min(initial=127) > ord(" ") for some in letters)
+    return texts if is_bare else pc.utf8_trim(texts, _PADDING)
 
 
 def _is_totals_row(cells: dict[str, pa.ChunkedArray], row: int) -> bool:
