@@ -72,8 +72,7 @@ def as_array(name: str, source: Any) -> np.ndarray:
     """An array, a list or what offers itself as an array. NumPy would try anything else too."""
     kind = type(source)
     if isinstance(source, list | tuple | range):
-        is_nested = len(source) > 0 and hasattr(source[0], "__array__") and np.ndim(source[0]) > 0
-        source, dtype = (list(map(np.asarray, source)) if is_nested else source), object
+        source, dtype = list(map(_as_python, source)), object
     elif hasattr(kind, "__array__") and not nw.dependencies.is_into_lazyframe(source):
         dtype = None
     else:
@@ -128,6 +127,12 @@ def register_pandas_types() -> None:
     pa.array(pd.array([], dtype="period[D]"))
 
 
+def _as_python(item: Any) -> Any:
+    """An item of a list may itself be an array, of any library and of any dimension."""
+    is_array = hasattr(item, "__array__") and not isinstance(item, np.generic)
+    return np.asarray(item).tolist() if is_array else item
+
+
 def _is_ragged(rows: np.ndarray) -> bool:
     """NumPy makes one dimension of rows that differ in length."""
     return any(isinstance(row, list | tuple) for row in rows)
@@ -145,6 +150,8 @@ def _pandas_columns(name: str, frame: pd.DataFrame) -> Iterator[_Column]:
             series = series.sparse.to_dense()
         try:
             cells = _chunked(nw.from_native(series, series_only=True).to_arrow())
+        except UnicodeError as error:
+            raise InputError(f"The column {title!r} of {name} has broken text: {error}.") from error
         except (pa.ArrowException, OverflowError, TypeError):  # Arrow has one type per column.
             values = series.astype(object).where(series.notna(), None).tolist()
             cells = as_texts(values)

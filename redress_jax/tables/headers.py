@@ -34,7 +34,7 @@ def names_columns(row: Row, below: list[Row], expected: Collection[str] = ()) ->
     if {fold(cell) for cell in cells if is_word(cell)} & set(map(fold, expected)):
         return FirstRow(True)
     below = [other for other in below if other != row]  # Joined files repeat their header.
-    numbers, resembles, words_above_numbers = [], [], 0
+    places, resembles, words_above_numbers = [], [], 0
     for index, cell in enumerate(row[:_MOST_COLUMNS_COMPARED]):
         column = [other[index] for other in below if index < len(other) and other[index]]
         if not (cell and column):
@@ -44,7 +44,8 @@ def names_columns(row: Row, below: list[Row], expected: Collection[str] = ()) ->
         elif is_word(cell):
             words_above_numbers += 1
         elif looks_numeric(cell):
-            numbers.append(cell)
+            places.append(index)
+    numbers = [row[place] for place in places]
     words_recur = 2 * sum(resembles) > len(resembles)
     # A person may have a stray word, but only if all else speaks for a person.
     if words_above_numbers and not (sum(resembles) > 1 and len(numbers) >= words_above_numbers):
@@ -52,7 +53,9 @@ def names_columns(row: Row, below: list[Row], expected: Collection[str] = ()) ->
     # A word that also stands in its column, as in smoker and non-smoker, shows little alone.
     if words_recur and (numbers or len(resembles) > 1):
         return FirstRow(False)
-    if numbers and not _could_be_names(numbers):
+    rising_below = sum(_rise([one[p] for p in places if p < len(one)]) for one in below)
+    is_unlike = _rise(numbers) and 2 * rising_below < len(below)
+    if numbers and not (is_unlike or _could_be_names(numbers)):
         return FirstRow(False)
     if (numbers or any(resembles)) and not (len(numbers) > 1 and _counts_up(numbers)):
         doubt = f"took the first line, {listed(row)}, for a header. If not, pass `no_header`."
@@ -68,16 +71,17 @@ def _resembles(cell: str, column: list[str]) -> bool:
     return any(map(str.isdigit, cell)) and 2 * shapes[re.sub(r"\d+", "0", cell)] > len(column)
 
 
-def _could_be_names(numbers: list[str]) -> bool:
-    """Whether numbers are such as head columns: years, or three and more in even steps."""
-    if all(re.fullmatch(r"(19|20)\d\d", number) for number in numbers):
-        return len(set(numbers)) == len(numbers)
-    if not all(re.fullmatch(r"\d+(\.\d+)?", number) for number in numbers):
+def _rise(cells: list[str]) -> bool:
+    """Whether these are whole numbers in rising order, as the names of classes or sizes are."""
+    if len(cells) < 2 or not all(re.fullmatch(r"-?\d{1,18}", cell) for cell in cells):
         return False
-    values = list(map(float, numbers))
-    steps = {round(later - earlier, 9) for earlier, later in pairwise(values)}
-    is_even = len(values) > 2 and len(steps) == 1 and min(steps) > 0
-    return is_even or _counts_up(numbers) or numbers == ["1", "2"]
+    return all(int(earlier) < int(later) for earlier, later in pairwise(cells))
+
+
+def _could_be_names(numbers: list[str]) -> bool:
+    """Whether numbers are such as head columns whatever stands below: years, or 0, 1, 2."""
+    are_years = all(re.fullmatch(r"(19|20)\d\d", number) for number in numbers)
+    return (are_years and len(set(numbers)) == len(numbers)) or _counts_up(numbers)
 
 
 def _counts_up(cells: list[str]) -> bool:

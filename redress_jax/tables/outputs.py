@@ -153,11 +153,13 @@ def _read_output_table(
     # The people are known by now, and so is whether a row is one of them.
     read = partial(read_table, source, replace(options, no_header=False), name="the outputs")
     table = read(is_header=is_header)
-    # A first line "0" or "0,1" may be data or pandas's header: the number of people settles it.
+    # A first line "0", "0,1" or "name,1" may be data or a header: the number of people settles it.
     header_was_data = len(table) == len(ids) - 1 and table.columns[:2] == ["0", "1"]
-    data_was_header = len(table) == len(ids) + 1 and table.columns == ["1"]
+    first = str(table.cells[table.columns[0]][0].as_py())
+    may_be_name = is_word(first) or (first == "0" and table.columns == ["1"])
+    data_was_header = len(table) == len(ids) + 1 and not table.has_header and may_be_name
     if (header_was_data or data_was_header) and table.line_word == "line":
-        return read(is_header=lambda row, _: FirstRow(data_was_header and row == ["0"]))
+        return read(is_header=lambda _row, _below: FirstRow(data_was_header))
     return table
 
 

@@ -47,7 +47,8 @@ def read_pairs(
         source = _side_by_side(name, source)
     if isinstance(source, Table) or frames.is_frame(source):
         return _list_or_matrix(read_table(source, options, name=name), ids, values)
-    return _read_array(name, frames.as_array(name, source), ids, options, values)
+    array = frames.as_array(name, source)
+    return _read_array(name, array, ids, options, values, in_rows=isinstance(source, list | tuple))
 
 
 def _read_file(
@@ -138,14 +139,20 @@ def _side_by_side(name: str, parts: list[Any] | tuple[Any, ...]) -> pd.DataFrame
 
 
 def _read_array(
-    name: str, array: np.ndarray, ids: Ids | None, options: ReadOptions, values: list[str]
+    name: str,
+    array: np.ndarray,
+    ids: Ids | None,
+    options: ReadOptions,
+    values: list[str],
+    *,
+    in_rows: bool = False,
 ) -> PairTable:
     if array.ndim == 2 and array.shape[0] == array.shape[1]:
         numbers = np.array(array.tolist()) if array.dtype == object else array
         if numbers.dtype.kind in "biuf" and _is_matrix(numbers, ids, values):
             return matrix_pairs(name, numbers, ids)
     # PyTorch Geometric's edge_index has one column per edge.
-    if array.ndim == 2 and array.shape[0] == 2 != array.shape[1] and array.dtype != object:
+    if array.ndim == 2 and array.shape[0] == 2 != array.shape[1] and not in_rows:
         is_few = array.shape[1] <= _MOST_COLUMNS_OF_FEW_PAIRS
         array = array if values and is_few else array.T
     if array.ndim == 2:

@@ -247,6 +247,7 @@ def test_an_unknown_type_is_refused_by_name(source):
 
 
 def test_arrays_of_other_libraries():
+    assert read_numbers(read_table(list(jnp.array([1, 2]))), "1").tolist() == [1, 2]
     for source in (
         jnp.array([1, 2], jnp.bfloat16),
         pa.array([1, 2]),

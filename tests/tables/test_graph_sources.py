@@ -113,6 +113,11 @@ def test_sources_and_targets(kind, count):
         read_edges((kind(sources), kind([*targets, 1])), SIX)
 
 
+def test_an_edge_index_of_names():
+    index = np.array([NAMES[:3], NAMES[1:4]], object)
+    assert read_edges(index, named(NAMES)).pairs.tolist() == [[0, 1], [1, 2], [2, 3]]
+
+
 def test_a_few_weighted_pairs_stay_pairs():
     for count in (2, 3):
         rows = [(*pair, weight) for pair, weight in LINKS.items()][:count]

@@ -68,8 +68,9 @@ def test_a_first_row_like_the_others_is_a_person(content):
         "name,2019,2020\nann,3,4\nbo,1,2\n",
         "name,0,1,2\nann,3,4,5\nbo,1,2,3\n",
         "smoker,trade\nsmoker,smith\nnon-smoker,baker\n",
+        "name,5,10,20\nann,30,1,4\nbo,2,7,5\n",
         "q1,q2\nyes,no\nno,no\n",
-        "name,400,410,420\nann,3,4,5\nbo,1,2,3\n",
+        "name,400,410,420\nann,3,1,5\nbo,4,2,3\n",
     ],
 )
 def test_a_header_may_hold_numbers_and_values(content):
@@ -86,7 +87,8 @@ def test_a_doubt_is_told_and_can_be_settled_both_ways():
 def test_outputs_keep_their_header_beside_nodes_without_one():
     reading = ReadOptions(no_header=True)
     ids = read_people(saved("ann,30\nbo,41\ncy,25\n"), Columns(id="1"), reading).ids
-    for content in ("1,score\ncy,2\nann,0\nbo,1\n", "cy,2\nann,0\nbo,1\n", "ann,0\ncy,2\nbo,1\n"):
+    rows = "cy,2\nann,0\nbo,1\n"
+    for content in (f"1,score\n{rows}", f"who,7\n{rows}", rows, "ann,0\ncy,2\nbo,1\n"):
         outputs = read_outputs(saved(content, "scores.csv"), ids, reading, exclude=["2"])
         assert outputs.values.tolist() == [[0], [1], [2]]
 
