@@ -28,7 +28,7 @@ def measure(data: PreparedDataset, backbone: str, method: str, seed: int) -> Rec
     assert labels is not None
     absent, present = np.split(np.random.default_rng(seed).permutation(data.size), [data.size // 5])
     graph = adjacency[present][:, present]
-    options = {"backbone": backbone, "method": method, "seed": seed}
+    options: Record = {"backbone": backbone, "method": method, "seed": seed}
     model = rj.train(features[present], graph, label=labels[present], **options)
     chances = rj.predict(model, features, adjacency).filter(like="probability").to_numpy()
     oracle, classes = data.prepared_oracle("raw-cosine", 10), chances.argmax(axis=1)

@@ -2,8 +2,10 @@
 
 import inspect
 import pkgutil
+import re
 import sys
 from collections.abc import Collection
+from contextlib import suppress
 from typing import Any
 
 from redress_jax.errors import InputError
@@ -40,3 +42,12 @@ def check_arguments(keyword: str, function: Any, *names: str) -> None:
         raise InputError(
             f"Your `{keyword}` is called with ({', '.join(names)}), but cannot take that: {error}."
         ) from error
+
+
+def describe_part(part: Any) -> str:
+    """Its fields and, where Python has it, its source, but no address: the same in every run."""
+    part = choose_part("part", part, ())[1]
+    source = ""
+    with suppress(OSError, TypeError):
+        source = inspect.getsource(part if inspect.isfunction(part) else type(part))
+    return re.sub(r" at 0x[0-9a-fA-F]+", "", repr(part)) + source

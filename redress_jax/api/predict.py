@@ -65,7 +65,8 @@ def predict(
     if isinstance(model, TrainResult):
         stored, model_files = model.model, []
     elif isinstance(model, str | os.PathLike):
-        stored = load_model(folder := Path(model), backbone)
+        levels = {name: task.level for name, task in TASKS.items()}
+        stored = load_model(folder := Path(model), levels, backbone)
         model_files = [folder / MANIFEST, *folder.glob("*.safetensors")]
     else:
         raise InputError("`model` must be a model folder, or what `train` returned.")
@@ -120,11 +121,14 @@ def _apply_model(
             notices.append("The edges were not used: the model was trained without `edges`.")
     assert ids is not None
     wanted = None if pairs is None else read_edges(pairs, ids, reading, name="the pairs")
-    outputs = model.outputs(ids, features, adjacency, activity)
+    view = model.view(ids, features, adjacency, activity)
+    outputs = model.outputs(features, view)
+    if model.people is not None and (alone := int((np.diff(view.averaging.indptr) == 0).sum())):
+        notices.append(f"{alone:,} of these people have no peer among those stored with the model.")
     if wanted is None:
         return predictions_frame(model, ids, outputs), notices
     source, target = ids.values[wanted.pairs.T]
-    scores = expit(link_scores(outputs, wanted.pairs))
+    scores = expit(link_scores(outputs, wanted.pairs) + model.calibration.offset)
     if recipe.edge_time is not None:
         # Training never met anybody without a recent edge.
         is_unseen = (np.diff(adjacency.indptr)[wanted.pairs] == 0).any(axis=1)

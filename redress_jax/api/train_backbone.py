@@ -9,6 +9,7 @@ from redress_jax.inputs.people import People
 from redress_jax.inputs.similarity import Similarity
 from redress_jax.models.coordinates import MAX_ORACLE_COLUMNS
 from redress_jax.models.network import Network, choose_network
+from redress_jax.models.peer import PeerClassifier
 
 # It finds everybody's peers exactly, or holds hundreds of coordinates for each.
 MAX_PEER_PEOPLE = 200_000
@@ -26,6 +27,12 @@ def network_for(backbone: Any, task: Task, people: People, similarity: Similarit
     if network.name == "peer" and not is_known:
         raise InputError(
             "`backbone='peer'` applies the oracle to newcomers, so it needs cosine or jaccard."
+        )
+    is_by_neighbours = isinstance(network.module, PeerClassifier) and similarity.kind == "jaccard"
+    if is_by_neighbours and people.ids.column is None:
+        raise InputError(
+            "Under Jaccard, `backbone='peer'` finds a newcomer's neighbours among stored people "
+            "by id, and row numbers would match strangers. Pass a table of people with `id`."
         )
     if network.name == "peer" and len(people) > MAX_PEER_PEOPLE:
         raise InputError(

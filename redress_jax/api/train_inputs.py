@@ -17,7 +17,7 @@ from redress_jax.tasks import TASKS
 
 
 def task_type(label: Any) -> type[Task]:
-    return TASKS["link" if label is None else "node"]
+    return next(task for task in TASKS.values() if task.serves(label))
 
 
 def read_training_people(keywords: Mapping[str, Any], choice: OracleChoice) -> People:

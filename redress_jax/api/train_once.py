@@ -82,7 +82,7 @@ def train_once(
     def make_key() -> str:
         labels = people.labels and people.labels.codes
         arrays = jax.tree.leaves((problem, scope, task.split(), labels))
-        return fingerprint(settings, network.to_json(), *map(np.asarray, arrays))
+        return fingerprint(options.identity(network), *map(np.asarray, arrays))
 
     like = first_fit(problem, method, options.seed).state
     with resumable(folder, make_key, like) as (saved, keep):
@@ -95,7 +95,10 @@ def train_once(
         if model.people is not None:
             logits = network.stored_logits(fitted.params, problem.inputs)
             model = replace(model, people=replace(model.people, logits=logits))
-        outputs = model.outputs(people.ids, people.features, adjacency)
+        whole = model.view(people.ids, people.features, adjacency)
+        if visible is adjacency:  # Everybody's peers are known already.
+            whole = replace(whole, find_averaging=lambda: view.averaging)
+        outputs = model.outputs(people.features, whole)
         page = training_page(settings, f" and tested on {task.tested_on}")
         statement, report = _report(
             inputs, problem, view, fitted, options, page, keywords["favourable"]
@@ -130,6 +133,7 @@ def make_train_inputs(people: People, choice: OracleChoice, options: TrainOption
         notice += f"; {alone:,} people have none." if alone else "."
     if choice.reads == "edges" and (visible := task.visible(adjacency)) is not adjacency:
         scope, notices = _scope(build_similarity(people, choice, visible).oracle, options.k)
+        similarity = replace(similarity, oracle=_scope(similarity.oracle, options.k)[0].oracle)
     else:
         scope, notices = _scope(similarity.oracle, options.k)
         similarity = replace(similarity, oracle=scope.oracle)
@@ -172,7 +176,7 @@ def _report(
     assert fitted.vanilla is not None
     task, budget = inputs.task, options.max_utility_drop
     fair, vanilla = (
-        task.calibration(outputs) * outputs
+        task.calibration(outputs).factor * outputs
         for outputs in map(problem.outputs, (fitted.params, fitted.vanilla.params))
     )
     models, warnings, rows = [fair], resolution_warnings(fitted.error, budget), None
@@ -183,10 +187,11 @@ def _report(
         statement, models = spell(trade_off.statement()), [fair, vanilla]
         section = Section("What training chose", [statement], png(trade_off.plot()))
         page = replace(page, sections=[section])
+    tested = replace(inputs.scope, oracle=inputs.similarity.oracle)
     # Without labels of two classes among the test people there is nothing to compare.
     with suppress(InputError):
         if inputs.scope.size <= terms.MAX_FULL_BATCH:  # They need everybody's peers.
-            rows = beside_alternatives(task, inputs.scope, view, fair, vanilla, budget)
+            rows = beside_alternatives(task, tested, view, fair, vanilla, budget)
     if rows is not None:
         warnings += alternative_warnings(rows, task.measure, budget / 100)
         page = replace(page, sections=[*page.sections, alternatives_section(rows, task.measure)])

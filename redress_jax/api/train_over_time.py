@@ -48,19 +48,21 @@ def train_over_time(
     network = network_for(options.backbone, task, people, last.similarity)
     walk, settings = Walk(graph, network, tick), options.to_json(network.name)
 
+    problem, method = walk.set_up(last)
+
     def stored(params: Any) -> StoredModel:
+        calibration = task.suiting(network.name).calibration(problem.outputs(params))
         params = carried_over(params, last.people, last.people, is_padded=False)
-        return StoredModel(task.name, task.classes, network, params, preprocessing)
+        return StoredModel(task.name, task.classes, network, params, preprocessing, calibration)
 
     def last_outputs(model: StoredModel) -> np.ndarray:
-        return model.outputs(
-            last.people.ids, last.people.features, last.stage.adjacency, last.stage.activity
-        )
+        stage, (ids, features) = last.stage, (last.people.ids, last.people.features)
+        return model.outputs(features, model.view(ids, features, stage.adjacency, stage.activity))
 
-    like = first_fit(*walk.set_up(last), options.seed).state
+    like = first_fit(problem, method, options.seed).state
     last_outputs(stored(like.params))  # Refuses now a module whose weights cannot be carried over.
     announce_training(people, keywords, settings)
-    with resumable(folder, lambda: _key(inputs, settings), like) as (saved, keep):
+    with resumable(folder, lambda: _key(inputs, options.identity(network)), like) as (saved, keep):
         fitted, records = walk.run(saved, keep)
         assert fitted.vanilla is not None and people.edges is not None
         model, vanilla = stored(fitted.params), stored(fitted.vanilla.params)
@@ -83,7 +85,8 @@ def train_over_time(
         )
         recent = graphs.recent_edges(people.edges, preprocessing)
         adjacency, activity = graphs.given_graph(recent), graphs.activity_of(recent)
-        outputs = model.outputs(people.ids, people.features, adjacency, activity)
+        view = model.view(people.ids, people.features, adjacency, activity)
+        outputs = model.outputs(people.features, view)
         return finish_training(
             model,
             fitted._replace(vanilla=fitted.vanilla._replace(params=vanilla.params)),
@@ -95,9 +98,9 @@ def train_over_time(
         )
 
 
-def _key(inputs: TimeInputs, settings: dict[str, Any]) -> str:
+def _key(inputs: TimeInputs, identity: str) -> str:
     """A hash of all that the walk depends on."""
     people, graph, last, _ = inputs
     features = vars(people.features) if sp.issparse(people.features) else people.features
     arrays = jax.tree.leaves((graph.events, graph.snapshots, features, last.similarity.oracle))
-    return fingerprint(settings, pd.util.hash_array(people.ids.values), *map(np.asarray, arrays))
+    return fingerprint(identity, pd.util.hash_array(people.ids.values), *map(np.asarray, arrays))

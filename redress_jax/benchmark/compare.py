@@ -11,7 +11,7 @@ from redress_jax import progress
 from redress_jax.benchmark.datasets import load_dataset
 from redress_jax.benchmark.folder import RunFolder
 from redress_jax.benchmark.graph_files import Dataset
-from redress_jax.benchmark.jobs import method_name, run_job
+from redress_jax.benchmark.jobs import check_method, method_name, run_job
 from redress_jax.benchmark.options import RunOptions
 from redress_jax.benchmark.paper import Cell
 from redress_jax.benchmark.protocol import PreparedDataset, Trial
@@ -79,6 +79,8 @@ def compare(
     for number in seeds:
         trainer = Trainer(Trial(prepared, number, options.utility), backbone, options.cell.oracle)
         if not results:
+            for name in methods:
+                check_method(name, trainer)
             progress.tell(*_notices(trainer.trial, options))
         for name, each in methods.items():
             title = f"{options.cell} {name}, seed {number}"

@@ -14,7 +14,6 @@ from jax import Array
 
 from redress_jax.benchmark.options import RunOptions
 from redress_jax.benchmark.trainer import Trained, Trainer
-from redress_jax.errors import InputError
 from redress_jax.files.cache import cached_array, fingerprint
 from redress_jax.fit.baselines import peer_graph
 from redress_jax.fit.loop import Control, Phase, fit
@@ -23,7 +22,7 @@ from redress_jax.fit.step import Objective, Problem
 from redress_jax.fit.terms import ANCHORS, RedressTerm
 from redress_jax.models.backbones import Backbone
 from redress_jax.models.graph import propagate
-from redress_jax.models.network import EMBEDDING_WIDTH, Network, OwnNetwork, choose_network
+from redress_jax.models.network import EMBEDDING_WIDTH, Network, choose_network
 from redress_jax.tasks.link_loss import LinkLoss
 
 HINT_WIDTH, HINT_EPOCHS, HIDDEN = 256, 200, 128
@@ -71,8 +70,6 @@ def with_redress(trainer: Trainer, goal: Goal, options: RunOptions) -> Trained:
 
 def _hinted_problem(trainer: Trainer, goal: Goal) -> tuple[Problem, float]:
     task, started = trainer.task, time.perf_counter()
-    if isinstance(trainer.network, OwnNetwork) or trainer.network.name == "peer":
-        raise InputError("GFairHint takes a built-in `backbone` other than peer.")
     inner = choose_network(trainer.network.name, task.level, EMBEDDING_WIDTH).module
     network = Network("gfairhint", Hinted(inner, task.width or EMBEDDING_WIDTH))
     hint = jax.device_put(_hint(trainer, goal))

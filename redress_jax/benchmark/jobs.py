@@ -11,6 +11,7 @@ from redress_jax.errors import InputError
 from redress_jax.fit.loop import Fit
 from redress_jax.fit.methods import METHODS, Goal, choose_method, within_budget
 from redress_jax.fit.terms import ANCHORS, MAX_FULL_BATCH, RedressTerm
+from redress_jax.models.network import OwnNetwork
 from redress_jax.own_parts import choose_part
 from redress_jax.tasks import TASKS
 
@@ -34,8 +35,20 @@ class JobResult(NamedTuple):
 
 
 def method_name(method: Any) -> str:
+    """A user's own never gets the name of a built-in one."""
     name, own = choose_part("method", method, [*METHODS, *BASELINES, *ALTERNATIVES])
-    return name if own is None else choose_method(method)[0]
+    if own is not None:
+        choose_method(method)
+    return name
+
+
+def check_method(name: str, trainer: Trainer) -> None:
+    """Refuse now what would fail only after other methods had trained."""
+    if name in ALTERNATIVES and name not in trainer.task.simple_alternatives:
+        raise InputError(f"The method {name} does not serve the {trainer.task.name} task.")
+    is_special = isinstance(trainer.network, OwnNetwork) or trainer.network.name == "peer"
+    if name.startswith("gfairhint") and name in BASELINES and is_special:
+        raise InputError("GFairHint takes a built-in `backbone` other than peer.")
 
 
 def run_job(trainer: Trainer, method: Any, options: RunOptions) -> JobResult:
@@ -47,10 +60,10 @@ def run_job(trainer: Trainer, method: Any, options: RunOptions) -> JobResult:
     fair_nodes = "all" if goal.scope.nodes is None else fair_nodes
     result = {"method": name, "seed": trainer.trial.seed, "fair_nodes": fair_nodes}
     if name in ALTERNATIVES:
-        if name not in trainer.task.simple_alternatives:
-            raise InputError(f"The method {name} does not serve the {trainer.task.name} task.")
-        figures, outputs = _alternatives(trainer, goal)[name]
-        return JobResult(result | figures, outputs)
+        if name not in (found := _alternatives(trainer, options)):
+            raise InputError(f"The oracle has too many features for the method {name}.")
+        figures, outputs = found[name]
+        return JobResult(result | figures | {"fair_nodes": "none"}, outputs)
     if name in BASELINES:
         trained = BASELINES[name](trainer, goal, options)
     elif not options.recall:
@@ -61,16 +74,17 @@ def run_job(trainer: Trainer, method: Any, options: RunOptions) -> JobResult:
     if name in ("vanilla", "early-stopped"):
         result["fair_nodes"], preparing = "none", 0
     result |= trainer.result(trained._replace(seconds=trained.seconds + preparing))
-    if not (is_scheduled or name in BASELINES) and goal.scope.size <= MAX_FULL_BATCH:
-        result["alternatives"] = {k: v[0] for k, v in _alternatives(trainer, goal).items()}
+    if not (is_scheduled or name in BASELINES) and trainer.trial.data.size <= MAX_FULL_BATCH:
+        result["alternatives"] = {k: v[0] for k, v in _alternatives(trainer, options).items()}
     return JobResult(result, trained.outputs, trained.fit)
 
 
-def _alternatives(trainer: Trainer, goal: Goal) -> dict[str, tuple[dict[str, Any], Any]]:
+def _alternatives(trainer: Trainer, options: RunOptions) -> dict[str, tuple[dict[str, Any], Any]]:
     """The figures and outputs of each. Those that need no model are shared by all backbones."""
     trial, task, started = trainer.trial, trainer.task, time.perf_counter()
+    goal = trainer.goal(options, "all", is_scheduled=False)  # They act when predicting, on anybody.
     backbone = trainer.network if task.alternatives_need_vanilla else None
-    key = (trainer.oracle, backbone, goal.scope.size, goal.scope.k, goal.max_utility_drop)
+    key = (trainer.oracle, backbone, goal.scope.k, goal.max_utility_drop)
     if key not in trial.alternatives:
         vanilla = backbone and trainer.train(within_budget(goal, None)).outputs
         view = trial.view(trainer.oracle)

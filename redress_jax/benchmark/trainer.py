@@ -10,6 +10,7 @@ import numpy as np
 from redress_jax.benchmark.options import RunOptions
 from redress_jax.benchmark.protocol import Trial
 from redress_jax.core.gains import METRICS, PAPER_ERR
+from redress_jax.errors import InputError
 from redress_jax.fit.loop import Fit, Method, fit
 from redress_jax.fit.methods import Goal, rate_for
 from redress_jax.fit.scoring import fairness_figures, is_rankable
@@ -30,6 +31,8 @@ class Trainer:
     def __init__(self, trial: Trial, backbone: Any, oracle: str) -> None:
         self.network = choose_network(backbone, trial.task.level, trial.task.width)
         self.trial, self.oracle, self.task = trial, oracle, trial.task.suiting(self.network.name)
+        if self.network.name == "peer" and self.task.level == "link" and oracle == "custom":
+            raise InputError("For links, `backbone='peer'` needs the oracle cosine or jaccard.")
         self.is_variational = self.network.name == "gae"
         if self.is_variational:  # The authors halve its link loss.
             self.task = replace(self.task, loss_scale=0.5)  # type: ignore[type-var]

@@ -77,7 +77,7 @@ class Steered(Control):
         }
         check = Check(fit.checks[-1].epoch + epochs, self.gamma(fit), **figures)
         if self.accepts and check.fairness > fit.chosen.fairness and not self.accepts(outputs):
-            figures["fairness"] = -np.inf
+            figures["fairness"], check = -np.inf, check._replace(refused=True)
         steering = _update(self.steering, fit.steering, fit.state.params, **figures)
         return fit._replace(steering=steering, checks=(*fit.checks, check))
 

@@ -119,7 +119,15 @@ def choose_method(method: Any) -> tuple[str, Callable[[Goal], Method]]:
     if own is None:
         return name, METHODS[name]
     check_arguments("method", own, "outputs", "oracle", "key")
-    return name, lambda goal: within_budget(goal, OwnTerm(goal.scope, own))
+
+    def steered(goal: Goal) -> Method:
+        term, size = OwnTerm(goal.scope, own), goal.scope.size
+        if goal.task.width:  # Refuse a loss of the wrong shape before the vanilla epochs.
+            outputs = jax.ShapeDtypeStruct((size, goal.task.width), np.float32)
+            jax.eval_shape(OwnTerm.__call__, term, outputs, jax.random.key(0))
+        return within_budget(goal, term)
+
+    return name, steered
 
 
 def on_schedule(goal: Goal, term: Loss | None) -> Method:

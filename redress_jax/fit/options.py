@@ -10,6 +10,8 @@ from redress_jax.fit.methods import Goal, choose_method
 from redress_jax.fit.task import Task
 from redress_jax.fit.terms import Scope
 from redress_jax.fit.utility import UTILITIES
+from redress_jax.models.network import Network, OwnNetwork
+from redress_jax.own_parts import describe_part
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,12 @@ class TrainOptions:
 
     def method_for(self, task: Task, scope: Scope, **goal: Any) -> Method:
         return choose_method(self.method)[1](Goal(task, scope, self.max_utility_drop, **goal))
+
+    def identity(self, network: Network) -> str:
+        """Changes if the settings do, or the fields or source of a user's own parts."""
+        own = [self.method] * (not isinstance(self.method, str) or ":" in self.method)
+        own += [network.module] * isinstance(network, OwnNetwork)
+        return repr([self.to_json(network.name), network.to_json(), *map(describe_part, own)])
 
     def to_json(self, backbone_name: str) -> dict[str, Any]:
         return vars(self) | {"method": self.method_name, "backbone": backbone_name}

@@ -12,6 +12,7 @@ from redress_jax.fit.step import Loss
 from redress_jax.fit.terms import Judge, Scope
 from redress_jax.fit.utility import Utility
 from redress_jax.models.oracle_view import OracleView
+from redress_jax.models.stored import Calibration
 from redress_jax.tables.labels import Categories, Split
 
 
@@ -62,6 +63,10 @@ class Task(Protocol):
         measure: str | None,
     ) -> Self:
         """The task on a benchmark graph. Any split of the nodes has these `shares`."""
+
+    @staticmethod
+    def serves(label: Any) -> bool:
+        """Whether `train` takes this task for that `label` argument."""
 
     @staticmethod
     def prediction_columns(outputs: np.ndarray, classes: Sequence[str]) -> dict[str, Any]:
@@ -115,8 +120,8 @@ class Task(Protocol):
     ) -> Sequence[Attempt]:
         """The fair epochs with this task's guards. Each runs only if none before it succeeded."""
 
-    def calibration(self, outputs: np.ndarray) -> float:
-        """The factor on `outputs` that calibrates them on validation data."""
+    def calibration(self, outputs: np.ndarray) -> Calibration:
+        """Fitted on validation data."""
 
     def figures(self, outputs: Any, scope: Scope) -> dict[str, float]:
         """Test figures of how people are really treated, which are hard to game."""

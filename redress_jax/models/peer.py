@@ -30,12 +30,14 @@ class PeerClassifier(Backbone):
     def __call__(self, graph: jraph.GraphsTuple, training: bool = False) -> Array:
         own = SAGE(self.width, name="own")(graph, training)
         (averaging, stored), share = graph.globals, self.share
+        # Somebody without a peer keeps their own logits.
+        kept = (1 - share * (averaging @ jnp.ones((averaging.shape[1], 1)))) * own
         if stored is None:
             stored = own
             for _ in range(self.rounds - 1):
-                stored = (1 - share) * own + share * (averaging @ stored)
+                stored = kept + share * (averaging @ stored)
             self.sow("intermediates", "stored", stored)
-        return (1 - share) * own + share * (averaging @ stored)
+        return kept + share * (averaging @ stored)
 
 
 class Coordinates(NamedTuple):

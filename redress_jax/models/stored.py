@@ -1,9 +1,10 @@
 """A trained model: its weights, and all that it takes to turn new files into its inputs."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -52,6 +53,11 @@ class Preprocessing:
         return with_structure(features, id_codes(ids, self.code_scale), adjacency)
 
 
+class Calibration(NamedTuple):
+    factor: float = 1.0  # on the network's outputs
+    offset: float = 0.0  # then added to a pair's logit
+
+
 @dataclass(frozen=True, eq=False)
 class StoredModel:
     task: str
@@ -59,7 +65,7 @@ class StoredModel:
     network: Network
     params: Any
     preprocessing: Preprocessing
-    calibration: float = 1.0  # the factor on the network's outputs
+    calibration: Calibration = field(default_factory=Calibration)
     people: StoredPeople | None = None
 
     def view(
@@ -70,17 +76,15 @@ class StoredModel:
         logits = people.logits if people else None
         return OracleView(adjacency, compared, averaging, logits, activity, ids)
 
-    def outputs(
-        self, ids: Ids, features: Any, adjacency: sp.csr_array, activity: np.ndarray | None = None
-    ) -> np.ndarray:
+    def outputs(self, features: Any, view: OracleView) -> np.ndarray:
         """Each person's calibrated logits, or embedding."""
-        view = self.view(ids, features, adjacency, activity)
-        features = self.preprocessing.model_features(ids, features, adjacency)
-        graph = self.network.graph(features, adjacency, view=view)
+        assert view.ids is not None
+        features = self.preprocessing.model_features(view.ids, features, view.adjacency)
+        graph = self.network.graph(features, view.adjacency, view=view)
         wanted = jax.eval_shape(self.network.init, jax.random.key(0), graph)
         if _shapes(wanted) != _shapes(self.params):
             raise InputError(f"The model's weights do not fit the backbone {self.network.name!r}.")
-        outputs = self.calibration * np.asarray(_apply(self.network, self.params, graph))
+        outputs = self.calibration.factor * np.asarray(_apply(self.network, self.params, graph))
         if not np.isfinite(outputs).all():
             raise InputError("The outputs overflow: some features are far from those in training.")
         return outputs
@@ -96,23 +100,25 @@ class StoredModel:
             "task": self.task,
             "classes": self.classes,
             "backbone": self.network.to_json(),
-            "calibration": self.calibration,
+            "calibration": self.calibration._asdict(),
             "inputs": {**vars(self.preprocessing), "encoder": encoder and encoder.to_json()},
         }
 
 
-def load_model(folder: Path, backbone: Any = None) -> StoredModel:
-    """`backbone` is the user's own module, if training had one. The folder never supplies code."""
+def load_model(folder: Path, levels: Mapping[str, str], backbone: Any = None) -> StoredModel:
+    """`backbone` is the user's own module, if training had one. The folder never supplies code.
+
+    `levels` says, by task, which backbones serve it.
+    """
     manifest, weights = model_folder.read(folder)
     try:
         task, classes, inputs = manifest["task"], tuple(manifest["classes"]), manifest["inputs"]
         encoder = inputs["encoder"] and Encoder.from_json(inputs["encoder"])
         preprocessing = Preprocessing(**{**inputs, "encoder": encoder})
-        level = "link" if task == "link" else "node"
-        network = _network(manifest["backbone"], backbone, level, len(classes))
+        network = _network(manifest["backbone"], backbone, levels[task], len(classes))
         params = unflatten_dict(weights, sep="/")
         people = StoredPeople.from_arrays(params.pop(PEOPLE)) if PEOPLE in params else None
-        calibration = float(manifest.get("calibration", 1))  # Format 1 has none.
+        calibration = Calibration(**manifest.get("calibration", {}))  # Format 1 has none.
     except InputError:
         raise
     except (KeyError, TypeError, ValueError) as error:

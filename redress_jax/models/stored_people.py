@@ -40,7 +40,7 @@ class StoredPeople:
             sizes = np.diff(adjacency.indptr), np.diff(self.rows.indptr)
         else:
             ours, theirs = _unit(sp.csr_array(oracle_features, dtype=np.float32)), _unit(self.rows)
-        if theirs.nnz > DENSE_ABOVE * np.prod(theirs.shape):
+        if not is_jaccard and theirs.nnz > DENSE_ABOVE * np.prod(theirs.shape):
             theirs = theirs.toarray()
         lists, counts = [], []
         step = max(1, BLOCK_SCORES // max(self.rows.shape))
@@ -48,7 +48,7 @@ class StoredPeople:
             block = ours[start : start + step]
             # In float64, so that the size of the block does not decide between near ties.
             if is_jaccard:
-                dots = (block @ sp.csr_array(theirs).T).toarray()
+                dots = (block @ theirs).toarray()  # The stored graph is symmetric.
                 scores = dots / np.maximum(
                     sizes[0][start : start + step, None] + sizes[1] - dots, 1
                 )

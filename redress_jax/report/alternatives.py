@@ -36,8 +36,9 @@ def alternatives_section(rows: Mapping[str, Figures], measure: str) -> Section:
     notes = ["On the test data. The alternatives' settings were chosen on validation data."]
     if "hits" in rows["fair"]:
         notes.append(
-            "Hits@50 is the share of held-out links that are among a person's 50 best-scored "
-            "candidates. Overlap is the share of their ten best that two people have in common."
+            "NDCG is of up to 512 people. Hits@50 is the share of held-out links that are among "
+            "a person's 50 best-scored candidates. Overlap is the share of their ten best that two "
+            "people have in common."
         )
     return Section("Beside the simple alternatives", notes, None, ["", *titles.values()], table)
 

@@ -24,11 +24,14 @@ class TradeOff(NamedTuple):
     def statement(self) -> str:
         vanilla, chosen = self.fit.checks[0], self.fit.chosen
         budget = f"{self.max_utility_drop:g}-point budget"
+        floor = vanilla.utility - self.max_utility_drop / 100
+        refused = [check for check in self.fit.checks if check.refused and check.utility >= floor]
+        passed_over = ""
+        if any(check.fairness > chosen.fairness for check in refused):
+            passed_over = " Others were ruled out, because decisions or recommendations got worse."
         if not chosen.epoch:
-            return (
-                f"Nothing fairer than the vanilla model fits the {budget}, so that model is kept. "
-                "A larger `max_utility_drop` may find one."
-            )
+            advice = passed_over or " A larger `max_utility_drop` may find one."
+            return f"Nothing fairer fits the {budget}, so the vanilla model is kept.{advice}"
         old, new = (
             f"{-check.fairness:.3f}" if self.is_ratio else f"{check.fairness:.1%}"
             for check in (vanilla, chosen)
@@ -36,7 +39,7 @@ class TradeOff(NamedTuple):
         return (
             f"On validation data, fair training took the {self.fairness} from {old} to {new}, and "
             f"{UTILITIES[self.utility]} from {vanilla.utility:.1%} to {chosen.utility:.1%}. That "
-            f"was the fairest model within the {budget}."
+            f"was the fairest model within the {budget}, less a margin for noise.{passed_over}"
         )
 
     def plot(self) -> Figure:
@@ -46,6 +49,8 @@ class TradeOff(NamedTuple):
         figure = Figure((6.4, 4), layout="constrained")
         axes, floor = figure.subplots(), useful[0] - self.max_utility_drop
         axes.scatter(fair[1:], useful[1:], s=16, color=plots.BLUE, alpha=0.45, label="checkpoints")
+        if refused := [place for place, check in enumerate(checks) if check.refused]:
+            axes.scatter(fair[refused], useful[refused], marker="x", color="k", label="ruled out")
         axes.axhline(floor, color=plots.GREY, ls="--", label="floor of the budget")
         axes.scatter(fair[0], useful[0], s=70, marker="s", color=plots.GREY, label="vanilla")
         axes.scatter(
@@ -54,7 +59,7 @@ class TradeOff(NamedTuple):
         sense = " (lower is fairer)" if self.is_ratio else ", % (higher is fairer)"
         utility = f"{UTILITIES[self.utility]}, %"
         axes.set(xlabel=self.fairness + sense, ylabel=utility, title="On validation data")
-        figure.legend(frameon=False, loc="outside lower center", ncols=4)
+        figure.legend(frameon=False, loc="outside lower center", ncols=3)
         plots.style_axes(axes)
         return figure
 

@@ -18,6 +18,7 @@ from redress_jax.fit.task import Attempt, Reference
 from redress_jax.fit.terms import Judge, PlusTerm, Scope, make_judge
 from redress_jax.fit.utility import Utility, accuracy, class_auc
 from redress_jax.models.oracle_view import OracleView
+from redress_jax.models.stored import Calibration
 from redress_jax.tables import limits
 from redress_jax.tables.labels import Categories, Split
 from redress_jax.tables.outputs import probability_columns
@@ -76,6 +77,10 @@ class Classes:
         return cls(labels, names, split_indices(len(labels), shares, rng, "nodes"), measure, True)
 
     @staticmethod
+    def serves(label: Any) -> bool:
+        return label is not None
+
+    @staticmethod
     def prediction_columns(outputs: np.ndarray, classes: Sequence[str]) -> dict[str, Any]:
         return probability_columns(classes, probabilities(outputs))
 
@@ -113,9 +118,9 @@ class Classes:
             raise InputError(f"Nobody in the {part} split has a label.")
         return score(outputs[nodes], self.labels[nodes])
 
-    def calibration(self, outputs: np.ndarray) -> float:
+    def calibration(self, outputs: np.ndarray) -> Calibration:
         nodes = self.parts["validation"]
-        return calibration_factor(outputs[nodes], self.labels[nodes])
+        return Calibration(calibration_factor(outputs[nodes], self.labels[nodes]))
 
     def plus_term(self, scope: Scope, metric: Metric) -> Loss:
         if self.width == 2:
@@ -175,7 +180,7 @@ class Classes:
         disagreement = make_disagreement(scope, test, len(test))(outputs)
         figures = {"disagreement": disagreement, "peer_agreement": 1 - disagreement}
         if len(labelled := test[self.labels[test] >= 0]):
-            logits = self.calibration(outputs) * outputs[labelled]
+            logits = self.calibration(outputs).factor * outputs[labelled]
             figures["log_loss"] = log_loss(logits, self.labels[labelled])
         if self.ranks_logits:
             figures["probability_ndcg"] = fairness_figures(chances.astype(np.float32), scope)[
@@ -195,7 +200,7 @@ class Classes:
         return {"smooth": vanilla}
 
     def _calibrated(self, logits: np.ndarray) -> np.ndarray:
-        return probabilities(self.calibration(logits) * logits)
+        return probabilities(self.calibration(logits).factor * logits)
 
     def outcomes(self, outputs: np.ndarray, favourable: str | None) -> Outcomes:
         return Outcomes(probabilities(outputs), "probabilities", self.classes, None, favourable)

@@ -21,6 +21,7 @@ from redress_jax.fit.utility import Utility, accuracy, auc
 from redress_jax.models.coordinates import MAX_ORACLE_COLUMNS
 from redress_jax.models.graph import pair_keys, undirected
 from redress_jax.models.oracle_view import OracleView
+from redress_jax.models.stored import Calibration
 from redress_jax.tasks import link_alternatives, recommendations
 from redress_jax.tasks.edge_ranking import EdgeRankingLoss, WithoutCommonPart
 from redress_jax.tasks.link_loss import KeptScoresLoss, LinkLoss
@@ -68,6 +69,10 @@ class Links:
         cls, labels: Any, shares: Any, adjacency: Any, rng: np.random.Generator, measure: str | None
     ) -> "Links":
         return split_links(adjacency, rng, measure or "auc")
+
+    @staticmethod
+    def serves(label: Any) -> bool:
+        return label is None
 
     @staticmethod
     def prediction_columns(outputs: np.ndarray, classes: Sequence[str]) -> dict[str, Any]:
@@ -152,8 +157,14 @@ class Links:
         kept = KeptScoresLoss(*jax.device_put((vanilla.outputs, present)))
         return [Attempt(self.loss(), term), Attempt(kept, term)]
 
-    def calibration(self, outputs: np.ndarray) -> float:
-        return 1.0
+    def calibration(self, outputs: np.ndarray) -> Calibration:
+        if not self.ranks_edges:
+            return Calibration()
+        # The loss fixed only the order of the scores. As they are, all would round to 1.
+        pairs = np.vstack([self.edges["validation"], self.non_edges["validation"]])
+        scores = recommendations.link_scores(outputs, pairs)
+        scale = 2 / (scores.std() or 1)
+        return Calibration(float(scale**0.5), float(-scale * np.median(scores)))
 
     def figures(self, outputs: Any, scope: Scope) -> dict[str, float]:
         overlaps = recommendations.partner_overlap(outputs, *peer_lists(scope), self._known)

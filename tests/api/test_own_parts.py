@@ -12,6 +12,7 @@ from flax import nnx
 
 import redress_jax as rj
 from generated_people import EDGES, FEATURES, PEOPLE
+from redress_jax import progress
 from redress_jax.cli.main import main
 
 pytestmark = pytest.mark.usefixtures("brief_training")
@@ -59,6 +60,26 @@ def test_an_own_module_is_stored_without_code_and_passed_again(tmp_path):
     ):
         with pytest.raises(rj.InputError, match=message):
             rj.predict(tmp_path, FEATURES, EDGES, backbone=backbone)
+
+
+def test_a_checkpoint_of_another_module_or_loss_is_refused(tmp_path, monkeypatch):
+    calls = []
+
+    def edited(outputs, oracle, key):
+        return outputs.var()
+
+    def interrupt(count):
+        calls.append(count)
+        if len(calls) == 2:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(progress, "count_epochs", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        train(backbone=Summing(2, [8]), method=gap, out=tmp_path)
+    edited.__name__ = "gap"
+    for backbone, method in ((Summing(2, [16]), gap), (Summing(2, [8]), edited)):
+        with pytest.raises(rj.InputError, match="other data, settings or version"):
+            train(backbone=backbone, method=method, out=tmp_path)
 
 
 PARTS = """

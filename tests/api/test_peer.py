@@ -58,13 +58,19 @@ def test_peer_needs_an_oracle_that_applies_to_newcomers():
 def test_links_by_hits_are_set_beside_the_alternatives():
     places = np.random.default_rng(0).integers(0, 300, 2400)
     edges = np.column_stack([places, (places + np.arange(2400) % 12 + 1) % 300])
-    result = rj.train(edges=edges, backbone="peer", utility="hits")
+    result = rj.train(edges=edges, utility="hits")
+    assert result.training["backbone"] == "peer"
     rows = result.report.summary["alternatives"]
     assert list(rows) == ["fair", "vanilla", "degrees", "allocation", "untrained"]
     assert rows["fair"]["hits"] == result.report.summary["utility"]["hits"] > 0.9
     assert rows["degrees"]["hits"] < 0.3 and rows["fair"]["ndcg"] > 0.9
     assert rows["fair"]["partner_overlap"] > 3 * rows["fair"]["random_partner_overlap"]
     assert "Resource allocation" in result.report.html
+    assert_allclose(rows["fair"]["ndcg"], result.report.summary["ndcg"], atol=2e-3)
+    linked, far = (
+        rj.predict(result, edges=edges, pairs=(edges + gap) % 300) for gap in (0, [0, 99])
+    )
+    assert linked.score.mean() > 0.7 and far.score.mean() < 0.4
     with pytest.raises(rj.InputError, match="`utility` must be one of accuracy, auc,"):
         rj.train(TABLE, label="band", utility="hits")
 

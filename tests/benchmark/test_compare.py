@@ -104,6 +104,14 @@ def test_gfairhint_and_smoothing_are_compared(monkeypatch):
         rj.compare(DATA, method="allocation")
 
 
+def test_a_users_loss_is_never_taken_for_the_built_in_one_of_its_name():
+    def smooth(outputs, oracle, key):
+        raise ZeroDivisionError
+
+    with pytest.raises(ZeroDivisionError):
+        rj.compare(DATA, method=smooth)
+
+
 def test_names_stay_text_in_both_tables():
     table = TextTable("50% of $", ["method", "x"], [[r"a|b_<i>\input{c}&", "1"], ["", "2 ± 3"]], [])
     assert r"| a\|b\_\<i\>\\input{c}\& | 1 |" in table.markdown()

@@ -70,7 +70,9 @@ def test_plus_passes_over_a_checkpoint_whose_peers_agree_less(setup, monkeypatch
     assert run(*setup, 40).chosen.epoch
     rising = count()
     monkeypatch.setattr(classes, "make_disagreement", lambda *_: lambda logits: next(rising))
-    assert not run(*setup, 40).chosen.epoch
+    fitted = run(*setup, 40)
+    assert not fitted.chosen.epoch
+    assert "ruled out" in TradeOff(fitted, 40, "accuracy", "NDCG").statement()
 
 
 def test_vanilla_is_kept_when_nothing_is_fairer(setup, monkeypatch):
