@@ -8,12 +8,10 @@ import numpy as np
 from redress_jax.analysis import intervals
 from redress_jax.analysis.gaps import typical_gap
 from redress_jax.analysis.group_rates import measure_rates
-from redress_jax.analysis.groupings import Grouping, check_group_count
+from redress_jax.analysis.groupings import Grouping
 from redress_jax.analysis.intervals import Estimate
 from redress_jax.analysis.like_for_like import LikeForLike
 from redress_jax.analysis.treatment import Treatment
-
-__all__ = ["GroupFigures", "check_group_count", "measure_groups"]
 
 # An adjusted gap is a disadvantage from this share of the mean gap between random people.
 NOTABLE_GAP = 0.05

@@ -1,19 +1,41 @@
-"""The people that training is about. Whatever can be refused is refused before the first search."""
+"""The people, task, graph and oracle of training. Bad input is refused before the first search."""
 
 from collections.abc import Mapping
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
-from redress_jax.analysis.groups import check_group_count
+import numpy as np
+import scipy.sparse as sp
+
+from redress_jax.analysis.groupings import check_group_count
+from redress_jax.analysis.meaning import Meaning
+from redress_jax.analysis.peers import Sampling, find_peers
+from redress_jax.analysis.spreading import prepare_spread, searched_spread
 from redress_jax.checks import check_choice
+from redress_jax.core.oracles import Oracle, node_count
 from redress_jax.errors import InputError
+from redress_jax.fit import terms
+from redress_jax.fit.options import TrainOptions
 from redress_jax.fit.task import Task
 from redress_jax.inputs import graphs
 from redress_jax.inputs.people import Columns, People, people_of_edges, read_people
-from redress_jax.inputs.similarity import OracleChoice
+from redress_jax.inputs.similarity import OracleChoice, Similarity, build_similarity
 from redress_jax.keywords import gather
 from redress_jax.models.network import choose_network
 from redress_jax.tables.table import ReadOptions
 from redress_jax.tasks import TASKS
+
+# With fewer people who have a peer, a batch of anchors may hold none.
+LEAST_SHARE_WITH_PEERS = 0.02
+PEER_SAMPLE = 2048
+
+
+class TrainInputs(NamedTuple):
+    people: People  # with features and all notices
+    task: Task
+    adjacency: sp.csr_array  # the whole graph, held-out edges included
+    similarity: Similarity  # for the report
+    scope: terms.Scope  # for training; it knows no held-out edge
 
 
 def task_type(label: Any) -> type[Task]:
@@ -32,8 +54,54 @@ def read_training_people(keywords: Mapping[str, Any], choice: OracleChoice) -> P
     else:
         people = read_people(nodes, columns, reading)
     graphs.check_size(len(people), has_edges=edges is not None)
-    _check_roles(people, keywords["favourable"])
+    _check_roles(people, gather(Meaning, keywords))
     return people if nodes is None or edges is None else people.with_edges(edges, **edge_columns)
+
+
+def make_train_inputs(people: People, choice: OracleChoice, options: TrainOptions) -> TrainInputs:
+    kind, rng = task_type(people.labels), np.random.default_rng(options.seed)
+    given = None if people.edges is None else graphs.given_graph(people.edges)
+    task, notices = kind.of_people(people.labels, people.split, given, rng, options.utility)
+    people = people.noting(notices)
+    people = people.with_any_features() if people.labels is None else people.with_features()
+    if people.features is not None:
+        graphs.check_features(people.features)
+    choice = choice.suiting(people)
+    similarity = build_similarity(people, choice, given)
+
+    if given is None:
+        adjacency, notice = graphs.neighbour_graph(people.features, graphs.NEIGHBOURS)
+    else:
+        adjacency, alone = given, np.count_nonzero(np.diff(given.indptr) == 0)
+        notice = f"The graph has {adjacency.nnz // 2:,} undirected edges"
+        notice += f"; {alone:,} people have none." if alone else "."
+    if choice.reads == "edges" and (visible := task.visible(adjacency)) is not adjacency:
+        scope, notices = _scope(build_similarity(people, choice, visible).oracle, options.k)
+        similarity = replace(similarity, oracle=_scope(similarity.oracle, options.k)[0].oracle)
+    else:
+        scope, notices = _scope(similarity.oracle, options.k)
+        similarity = replace(similarity, oracle=scope.oracle)
+    if scope.length < options.k:
+        notices.append(f"There are only {scope.length} others to rank, so k is {scope.length}.")
+    people = people.noting([notice, *similarity.notices, *notices])
+    return TrainInputs(people, task, adjacency, similarity, scope)
+
+
+def _scope(oracle: Oracle, k: int) -> tuple[terms.Scope, list[str]]:
+    """Fairness among everybody, and notices. An oracle that gives too few peers is refused."""
+    if node_count(oracle) <= terms.MAX_FULL_BATCH:
+        return terms.Scope(prepare_spread(oracle, k), k=k), []
+    share = find_peers(oracle, Sampling(k, PEER_SAMPLE)).has_peer.mean()
+    if share < LEAST_SHARE_WITH_PEERS:
+        raise InputError(
+            f"Only {share:.1%} of people have a peer under this oracle. Above "
+            f"{terms.MAX_FULL_BATCH:,} people, training needs {LEAST_SHARE_WITH_PEERS:.0%}."
+        )
+    notice = (
+        f"There are more than {terms.MAX_FULL_BATCH:,} people, so each step measures fairness on "
+        "random anchors: a batch of people, each compared with everybody."
+    )
+    return terms.Scope(searched_spread(oracle), k=k), [notice]
 
 
 def _check_options(keywords: Mapping[str, Any], columns: Columns) -> None:
@@ -60,10 +128,10 @@ def _check_without_nodes(columns: Columns, choice: OracleChoice) -> None:
         raise InputError("An `oracle` object needs `nodes`, to say who each of its rows is.")
 
 
-def _check_roles(people: People, favourable: str | None) -> None:
+def _check_roles(people: People, meaning: Meaning) -> None:
     if people.groups is not None:
         check_group_count(len(people.groups.names))
-    if favourable not in (None, "high", "low"):
-        raise InputError(f"`favourable` is 'high' or 'low', not {favourable!r}.")
-    if favourable and (people.labels is None or len(people.labels.names) != 2):
-        raise InputError("`favourable` needs a `label` with two classes.")
+    classes = people.labels.names if people.labels else ()
+    if len(classes) != 2 and (given := [k for k, v in vars(meaning).items() if v is not None]):
+        raise InputError(f"`{given[0]}` needs a `label` with two classes.")
+    meaning.positive_among(classes)

@@ -13,7 +13,7 @@ import scipy.sparse as sp
 
 from redress_jax.analysis.outcomes import Outcomes, UtilityFigures
 from redress_jax.analysis.peers import Sampling
-from redress_jax.api.audit import audit_people
+from redress_jax.api.audit_people import audit_people
 from redress_jax.api.predict import predictions_frame
 from redress_jax.api.train_backbone import network_for
 from redress_jax.api.train_report import announce_training, finish_training, training_page

@@ -15,7 +15,7 @@ from redress_jax.tables.writing import write_table
 
 @dataclass(frozen=True, eq=False)
 class TrainResult:
-    """What `train` returns. Printing it gives `text`.
+    """What `train` returns. Printing it gives `text`, and a notebook shows the report.
 
     Attributes:
       params: the Flax parameters of the model that was kept.
@@ -51,3 +51,6 @@ class TrainResult:
 
     def __repr__(self) -> str:
         return self.text
+
+    def _repr_html_(self) -> str:
+        return self.report._repr_html_()

@@ -6,21 +6,32 @@ import redress_jax as rj
 from redress_jax.cli.console import say, show_notices
 from redress_jax.cli.declare import with_flags
 from redress_jax.cli.flags import files, fitting, people
+from redress_jax.cli.gate import take_gate
 from redress_jax.cli.reporter import reporting
 from redress_jax.errors import InputError
 
 
 @with_flags(
-    *("nodes", "edges", "edge_weight", "favourable", people.COLUMNS, people.SIMILARITY),
+    *(
+        "nodes",
+        "edges",
+        "edge_weight",
+        "fail_on",
+        people.MEANING,
+        people.COLUMNS,
+        people.SIMILARITY,
+    ),
     *(fitting.METHOD, fitting.TIME, files.READING, fitting.HOSTS),
     required=["out"],
-    without=["max_change"],
+    without=["max_change", "output_columns"],
     out="The folder for the model and its report.",
 )
 def train(coordinator: str = "", processes: int = 1, process_id: int = 0, **keywords: Any) -> None:
     """Train a fair model on your own files: to predict --label, or without it, links."""
     from redress_jax.fit import checkpoints, devices
 
+    # The report compares with vanilla, and has a utility of its own.
+    gate = take_gate(keywords, "label", *["before"] * (keywords.get("method") != "vanilla"))
     if coordinator:
         devices.join(coordinator, processes, process_id)
     elif processes != 1 or process_id:
@@ -35,6 +46,7 @@ def train(coordinator: str = "", processes: int = 1, process_id: int = 0, **keyw
         raise
     if devices.is_leader():
         say(f"\n{result}\n\nWrote the model to {out}. Its report is {out / 'report.html'}.")
+    gate(result.report.summary)
 
 
 @with_flags(

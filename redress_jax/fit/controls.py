@@ -75,7 +75,7 @@ class Steered(Control):
             "fairness": self.judge(outputs),
             "error": utility.error_against(self.utility(self.vanilla_outputs)),
         }
-        check = Check(fit.checks[-1].epoch + epochs, self.gamma(fit), **figures)
+        check = Check(fit.checks[-1].epoch + epochs, self.gamma(fit), **figures, refused=False)
         if self.accepts and check.fairness > fit.chosen.fairness and not self.accepts(outputs):
             figures["fairness"], check = -np.inf, check._replace(refused=True)
         steering = _update(self.steering, fit.steering, fit.state.params, **figures)

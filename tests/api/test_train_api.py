@@ -6,8 +6,7 @@ from scipy.special import expit
 
 import redress_jax as rj
 from generated_people import COLUMNS, EDGES, FEATURES, PEOPLE, ROLES, SIGNAL, SIZE
-from redress_jax.api.train_inputs import read_training_people
-from redress_jax.api.train_once import make_train_inputs
+from redress_jax.api.train_inputs import make_train_inputs, read_training_people
 from redress_jax.fit import terms
 from redress_jax.fit.options import TrainOptions
 from redress_jax.inputs import graphs
@@ -271,3 +270,17 @@ def test_an_edge_of_weight_zero_is_no_neighbour_for_the_oracle():
     expected = inputs(edges=NAMED_EDGES[1::2], oracle="jaccard")
     blocks = (each.similarity.oracle.similarity(everyone, everyone) for each in (found, expected))
     np.testing.assert_array_equal(*blocks)
+
+
+def test_training_spreads_tied_peers_and_reports_on_the_chosen_class_and_every_group():
+    tied = PEOPLE.assign(
+        **{name: np.sign(PEOPLE[name]) for name in COLUMNS}, shift=["a", "b"] * 150
+    )
+    roles = ROLES | {"group": ["region", "shift"]}
+    scope = inputs(tied, oracle="distance", **roles).scope
+    assert len(np.unique(scope.oracle.peers(10)[0])) > 0.95 * SIZE
+    result = rj.train(tied, NAMED_EDGES, oracle="distance", min_similarity=0.7, positive=0, **roles)
+    summary = result.report.summary
+    assert (summary["outputs"]["positive"], summary["oracle"]["kind"]) == ("0", "distance")
+    assert {group["column"] for group in summary["groups"]} == {"region", "shift", "region & shift"}
+    assert summary["utility"]["auc"] > 0.5
