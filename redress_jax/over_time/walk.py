@@ -23,7 +23,7 @@ from redress_jax.over_time.inputs import StageInputs, TimedGraph
 from redress_jax.over_time.padding import carried_over, padded_problem, padded_scope, padded_task
 from redress_jax.over_time.stages import Capacity, Stage
 from redress_jax.tables.dates import name_time
-from redress_jax.tasks.link_alternatives import degrees
+from redress_jax.tasks.link_alternatives import degree_product
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,7 +110,7 @@ def _figures(
         ndcg = _mean_ndcg(outputs, scope, len(stage.people))
         figures[name] = {**tested(outputs), "ndcg": ndcg}
     # A yardstick that needs no model, and is hard to beat.
-    figures["degrees"] = tested(degrees(stage.adjacency))
+    figures["degrees"] = tested(degree_product(stage.adjacency))
     return figures
 
 

@@ -13,8 +13,7 @@ POWERS, COMMON_PARTS = (0.05, 0.25, 0.5), (0.0, 0.7, 2.0)
 GRAPH_RANK, GRAPH_LENGTHS = 32, (1.0, 0.9, 0.8, 0.7, 0.6, 0.5, 0.4)
 
 
-def degrees(adjacency: sp.csr_array) -> np.ndarray:
-    """The product of the degrees."""
+def degree_product(adjacency: sp.csr_array) -> np.ndarray:
     return np.diff(adjacency.indptr).astype(np.float64)[:, None]
 
 

@@ -178,7 +178,7 @@ class Links:
             return self.utility(embeddings, "validation").value
 
         found = {
-            "degrees": link_alternatives.degrees(self.adjacency),
+            "degrees": link_alternatives.degree_product(self.adjacency),
             "allocation": link_alternatives.allocation(self.adjacency),
         }
         if view.features is not None and view.features.shape[1] > MAX_ORACLE_COLUMNS:

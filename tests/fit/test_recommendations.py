@@ -22,7 +22,7 @@ def candidates(node):
     return [other for other in range(SIZE) if other != node and not KNOWN[node, other]]
 
 
-@pytest.mark.parametrize("kind", ["dense", "degrees", "allocation"])
+@pytest.mark.parametrize("kind", ["dense", "degree_product", "allocation"])
 def test_hits_is_the_chance_of_being_listed_when_ties_are_drawn_by_lot(kind, monkeypatch):
     monkeypatch.setattr(recommendations, "BLOCK_SCORES", 7 * SIZE)
     make = getattr(link_alternatives, kind, lambda _: RNG.normal(size=(SIZE, 4)))

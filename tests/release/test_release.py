@@ -37,8 +37,8 @@ def test_every_flag_remains_and_no_other_is_required(command):
 
 
 def without_places(keys):
-    """How long a list is depends on the data."""
-    return {re.sub(r"/\d+\b", "/*", key) for key in keys}
+    """How long a list is depends on the data, and that of changed classes may be empty."""
+    return {re.sub(r"/\d+\b", "/*", key) for key in keys if "/moves/" not in key}
 
 
 @pytest.mark.parametrize("case", RELEASE["cases"])
