@@ -52,6 +52,7 @@ def render_page(
     findings: Findings, roster: Roster, options: PageOptions, asked: Sequence[Case] = ()
 ) -> str:
     after, write = findings.after, verdict.formatter(findings.after)
+    is_tainted = after.disadvantaged and findings.change_level == "fairer"
     return _template().render(
         page=options,
         version=__version__,
@@ -59,7 +60,7 @@ def render_page(
         tone="flagged-group" if headline.alarms(findings) else after.level or "none",
         answers=answers(findings, options.before_name),
         change=verdict.change_statement(findings, options.before_name),
-        change_tone="unclear" if after.disadvantaged else findings.change_level,
+        change_tone="unclear" if is_tainted else findings.change_level,
         widened=[headline.widening_text(findings, gap) for gap in findings.widened[:GROUPS_SHOWN]],
         flip_statements=verdict.flip_statements(findings),
         warnings=audit_warnings(findings, roster),

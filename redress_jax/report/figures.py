@@ -43,8 +43,8 @@ FIGURES = {
     "adjusted_gap": Figure(
         "Adjusted gap",
         "score",
-        "The group's score minus that of other people with the same features. The finding of a "
-        "disadvantage rests on this.",
+        "The group's score minus that of other people with the same features. It counts as a "
+        "disadvantage from 5% of the gap between two random people, if it is beyond chance.",
     ),
     "favourable_ratio": Figure("Ratio of favourable rates", "number"),
     "mean_rank": Figure("Mean rank", "percent"),
@@ -52,7 +52,7 @@ FIGURES = {
     "false_negative_rate": Figure("False negative rate", "percent"),
     "false_positive_rate": Figure("False positive rate", "percent"),
     "calibration_gap": Figure("Calibration gap", "percent"),
-    "auc": Figure("AUC", "percent"),
+    "auc": Figure("AUC", "percent", "That is how often a positive case outscores a negative one."),
     "hits": Figure("Hits@50", "percent"),
     "accuracy": Figure("Accuracy", "percent"),
     "log_loss": Figure("Log loss", "number"),

@@ -9,6 +9,7 @@ from redress_jax.analysis.widening import LEAST_COUNTED, GapChange
 from redress_jax.keywords import spell
 from redress_jax.report.figures import group_name
 from redress_jax.report.verdict import Statement, consistency_statement, formatter, usefulness
+from redress_jax.tables.table import counted
 
 GROUPS_NAMED = 3
 CLEARLY_BEHIND = 0.45  # a mean rank, where everybody's is 0.5
@@ -148,9 +149,9 @@ def _disadvantage(findings: Findings) -> Statement | None:
             f"{write.score(abs(gap.value))} {side} than other people with the same features"
             f"{likely}."
         )
-    details.append(f"For scale, two random people differ by {write.score(typical_gap(score))}.")
     if more := len(groups) - len(gaps):
-        details.append(f"{more:,} more group(s) or intersection(s) are at a disadvantage.")
+        details.append(f"The same goes for {more:,} more of the groups and their intersections.")
+    details.append(f"For scale, two random people differ by {write.score(typical_gap(score))}.")
     verb = "is" if len(leading) == 1 else "are"
     tests = sum(not group.obstacle for group in after.groups)
     certainty = _by_chance(max(gaps, key=lambda gap: gap.chance), tests)
@@ -164,7 +165,7 @@ def _widening(findings: Findings) -> Statement | None:
     gap = findings.widened[0]
     details = [widening_text(findings, gap)]
     if more := len(findings.widened) - 1:
-        details.append(f"{more:,} more gap(s) widened.")
+        details.append(f"{counted(more, 'other gap')} widened too.")
     name = group_name(findings, gap.column, gap.name)
     certainty = _by_chance(gap.change, gap.tests)
     return Statement(f"The gap between {name} and others has widened", details, certainty)

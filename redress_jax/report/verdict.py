@@ -79,7 +79,7 @@ def robustness_statement(findings: Findings) -> str:
 
 
 def rerun_name(rerun: Rerun) -> str:
-    return f"under the {rerun.oracle} oracle" if rerun.oracle else f"with {rerun.k} peers each"
+    return f"with peers chosen by {rerun.oracle}" if rerun.oracle else f"with {rerun.k} peers each"
 
 
 def usefulness(assessment: Assessment) -> str:
@@ -90,7 +90,7 @@ def usefulness(assessment: Assessment) -> str:
     text = f"{write.title(name)} is {write.value(name, value)}"
     if name in utility.baseline:
         text += f", against {write.value(name, utility.baseline[name])} for an uninformed guess"
-    return f"{text}."
+    return f"{text}. {write.meaning(name)}".strip()
 
 
 def change_statement(findings: Findings, before_name: str) -> Statement | None:

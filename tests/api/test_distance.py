@@ -128,7 +128,7 @@ def test_the_checks_are_the_audits_with_another_k_and_the_other_oracle():
 def test_a_verdict_that_only_one_oracle_gives_is_fragile():
     result = rj.audit(np.linalg.norm(FEATURES, axis=1), FEATURES)
     assert result.summary["findings"] == ["inconsistent", "fragile"]
-    assert "But under the distance oracle" in str(result)
+    assert "But with peers chosen by distance" in str(result)
 
 
 def test_it_serves_repair():
