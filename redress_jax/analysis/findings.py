@@ -15,7 +15,7 @@ from redress_jax.analysis.outcomes import Outcomes, UtilityFigures
 from redress_jax.analysis.peers import Peers
 from redress_jax.analysis.robustness import Rerun
 from redress_jax.analysis.traits import Traits
-from redress_jax.analysis.treatment import Treatment, measure_treatment
+from redress_jax.analysis.treatment import Treatment, measure_treatment, verdict_of
 from redress_jax.analysis.utility import measure_utility, unchecked
 from redress_jax.analysis.widening import GapChange, combined_scores, widened_gaps
 from redress_jax.tables.labels import Categories
@@ -39,11 +39,10 @@ class Assessment:
 
     @property
     def level(self) -> str | None:
-        """The verdict. Where a group is scored below like people, it cannot be the best."""
+        """The verdict."""
         if self.treatment.is_constant:
             return None
-        band = self.treatment.band
-        return "moderate" if band == "strong" and self.disadvantaged else band
+        return verdict_of(self.treatment.band, bool(self.disadvantaged))
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,7 +12,7 @@ from redress_jax.analysis.peer_search import rank_peers, twin_keys
 from redress_jax.analysis.peers import Peers
 from redress_jax.analysis.scales import Scales
 from redress_jax.analysis.ties import Blocks
-from redress_jax.analysis.treatment import Treatment, band_of
+from redress_jax.analysis.treatment import Treatment, band_of, verdict_of
 from redress_jax.core.oracles import Oracle
 
 CHECKED_PEOPLE, LEAST_CHECKED = 2000, 200
@@ -41,7 +41,11 @@ class Rerun(NamedTuple):
 
 
 def check_robustness(
-    sides: Sequence[Treatment], change_sign: int, other: OtherOracle | None, width: int
+    sides: Sequence[Treatment],
+    change_sign: int,
+    has_disadvantage: bool,
+    other: OtherOracle | None,
+    width: int,
 ) -> list[Rerun]:
     """`sides` are the treatment and any before it. `other` is on `width` columns."""
     peers, variants = sides[0].peers, dict[str | None, Peers]()
@@ -56,7 +60,7 @@ def check_robustness(
         ranking = rank_peers(oracle, blocks, rows, peers.depth)
         variants[kind] = replace(peers, oracle=oracle, rows=rows, ranking=ranking, scales=scales)
     return [
-        _rerun(sides, variant, kind, change_sign)
+        _rerun(sides, variant, kind, change_sign, has_disadvantage)
         for kind, variant in variants.items()
         if variant.has_peer.any()
     ]
@@ -66,18 +70,25 @@ def _some(peers: Peers, count: int) -> np.ndarray:
     return np.sort(peers.first(peers.rows, min(count, CHECKED_PEOPLE)))
 
 
-def _rerun(sides: Sequence[Treatment], peers: Peers, kind: str | None, change_sign: int) -> Rerun:
+def _rerun(
+    sides: Sequence[Treatment],
+    peers: Peers,
+    kind: str | None,
+    change_sign: int,
+    has_disadvantage: bool,
+) -> Rerun:
     after, *earlier = (replace(side, peers=peers) for side in sides)
     change = paired_change(earlier[0], after, after.lead) if earlier else None
     low, high = after.progress.interval or (after.progress.value,) * 2
-    within_reach = {after.band, *map(band_of, np.linspace(low, high, 50))}
+    bands = sides[0].band, after.band, *map(band_of, np.linspace(low, high, 50))
+    own, *within_reach = (verdict_of(band, has_disadvantage) for band in bands)
     return Rerun(
         peers.k,
         kind,
         len(peers.rows),
         after.figure(after.lead),
-        after.band,
+        within_reach[0],
         change,
-        sides[0].band in within_reach,
+        own in within_reach,
         change is None or change.value * change_sign >= 0,
     )

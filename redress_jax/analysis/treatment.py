@@ -136,6 +136,11 @@ def band_of(progress: float) -> str:
     return next((band for band, start in BANDS.items() if progress >= start), "worse")
 
 
+def verdict_of(band: str, has_disadvantage: bool) -> str:
+    """Where a group is scored below like people, the verdict cannot be the best."""
+    return "moderate" if band == "strong" and has_disadvantage else band
+
+
 def measure_treatment(peers: Peers, outcomes: Outcomes) -> Treatment:
     index = OutputIndex(outcomes.values, peers.order)
     points = index.points if outcomes.score is None else outcomes.score

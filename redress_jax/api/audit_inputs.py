@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,10 +12,9 @@ from redress_jax.analysis.outcomes import Outcomes
 from redress_jax.core.oracles import Oracle
 from redress_jax.errors import InputError
 from redress_jax.inputs.matching import refuse_forgotten_ids, with_index_as_ids, with_keys_as_ids
-from redress_jax.inputs.people import Columns, People, read_people, split_names
+from redress_jax.inputs.people import Columns, People, people_of_outputs, read_people, split_names
 from redress_jax.inputs.similarity import OracleChoice, Similarity, build_similarity
 from redress_jax.keywords import gather
-from redress_jax.tables.ids import read_ids
 from redress_jax.tables.labels import canonical
 from redress_jax.tables.numerals import parse_numbers
 from redress_jax.tables.outputs import Outputs, read_outputs
@@ -37,11 +35,13 @@ def read_inputs(outputs: Sequence[TableLike], keywords: Mapping[str, Any]) -> Au
     reading = gather(ReadOptions, keywords)
     if isinstance(nodes, Oracle):
         raise InputError("The second argument is the people. Pass an oracle as `oracle=`.")
+    source = outputs[0] if nodes is None else nodes
     if nodes is None:
         # Edges and judgements name people, but the rows of an oracle object go by position.
         is_named = choice.kind != "custom"
         outputs = [with_keys_as_ids(one, columns.id or "id", is_named) for one in outputs]
-        people = _people_of_outputs(outputs[0], columns, reading)
+        outputs[0] = read_table(outputs[0], reading, name="the outputs")
+        people = people_of_outputs(outputs[0], columns, reading)
         if edges is not None and choice.oracle is None:
             choice = choice.suiting(people)
     else:
@@ -71,7 +71,9 @@ def read_inputs(outputs: Sequence[TableLike], keywords: Mapping[str, Any]) -> Au
     if copies := _copied_columns(people, found):
         people = people.noting([f"Left {listed(copies)} out of the features: they are outputs."])
     try:
-        people = people.with_features(exclude=copies, allow_missing=choice.takes_missing)
+        people = people.with_features(
+            exclude=copies, allow_missing=choice.takes_missing, needed=choice.oracle_columns
+        )
     except InputError as error:
         if choice.reads == "features":
             raise
@@ -79,20 +81,8 @@ def read_inputs(outputs: Sequence[TableLike], keywords: Mapping[str, Any]) -> Au
         if people.table is not None:
             people = people.noting([f"The report cannot show which columns differ. {error}"])
     similarity = build_similarity(people, choice)
-    people.announce(outputs[0] if nodes is None else nodes)
+    people.announce(source)
     return AuditInputs(people, similarity, found)
-
-
-def _people_of_outputs(outputs: TableLike, columns: Columns, reading: ReadOptions) -> People:
-    table = read_table(outputs, reading, name="the outputs")
-    people = read_people(len(table), replace(columns, id=None), reading)
-    column = columns.id or table.find("id")
-    if column is None:
-        return people
-    ids = replace(read_ids(table, column), origin=table.name)
-    # Row numbers in another order stay row numbers, as a matrix of edges or an oracle needs.
-    is_numbering = columns.id is None and set(ids.values) == set(people.ids.values)
-    return people if is_numbering else replace(people, ids=ids)
 
 
 def as_outcomes(outputs: Outputs, people: People) -> Outcomes:

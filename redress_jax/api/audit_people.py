@@ -132,7 +132,8 @@ def _with_checks(findings: Findings, roster: Roster, traits: Traits | str) -> Fi
         sides.append(findings.before.treatment)
         is_clear = findings.change.finding in ("fairer", "less_fair")
         sign = findings.change.figures[sides[0].lead].sign * is_clear
-    return replace(findings, reruns=check_robustness(sides, sign, other, width))
+    reruns = check_robustness(sides, sign, bool(findings.after.disadvantaged), other, width)
+    return replace(findings, reruns=reruns)
 
 
 def _other_oracle(roster: Roster, traits: Traits) -> OtherOracle | None:

@@ -6,9 +6,10 @@ from collections.abc import Callable, Sequence
 import typer
 
 from redress_jax.cli import audit, run, train
+from redress_jax.cli.console import printing, say
 from redress_jax.cli.declare import FLAGS
 from redress_jax.errors import InputError, TrainingError
-from redress_jax.keywords import spell, spelled_as_flags
+from redress_jax.keywords import spelled_as_flags
 from redress_jax.version import __version__
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
@@ -38,9 +39,10 @@ def launch(command: typer.Typer, arguments: Sequence[str] | None, name: str | No
     """Run `command`. An error that the user can act on ends it with one message."""
     with spelled_as_flags(FLAGS):
         try:
-            command(arguments, prog_name=name)
+            with printing():  # Also the help can meet a closed or full standard output.
+                command(arguments, prog_name=name)
         except (InputError, TrainingError) as error:
-            typer.echo(spell(f"Error: {error}"), err=True)
+            say(f"Error: {error}", err=True)
             sys.exit(2 if isinstance(error, InputError) else 1)
 
 

@@ -155,7 +155,7 @@ def _disadvantage(findings: Findings) -> Statement | None:
     verb = "is" if len(leading) == 1 else "are"
     tests = sum(not group.obstacle for group in after.groups)
     certainty = _by_chance(max(gaps, key=lambda gap: gap.chance), tests)
-    certainty += " Something that the model sees and the audit does not could explain it."
+    certainty += " It could still come from something that the model uses and the audit lacks."
     return Statement(f"{_named(findings, leading)} {verb} at a disadvantage", details, certainty)
 
 

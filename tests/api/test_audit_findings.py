@@ -175,6 +175,7 @@ def test_zeroing_a_group_is_the_headline_and_no_gain():
     assert summary["verdict"] != "strong" and summary["change"]["verdict"] != "fairer"
     assert {"disadvantaged", "gap_widened"} <= set(summary["findings"])
     assert "Fairer" not in str(result) + result.html
+    assert "strong" not in [rerun["verdict"] for rerun in summary["robustness"]]
 
 
 def test_a_wider_gap_is_the_headline_even_if_like_people_are_treated_alike():
