@@ -86,7 +86,7 @@ def _sample(lines: list[str], separator: str) -> tuple[list[Row], list[int]]:
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     rows, lines_before = [], [0]
     for row in reader:
-        rows.append([cell.strip() for cell in row])
+        rows.append([cell.strip().strip("\ufeff") for cell in row])
         lines_before.append(reader.line_num)
     return rows, lines_before
 

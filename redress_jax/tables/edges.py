@@ -23,6 +23,8 @@ from redress_jax.tables.table import (
     to_mask,
 )
 
+_SERIAL_DAYS = (32_874, 51_136)  # the years 1990 to 2039
+
 
 @dataclass(frozen=True, eq=False)
 class EdgeList:
@@ -73,9 +75,14 @@ def read_edges(
     if weight_column is not None:
         weights = read_numbers(table, weight_column)
         table.refuse(weight_column, weights < 0, "is negative, and a weight cannot be.")
+    notices = list(table.notices)
     if time_column is not None:
         times, tick = read_times(table, time_column)
-    notices = list(table.notices)
+        if tick is None and _SERIAL_DAYS[0] <= times.min() and times.max() < _SERIAL_DAYS[1]:
+            notices.append(
+                f"{table.name}: the times may be a spreadsheet's serial days, but were read as "
+                "plain numbers. To have dates, write them as 2024-01-31."
+            )
     used = {*ends, weight_column, time_column, *found.implied}
     if unused := [name for name in table.columns if name not in used and not is_unnamed(name)]:
         notices.append(

@@ -48,8 +48,8 @@ def test_without_nodes_the_outputs_name_the_people_and_the_oracle_is_jaccard():
     edges = pd.DataFrame(PEOPLE.person.to_numpy()[EDGES], columns=["source", "target"])
     outputs = PEOPLE[["person"]].assign(score=SCORES)
     found = rj.audit(outputs, id="person", edges=edges).summary
-    expected = rj.peer_gap(SCORES, rj.jaccard_oracle(undirected(EDGES, SIZE)))
-    assert found["peer_gap_ratio"] == pytest.approx(float(expected), abs=1e-5)
+    expected = rj.audit(SCORES, oracle=rj.jaccard_oracle(undirected(EDGES, SIZE))).summary
+    assert found["peer_gap_ratio"] == pytest.approx(expected["peer_gap_ratio"], abs=1e-5)
     with pytest.raises(rj.InputError, match="GraphsTuple"):
         rj.jaccard_oracle(EDGES)
 

@@ -90,6 +90,11 @@ def test_doubtful_dates_are_refused(file, date, message):
         read_edges(file(f"0,1,{date}\n"), THREE, time=3)
 
 
+def test_serial_days_stay_numbers_aloud(file):
+    edges = read_edges(file("0,1,45000.5\n1,2,45003\n"), THREE, time=3)
+    assert edges.times.tolist() == [45000.5, 45003] and "serial days" in edges.notices[0]
+
+
 def test_without_a_node_table_people_come_in_order_of_appearance(file):
     edges = read_edges(file("9 007\n7 9\n"), None)
     assert edges.ids.values.tolist() == ["9", "007", "7"]
