@@ -5,6 +5,7 @@ so its weight in everybody's similarities.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -36,15 +37,7 @@ def cosine_scales(features: np.ndarray, standardised: np.ndarray) -> Scales | No
     kept = np.argsort(-effects.var(axis=0), kind="stable")[:MAX_COLUMNS]
     values, lengths = values[:, kept], np.maximum(np.linalg.norm(features, axis=1), 1e-3)
 
-    def slopes(rows: np.ndarray, lists: np.ndarray) -> np.ndarray:
-        own_length, length = lengths[rows, None, None], lengths[lists, None]
-        dots = [np.einsum("ij,ij->i", features[rows], features[place]) for place in lists.T]
-        cosine = np.stack(dots, axis=1)[..., None] / (own_length * length)
-        own, other = values[rows, None] / own_length, values[lists] / length
-        stretch = 2 * own * other - cosine * (own**2 + other**2)
-        shift = (other - cosine * own) / own_length + (own - cosine * other) / length
-        return np.concatenate([stretch, shift], axis=2) / 2
-
+    slopes = partial(_cosine_slopes, features, values, lengths)
     return Scales(np.hstack([effects[:, kept], -values / len(values)]), slopes)
 
 
@@ -71,8 +64,28 @@ def distance_scales(traits: Traits, weights: np.ndarray) -> Scales | None:
         return None
     values, shares = traits.values[:, columns], (weights / weights.sum())[columns]
 
-    def slopes(rows: np.ndarray, lists: np.ndarray) -> np.ndarray:
-        distances = np.abs(values[rows, None] - values[lists])
-        return np.where(distances < 1, distances, 0) * shares.astype(np.float32)
-
+    slopes = partial(_distance_slopes, values, shares)
     return Scales(np.array(effects, np.float32).T, slopes)
+
+
+def _cosine_slopes(
+    features: np.ndarray,
+    values: np.ndarray,
+    lengths: np.ndarray,
+    rows: np.ndarray,
+    lists: np.ndarray,
+) -> np.ndarray:
+    own_length, length = lengths[rows, None, None], lengths[lists, None]
+    dots = [np.einsum("ij,ij->i", features[rows], features[place]) for place in lists.T]
+    cosine = np.stack(dots, axis=1)[..., None] / (own_length * length)
+    own, other = values[rows, None] / own_length, values[lists] / length
+    stretch = 2 * own * other - cosine * (own**2 + other**2)
+    shift = (other - cosine * own) / own_length + (own - cosine * other) / length
+    return np.concatenate([stretch, shift], axis=2) / 2
+
+
+def _distance_slopes(
+    values: np.ndarray, shares: np.ndarray, rows: np.ndarray, lists: np.ndarray
+) -> np.ndarray:
+    distances = np.abs(values[rows, None] - values[lists])
+    return np.where(distances < 1, distances, 0) * shares.astype(np.float32)

@@ -55,11 +55,15 @@ class Roster:
                 np.isnan(own) != np.isnan(theirs), 1, np.nan_to_num(np.abs(own - theirs))
             )
             order = np.argsort(-gaps, kind="stable")[: np.count_nonzero(gaps)]
-            return [Difference(f"feature {i}", f"{own[i]:.4g}", f"{theirs[i]:.4g}") for i in order]
+            return [Difference(f"feature {i}", _number(own[i]), _number(theirs[i])) for i in order]
         return [
             Difference(name, *(_cell(self.people.table, name, row) for row in (person, other)))
             for name in self.people.encoder.differences(own, theirs)
         ]
+
+
+def _number(value: float) -> str:
+    return "empty" if np.isnan(value) else f"{value:.4g}"
 
 
 def _cell(table: Table, column: str, row: int) -> str:

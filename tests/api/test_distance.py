@@ -86,6 +86,12 @@ def test_an_audit_needs_no_fill_and_an_empty_row_is_nobodys_twin():
     assert any("'income'" in note and "missing" in note for note in result.summary["notices"])
 
 
+def test_a_matrix_may_have_missing_values_too():
+    features = np.where(np.arange(SIZE * 4).reshape(SIZE, 4) == 0, np.nan, FEATURES)
+    peers = rj.audit(SCORES, features, oracle="distance").person(0).peers
+    assert peers.differences[0]["feature 0"][0] == "empty"
+
+
 def test_cosine_on_few_columns_is_warned_of_and_distance_is_not():
     options = {"oracle_columns": "age,income"}
     assert "`oracle='distance'`" in " ".join(rj.audit(RISK, TABLE, **options).summary["warnings"])
