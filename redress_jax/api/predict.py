@@ -107,7 +107,7 @@ def _apply_model(
     ids, features, notices = _read_features(recipe, nodes, id_column, reading)
     if recipe.neighbours is None:
         weight, time = edge_weight or recipe.edge_weight, edge_time or recipe.edge_time
-        found = read_edges(edges, ids, reading, weight=weight, time=time)
+        found = read_edges(edges, ids, reading, weight=weight, time=time, may_be_empty=time is None)
         notices += found.warnings
         found = graphs.recent_edges(found, recipe)
         ids, adjacency, activity = found.ids, graphs.given_graph(found), graphs.activity_of(found)

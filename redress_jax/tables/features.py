@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from redress_jax.errors import InputError
@@ -322,6 +323,9 @@ def _values(table: Table, name: str, kind: Scaled) -> np.ndarray:
     """With NaN for a missing one. Dates and durations are in seconds, whatever unit stored them."""
     if kind == "date":
         return parse_dates(table, name)
+    if period := table.about(name).period:  # Models of version 0.1.0 took periods as their count.
+        periods = pd.PeriodIndex(table.cells[name].to_pandas(), freq=period)
+        return np.where(periods.isna(), np.nan, periods.asi8)
     values, stored = (
         _without_strays(table, name, parse_numbers(table, name)),
         table.cells[name].type,

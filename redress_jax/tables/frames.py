@@ -189,6 +189,8 @@ def _plain_columns(name: str, column: _Column) -> list[_Column]:
             name, column._replace(cells=pa.chunked_array(decoded, kind.value_type))
         )
     if isinstance(kind, pa.BaseExtensionType):
+        if kind.extension_name == "pandas.period":
+            column = column._replace(traits=replace(column.traits, period=kind.freq))
         return _plain_columns(name, column._replace(cells=_without_extension(cells)))
     if types.is_list(kind) or types.is_large_list(kind) or types.is_fixed_size_list(kind):
         return _list_columns(name, column)

@@ -40,6 +40,7 @@ class ColumnTraits:
     title: str | None = None  # its name there, if that covers several columns
     is_index: bool = False
     is_category: bool = False
+    period: str | None = None  # the frequency of pandas periods, whose cells are their starts
     fault: str | None = None  # why it cannot be used, and the fix
 
 

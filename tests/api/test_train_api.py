@@ -63,6 +63,8 @@ def test_new_people_are_scaled_as_in_training(trained):
     found = rj.predict(trained, newcomers, np.array([["x", "y"]]), id="code")
     expected = trained.predictions.probability_1[-20:]
     np.testing.assert_allclose(found.probability_1[2:], expected, atol=1e-6)
+    unlinked = rj.predict(trained, PEOPLE[-20:], np.zeros((0, 2), int))
+    np.testing.assert_allclose(unlinked.probability_1, expected, atol=1e-6)
 
 
 @pytest.mark.parametrize(

@@ -214,6 +214,14 @@ def test_periods_and_zoned_times_are_dates(tmp_path):
         assert parse_dates(table, "zoned").tolist() == [-7200, 31 * 86400 - 7200]
 
 
+def test_a_stored_model_that_took_periods_as_numbers_still_does(tmp_path):
+    months = pd.period_range("1970-03", periods=3, freq="M")
+    encoder = read_people(pd.DataFrame({"month": months.asi8})).with_features().encoder
+    expected, _ = encoder.transform(read_table(pd.DataFrame({"month": [2, 3, 4]})))
+    for source in both_ways(pd.DataFrame({"month": months}), tmp_path):
+        assert encoder.transform(read_table(source))[0].tolist() == expected.tolist()
+
+
 def test_durations_count_the_same_in_any_unit():
     waits = pd.DataFrame({"wait": [dt.timedelta(days=1), dt.timedelta(days=3)]})
     encoder = read_people(waits.astype("timedelta64[s]")).with_features().encoder
