@@ -36,6 +36,16 @@ class PeerCell(NamedTuple):
         assert self.hinted is not None
         return all(self.plus.mean(key) >= self.hinted.mean(key) for key in ("utility", NDCG))
 
+    @property
+    def is_matched_by_untrained(self) -> bool:
+        untrained = self.plus.inner("alternatives").inner("untrained")
+        return untrained.mean(NDCG) >= self.plus.mean(NDCG) - 1
+
+    @property
+    def has_fewer_hits_than_allocation(self) -> bool:
+        allocation = self.plus.inner("alternatives").inner("allocation")
+        return self.plus.mean("hits") < allocation.mean("hits")
+
     def rows(self) -> Iterator[Row]:
         alternatives = self.plus.inner("alternatives")
         models = {
