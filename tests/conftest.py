@@ -44,3 +44,10 @@ def brief_training():
         patch.setattr(methods, "LIMITS", methods.EpochLimits(vanilla=200, patience=20, fair=120))
         patch.setattr(coordinates, "RANK", 32)
         yield
+
+
+@pytest.fixture
+def full_training(monkeypatch, limits=methods.LIMITS, rank=coordinates.RANK):
+    """The real defaults again, for a test of what training achieves."""
+    monkeypatch.setattr(methods, "LIMITS", limits)
+    monkeypatch.setattr(coordinates, "RANK", rank)

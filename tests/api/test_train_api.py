@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -151,7 +153,9 @@ def test_links_are_scored_by_the_saved_embeddings(tmp_path):
     scored = rj.predict(tmp_path, FEATURES, adjacency, pairs=np.array([[5, 2], [7, 9], [5, 2]]))
     values = embeddings.drop(columns="id").to_numpy(np.float64)
     assert scored.source.tolist() == ["5", "7", "5"]
-    np.testing.assert_allclose(scored.score, expit((values[[5, 7, 5]] * values[[2, 9, 2]]).sum(1)))
+    offset = json.loads((tmp_path / "model.json").read_text("utf-8"))["calibration"]["offset"]
+    products = (values[[5, 7, 5]] * values[[2, 9, 2]]).sum(1)
+    np.testing.assert_allclose(scored.score, expit(products + offset))
 
 
 def test_the_jaccard_oracle_of_link_training_has_not_seen_held_out_edges():

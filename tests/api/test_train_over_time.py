@@ -54,8 +54,8 @@ def trained(tmp_path_factory, brief_training):
     return rj.train(edges=EDGES, out=folder, **OPTIONS), folder
 
 
-def test_the_fair_model_is_fairer_and_both_predict(trained):
-    mean = trained[0].report.summary["time"]["mean"]
+def test_the_fair_model_is_fairer_and_both_predict(full_training):
+    mean = rj.train(edges=EDGES, **OPTIONS).report.summary["time"]["mean"]
     assert mean["fair"]["ndcg"] > mean["vanilla"]["ndcg"] + 0.03
     assert mean["fair"]["utility"] > mean["vanilla"]["utility"] - 0.045
     assert mean["vanilla"]["utility"] > 0.75 > mean["degrees"]["utility"]
@@ -249,7 +249,7 @@ def test_a_stopped_command_resumes_to_the_same_result(trained, tmp_path, monkeyp
     assert "Over time" in page and "data:image/png" in page and "2024-01-10" in page
 
 
-def test_one_graph_needs_no_features_either(tmp_path):
+def test_one_graph_needs_no_features_either(tmp_path, full_training):
     links = EDGES[["from", "to"]]
     result = rj.train(PEOPLE[["who", "side"]], links, id="who", group="side", out=tmp_path)
     summary = result.report.summary
