@@ -32,7 +32,7 @@ class PlusWeights(NamedTuple):
     agreement_weight: float = 0.0  # only for the logits of classes
 
 
-FOR_LOGITS = PlusWeights(agreement_weight=3.0)
+FOR_LOGITS = PlusWeights(agreement_weight=8.0)
 
 
 def plus_loss(

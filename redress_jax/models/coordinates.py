@@ -14,6 +14,7 @@ from redress_jax.models.peer import Coordinates
 RANK, RANK_BESIDE_FEATURES = 256, 128
 MAX_ORACLE_COLUMNS = 512
 HALF_LIFE = 0.125  # as a share of the edges
+PARTNERS_POWER = 0.3  # Activity counts for more if it is spread over many partners.
 
 
 def make_coordinates(
@@ -32,7 +33,7 @@ def make_coordinates(
         )
     features = dense_features(features)
     lengths = np.linalg.norm(features.astype(np.float64), axis=1, keepdims=True)
-    popularity = np.log1p(degrees if activity is None else activity)
+    popularity = np.log1p(degrees if activity is None else activity * degrees**PARTNERS_POWER)
     popularity -= popularity[degrees > 0].mean() if degrees.any() else 0
     spectral = _spectral(adjacency[order][:, order], is_oracle=oracle_features is None)
     spectral = spectral[np.argsort(order)]

@@ -55,7 +55,7 @@ class PeerEmbedding(Backbone):
     So it applies to any graph, and stores nothing about anybody.
     """
 
-    # Beside features of length 1, the graph's coordinates are never longer than this.
+    # The most length of a typical person's graph coordinates, beside features of length 1.
     most_graph: float = 0.9
     bands: int = 8
 
@@ -73,7 +73,9 @@ class PeerEmbedding(Backbone):
         direction = unit_rows(spectral * jnp.exp(learned("bands", tilt))[:, band])
         if has_features:
             share = jnp.cos(learned("graph", 0.2))  # Bounded, and never stuck at its bound.
-            direction = jnp.hstack([oracle, self.most_graph * share * direction])
+            # How much the graph tells about somebody depends on how many edges they have.
+            share *= self.most_graph * jnp.exp(learned("lean", 0.0) * popularity / 2)
+            direction = 1.35 * unit_rows(jnp.hstack([oracle, share * direction]))
         common = jnp.broadcast_to(learned("common", 2.0), popularity.shape)
         power = (learned("power", 0.25) + learned("bend", 0.0) * popularity / 4) / 4
         length = jnp.exp(learned("scale", 0.7) + power * popularity)

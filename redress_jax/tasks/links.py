@@ -28,6 +28,7 @@ from redress_jax.tasks.link_loss import KeptScoresLoss, LinkLoss
 from redress_jax.tasks.splits import split_indices
 
 SHARES = (0.925, 0.025, 0.05)
+HITS_SHARE_PER_POINT = 0.1  # of vanilla's Hits@50, which each point of the budget may cost
 FOR_FEW_PARAMETERS = PlusWeights(recall_anchors=512)
 
 
@@ -145,7 +146,8 @@ class Links:
         if self.ranks_edges:
             # Popularity alone holds AUC up while the recommendations get worse, so the budget
             # covers Hits@50 too.
-            floor = self.hits(vanilla.outputs, "validation").value - vanilla.max_utility_drop / 100
+            kept = 1 - HITS_SHARE_PER_POINT * vanilla.max_utility_drop
+            floor = kept * self.hits(vanilla.outputs, "validation").value
 
             def keeps_hits(outputs: np.ndarray) -> bool:
                 return self.hits(outputs, "validation").value >= floor
@@ -154,8 +156,8 @@ class Links:
         # Where utility peaks early, more training loses it even without a fairness term. The
         # second attempt holds on to vanilla's scores instead.
         present = np.arange(len(vanilla.outputs)) < self._size
-        kept = KeptScoresLoss(*jax.device_put((vanilla.outputs, present)))
-        return [Attempt(self.loss(), term), Attempt(kept, term)]
+        held = KeptScoresLoss(*jax.device_put((vanilla.outputs, present)))
+        return [Attempt(self.loss(), term), Attempt(held, term)]
 
     def calibration(self, outputs: np.ndarray) -> Calibration:
         if not self.ranks_edges:
