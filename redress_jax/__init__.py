@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from redress_jax.api.audit import audit
     from redress_jax.api.audit_result import AuditResult
     from redress_jax.api.distance import distance_oracle
+    from redress_jax.api.estimators import FairClassifier, FairRegressor
     from redress_jax.api.predict import predict
     from redress_jax.api.repair import repair
     from redress_jax.api.repair_result import RepairResult
@@ -33,6 +34,8 @@ if TYPE_CHECKING:
 # Imported on first use, so that `redress-jax --help` does not wait for JAX.
 _HOMES = {
     "AuditResult": "api.audit_result",
+    "FairClassifier": "api.estimators",
+    "FairRegressor": "api.estimators",
     "Oracle": "core.oracles",
     "RepairResult": "api.repair_result",
     "TrainResult": "api.train_result",

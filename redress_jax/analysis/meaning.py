@@ -42,6 +42,10 @@ class Meaning:
             if self.threshold is not None:
                 raise InputError("Pass `threshold` or `top_share`, not both.")
 
+    @property
+    def moves_cut(self) -> bool:
+        return self.threshold is not None or self.top_share is not None
+
     def positive_among(self, classes: tuple[str, ...]) -> str | None:
         """`positive`, spelled as it is among `classes`."""
         if self.positive is None:
@@ -70,6 +74,14 @@ def interpret(
     has_groups: bool = False,
 ) -> Interpretation:
     """Both sets of outputs, read in one way."""
+    if labels and labels.are_amounts:
+        if after.kind != "score" or meaning.positive is not None:
+            raise InputError(
+                "`task='regression'` needs one column of outputs, and no `positive`. "
+                "Choose it with `output_columns`."
+            )
+        after, before = (side and replace(side, is_amount=True) for side in (after, before))  # type: ignore[assignment]
+        labels = None
     names = labels.names if labels else ()
     before = before and _in_order_of(after, before)
     sides = [_for_class(side, meaning, names) for side in (after, before) if side is not None]

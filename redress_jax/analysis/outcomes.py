@@ -12,7 +12,7 @@ from redress_jax.errors import InputError
 
 Kind = Literal["score", "probabilities", "embedding"]
 LARGEST_OUTPUT = 1e150  # Beyond it, a variance overflows.
-_RANGES = {"log_loss": (0, np.inf), "rank_correlation": (-1, 1)}
+_RANGES = {"log_loss": (0, np.inf), "rank_correlation": (-1, 1), "r2": (-np.inf, 1)}
 
 
 @dataclass(frozen=True)
@@ -51,6 +51,7 @@ class Outcomes:
     utility: UtilityFigures | None = None  # from a caller with its own measure, such as link AUC
     top_share: float | None = None
     positive: str | None = None
+    is_amount: bool = False  # whether the score predicts the label, in the label's unit
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "values", np.asarray(self.values, np.float64))
@@ -84,7 +85,7 @@ class Outcomes:
         values = self.values
         is_shares = self.kind == "score" and len(values) > 10 and abs(values.sum() - 1) < 1e-3
         is_in_range = values.min() >= 0 and values.max() <= 1
-        return bool(self.kind != "embedding" and is_in_range and not is_shares)
+        return bool(self.kind != "embedding" and is_in_range and not (is_shares or self.is_amount))
 
     @cached_property
     def cut(self) -> float | None:

@@ -29,6 +29,8 @@ def measure_utility(
     rows = among[labels[among] >= 0]
     if len(np.unique(labels[rows])) < 2:
         return unchecked("the labelled people are not of at least two classes")
+    if outcomes.is_amount:
+        return _of_amounts(outcomes.values[rows, 0], np.array(names, dtype=float)[labels[rows]])
     if outcomes.kind == "embedding":
         return _of_embedding(treatment, labels)
     truth = true_decisions(outcomes, labels, names)
@@ -51,7 +53,7 @@ def true_decisions(
 ) -> np.ndarray | None:
     """Each person's right decision, or -1 without a label; None if the labels do not fit."""
     right = None
-    if outcomes.score is not None:
+    if outcomes.score is not None and not outcomes.is_amount:
         positive = outcomes.score_class or (names[-1] if len(names) == 2 else None)
         right = (
             (np.array(names) == positive).astype(int) if positive and positive in names else None
@@ -117,12 +119,30 @@ def _of_order(score: np.ndarray, labels: np.ndarray, names: Sequence[str]) -> Ut
         truth = np.array(names, dtype=float)[labels]
     except ValueError:
         return unchecked(f"one score cannot stand for {len(names):,} classes that have no order")
-    terms = np.zeros(len(score))
-    if np.ptp(score) > 0 and np.ptp(truth) > 0:
-        first, second = ((each - each.mean()) / each.std() for each in map(ranks, (score, truth)))
-        terms = first * second - (first * second).mean() * ((first**2 + second**2) / 2 - 1)
     note = f"Spearman's correlation of score and label, on {len(score):,} labelled people."
-    return _from_terms(note, {"rank_correlation": terms}, {"rank_correlation": 0.0})
+    note += spell(" If the score predicts the label, `task='regression'` adds R².")
+    terms = {"rank_correlation": _correlation_terms(score, truth)}
+    return _from_terms(note, terms, {"rank_correlation": 0.0})
+
+
+def _of_amounts(score: np.ndarray, truth: np.ndarray) -> UtilityFigures:
+    terms = {"r2": r2_terms(score, truth), "rank_correlation": _correlation_terms(score, truth)}
+    return _from_terms(f"On {len(score):,} labelled people.", terms, dict.fromkeys(terms, 0.0))
+
+
+def r2_terms(score: np.ndarray, truth: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+    """Their weighted mean is R², and their spread is its own, by the delta method."""
+    errors, spreads = (score - truth) ** 2, (truth - np.average(truth, weights=weights)) ** 2
+    variance = np.average(spreads, weights=weights)
+    unexplained = np.average(errors, weights=weights) / variance
+    return 1 - unexplained - (errors - unexplained * spreads) / variance
+
+
+def _correlation_terms(score: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    if not (np.ptp(score) > 0 and np.ptp(truth) > 0):
+        return np.zeros(len(score))
+    first, second = ((each - each.mean()) / each.std() for each in map(ranks, (score, truth)))
+    return first * second - (first * second).mean() * ((first**2 + second**2) / 2 - 1)
 
 
 def _of_embedding(treatment: Treatment, labels: np.ndarray) -> UtilityFigures:

@@ -27,6 +27,7 @@ def audit(
     before: TableLike = None,
     id: str | None = None,
     label: Any = None,
+    task: str | None = None,
     unlabelled: Any = None,
     group: Any = None,
     split: Any = None,
@@ -66,6 +67,7 @@ def audit(
       before: earlier outputs to compare with.
       id: the column of ids, by which a table of outputs is joined. Otherwise rows go by order.
       label: the true outcomes, as a column's name or an array.
+      task: "regression" if the outputs predict a `label` of amounts. Utility is then R².
       unlabelled: the value that means no label.
       group: the groups to report on: the names of up to four columns, or an array.
       split: "train", "validation" or "test" for each person, as a column's name or an array.

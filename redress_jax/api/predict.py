@@ -8,17 +8,22 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
+from redress_jax.api.predict_inputs import Arrivals, read_arrivals, read_given
+from redress_jax.api.repair_result import RepairResult
 from redress_jax.api.train_result import TrainResult
 from redress_jax.errors import InputError
 from redress_jax.files.atomic import refuse_overwriting
 from redress_jax.files.model_folder import MANIFEST
 from redress_jax.inputs import graphs
-from redress_jax.inputs.people import as_matrix, is_table
 from redress_jax.keywords import gather
-from redress_jax.models.stored import Preprocessing, StoredModel, load_model
+from redress_jax.models.graph import dense_features
+from redress_jax.models.stored import StoredModel
+from redress_jax.models.storing import AnyModel, load_model
+from redress_jax.models.table_model import TableModel
 from redress_jax.tables.edges import read_edges
-from redress_jax.tables.ids import Ids, read_ids
-from redress_jax.tables.reading import TableLike, read_table
+from redress_jax.tables.ids import Ids
+from redress_jax.tables.outputs import PREDICTION, probability_columns
+from redress_jax.tables.reading import TableLike
 from redress_jax.tables.table import ReadOptions, counted
 from redress_jax.tables.writing import check_table_path, write_table
 from redress_jax.tasks import TASKS
@@ -26,11 +31,13 @@ from redress_jax.tasks.recommendations import link_scores
 
 
 def predict(
-    model: str | os.PathLike[str] | TrainResult,
+    model: str | os.PathLike[str] | TrainResult | RepairResult,
     nodes: TableLike = None,
     edges: TableLike = None,
     *,
     pairs: TableLike = None,
+    outputs: TableLike = None,
+    explain: bool = False,
     id: str | None = None,
     edge_weight: str | int | None = None,
     edge_time: str | int | None = None,
@@ -46,11 +53,14 @@ def predict(
     The keywords are the flags of `redress-jax predict`.
 
     Args:
-      model: a model folder, or what `train` returned.
+      model: a model folder, or what `train` or `repair` returned.
       nodes: the people, of the same kind as in training. Columns are found by name. A model
         that was trained without features does not need them.
       edges: their graph, if training had one; with times, if that had them.
       pairs: for a link model, the pairs to score, in any form that `edges` takes.
+      outputs: for a layer from `repair`, your own model's outputs for these people.
+      explain: under a fair layer, add each column as it was `before_` it, and the `peers` that
+        moved the result.
       id: the column of ids, if it is not the one in training.
       edge_weight: the edges' column of weights, if it is not the one in training.
       edge_time: the same for their times.
@@ -58,53 +68,123 @@ def predict(
       out: a file to write the result to. For the remaining keywords, see `audit`.
 
     Returns:
-      By id, the `prediction` and each `probability_<class>`. For a link model, the `source`,
-      `target` and `score` of `pairs`, or else embeddings. `attrs["notices"]` holds any notices.
+      By id, the `prediction` and each `probability_<class>`; for a layer, its outputs' own columns.
+      For a link model, the `source`, `target` and `score` of `pairs`, or else embeddings.
+      `attrs["notices"]` holds any notices.
     """
     reading = gather(ReadOptions, locals())
-    if isinstance(model, TrainResult):
-        stored, model_files = model.model, []
-    elif isinstance(model, str | os.PathLike):
-        levels = {name: task.level for name, task in TASKS.items()}
-        stored = load_model(folder := Path(model), levels, backbone)
-        model_files = [folder / MANIFEST, *folder.glob("*.safetensors")]
-    else:
-        raise InputError("`model` must be a model folder, or what `train` returned.")
+    stored, model_files = _find_model(model, backbone)
     if out is not None:
-        refuse_overwriting([nodes, edges, pairs, *model_files], [Path(out)])
+        refuse_overwriting([nodes, edges, pairs, outputs, *model_files], [Path(out)])
         check_table_path(Path(out))
-    frame, notices = _apply_model(stored, nodes, edges, pairs, id, edge_weight, edge_time, reading)
-    frame.attrs["notices"] = notices
+    _check_arguments(stored, edges, pairs, edge_time, outputs, explain)
+    arrivals = read_arrivals(stored.preprocessing, nodes, id, reading)
+    if isinstance(stored, TableModel):
+        frame, notices = _apply_layer(stored, arrivals, outputs, nodes, reading, explain)
+    else:
+        frame, notices = _apply_network(
+            stored, arrivals, edges, pairs, edge_weight, edge_time, reading
+        )
+    if edges is not None and stored.preprocessing.neighbours is not None:
+        notices.append("The edges were not used: the model was trained without `edges`.")
+    frame.attrs["notices"] = list(dict.fromkeys([*arrivals.notices, *notices]))
     if out is not None:
         write_table(out, frame)
     return frame
 
 
-def predictions_frame(model: StoredModel, ids: Ids, outputs: np.ndarray) -> pd.DataFrame:
+def predictions_frame(model: AnyModel, ids: Ids, outputs: np.ndarray) -> pd.DataFrame:
     """A row of predictions per person, as `audit` reads it."""
-    columns = TASKS[model.task].prediction_columns(outputs, model.classes)
-    return pd.DataFrame({ids.heading: ids.values, **columns})
+    decided = model.decision.columns(outputs) if model.decision else {}
+    return pd.DataFrame({ids.heading: ids.values, **_columns(model, outputs), **decided})
 
 
-def _apply_model(
-    model: StoredModel,
-    nodes: TableLike,
-    edges: TableLike,
-    pairs: TableLike,
-    id_column: str | None,
-    edge_weight: str | int | None,
-    edge_time: str | int | None,
-    reading: ReadOptions,
-) -> tuple[pd.DataFrame, list[str]]:
-    """The predictions, and notices."""
-    recipe = model.preprocessing
+def _columns(model: AnyModel, outputs: np.ndarray) -> dict[str, Any]:
+    if isinstance(model, StoredModel):
+        return TASKS[model.task].prediction_columns(outputs, model.classes)
+    if model.trees and model.classes:
+        return probability_columns(model.classes, outputs)
+    return dict(zip(model.given or [PREDICTION], outputs.T, strict=True))
+
+
+def _find_model(model: Any, backbone: Any) -> tuple[AnyModel, list[Path]]:
+    """The model, and the files that hold it."""
+    if isinstance(model, TrainResult | RepairResult) and model.model is not None:
+        return model.model, []
+    if not isinstance(model, str | os.PathLike):
+        raise InputError(
+            "`model` must be a model folder, what `train` returned, or what `repair` returned "
+            "under `max_utility_drop`."
+        )
+    folder, levels = Path(model), {name: task.level for name, task in TASKS.items()}
+    return load_model(folder, levels, backbone), [folder / MANIFEST, *folder.glob("*.safetensors")]
+
+
+def _check_arguments(
+    model: AnyModel, edges: Any, pairs: Any, edge_time: Any, outputs: Any, explain: bool
+) -> None:
+    recipe, is_layer = model.preprocessing, isinstance(model, TableModel) and not model.trees
+    if is_layer and outputs is None:
+        raise InputError("This is a fair layer: pass your model's `outputs` for these people.")
+    if outputs is not None and not is_layer:
+        raise InputError("This model makes its own predictions: leave out `outputs`.")
+    if explain and isinstance(model, StoredModel):
+        raise InputError("`explain` needs a fair layer, from `repair` or from `train` on a table.")
     if pairs is not None and TASKS[model.task].level != "link":
         raise InputError("`pairs` needs a link model, but this one is about single people.")
     if edges is None and recipe.neighbours is None:
         raise InputError("The model was trained on a graph: pass these people's `edges`.")
     if edge_time is not None and recipe.edge_time is None:
         raise InputError("`edge_time` needs a model that was trained with it.")
-    ids, features, notices = _read_features(recipe, nodes, id_column, reading)
+
+
+def _apply_layer(
+    model: TableModel,
+    arrivals: Arrivals,
+    outputs: TableLike,
+    nodes: TableLike,
+    reading: ReadOptions,
+    explain: bool,
+) -> tuple[pd.DataFrame, list[str]]:
+    """The predictions, and notices."""
+    ids = arrivals.ids
+    assert ids is not None
+    if model.trees:
+        features, notices = arrivals.features(model.preprocessing)
+        before = model.boosted(dense_features(features))
+    else:
+        given = read_given(model, outputs, nodes, ids, reading)
+        before, notices = given.values, [*given.notices, *given.warnings]
+    after, movers = before, [""] * len(ids)
+    if layer := model.layer:
+        rows, remarks = layer.likeness.rows(arrivals.source)
+        peers = layer.peers(rows)
+        after, notices = layer.apply(before, peers), notices + remarks
+        notices += _lonely_notices(int((peers[:, 0] < 0).sum()))
+        movers = layer.movers(before, after, peers) if explain else movers
+    frame = predictions_frame(model, ids, after)
+    if explain:
+        earlier = predictions_frame(model, ids, before).drop(columns=ids.heading)
+        frame = frame.join(earlier.add_prefix("before_")).assign(peers=movers)
+    return frame, notices
+
+
+def _lonely_notices(count: int) -> list[str]:
+    text = f"{count:,} of these people have no peer among those stored with the model."
+    return [text] * bool(count)
+
+
+def _apply_network(
+    model: StoredModel,
+    arrivals: Arrivals,
+    edges: TableLike,
+    pairs: TableLike,
+    edge_weight: str | int | None,
+    edge_time: str | int | None,
+    reading: ReadOptions,
+) -> tuple[pd.DataFrame, list[str]]:
+    recipe, ids, activity = model.preprocessing, arrivals.ids, None
+    features, notices = arrivals.features(recipe)
     if recipe.neighbours is None:
         weight, time = edge_weight or recipe.edge_weight, edge_time or recipe.edge_time
         found = read_edges(edges, ids, reading, weight=weight, time=time, may_be_empty=time is None)
@@ -113,18 +193,17 @@ def _apply_model(
         ids, adjacency, activity = found.ids, graphs.given_graph(found), graphs.activity_of(found)
         graphs.check_size(len(ids), has_edges=True)
         notices += found.notices
-    else:
+    elif recipe.neighbours:
         adjacency, notice = graphs.neighbour_graph(features, recipe.neighbours)
-        activity = None
         notices.append(notice)
-        if edges is not None:
-            notices.append("The edges were not used: the model was trained without `edges`.")
+    else:
+        adjacency = graphs.no_graph(features.shape[0])
     assert ids is not None
     wanted = None if pairs is None else read_edges(pairs, ids, reading, name="the pairs")
     view = model.view(ids, features, adjacency, activity)
     outputs = model.outputs(features, view)
-    if model.people is not None and (alone := int((np.diff(view.averaging.indptr) == 0).sum())):
-        notices.append(f"{alone:,} of these people have no peer among those stored with the model.")
+    if model.people is not None:
+        notices += _lonely_notices(int((np.diff(view.averaging.indptr) == 0).sum()))
     if wanted is None:
         return predictions_frame(model, ids, outputs), notices
     source, target = ids.values[wanted.pairs.T]
@@ -140,33 +219,3 @@ def _apply_model(
             )
     frame = pd.DataFrame({"source": source, "target": target, "score": scores})
     return frame, [*notices, *wanted.notices]
-
-
-def _read_features(
-    recipe: Preprocessing, nodes: TableLike, id_column: str | None, reading: ReadOptions
-) -> tuple[Ids | None, Any, list[str]]:
-    """The ids are None if the edges are to name the people."""
-    has_edges = recipe.neighbours is None
-    if nodes is None and recipe.features:
-        raise InputError("The model was trained on people's features: pass them with `nodes`.")
-    if nodes is None:
-        return None, None, []
-    if recipe.features and recipe.encoder is None:
-        features = None if is_table(nodes) or id_column else as_matrix(nodes)
-        if features is None or features.shape[1] != recipe.features:
-            raise InputError(
-                f"The model was trained on a matrix of {recipe.features:,} ready features. Pass "
-                "such a matrix, and no `id`, to `redress_jax.predict`."
-            )
-        graphs.check_size(features.shape[0], has_edges=has_edges)
-        graphs.check_features(features)
-        return Ids.row_numbers(features.shape[0]), features, []
-    if not is_table(nodes):
-        raise InputError("The model was trained on a table: pass `nodes` as a data frame or path.")
-    table = read_table(nodes, reading, name="the node table")
-    graphs.check_size(len(table), has_edges=has_edges)
-    if id_column is None and recipe.id_column is not None:
-        id_column = table.column(recipe.id_column, "the ids in training; name others with `id`")
-    ids = read_ids(table, id_column)
-    features, notices = recipe.encoder.transform(table) if recipe.encoder else (None, [])
-    return ids, features, [*table.notices, *notices]

@@ -1,8 +1,8 @@
-"""Making any outputs fairer while moving them little, with no model and no labels."""
+"""Making any outputs fairer: by a bounded move, or by a fair layer within a utility budget."""
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,23 +11,28 @@ import numpy as np
 from redress_jax import progress
 from redress_jax.analysis.findings import Findings
 from redress_jax.analysis.meaning import Meaning, interpret
+from redress_jax.analysis.outcomes import Outcomes
 from redress_jax.analysis.peers import Sampling
 from redress_jax.analysis.spreading import prepare_spread
 from redress_jax.api.audit_inputs import as_outcomes, read_inputs
 from redress_jax.api.audit_people import audit_people
 from redress_jax.api.repair_columns import follow_decisions
+from redress_jax.api.repair_layer import layer_options, repair_by_layer
 from redress_jax.api.repair_result import RepairResult
+from redress_jax.api.train_result import save_with_reports
 from redress_jax.checks import MAX_SEED, check_choice, check_number, check_whole
 from redress_jax.core.oracles import Oracle
 from redress_jax.errors import InputError
 from redress_jax.files.atomic import refuse_overwriting
+from redress_jax.fit.options import TrainOptions
 from redress_jax.fit.terms import Scope
-from redress_jax.inputs.people import Names
+from redress_jax.inputs.people import Names, People
+from redress_jax.inputs.similarity import Similarity
 from redress_jax.keywords import gather, spell
 from redress_jax.report.audit_page import PageOptions, Section
 from redress_jax.report.headline import alarms
 from redress_jax.report.repair import describe_move, outlier_warnings
-from redress_jax.tables.outputs import check_outputs_path
+from redress_jax.tables.outputs import Outputs, check_outputs_path
 from redress_jax.tables.reading import TableLike
 from redress_jax.tasks.move_bounds import relative_change
 from redress_jax.tasks.moves import REPAIR_METHODS, repair_outputs
@@ -35,16 +40,22 @@ from redress_jax.tasks.moves import REPAIR_METHODS, repair_outputs
 # Everybody's peers are found once, by an exact search that is quadratic.
 MAX_PEOPLE = 200_000
 MAX_OUTPUTS = 30_000_000
+MAX_CHANGE = 0.1
 
 
 def repair(
     outputs: TableLike,
     nodes: TableLike = None,
     *,
-    max_change: float = 0.1,
+    max_change: float = MAX_CHANGE,
     method: str = "plus",
+    max_utility_drop: float | None = None,
+    utility: str | None = None,
+    max_group_widening: float | None = None,
+    model: str | os.PathLike[str] | None = None,
     id: str | None = None,
     label: Any = None,
+    task: str | None = None,
     unlabelled: Any = None,
     group: Any = None,
     split: Any = None,
@@ -72,7 +83,9 @@ def repair(
     """Move any outputs a little, so that they treat similar people more alike.
 
     The keywords are the flags of `redress-jax repair`. Those not listed here are as in `audit`.
-    `label`, `group`, `split` and what the outputs mean serve only the report.
+    With `max_utility_drop` or `model`, it fits a fair layer, which `predict` applies to newcomers.
+    That needs the `label` of people whom your model did not train on: all of these, or those that
+    `split` marks "validation". Otherwise labels, groups and decisions serve only the report.
 
     Args:
       outputs: a score, probabilities or an embedding per person: an array, data frame or path,
@@ -80,6 +93,9 @@ def repair(
       max_change: the most that they may move, from 0 to 1: the Frobenius norm of the change over
         that of the outputs less their column means.
       method: "plus", or "inform" for InFoRM's post-processor.
+      max_utility_drop: the points of utility that a layer may cost; 1 by default.
+      utility, max_group_widening: a layer's, as in `train`.
+      model: a folder to store the layer in, with its report.
       seed: fixes every random choice.
       out: a file to save the result in.
     """
@@ -91,28 +107,90 @@ def repair(
     if out is not None:
         refuse_overwriting([nodes, outputs, edges, judgements], [Path(out)])
         check_outputs_path(Path(out))
+    options = layer_options(keywords, (max_change, method) != (MAX_CHANGE, "plus"))
     people, similarity, (given,) = read_inputs([outputs], keywords)
     _check_size(given.values)
     before = as_outcomes(given, people)
     if positive is not None and given.values.shape[1] > 2:
         raise InputError("In a repair, `positive` needs one score or two probabilities.")
     decided = interpret(before, None, meaning, people.labels).after
-    scope = Scope(prepare_spread(similarity.oracle, k, seed), k=k)
+    job = _Repair(people, similarity, given, before, decided, sampling, meaning)
+    if options is None:
+        result = job.by_moves(max_change, method)
+    else:
+        result = job.by_layer(options, None if model is None else Path(model))
+    if out is not None:
+        result.save(out)
+    return result
 
-    def result_of(values: np.ndarray, notes: list[str]) -> RepairResult:
-        after = replace(before, values=values)
-        predictions, warnings = follow_decisions(given, decided, replace(decided, values=values))
-        warnings += outlier_warnings(given, values, max_change)
-        sections = [Section("Move", notes)]
-        page = PageOptions("Repair report", f"By {method}", "Before", "Repaired", sections)
+
+@dataclass(frozen=True, eq=False)
+class _Repair:
+    people: People
+    similarity: Similarity
+    given: Outputs
+    before: Outcomes
+    decided: Outcomes  # the same, as `meaning` reads them
+    sampling: Sampling
+    meaning: Meaning
+
+    def by_moves(self, max_change: float, method: str) -> RepairResult:
+        given, k, seed = self.given, self.sampling.k, self.sampling.seed
+
+        def result_of(values: np.ndarray, notes: list[str]) -> RepairResult:
+            after = replace(self.decided, values=values)
+            warnings = outlier_warnings(given, values, max_change)
+            return self._result(after, method, notes, Section("Move", notes), warnings)
+
+        def unchanged(reason: str) -> RepairResult:
+            return result_of(given.values.copy(), [spell(f"The outputs are unchanged. {reason}")])
+
+        scope = Scope(prepare_spread(self.similarity.oracle, k, seed), k=k)
+        progress.begin_job(f"Repairing by {method}")
+        values = repair_outputs(self.before, scope, max_change, method, seed)
+        if (given.values == given.values[0]).all():
+            return unchanged("They are the same for everybody.")
+        if np.array_equal(values, given.values):
+            return unchanged("There was no room to move.")
+        result = result_of(values, describe_move(given, values, max_change))
+        if _is_fairer(result.report.lookup.findings):
+            return result
+        return unchanged("No move within `max_change` that was tried made them fairer.")
+
+    def by_layer(self, options: TrainOptions, folder: Path | None) -> RepairResult:
+        model, found = repair_by_layer(
+            self.people, self.similarity, self.given, self.decided, options
+        )
+        cut = found.decision and found.decision.threshold
+        after = replace(self.decided, values=found.values, threshold=cut)  # type: ignore[arg-type]
+        result = self._result(
+            after, "a fair layer", found.statements, found.section, found.warnings, found.extras
+        )
+        if folder is not None:
+            settings = options.to_json(None) | {"utility": found.measure}
+            save_with_reports(model, settings, result.report, result.table, folder)
+        return replace(result, model=model)
+
+    def _result(
+        self,
+        after: Outcomes,
+        means: str,
+        notes: list[str],
+        section: Section,
+        warnings: list[str],
+        extras: Mapping[str, Any] | None = None,
+    ) -> RepairResult:
+        given, values = self.given, after.values
+        predictions, outdated = follow_decisions(given, self.decided, after)
         report = audit_people(
-            people.warning(warnings),
-            similarity,
-            after,
-            before,
-            sampling=sampling,
-            page=page,
-            meaning=meaning,
+            self.people.warning([*outdated, *warnings]),
+            self.similarity,
+            replace(self.before, values=values),
+            self.before,
+            sampling=self.sampling,
+            page=PageOptions("Repair report", f"By {means}", "Before", "Repaired", [section]),
+            extras=extras,
+            meaning=self.meaning,
         )
         is_alarming = bool(alarms(report.lookup.findings))
         return RepairResult(
@@ -124,23 +202,6 @@ def repair(
             "\n".join([report.text, *notes] if is_alarming else [*notes, report.text]),
             given,
         )
-
-    def unchanged(reason: str) -> RepairResult:
-        return result_of(given.values.copy(), [spell(f"The outputs are unchanged. {reason}")])
-
-    progress.begin_job(f"Repairing by {method}")
-    values = repair_outputs(before, scope, max_change, method, seed)
-    if (given.values == given.values[0]).all():
-        result = unchanged("They are the same for everybody.")
-    elif np.array_equal(values, given.values):
-        result = unchanged("There was no room to move.")
-    else:
-        result = result_of(values, describe_move(given, values, max_change))
-        if not _is_fairer(result.report.lookup.findings):
-            result = unchanged("No move within `max_change` that was tried made them fairer.")
-    if out is not None:
-        result.save(out)
-    return result
 
 
 def _is_fairer(findings: Findings) -> bool:

@@ -17,18 +17,15 @@ def follow_decisions(
     for column in table.columns:
         if column in (*given.columns, given.id_column):
             continue
-        names = None if old is None else _names(given, column, old)
         if column != table.find(PREDICTION):
+            names = None if old is None else _names(given, column, old)
             if names and len(names) > 1 and not np.array_equal(old, new):  # type: ignore[arg-type]
                 warnings.append(
                     f"The column {column!r} agrees with the old decisions, and was copied as it "
                     "is. If it states them, update it."
                 )
             continue
-        if names and given.kind == "probabilities":
-            # With two classes, the decision 1 is for the one that the score stands for.
-            classes = (given.classes or ())[:: -1 if before.score_column == 0 else 1]
-            names = dict(enumerate(classes)) | names
+        names = stated_names(given, before)
         if names and new is not None and set(new.tolist()) <= names.keys():
             predictions = np.array([names[code] for code in new.tolist()], dtype=object)
         else:
@@ -37,6 +34,17 @@ def follow_decisions(
                 "decisions that the outputs give. If it was cut at another score, pass `threshold`."
             )
     return predictions, warnings
+
+
+def stated_names(given: Outputs, before: Outcomes) -> dict[int, str] | None:
+    """Each decision's text in the column `prediction`, if that states the decisions."""
+    column, old = given.table.find(PREDICTION), before.decisions
+    names = None if column in (None, *given.columns) or old is None else _names(given, column, old)  # type: ignore[arg-type]
+    if names and given.kind == "probabilities":
+        # With two classes, the decision 1 is for the one that the score stands for.
+        classes = (given.classes or ())[:: -1 if before.score_column == 0 else 1]
+        names = dict(enumerate(classes)) | names
+    return names
 
 
 def _names(given: Outputs, column: str, decisions: np.ndarray) -> dict[int, str] | None:

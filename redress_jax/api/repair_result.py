@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from redress_jax.api.audit_result import AuditResult
+from redress_jax.models.table_model import TableModel
 from redress_jax.tables.outputs import Outputs, write_outputs
 
 
@@ -17,11 +18,12 @@ class RepairResult:
     Attributes:
       outputs: float64, in the order of the given rows: [n] for one score, and otherwise [n, d].
       table: the given rows and columns, with the repaired outputs in place.
-      change: the share that they moved by, which is at most `max_change`.
+      change: the share that they moved by, which without a budget is at most `max_change`.
       largest_move: the largest absolute change of a single number.
       report: their audit, with the given outputs as `before`.
       text: how far the outputs moved, and to what effect.
       given: the layout of the input, for `save`; its fields are internal.
+      model: under a utility budget, the fair layer, for `predict`; its fields are internal.
     """
 
     outputs: np.ndarray
@@ -31,6 +33,7 @@ class RepairResult:
     report: AuditResult
     text: str
     given: Outputs
+    model: TableModel | None = None
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write `table` as CSV, TSV or Parquet, or the values in the people's order as .npy."""

@@ -6,10 +6,13 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
-from redress_jax.api.train_inputs import read_training_people
+from redress_jax.analysis.meaning import Meaning
+from redress_jax.api.train_backbone import uses_boosting
+from redress_jax.api.train_inputs import pose, read_training_people
 from redress_jax.api.train_once import train_once
 from redress_jax.api.train_over_time import train_over_time
 from redress_jax.api.train_result import TrainResult
+from redress_jax.api.train_table import train_table
 from redress_jax.core.oracles import Oracle
 from redress_jax.files.atomic import refuse_overwriting
 from redress_jax.files.model_folder import REPORTS
@@ -28,6 +31,7 @@ def train(
     out: str | os.PathLike[str] | None = None,
     id: str | None = None,
     label: Any = None,
+    task: str | None = None,
     unlabelled: Any = None,
     group: Any = None,
     split: Any = None,
@@ -48,6 +52,7 @@ def train(
     backbone: Any = None,
     max_utility_drop: float = 1.0,
     utility: str | None = None,
+    max_group_widening: float | None = None,
     threshold: float | None = None,
     top_share: float | None = None,
     positive: Any = None,
@@ -58,7 +63,7 @@ def train(
     sheet: str | None = None,
     no_header: bool = False,
 ) -> TrainResult:
-    """Train a classifier of `label`, or else a link predictor, that treats similar people alike.
+    """Train a model of `label`, or else a link predictor, that treats similar people alike.
 
     The keywords are the flags of `redress-jax train`. Those not listed here are as in `audit`.
 
@@ -66,8 +71,9 @@ def train(
       nodes: the people: a data frame or a path, or ready features as an array or SciPy matrix.
         Links can be predicted without it.
       edges: a path, a data frame, [m, 2] pairs, a [2, m] edge index or a SciPy adjacency matrix.
-        Without it, a classifier gets a nearest-neighbour graph.
+        Without it, each person is scored from their own row alone.
       out: a folder for the model, and for the checkpoint from which a stopped run resumes.
+      task: "regression" if `label` is an amount, or "classification" (the default).
       split: "train", "validation" or "test" for each person, as a column's name or an array.
       edge_weight: the edges' column of weights, by name or position from 1. A matrix's is "weight".
       edge_time: their column of times. Training then walks forward through snapshots, and is
@@ -77,11 +83,16 @@ def train(
       window: how many of the latest snapshots the model sees; 3 by default.
       method: "plus", "redress" (the paper's loss) or "vanilla" (no fairness term). Or your own
         fairness loss, `function(outputs, oracle, key)`, which is steered as that of "plus" is.
-      backbone: "peer", "sage", "gcn", "gat", "sgc" (classes only) or "gae" (links only); by default
-        "peer" for links, and otherwise "sage". Or your own Flax module, which is called as
+      backbone: "peer", "sage", "gcn", "gat", "sgc" (not for links), "gae" (links only) or
+        "boosting" (no edges; trees under a fair layer). By default "peer" for links, "boosting"
+        without edges, and otherwise "sage". Or your own Flax module, which is called as
         `module(graph, training)` on an ordinary GraphsTuple.
       max_utility_drop: the points of validation utility that fairness may cost.
-      utility: "accuracy", "auc" or (links) "hits"; by default AUC for two classes and for links.
+      utility: "accuracy", "auc", "log-loss" (a point is 0.01), "hits" (links) or "r2" (amounts).
+        By default AUC for two classes and for links.
+      max_group_widening: the points by which gaps between groups, in favourable and in
+        true-positive rates, may grow on validation data.
+      threshold, top_share: also stored with the model, which then decides by them.
       seed: fixes the split and the weights.
     """
     keywords = dict(locals())
@@ -89,7 +100,11 @@ def train(
     choice, folder = gather(OracleChoice, keywords), None if out is None else Path(out)
     if folder is not None:
         refuse_overwriting([nodes, edges, judgements], [folder / name for name in REPORTS])
+    options.check_groups(group)
     people = read_training_people(keywords, choice)
-    if edge_time is None:
-        return train_once(people, choice, options, keywords, folder)
-    return train_over_time(people, choice, options, timing, keywords, folder)
+    if edge_time is not None:
+        return train_over_time(people, choice, options, timing, keywords, folder)
+    posed = pose(people, choice, options, gather(Meaning, keywords))
+    if uses_boosting(options, posed.task, posed.people, posed.similarity.kind):
+        return train_table(posed, options, keywords, folder)
+    return train_once(posed, options, keywords, folder)

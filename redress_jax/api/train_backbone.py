@@ -1,8 +1,10 @@
-"""Which backbone `train` uses: `peer` where it can serve and wins, and otherwise `sage`."""
+"""Which backbone `train` uses: boosting or `peer` where they can serve and win, else `sage`."""
 
 from typing import Any
 
+from redress_jax.api.layer import LAYER_ORACLES
 from redress_jax.errors import InputError
+from redress_jax.fit.options import TrainOptions
 from redress_jax.fit.task import Task
 from redress_jax.fit.terms import MAX_FULL_BATCH
 from redress_jax.inputs.people import People
@@ -10,9 +12,32 @@ from redress_jax.inputs.similarity import Similarity
 from redress_jax.models.coordinates import MAX_ORACLE_COLUMNS
 from redress_jax.models.network import Network, choose_network
 from redress_jax.models.peer import PeerClassifier
+from redress_jax.models.table_model import BOOSTING
+from redress_jax.tasks.table_models import MAX_CLASSES, MAX_FEATURES, suits_table_models
 
 # It finds everybody's peers exactly, or holds hundreds of coordinates for each.
 MAX_PEER_PEOPLE = 200_000
+
+
+def is_boosting(backbone: Any) -> bool:
+    return isinstance(backbone, str) and backbone.lower() == BOOSTING
+
+
+def uses_boosting(options: TrainOptions, task: Task, people: People, oracle: str) -> bool:
+    """Whether to train trees and a fair layer, which is the default wherever it can serve."""
+    is_asked = is_boosting(options.backbone)
+    can_serve = (
+        people.edges is None
+        and oracle in LAYER_ORACLES
+        and options.method_name in ("plus", "vanilla")
+        and suits_table_models(people.features, task.width)
+    )
+    if is_asked and not can_serve:
+        raise InputError(
+            "`backbone='boosting'` takes the method plus or vanilla, the oracle cosine or "
+            f"distance, and up to {MAX_FEATURES:,} dense features and {MAX_CLASSES} classes."
+        )
+    return can_serve and (is_asked or options.backbone is None)
 
 
 def network_for(backbone: Any, task: Task, people: People, similarity: Similarity) -> Network:

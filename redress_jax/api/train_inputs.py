@@ -11,6 +11,7 @@ from redress_jax.analysis.groupings import check_group_count
 from redress_jax.analysis.meaning import Meaning
 from redress_jax.analysis.peers import Sampling, find_peers
 from redress_jax.analysis.spreading import prepare_spread, searched_spread
+from redress_jax.api.train_backbone import is_boosting
 from redress_jax.checks import check_choice
 from redress_jax.core.oracles import Oracle, node_count
 from redress_jax.errors import InputError
@@ -28,6 +29,8 @@ from redress_jax.tasks import TASKS
 # With fewer people who have a peer, a batch of anchors may hold none.
 LEAST_SHARE_WITH_PEERS = 0.02
 PEER_SAMPLE = 2048
+# A label with more different numbers than these may be, and surely is, an amount.
+DOUBTFUL_CLASSES, MOST_NUMBERED_CLASSES = 20, 100
 
 
 class TrainInputs(NamedTuple):
@@ -38,8 +41,24 @@ class TrainInputs(NamedTuple):
     scope: terms.Scope  # for training; it knows no held-out edge
 
 
-def task_type(label: Any) -> type[Task]:
-    return next(task for task in TASKS.values() if task.serves(label))
+class Posed(NamedTuple):
+    """The problem, before anybody's peers are searched."""
+
+    people: People
+    task: Task
+    graph: sp.csr_array | None
+    choice: OracleChoice
+    similarity: Similarity
+
+
+def task_type(columns: Columns) -> type[Task]:
+    return TASKS[
+        "link"
+        if columns.label is None
+        else "regression"
+        if columns.task == "regression"
+        else "node"
+    ]
 
 
 def read_training_people(keywords: Mapping[str, Any], choice: OracleChoice) -> People:
@@ -54,25 +73,32 @@ def read_training_people(keywords: Mapping[str, Any], choice: OracleChoice) -> P
     else:
         people = read_people(nodes, columns, reading)
     graphs.check_size(len(people), has_edges=edges is not None)
-    _check_roles(people, gather(Meaning, keywords))
+    _check_roles(people, gather(Meaning, keywords), keywords["max_group_widening"] is not None)
+    people = people.noting(_doubt_about_classes(people))
     return people if nodes is None or edges is None else people.with_edges(edges, **edge_columns)
 
 
-def make_train_inputs(people: People, choice: OracleChoice, options: TrainOptions) -> TrainInputs:
-    kind, rng = task_type(people.labels), np.random.default_rng(options.seed)
-    given = None if people.edges is None else graphs.given_graph(people.edges)
-    task, notices = kind.of_people(people.labels, people.split, given, rng, options.utility)
+def pose(people: People, choice: OracleChoice, options: TrainOptions, meaning: Meaning) -> Posed:
+    rng = np.random.default_rng(options.seed)
+    graph = None if people.edges is None else graphs.given_graph(people.edges)
+    task, notices = task_type(people.columns).of_people(
+        people.labels, people.split, graph, rng, options.utility, meaning
+    )
     people = people.noting(notices)
     people = people.with_any_features() if people.labels is None else people.with_features()
     if people.features is not None:
         graphs.check_features(people.features)
     choice = choice.suiting(people)
-    similarity = build_similarity(people, choice, given)
+    return Posed(people, task, graph, choice, build_similarity(people, choice, graph))
 
-    if given is None:
-        adjacency, notice = graphs.neighbour_graph(people.features, graphs.NEIGHBOURS)
+
+def make_train_inputs(posed: Posed, options: TrainOptions) -> TrainInputs:
+    people, task, adjacency, choice, similarity = posed
+    if adjacency is None:
+        adjacency = graphs.no_graph(len(people))
+        notice = "Without `edges`, the network sees each person alone."
     else:
-        adjacency, alone = given, np.count_nonzero(np.diff(given.indptr) == 0)
+        alone = np.count_nonzero(np.diff(adjacency.indptr) == 0)
         notice = f"The graph has {adjacency.nnz // 2:,} undirected edges"
         notice += f"; {alone:,} people have none." if alone else "."
     if choice.reads == "edges" and (visible := task.visible(adjacency)) is not adjacency:
@@ -115,8 +141,11 @@ def _check_options(keywords: Mapping[str, Any], columns: Columns) -> None:
         raise InputError("`split` needs `label`: link prediction holds out edges, not people.")
     if columns.label is not None and keywords["edge_time"] is not None:
         raise InputError("`edge_time` is for predicting links over time: leave out `label`.")
-    task = task_type(columns.label)
-    choose_network(keywords["backbone"] or "sage", task.level)
+    task = task_type(columns)
+    if not is_boosting(keywords["backbone"]):
+        choose_network(keywords["backbone"] or "sage", task.level)
+    elif has_edges:
+        raise InputError("`backbone='boosting'` reads no graph: leave out `edges`.")
     if keywords["utility"] is not None:
         check_choice("utility", keywords["utility"], task.measures)
 
@@ -128,10 +157,38 @@ def _check_without_nodes(columns: Columns, choice: OracleChoice) -> None:
         raise InputError("An `oracle` object needs `nodes`, to say who each of its rows is.")
 
 
-def _check_roles(people: People, meaning: Meaning) -> None:
+def _check_roles(people: People, meaning: Meaning, bounds_groups: bool) -> None:
     if people.groups is not None:
         check_group_count(len(people.groups.names))
+    given = [name for name, value in vars(meaning).items() if value is not None]
+    if people.labels and people.labels.are_amounts:
+        if meaning.positive is not None:
+            raise InputError("`positive` names a class, and `task='regression'` has none.")
+        if bounds_groups and not meaning.moves_cut:
+            raise InputError("For amounts, `max_group_widening` needs `threshold` or `top_share`.")
+        return
     classes = people.labels.names if people.labels else ()
-    if len(classes) != 2 and (given := [k for k, v in vars(meaning).items() if v is not None]):
+    if len(classes) != 2 and (given := given + ["max_group_widening"] * bounds_groups):
         raise InputError(f"`{given[0]}` needs a `label` with two classes.")
+    if meaning.threshold is not None and not 0 <= meaning.threshold <= 1:
+        raise InputError(f"`threshold` is a probability, from 0 to 1, not {meaning.threshold}.")
     meaning.positive_among(classes)
+
+
+def _doubt_about_classes(people: People) -> list[str]:
+    """A notice, or a refusal, if the label looks like an amount and `task` does not say."""
+    labels = people.labels
+    if labels is None or people.columns.task or len(labels.names) <= DOUBTFUL_CLASSES:
+        return []
+    try:
+        numbers = np.array([name.replace(",", "") for name in labels.names], dtype=float)
+    except ValueError:
+        return []
+    doubt = (
+        f"The label {labels.column!r} has {len(numbers):,} different numbers. If they are amounts, "
+        "pass `task='regression'`"
+    )
+    are_codes = np.ptp(numbers) == len(numbers) - 1 and numbers.min() in (0, 1)
+    if len(numbers) > MOST_NUMBERED_CLASSES and not are_codes:
+        raise InputError(f"{doubt}, and if they are classes, `task='classification'`.")
+    return [f"{doubt}."]

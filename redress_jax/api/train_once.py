@@ -11,7 +11,8 @@ import numpy as np
 from redress_jax.analysis.meaning import Meaning
 from redress_jax.api.predict import predictions_frame
 from redress_jax.api.train_backbone import network_for
-from redress_jax.api.train_inputs import make_train_inputs
+from redress_jax.api.train_decisions import Decider
+from redress_jax.api.train_inputs import Posed, make_train_inputs
 from redress_jax.api.train_report import (
     announce_training,
     audit_training,
@@ -27,8 +28,6 @@ from redress_jax.fit.options import TrainOptions
 from redress_jax.fit.resuming import resumable
 from redress_jax.fit.step import Problem
 from redress_jax.inputs import graphs
-from redress_jax.inputs.people import People
-from redress_jax.inputs.similarity import OracleChoice
 from redress_jax.keywords import gather
 from redress_jax.models.peer import PeerClassifier
 from redress_jax.models.stored import StoredModel
@@ -36,13 +35,11 @@ from redress_jax.models.stored_people import StoredPeople
 
 
 def train_once(
-    people: People,
-    choice: OracleChoice,
-    options: TrainOptions,
-    keywords: Mapping[str, Any],
-    folder: Path | None,
+    posed: Posed, options: TrainOptions, keywords: Mapping[str, Any], folder: Path | None
 ) -> TrainResult:
-    people, task, adjacency, similarity, scope = inputs = make_train_inputs(people, choice, options)
+    people, task, adjacency, similarity, scope = inputs = make_train_inputs(posed, options)
+    meaning = gather(Meaning, keywords)
+    decider = Decider(people, task, meaning, options.max_group_widening)
     network = network_for(options.backbone, task, people, similarity)
     task, visible = task.suiting(network.name), task.visible(adjacency)
     preprocessing = graphs.describe_preprocessing(people, similarity, keywords["edge_weight"])
@@ -53,7 +50,7 @@ def train_once(
     view = model.view(people.ids, people.features, visible)
     features = preprocessing.model_features(people.ids, people.features, visible)
     problem = Problem(network, network.graph(features, visible, view=view))
-    method = options.method_for(task, scope, rate=rate_for(people.features))
+    method = options.method_for(task, scope, rate=rate_for(people.features), guard=decider.guard)
     settings = options.to_json(network.name)
     announce_training(people, keywords, settings)
 
@@ -68,8 +65,10 @@ def train_once(
         fitted = fit(
             problem, method, seed=options.seed, resume=resume, on_check=lambda at: keep(Saved(at))
         )
-        calibration = task.calibration(problem.outputs(fitted.params))
-        model = replace(model, params=fitted.params, calibration=calibration)
+        assert fitted.vanilla is not None
+        fair, vanilla = map(problem.outputs, (fitted.params, fitted.vanilla.params))
+        calibration, decision = task.calibration(fair), decider.decision(fair)
+        model = replace(model, params=fitted.params, calibration=calibration, decision=decision)
         if model.people is not None:
             logits = network.stored_logits(fitted.params, problem.inputs)
             model = replace(model, people=replace(model.people, logits=logits))
@@ -78,8 +77,8 @@ def train_once(
             whole = replace(whole, find_averaging=lambda: view.averaging)
         outputs = model.outputs(people.features, whole)
         page = training_page(settings, f" and tested on {task.tested_on}")
-        statement, report = audit_training(
-            inputs, problem, view, fitted, options, page, gather(Meaning, keywords)
+        statements, report = audit_training(
+            inputs, problem, view, fitted, options, page, meaning, decider.statements(fair, vanilla)
         )
         return finish_training(
             model,
@@ -87,6 +86,6 @@ def train_once(
             settings | {"utility": task.measure},
             predictions_frame(model, people.ids, outputs),
             report,
-            [statement],
+            statements,
             folder,
         )

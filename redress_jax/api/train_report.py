@@ -11,6 +11,7 @@ import pandas as pd
 
 from redress_jax import progress
 from redress_jax.analysis.meaning import Meaning
+from redress_jax.analysis.outcomes import Outcomes
 from redress_jax.analysis.peers import NoPeersError, Sampling
 from redress_jax.api.audit_people import audit_people
 from redress_jax.api.audit_result import AuditResult
@@ -22,15 +23,19 @@ from redress_jax.fit.comparing import beside_alternatives
 from redress_jax.fit.loop import Fit
 from redress_jax.fit.options import TrainOptions
 from redress_jax.fit.step import Problem
+from redress_jax.fit.task import Task
 from redress_jax.inputs.people import People
+from redress_jax.inputs.similarity import Similarity
 from redress_jax.keywords import spell
 from redress_jax.models.oracle_view import OracleView
-from redress_jax.models.stored import StoredModel
+from redress_jax.models.storing import AnyModel
 from redress_jax.report.alternatives import alternative_warnings, alternatives_section
 from redress_jax.report.audit_page import PageOptions, Section
 from redress_jax.report.headline import alarms
 from redress_jax.report.plots import png
-from redress_jax.report.training import TradeOff, resolution_warnings
+from redress_jax.report.training import TradeOff, resolution_warnings, trace_frame
+from redress_jax.tasks.labelled import LabelledTask
+from redress_jax.tasks.table_models import Examples, suits_table_models, table_alternatives
 
 
 def announce_training(
@@ -54,48 +59,67 @@ def audit_training(
     options: TrainOptions,
     page: PageOptions,
     meaning: Meaning,
-) -> tuple[str, AuditResult]:
-    """What training chose, and the audit of the test people."""
+    remarks: Sequence[str],
+) -> tuple[list[str], AuditResult]:
+    """What training chose, followed by `remarks`, and the audit of the test people."""
     assert fitted.vanilla is not None
-    task, budget = inputs.task, options.max_utility_drop
-    fair, vanilla = (
-        task.calibration(outputs).factor * outputs
-        for outputs in map(problem.outputs, (fitted.params, fitted.vanilla.params))
-    )
+    people, task, _, similarity, scope = inputs
+    budget = options.max_utility_drop
+    fair, vanilla = map(problem.outputs, (fitted.params, fitted.vanilla.params))
     models, warnings, rows = [fair], resolution_warnings(fitted.error, budget), None
-    statement = f"Trained for utility alone, and kept epoch {fitted.vanilla.epoch}."
+    statements = [f"Trained for utility alone, and kept epoch {fitted.vanilla.epoch}.", *remarks]
     if options.method_name != "vanilla":
-        fairness = task.fairness_name.format(metric=f"NDCG@{inputs.scope.length}")
+        fairness = task.fairness_name.format(metric=f"NDCG@{scope.length}")
         trade_off = TradeOff(fitted, options.max_utility_drop, task.measure, fairness)
-        statement, models = spell(trade_off.statement()), [fair, vanilla]
-        section = Section("What training chose", [statement], png(trade_off.plot()))
+        statements[0], models = spell(trade_off.statement()), [fair, vanilla]
+        section = Section("What training chose", statements, png(trade_off.plot()))
         page = replace(page, sections=[section])
-    tested = replace(inputs.scope, oracle=inputs.similarity.oracle)
+    tested = replace(scope, oracle=similarity.oracle)
     # Without labels of two classes among the test people there is nothing to compare.
     with suppress(InputError):
-        if inputs.scope.size <= terms.MAX_FULL_BATCH:  # They need everybody's peers.
-            rows = beside_alternatives(task, tested, view, fair, vanilla, budget)
+        if scope.size <= terms.MAX_FULL_BATCH:  # They need everybody's peers.
+            ordinary = _ordinary_models(people, task, options.seed)
+            rows = beside_alternatives(task, tested, view, fair, vanilla, budget, ordinary)
     if rows is not None:
         warnings += alternative_warnings(rows, task.measure, budget / 100)
         page = replace(page, sections=[*page.sections, alternatives_section(rows, task.measure)])
+    sides, extras = list(map(task.outcomes, models)), {"alternatives": rows}
+    people = people.warning(warnings)
+    report = audit_test_people(people, task, similarity, sides, options, page, meaning, extras)
+    return statements, report
+
+
+def audit_test_people(
+    people: People,
+    task: Task,
+    similarity: Similarity,
+    sides: Sequence[Outcomes],
+    options: TrainOptions,
+    page: PageOptions,
+    meaning: Meaning,
+    extras: Mapping[str, Any],
+) -> AuditResult:
+    sampling = Sampling(options.k, seed=options.seed)
     audit = partial(
-        audit_people,
-        inputs.people.warning(warnings),
-        inputs.similarity,
-        *(task.outcomes(outputs, meaning.favourable) for outputs in models),
-        sampling=Sampling(options.k, seed=options.seed),
-        meaning=meaning,
-        extras={"alternatives": rows},
+        audit_people, people, similarity, *sides, sampling=sampling, meaning=meaning, extras=extras
     )
     try:
-        return statement, audit(among=task.nodes("test"), page=page)
+        return audit(among=task.nodes("test"), page=page)
     except NoPeersError:
         note = "No test person has a peer, so this covers everybody, training people included."
-        return statement, audit(page=replace(page, subtitle=note))
+        return audit(page=replace(page, subtitle=note))
+
+
+def _ordinary_models(people: People, task: Task, seed: int) -> dict[str, Any]:
+    if not (isinstance(task, LabelledTask) and suits_table_models(people.features, task.width)):
+        return {}
+    parts = task.parts["train"], task.parts["validation"]
+    examples = Examples(people.features, task.targets, len(task.classes), *parts)
+    return table_alternatives(examples, seed)
 
 
 def finish_training(
-    model: StoredModel,
+    model: AnyModel,
     fitted: Fit,
     settings: dict[str, Any],
     predictions: pd.DataFrame,
@@ -104,7 +128,6 @@ def finish_training(
     folder: Path | None,
 ) -> TrainResult:
     assert fitted.vanilla is not None
-    trace = pd.DataFrame(fitted.checks)
     training = settings | {
         "oracle": report.summary["oracle"]["description"],
         "vanilla_epochs": fitted.vanilla.epoch,
@@ -115,7 +138,7 @@ def finish_training(
     result = TrainResult(
         model.params,
         fitted.vanilla.params,
-        trace.assign(chosen=trace.epoch == fitted.chosen.epoch),
+        trace_frame(fitted),
         training,
         predictions,
         report,

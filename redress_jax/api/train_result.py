@@ -8,8 +8,7 @@ from typing import Any
 import pandas as pd
 
 from redress_jax.api.audit_result import AuditResult, write_audit_files
-from redress_jax.files import model_folder
-from redress_jax.models.stored import StoredModel
+from redress_jax.models.storing import AnyModel, save_model
 from redress_jax.tables.writing import write_table
 
 
@@ -18,7 +17,7 @@ class TrainResult:
     """What `train` returns. Printing it gives `text`, and a notebook shows the report.
 
     Attributes:
-      params: the Flax parameters of the model that was kept.
+      params: the Flax parameters of the model that was kept; for boosting, a dict of arrays.
       vanilla_params: those of the vanilla model that the budget was held against.
       trace: a row per checkpoint, vanilla's first: `epoch`, `gamma`, the validation `utility` and
         `fairness`, the standard `error` of the change in utility, whether a guard `refused` it,
@@ -37,20 +36,28 @@ class TrainResult:
     predictions: pd.DataFrame
     report: AuditResult
     text: str
-    model: StoredModel
+    model: AnyModel
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write the model folder. An earlier model there stays whole until this one is."""
-
-        def write_reports(staged: Path) -> None:
-            write_audit_files(self.report, staged)
-            write_table(staged / "predictions.csv", self.predictions)
-
-        content = {**self.model.to_json(), "training": self.training}
-        model_folder.write(Path(folder), content, self.model.weights(), write_reports)
+        save_with_reports(self.model, self.training, self.report, self.predictions, Path(folder))
 
     def __repr__(self) -> str:
         return self.text
 
     def _repr_html_(self) -> str:
         return self.report._repr_html_()
+
+
+def save_with_reports(
+    model: AnyModel,
+    training: dict[str, Any],
+    report: AuditResult,
+    table: pd.DataFrame,
+    folder: Path,
+) -> None:
+    def write_reports(staged: Path) -> None:
+        write_audit_files(report, staged)
+        write_table(staged / "predictions.csv", table)
+
+    save_model(model, training, folder, write_reports)

@@ -24,7 +24,7 @@ from redress_jax.fit.terms import anchors_for
 from redress_jax.keywords import gather
 from redress_jax.models.network import BACKBONES, choose_network
 from redress_jax.report.training import TradeOff, resolution_warnings
-from redress_jax.tasks import TASKS
+from redress_jax.tasks import DATASET_TASKS
 
 
 def compare(
@@ -68,8 +68,8 @@ def compare(
     if not (methods and seeds):
         raise InputError("`method` and `seed` need at least one value each.")
     data = dataset if isinstance(dataset, Dataset) else load_dataset(dataset, data_dir=data_dir)
-    prepared = PreparedDataset(data, check_choice("task", task or data.usual_task, TASKS))
-    level = TASKS[prepared.task].level
+    prepared = PreparedDataset(data, check_choice("task", task or data.usual_task, DATASET_TASKS))
+    level = DATASET_TASKS[prepared.task].level
     backbone = next(iter(BACKBONES[level])) if backbone is None else backbone
     names = data.name, choose_network(backbone, level).name, prepared.add_oracle(oracle)
     options = gather(RunOptions, keywords | {"cell": Cell(prepared.task, *names)})

@@ -13,7 +13,7 @@ from redress_jax.fit.methods import METHODS, Goal, choose_method, within_budget
 from redress_jax.fit.terms import ANCHORS, MAX_FULL_BATCH, RedressTerm
 from redress_jax.models.network import OwnNetwork
 from redress_jax.own_parts import choose_part
-from redress_jax.tasks import TASKS
+from redress_jax.tasks import DATASET_TASKS
 
 # Methods that serve only comparisons.
 BASELINES: dict[str, Callable[[Trainer, Goal, RunOptions], Trained]] = {
@@ -25,7 +25,7 @@ BASELINES: dict[str, Callable[[Trainer, Goal, RunOptions], Trained]] = {
 }
 # These follow the paper: its schedule, and by default a fairness loss on the training nodes.
 PAPER_METHODS = ("vanilla", "inform", "pfr", "redress")
-ALTERNATIVES = [name for task in TASKS.values() for name in task.simple_alternatives]
+ALTERNATIVES = [name for task in DATASET_TASKS.values() for name in task.simple_alternatives]
 
 
 class JobResult(NamedTuple):

@@ -21,7 +21,7 @@ from redress_jax.inputs.people import read_people
 from redress_jax.inputs.similarity import ORACLES, OracleChoice, build_similarity
 from redress_jax.models.graph import dense_features, rows_summing_to_one
 from redress_jax.models.oracle_view import OracleView, averaging_matrix
-from redress_jax.tasks import TASKS
+from redress_jax.tasks import DATASET_TASKS
 
 COMPONENTS = 200
 # Train, validation and test. The paper's shares would leave a small graph too few labels.
@@ -34,7 +34,7 @@ class PreparedDataset:
 
     def __init__(self, dataset: Dataset, task: str) -> None:
         self.dataset, self.task, self.size = dataset, task, dataset.adjacency.shape[0]
-        self._is_for_links = TASKS[task].level == "link"
+        self._is_for_links = DATASET_TASKS[task].level == "link"
         self._oracles: dict[str, Oracle] = {}
 
     @cached_property
@@ -107,7 +107,7 @@ class Trial:
         self.data, self.seed = data, seed
         dataset, rng = data.dataset, np.random.default_rng(seed)
         shares = PAPER_SHARES.get(dataset.name, DEFAULT_SHARES)
-        self.task = TASKS[data.task].of_dataset(
+        self.task = DATASET_TASKS[data.task].of_dataset(
             dataset.labels, shares, dataset.adjacency, rng, utility
         )
         if utility is not None:

@@ -35,7 +35,7 @@ class Trainer:
             raise InputError("For links, `backbone='peer'` needs the oracle cosine or jaccard.")
         self.is_variational = self.network.name == "gae"
         if self.is_variational:  # The authors halve its link loss.
-            self.task = replace(self.task, loss_scale=0.5)  # type: ignore[type-var]
+            self.task = replace(self.task, loss_scale=0.5)  # type: ignore[arg-type]
         self.problem = self.problem_on(trial.data.features)
         self._rate = rate_for(trial.data.features)
         self._first_phases: dict[Any, tuple[Fit, float]] = {}

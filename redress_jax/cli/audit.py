@@ -43,17 +43,20 @@ def audit(**keywords: Any) -> None:
 
 @with_flags(
     *SHARED,
-    "max_change",
+    *("max_change", "utility", "max_group_widening"),
     required=["outputs", "out"],
     split=SPLIT,
     out="A .csv, .tsv, .parquet or .npy to write.",
+    model="A folder for a fair layer, which predict applies to newcomers. Needs --label.",
+    max_utility_drop="Fit a fair layer that costs at most this. Default with --model: 1.",
     method="plus (default), or the baseline inform.",
 )
 def repair(**keywords: Any) -> None:
-    """Make any scores, probabilities or embeddings fairer, moving them by at most a set share."""
+    """Make any scores, probabilities or embeddings fairer: by a small move, or within a budget."""
     gate = take_gate(keywords, "before")
     with reporting():
         result = rj.repair(**keywords)
     show_notices(result.report.summary["notices"])
-    say(f"\n{result}\n\nWrote {keywords['out']}.")
+    written = [str(keywords[name]) for name in ("out", "model") if name in keywords]
+    say(f"\n{result}\n\nWrote {' and '.join(written)}.")
     gate(result.report.summary)

@@ -11,8 +11,10 @@ from redress_jax.cli.reporter import reporting
 
 
 @with_flags(
-    *(fitting.BENCHMARK, "max_utility_drop", "utility"),
+    *(fitting.BENCHMARK, "max_utility_drop"),
+    utility="accuracy, auc or hits (links). Default: auc for two classes or links.",
     out="A folder for results.json, tables, outputs and plots.",
+    task="node or link. Default: the dataset's.",
     oracle="cosine (default; for nodes, on features propagated two hops), raw-cosine or jaccard.",
     k="The length of the lists in training. Results are measured at the default, 10.",
     method="Any of vanilla, redress, plus, inform, pfr, gfairhint, gfairhint-redress, "

@@ -50,16 +50,17 @@ def train(coordinator: str = "", processes: int = 1, process_id: int = 0, **keyw
 
 
 @with_flags(
-    *("nodes", "edges", "pairs", files.READING),
+    *("nodes", "edges", "pairs", "explain", files.READING),
     required=["model", "out"],
     out="A .csv, .tsv or .parquet to write.",
+    outputs="For a layer from repair: your own model's outputs for these people.",
     id="The ids. Default: as in training.",
     edge_weight="The edges' weights. Default: as in training.",
     edge_time="The edges' times. Default: as in training.",
     backbone="Your own module as module:name, if training had one.",
 )
 def predict(**keywords: Any) -> None:
-    """Apply a trained model: classes and probabilities by id, or scores for --pairs."""
+    """Apply a model or a fair layer: predictions by id, or scores for --pairs."""
     frame = rj.predict(**keywords)
     show_notices(frame.attrs["notices"])
     kind = "scores" if "pairs" in keywords else "embeddings" if "embedding_0" in frame else ""

@@ -70,7 +70,7 @@ class MixedDistance:
 
 def mixed_oracle(values: np.ndarray, weights: np.ndarray) -> Oracle:
     """The oracle on `values` as `MixedDistance` holds them, with a positive weight per column."""
-    unknown = [_mean_distance(column) for column in values.T]
+    unknown = [mean_distance(column) for column in values.T]
     parts = (np.asarray(part, np.float32) for part in (values, weights / weights.sum(), unknown))
     return Oracle(MixedDistance(*map(jax.device_put, parts)))
 
@@ -91,7 +91,7 @@ def distance_unit(values: np.ndarray) -> tuple[float, float]:
     return float(middle), float(min(unit, most - least))
 
 
-def _mean_distance(column: np.ndarray) -> float:
+def mean_distance(column: np.ndarray) -> float:
     known = np.sort(column[~np.isnan(column)])
     if not len(known):
         return 0.0

@@ -97,7 +97,7 @@ def _read_manifest(folder: Path) -> dict[str, Any]:
     except OSError as error:
         raise InputError(
             f"{folder} holds no finished model (cannot read {MANIFEST}: {error.strerror}). "
-            "Pass the folder that `train` wrote."
+            "Pass the folder that `train` or `repair` wrote."
         ) from error
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is damaged: it is not JSON ({error}).") from error

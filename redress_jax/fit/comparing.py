@@ -17,8 +17,12 @@ def beside_alternatives(
     fair: np.ndarray,
     vanilla: np.ndarray,
     max_utility_drop: float,
+    ordinary: dict[str, np.ndarray],
 ) -> dict[str, dict[str, float]]:
-    """`standard_error` is that of the difference in utility from the `fair` model."""
+    """`ordinary` are the outputs of models that ignore the graph.
+
+    `standard_error` is that of the difference in utility from the `fair` model.
+    """
     ours = task.utility(fair, "test")
     judge = make_judge(scope, None) if task.nodes("test") is None else None
 
@@ -28,7 +32,7 @@ def beside_alternatives(
         found |= {"ndcg": judge(outputs)} if judge and is_rankable(outputs) else {}
         return found | task.figures(outputs, scope)
 
-    others = task.alternatives(vanilla, scope, view, max_utility_drop)
+    others = task.alternatives(vanilla, scope, view, max_utility_drop) | ordinary
     return {
         name: figures(each) for name, each in {"fair": fair, "vanilla": vanilla, **others}.items()
     }

@@ -73,6 +73,8 @@ class Goal:
     schedule: Schedule | None = None
     is_warm: bool = False
     rate: float = LEARNING_RATE  # before any steering
+    # From vanilla's outputs to a test that every chosen checkpoint must pass.
+    guard: Callable[[np.ndarray], Callable[[np.ndarray], bool]] | None = None
 
     def objective(self, term: Loss | None = None) -> Objective:
         optimiser = Partial(adam, weight_decay=self.task.weight_decay, second_moment_decay=0.999)
@@ -160,14 +162,18 @@ def within_budget(goal: Goal, term: Loss | None) -> Method:
         has_peaked = fit.vanilla.epoch + limits.patience <= limits.vanilla
         reference = Reference(outputs, has_peaked, goal.max_utility_drop)
         rate = _fair_rate(fit.vanilla.params, limits.fair, goal.rate / LEARNING_RATE)
-        found = [first]
+        found, guard = [first], goal.guard and goal.guard(outputs)
         for loss, guarded, decay, accepts in task.attempts(term, goal.scope, judged, reference):
             optimiser = Partial(adam, weight_decay=decay, second_moment_decay=SECOND_MOMENT_DECAY)
-            control = replace(steered, accepts=accepts)
+            control = replace(steered, accepts=partial(_passes, (accepts, guard)))
             found.append(Phase(limits.fair, Objective(loss, guarded, optimiser), rate, control))
         return found
 
     return phases
+
+
+def _passes(tests: Sequence[Any], outputs: np.ndarray) -> bool:
+    return all(test(outputs) for test in tests if test)
 
 
 def _fair_rate(params: Any, epochs: int, factor: float) -> optax.Schedule:

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, NamedTuple, Protocol, Self
 import numpy as np
 import scipy.sparse as sp
 
+from redress_jax.analysis.meaning import Meaning
 from redress_jax.analysis.outcomes import Outcomes
 from redress_jax.core.gains import Metric
 from redress_jax.fit.step import Loss
@@ -50,23 +51,9 @@ class Task(Protocol):
         adjacency: sp.csr_array | None,
         rng: np.random.Generator,
         measure: str | None,
+        meaning: Meaning,
     ) -> tuple[Self, list[str]]:
         """The task on a user's data, and notices about its split."""
-
-    @classmethod
-    def of_dataset(
-        cls,
-        labels: np.ndarray | None,
-        shares: tuple[float, float, float],
-        adjacency: sp.csr_array,
-        rng: np.random.Generator,
-        measure: str | None,
-    ) -> Self:
-        """The task on a benchmark graph. Any split of the nodes has these `shares`."""
-
-    @staticmethod
-    def serves(label: Any) -> bool:
-        """Whether `train` takes this task for that `label` argument."""
 
     @staticmethod
     def prediction_columns(outputs: np.ndarray, classes: Sequence[str]) -> dict[str, Any]:
@@ -131,5 +118,5 @@ class Task(Protocol):
     ) -> dict[str, Any]:
         """The outputs of the simplest things that a user could do instead, by name."""
 
-    def outcomes(self, outputs: np.ndarray, favourable: str | None) -> Outcomes:
-        """The outputs as a report reads them."""
+    def outcomes(self, outputs: np.ndarray) -> Outcomes:
+        """The outputs, calibrated, as a report reads them."""

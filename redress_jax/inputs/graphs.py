@@ -11,15 +11,14 @@ from redress_jax.inputs.people import People
 from redress_jax.inputs.similarity import Similarity
 from redress_jax.models.coordinates import recent_activity
 from redress_jax.models.graph import undirected
-from redress_jax.models.stored import Preprocessing
+from redress_jax.models.preprocessing import Preprocessing
 from redress_jax.models.structure import STATIC_SCALE
 from redress_jax.tables.dates import name_time
 from redress_jax.tables.edges import EdgeList
 
-NEIGHBOURS = 10
 MAX_PEOPLE = 1_000_000
 MAX_EDGES = 20_000_000
-# The exact search for neighbours is quadratic.
+# The exact search for peers is quadratic.
 MAX_PEOPLE_WITHOUT_EDGES = 200_000
 
 
@@ -28,8 +27,8 @@ def check_size(people: int, *, has_edges: bool) -> None:
         raise InputError(f"There are {people:,} people, over the limit of {MAX_PEOPLE:,}.")
     if people > MAX_PEOPLE_WITHOUT_EDGES and not has_edges:
         raise InputError(
-            f"There are {people:,} people, and a nearest-neighbour graph is built for at most "
-            f"{MAX_PEOPLE_WITHOUT_EDGES:,}. Use fewer rows, or train with `edges`."
+            f"There are {people:,} people, and without `edges` the limit is "
+            f"{MAX_PEOPLE_WITHOUT_EDGES:,}. Use fewer rows."
         )
 
 
@@ -58,6 +57,10 @@ def given_graph(edges: EdgeList) -> sp.csr_array:
     return undirected(edges.pairs, len(edges.ids), edges.weights)
 
 
+def no_graph(size: int) -> sp.csr_array:
+    return undirected(np.zeros((0, 2), int), size)
+
+
 def describe_preprocessing(
     people: People, similarity: Similarity, edge_weight: str | int | None
 ) -> Preprocessing:
@@ -66,7 +69,7 @@ def describe_preprocessing(
         people.encoder,
         None if people.table is None else people.ids.column,
         None if edge_weight is None else str(edge_weight),
-        NEIGHBOURS if people.edges is None else None,
+        0 if people.edges is None else None,
         STATIC_SCALE if people.features is None else 0.0,
         oracle=similarity.kind,
         oracle_weights=similarity.weights or None,
@@ -104,14 +107,14 @@ def activity_of(edges: EdgeList) -> np.ndarray | None:
 
 
 def neighbour_graph(features: Any, count: int) -> tuple[sp.csr_array, str]:
-    """Everybody linked with the `count` others of the highest cosine, and a notice of it."""
+    """For a model of format 1: everybody linked with the most similar others, and a warning."""
     size = features.shape[0]
     nearest = np.zeros((size, 0), int)
     if size > 1 and (ideal := cosine_oracle(features).prepare(count).ideal):
         nearest = np.asarray(ideal.indices)
     pairs = np.column_stack([np.repeat(np.arange(size), nearest.shape[1]), nearest.ravel()])
     notice = (
-        f"Built a nearest-neighbour graph in place of `edges`: each person is linked with the "
-        f"{nearest.shape[1]} most similar in the table, so results depend on who else is in it."
+        f"Warning: this model of version 0.1.0 links each person with the {nearest.shape[1]} most "
+        "similar in the table, so results depend on who else is in it. Train again to end that."
     )
     return undirected(pairs, size), notice

@@ -13,6 +13,7 @@ import pandas as pd
 import scipy.sparse as sp
 
 from redress_jax import progress
+from redress_jax.checks import check_choice
 from redress_jax.errors import InputError
 from redress_jax.inputs.roles import role_table
 from redress_jax.tables.edges import EdgeList, read_edges
@@ -24,6 +25,7 @@ from redress_jax.tables.labels import (
     Categories,
     Split,
     intersect,
+    read_amounts,
     read_groups,
     read_labels,
     read_split,
@@ -36,6 +38,7 @@ Names = str | Sequence[str] | None
 
 COLUMNS_TOLD = 40
 MAX_GROUP_COLUMNS = 4
+LABEL_TASKS = ("classification", "regression")
 _ID_NAME = re.compile(r"(?i:(.*[ _.-])?id)|.*[a-z]I[dD]")
 
 
@@ -54,8 +57,11 @@ class Columns:
     drop: Names = None
     categorical: Names = None
     fill: str | None = None
+    task: str | None = None  # whether the label is a class or an amount
 
     def __post_init__(self) -> None:
+        if self.task is not None:
+            object.__setattr__(self, "task", check_choice("task", self.task, LABEL_TASKS))
         for role in ("id", "label", "group", "split", "drop", "categorical"):
             if type(position := getattr(self, role)) is int:
                 object.__setattr__(self, role, str(position))
@@ -112,6 +118,10 @@ class People:
             if found is not None:
                 counts = [f"{name!r}: {count:,}" for name, count in found.counts.items()]
                 counts[8:] = ["..."] * (len(counts) > 8)
+                if found.are_amounts:
+                    counts = [
+                        f"amounts from {float(found.names[0]):g} to {float(found.names[-1]):g}"
+                    ]
                 counts += [f"none: {found.missing:,}"] * bool(found.missing)
                 notes[found.column] = f"the {role} ({', '.join(counts)})"
         if self.table is not None and isinstance(self.columns.split, str):
@@ -256,10 +266,11 @@ def _with_roles(people: People) -> People:
         raise InputError(f"Comparing people needs at least 2 of them, but there is {len(people)}.")
 
     if columns.label is not None:
-        labels = read_labels(*_column(people, columns.label, "label"), columns.unlabelled)
+        read = read_amounts if columns.task == "regression" else read_labels
+        labels = read(*_column(people, columns.label, "label"), columns.unlabelled)
         people = replace(people, labels=labels).noting(labels.notices)
-    elif columns.unlabelled is not None:
-        raise InputError("`unlabelled` needs `label`.")
+    elif columns.unlabelled is not None or columns.task:
+        raise InputError(f"`{'task' if columns.task else 'unlabelled'}` needs `label`.")
     if columns.group is not None:
         people = _with_groups(people)
     if columns.split is not None:

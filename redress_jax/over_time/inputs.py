@@ -14,7 +14,7 @@ from redress_jax.fit.options import TrainOptions
 from redress_jax.inputs import graphs
 from redress_jax.inputs.people import People
 from redress_jax.inputs.similarity import OracleChoice, Similarity, build_similarity
-from redress_jax.models.stored import Preprocessing
+from redress_jax.models.preprocessing import Preprocessing
 from redress_jax.models.structure import TIME_SCALE, check_width
 from redress_jax.over_time.snapshots import Snapshots, Timing
 from redress_jax.over_time.stages import LEAST_VALIDATION_PAIRS, Events, Stage, make_stages

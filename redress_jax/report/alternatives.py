@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from redress_jax.fit.utility import UTILITIES
+from redress_jax.fit.utility import UTILITIES, write_utility
 from redress_jax.report.audit_page import Section
 
 Figures = Mapping[str, float]
@@ -11,6 +11,10 @@ MODELS = {
     "fair": "This model",
     "vanilla": "Vanilla",
     "smooth": "Vanilla, smoothed over peers",
+    "averaging": "Averaging over peers",
+    "logistic": "Logistic regression",
+    "linear": "Linear regression",
+    "boosting": "Gradient boosting",
     "degrees": "The product of degrees",
     "allocation": "Resource allocation",
     "untrained": "The untrained embedding",
@@ -18,6 +22,7 @@ MODELS = {
 TITLES = {
     "ndcg": "NDCG",
     "disagreement": "Peers' disagreement",
+    "peer_gap_ratio": "Peer-gap ratio",
     "log_loss": "Calibrated log loss",
     "hits": "Hits@50",
     "partner_overlap": "Peers' partner overlap",
@@ -32,7 +37,9 @@ def alternatives_section(rows: Mapping[str, Figures], measure: str) -> Section:
     titles |= {
         key: title for key, title in TITLES.items() if key in rows["fair"] and key != measure
     }
-    table = [[MODELS[name], *(_cell(row, key) for key in titles)] for name, row in rows.items()]
+    table = [
+        [MODELS[name], *(_cell(row, key, measure) for key in titles)] for name, row in rows.items()
+    ]
     notes = ["On the test data. The alternatives' settings were chosen on validation data."]
     if "hits" in rows["fair"]:
         notes.append(
@@ -46,14 +53,19 @@ def alternatives_section(rows: Mapping[str, Figures], measure: str) -> Section:
 def alternative_warnings(rows: Mapping[str, Figures], measure: str, budget: float) -> list[str]:
     """Of each alternative that is as useful and fairer, or more useful by more than the budget."""
     ours, found = rows["fair"], []
-    key, sign = ("disagreement", -1) if "disagreement" in ours else ("ndcg", 1)
+    key = next((name for name in ("disagreement", "peer_gap_ratio") if name in ours), "ndcg")
+    sign = 1 if key == "ndcg" else -1
+
+    def compared(title: str, theirs: Figures, key: str) -> str:
+        return f"{title} {_cell(theirs, key, measure)} against {_cell(ours, key, measure)}"
+
     for name, theirs in rows.items():
         if name in ("fair", "vanilla"):
             continue
         lead = theirs["utility"] - ours["utility"]
-        utility = f"{UTILITIES[measure]} {theirs['utility']:.1%} against {ours['utility']:.1%}"
+        utility = compared(UTILITIES[measure], theirs, "utility")
         if key in theirs and lead >= 0 and sign * (theirs[key] - ours[key]) >= CLEARLY_FAIRER:
-            fairness = f"{TITLES[key]} {theirs[key]:.1%} against {ours[key]:.1%}"
+            fairness = compared(TITLES[key], theirs, key)
             found.append(f"{MODELS[name]} does better on the test data: {utility}. {fairness}.")
         elif lead > budget + 2 * theirs["standard_error"]:
             found.append(
@@ -63,7 +75,9 @@ def alternative_warnings(rows: Mapping[str, Figures], measure: str, budget: floa
     return found
 
 
-def _cell(row: Figures, key: str) -> str:
+def _cell(row: Figures, key: str, measure: str) -> str:
     if key not in row:
         return ""
-    return f"{row[key]:.3f}" if key == "log_loss" else f"{row[key]:.1%}"
+    if key == "utility":
+        return write_utility(measure, row[key])
+    return f"{row[key]:.3f}" if key in ("log_loss", "peer_gap_ratio") else f"{row[key]:.1%}"

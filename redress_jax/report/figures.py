@@ -56,6 +56,7 @@ FIGURES = {
     "hits": Figure("Hits@50", "percent"),
     "accuracy": Figure("Accuracy", "percent"),
     "log_loss": Figure("Log loss", "number"),
+    "r2": Figure("R²", "percent", "That is the share of the label's variance that is explained."),
     "rank_correlation": Figure("Rank correlation", "number"),
     "label_agreement": Figure("Label agreement", "percent"),
 }

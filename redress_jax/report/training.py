@@ -1,13 +1,22 @@
 """What a fit under a budget chose, in words and as a plot."""
 
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from matplotlib.figure import Figure
 
 from redress_jax.fit.loop import Fit
-from redress_jax.fit.utility import UTILITIES
+from redress_jax.fit.utility import UTILITIES, write_utility
+from redress_jax.models.decision import Decision
 from redress_jax.report import plots
+from redress_jax.report.alternatives import MODELS
+
+
+class Point(NamedTuple):
+    utility: float
+    fairness: float
 
 
 class TradeOff(NamedTuple):
@@ -15,6 +24,7 @@ class TradeOff(NamedTuple):
     max_utility_drop: float
     utility: str
     fairness: str  # its name
+    others: Mapping[str, Sequence[Point]] = {}  # the alternatives, on the same data
 
     @property
     def is_ratio(self) -> bool:
@@ -36,32 +46,51 @@ class TradeOff(NamedTuple):
             f"{-check.fairness:.3f}" if self.is_ratio else f"{check.fairness:.1%}"
             for check in (vanilla, chosen)
         )
+        had, has = (write_utility(self.utility, check.utility) for check in (vanilla, chosen))
         return (
             f"On validation data, fair training took the {self.fairness} from {old} to {new}, and "
-            f"{UTILITIES[self.utility]} from {vanilla.utility:.1%} to {chosen.utility:.1%}. That "
+            f"{UTILITIES[self.utility]} from {had} to {has}. That "
             f"was the fairest model within the {budget}, less a margin for noise.{passed_over}"
         )
 
     def plot(self) -> Figure:
         checks, chosen = self.fit.checks, self.fit.checks.index(self.fit.chosen)
-        useful = 100 * np.array([check.utility for check in checks])
-        fair = np.array([check.fairness for check in checks]) * (-1 if self.is_ratio else 100)
+        is_loss = self.utility == "log-loss"
+        units = np.array([-1 if is_loss else 100, -1 if self.is_ratio else 100])
+        useful, fair = (units * [(check.utility, check.fairness) for check in checks]).T
         figure = Figure((6.4, 4), layout="constrained")
-        axes, floor = figure.subplots(), useful[0] - self.max_utility_drop
+        axes, floor = figure.subplots(), useful[0] - units[0] * self.max_utility_drop / 100
         axes.scatter(fair[1:], useful[1:], s=16, color=plots.BLUE, alpha=0.45, label="checkpoints")
         if refused := [place for place, check in enumerate(checks) if check.refused]:
             axes.scatter(fair[refused], useful[refused], marker="x", color="k", label="ruled out")
+        for (name, points), marker in zip(self.others.items(), ".^D", strict=False):
+            style = {"marker": marker, "color": "k", "lw": 0.8 * (len(points) > 1), "ms": 4}
+            axes.plot(*(units * points).T[::-1], label=MODELS[name].lower(), **style)  # type: ignore[arg-type]
         axes.axhline(floor, color=plots.GREY, ls="--", label="floor of the budget")
         axes.scatter(fair[0], useful[0], s=70, marker="s", color=plots.GREY, label="vanilla")
         axes.scatter(
             fair[chosen], useful[chosen], s=190, marker="*", color=plots.ORANGE, label="chosen"
         )
         sense = " (lower is fairer)" if self.is_ratio else ", % (higher is fairer)"
-        utility = f"{UTILITIES[self.utility]}, %"
+        utility = UTILITIES[self.utility] + ", %" * (not is_loss)
         axes.set(xlabel=self.fairness + sense, ylabel=utility, title="On validation data")
         figure.legend(frameon=False, loc="outside lower center", ncols=3)
         plots.style_axes(axes)
         return figure
+
+
+def trace_frame(fit: Fit) -> pd.DataFrame:
+    trace = pd.DataFrame(fit.checks)
+    return trace.assign(chosen=trace.epoch == fit.chosen.epoch)
+
+
+def decision_statements(decision: Decision | None, top_share: float | None) -> list[str]:
+    if decision is None or top_share is None:
+        return []
+    return [
+        f"The top {100 * top_share:g}% of the validation people begins at a score of "
+        f"{decision.threshold:.4g}. That threshold is stored, and decides for everybody."
+    ]
 
 
 def resolution_warnings(error: float, max_utility_drop: float) -> list[str]:

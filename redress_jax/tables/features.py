@@ -25,7 +25,6 @@ FILLS: dict[str, Callable[[np.ndarray], Any]] = {
     "median": np.median,
     "zero": lambda _: 0.0,
 }
-_NO_FILL_LEARNED = "is a missing value. Fill it in, or train again with `fill`."
 
 
 class NoFeaturesError(InputError):
@@ -151,8 +150,8 @@ class Encoder:
         self, table: Table, name: str, column: EncodedColumn, notices: list[str]
     ) -> np.ndarray:
         found = categorise(table, name)
-        if self.fill is None:
-            table.refuse(name, found.codes < 0, _NO_FILL_LEARNED)
+        if found.missing and "" not in column.categories:
+            notices.append(_missing_notice(table, name, found.codes < 0, "in no category"))
         index = {category: code for code, category in enumerate(column.categories)}
         if unseen := [value for value in found.names if value not in index]:
             notices.append(f"Column {name!r}: no category was learned for {listed(unseen)}.")
@@ -165,11 +164,11 @@ class Encoder:
         assert column.kind != "category"
         values = _values(table, name, column.kind)
         missing = np.isnan(values)
-        if column.fill is None:
-            table.refuse(name, missing, _NO_FILL_LEARNED)
+        if missing.any() and column.fill is None:
+            notices.append(_missing_notice(table, name, missing, "as the mean in training"))
         elif missing.any():
             notices.append(f"Column {name!r}: filled {missing.sum():,} cell(s) ({self.fill}).")
-            values = np.where(missing, column.fill, values)
+        values = np.where(missing, column.mean if column.fill is None else column.fill, values)
         standardised = (values - column.mean) / column.scale
         table.refuse(name, np.abs(standardised) > 1e30, "is far outside the values in training.")
         return standardised
@@ -224,6 +223,13 @@ def fit_encoder(
             " ".join([f"{table.name} has no usable feature column.", *notices[:5]])
         )
     return Encoder(tuple(columns), fill, descriptions, tuple(notices))
+
+
+def _missing_notice(table: Table, name: str, missing: np.ndarray, treatment: str) -> str:
+    return (
+        f"Column {name!r}: {missing.sum():,} missing value(s) count {treatment}. "
+        f"The first is in {table.where(int(missing.argmax()))}."
+    )
 
 
 def _covered(table: Table, names: Iterable[str], flag: str = "") -> set[str]:

@@ -7,6 +7,8 @@ from decimal import Decimal
 
 import numpy as np
 
+from redress_jax.errors import InputError
+from redress_jax.tables.numerals import parse_numbers
 from redress_jax.tables.table import Table, fold, listed, spelling_notices
 
 _NUMBER = re.compile(r"[+-]?(0|[1-9]\d*)(\.\d*|,0{1,2})?([eE][+-]?\d{1,2})?")
@@ -27,6 +29,12 @@ class Categories:
     codes: np.ndarray
     names: tuple[str, ...]
     notices: tuple[str, ...] = ()
+    are_amounts: bool = False  # for regression, in ascending order
+
+    @property
+    def amounts(self) -> np.ndarray:
+        """Each person's name as a number, or NaN. It raises ValueError if they are words."""
+        return np.array([*self.names, "nan"], dtype=float)[self.codes]
 
     @property
     def counts(self) -> dict[str, int]:
@@ -85,6 +93,22 @@ def read_labels(table: Table, column: str, unlabelled: str | None = None) -> Cat
     if unlabelled and not labels.missing:
         notices.append(f"Nobody has the label {unlabelled!r} that `unlabelled` names.")
     return Categories(labels.column, labels.codes, labels.names, tuple(notices))
+
+
+def read_amounts(table: Table, column: str, unlabelled: str | None = None) -> Categories:
+    """Labels for regression."""
+    column = table.column(column, "`label`")
+    numbers = parse_numbers(table, column)
+    is_known = ~np.isnan(numbers.values) | numbers.words
+    if unlabelled is not None:
+        is_known &= categorise(table, column, str(unlabelled)).codes >= 0
+    is_unusable = numbers.words | (np.abs(numbers.values) > 1e100)
+    table.refuse(column, is_known & is_unusable, "is no amount, which `task='regression'` needs.")
+    codes = np.full(len(table), -1, np.int32)
+    distinct, codes[is_known] = np.unique(numbers.values[is_known], return_inverse=True)
+    if len(distinct) < 2:
+        raise InputError(f"The label {column!r} needs at least two different amounts.")
+    return Categories(column, codes, tuple(map(repr, distinct.tolist())), are_amounts=True)
 
 
 def read_groups(table: Table, column: str) -> Categories:

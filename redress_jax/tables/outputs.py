@@ -80,7 +80,7 @@ def read_outputs(
     Without `columns` they are the `probability_<class>` columns, or else all numeric columns but
     the id and `exclude` (such as the label and the group, which may be absent).
     """
-    table = _read_output_table(source, ids, options or ReadOptions(), columns or ())
+    table = read_output_table(source, ids, options or ReadOptions(), columns or ())
     chosen = [part for name in columns or () for part in table.covered(name, "`output_columns`")]
     joined = join_rows(table, ids, chosen)
     notices = [*table.notices, *joined.notices]
@@ -141,7 +141,7 @@ def _names_probability(column: str) -> bool:
     return column.lower().startswith(PROBABILITY)
 
 
-def _read_output_table(
+def read_output_table(
     source: TableLike, ids: Ids, options: ReadOptions, columns: Sequence[str]
 ) -> Table:
     def is_header(row: Row, below: list[Row]) -> FirstRow:

@@ -18,13 +18,12 @@ SMOOTHING_STRENGTHS, SMOOTHING_ROUNDS = (0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3, 0.2,
 def make_disagreement(
     scope: Scope, nodes: np.ndarray, most: int = JUDGED_DECISIONS
 ) -> Callable[[np.ndarray], float]:
-    """From logits to the share of the peers of `nodes` that get another class than they do."""
+    """From everybody's class to the share of the peers of `nodes` that get another."""
     places, members = judged_places(scope, nodes, most), scope.members()
     found = jax.device_get(peers(scope.oracle, places, scope.length, scope.pool))
     own, theirs, is_peer = members[np.asarray(places)], members[found.indices], found.scores > 0
 
-    def disagreement(logits: np.ndarray) -> float:
-        classes = logits.argmax(axis=1)
+    def disagreement(classes: np.ndarray) -> float:
         return float((classes[theirs] != classes[own, None])[is_peer].sum() / max(1, is_peer.sum()))
 
     return disagreement

@@ -27,7 +27,3 @@ def calibration_factor(logits: np.ndarray, labels: np.ndarray) -> float:
         return -(1 - doubt) * logs[np.arange(len(labels)), labels].mean() - doubt * logs.mean()
 
     return float(np.exp(minimize_scalar(loss, bounds=LOG_SPREAD_RANGE).x) / spread)
-
-
-def log_loss(logits: np.ndarray, labels: np.ndarray) -> float:
-    return float(-log_softmax(np.float64(logits), axis=1)[np.arange(len(labels)), labels].mean())

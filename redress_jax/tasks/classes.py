@@ -1,13 +1,14 @@
 """Node classification: its split, its utility, and the guards on its fair epochs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar
 
 import jax
 import numpy as np
 from scipy.special import entr, softmax
 
+from redress_jax.analysis.meaning import Meaning, interpret
 from redress_jax.analysis.outcomes import Outcomes
 from redress_jax.core.gains import NDCG, Metric
 from redress_jax.core.plus import FOR_LOGITS
@@ -16,15 +17,15 @@ from redress_jax.fit.scoring import fairness_figures
 from redress_jax.fit.step import Loss
 from redress_jax.fit.task import Attempt, Reference
 from redress_jax.fit.terms import Judge, PlusTerm, Scope, make_judge
-from redress_jax.fit.utility import Utility, accuracy, class_auc
-from redress_jax.models.oracle_view import OracleView
+from redress_jax.fit.utility import Utility, class_auc, log_likelihood
 from redress_jax.models.stored import Calibration
 from redress_jax.tables import limits
 from redress_jax.tables.labels import Categories, Split
 from redress_jax.tables.outputs import probability_columns
-from redress_jax.tasks.agreement import SMOOTHING_STRENGTHS, make_disagreement, smoothed
-from redress_jax.tasks.calibration import calibration_factor, log_loss
+from redress_jax.tasks.agreement import make_disagreement
+from redress_jax.tasks.calibration import calibration_factor
 from redress_jax.tasks.class_losses import ImitationLoss, LabelLoss, OnProbability, WeightedSum
+from redress_jax.tasks.labelled import LabelledTask
 from redress_jax.tasks.splits import split_indices, split_people
 
 MAX_CLASSES = 1000
@@ -33,24 +34,16 @@ LEAST_INFORMATION = 1e-4  # in nats
 
 
 @dataclass(frozen=True, eq=False)
-class Classes:
+class Classes(LabelledTask):
     name: ClassVar[str] = "node"
-    level: ClassVar[str] = "node"
-    tested_on: ClassVar[str] = "the test people"
-    measures: ClassVar[tuple[str, ...]] = ("accuracy", "auc")
-    simple_alternatives: ClassVar[tuple[str, ...]] = ("smooth",)
-    alternatives_need_vanilla: ClassVar[bool] = True
-    is_quick: ClassVar[bool] = False
-    weight_decay: ClassVar[float] = 5e-6
-    initial_gamma: ClassVar[float] = 0.1
+    measures: ClassVar[tuple[str, ...]] = ("accuracy", "auc", "log-loss")
 
-    labels: np.ndarray  # [n] indices into `classes`; read only for the nodes of a part
     classes: tuple[str, ...]
-    parts: dict[str, np.ndarray] = field(repr=False)
     chosen_measure: str | None = None
     # The paper measures NDCG on logits. A user's report has it on probabilities, since shifting
     # logits changes their cosine and no decision. Checkpoints are judged as they will be measured.
     ranks_logits: bool = False
+    meaning: Meaning = field(default_factory=Meaning)
 
     @classmethod
     def of_people(
@@ -60,11 +53,12 @@ class Classes:
         adjacency: Any,
         rng: np.random.Generator,
         measure: str | None,
+        meaning: Meaning,
     ) -> tuple["Classes", list[str]]:
         assert labels is not None
         _check_classes(labels)
         parts, notices = split_people(labels, given, rng)
-        return cls(labels.codes, labels.names, parts, measure), notices
+        return cls(labels.codes, parts, labels.names, measure, meaning=meaning), notices
 
     @classmethod
     def of_dataset(
@@ -72,13 +66,11 @@ class Classes:
     ) -> "Classes":
         if labels is None:
             raise InputError("The dataset has no labels, so it serves only `task='link'`.")
+        if measure == "log-loss":
+            raise InputError("A comparison shows log loss anyway: `utility` is accuracy or auc.")
         names = tuple(map(str, range(labels.max() + 1)))
         _check_classes(Categories("labels", labels, names))
-        return cls(labels, names, split_indices(len(labels), shares, rng, "nodes"), measure, True)
-
-    @staticmethod
-    def serves(label: Any) -> bool:
-        return label is not None
+        return cls(labels, split_indices(len(labels), shares, rng, "nodes"), names, measure, True)
 
     @staticmethod
     def prediction_columns(outputs: np.ndarray, classes: Sequence[str]) -> dict[str, Any]:
@@ -97,26 +89,16 @@ class Classes:
         ranked = "logits" if self.ranks_logits else "probabilities"
         return "peer-gap ratio" if self.width == 2 else "{metric} of the " + ranked
 
-    def split(self) -> dict[str, np.ndarray]:
-        return {f"{part}_nodes": nodes for part, nodes in self.parts.items()}
-
-    def nodes(self, part: str) -> np.ndarray:
-        return self.parts[part]
-
-    def visible(self, adjacency: Any) -> Any:
-        return adjacency
-
-    def suiting(self, backbone: str) -> "Classes":
-        return self
-
     def loss(self) -> Loss:
         return LabelLoss.of(self.parts["train"], self.labels)
 
     def utility(self, outputs: np.ndarray, part: str) -> Utility:
-        nodes, score = self.parts[part], class_auc if self.measure == "auc" else accuracy
-        if not len(nodes := nodes[self.labels[nodes] >= 0]):
-            raise InputError(f"Nobody in the {part} split has a label.")
-        return score(outputs[nodes], self.labels[nodes])
+        nodes = self.labelled(part)
+        if self.measure == "auc":
+            return class_auc(outputs[nodes], self.labels[nodes])
+        if self.measure == "log-loss":
+            return self._log_likelihood(outputs, nodes)
+        return Utility.mean_of(self._decided(outputs)[nodes] == self.labels[nodes])
 
     def calibration(self, outputs: np.ndarray) -> Calibration:
         nodes = self.parts["validation"]
@@ -141,15 +123,16 @@ class Classes:
         if not isinstance(term, PlusTerm | OnProbability):
             return [attempt]
         disagreement = make_disagreement(judged, self.parts["validation"])
-        limit = disagreement(vanilla.outputs)
-        return [attempt._replace(accepts=lambda logits: disagreement(logits) <= limit)]
+        limit = disagreement(self._decided(vanilla.outputs))
+        return [attempt._replace(accepts=lambda new: disagreement(self._decided(new)) <= limit)]
 
     def _attempt(self, term: Loss, scope: Scope, judged: Scope, vanilla: Reference) -> Attempt:
         if isinstance(term, OnProbability):
             return self._for_one_score(term, self.judge(judged, NDCG), vanilla)
         if self.width == 2:
             return Attempt(self.loss(), term, self.weight_decay)
-        if vanilla.has_peaked and self.utility(vanilla.outputs, "train").value < NOISY_BELOW:
+        fraction = replace(self, chosen_measure=None) if self.measure == "log-loss" else self
+        if vanilla.has_peaked and fraction.utility(vanilla.outputs, "train").value < NOISY_BELOW:
             # Labels that vanilla cannot fit are noisy, and more epochs would only learn the noise.
             chances = self._calibrated(vanilla.outputs).astype(np.float32)
             return Attempt(ImitationLoss(jax.device_put(chances)), term)
@@ -177,33 +160,31 @@ class Classes:
 
     def figures(self, outputs: np.ndarray, scope: Scope) -> dict[str, float]:
         chances, test = self._calibrated(outputs), self.parts["test"]
-        disagreement = make_disagreement(scope, test, len(test))(outputs)
+        disagreement = make_disagreement(scope, test, len(test))(self._decided(outputs))
         figures = {"disagreement": disagreement, "peer_agreement": 1 - disagreement}
         if len(labelled := test[self.labels[test] >= 0]):
-            logits = self.calibration(outputs).factor * outputs[labelled]
-            figures["log_loss"] = log_loss(logits, self.labels[labelled])
+            figures["log_loss"] = -self._log_likelihood(outputs, labelled).value
         if self.ranks_logits:
             figures["probability_ndcg"] = fairness_figures(chances.astype(np.float32), scope)[
                 "ndcg"
             ]
         return figures
 
-    def alternatives(
-        self, vanilla: Any, scope: Scope, view: OracleView, max_utility_drop: float
-    ) -> dict[str, Any]:
-        """Vanilla's logits, smoothed over peers as strongly as the budget allows."""
-        floor = self.utility(vanilla, "validation").value - max_utility_drop / 100
-        for strength in SMOOTHING_STRENGTHS:
-            logits = smoothed(vanilla, scope, strength)
-            if self.utility(logits, "validation").value >= floor:
-                return {"smooth": logits}
-        return {"smooth": vanilla}
+    def _log_likelihood(self, logits: np.ndarray, nodes: np.ndarray) -> Utility:
+        return log_likelihood(self.calibration(logits).factor * logits[nodes], self.labels[nodes])
 
     def _calibrated(self, logits: np.ndarray) -> np.ndarray:
         return probabilities(self.calibration(logits).factor * logits)
 
-    def outcomes(self, outputs: np.ndarray, favourable: str | None) -> Outcomes:
-        return Outcomes(probabilities(outputs), "probabilities", self.classes, None, favourable)
+    def _decided(self, logits: np.ndarray) -> np.ndarray:
+        """Each person's class: the likeliest, unless the user decides elsewhere."""
+        if not self.meaning.moves_cut:
+            return logits.argmax(axis=1)
+        decided = interpret(self.outcomes(logits), None, self.meaning, None).after
+        return np.asarray(decided.decisions == decided.score_column % 2, np.intp)
+
+    def outcomes(self, outputs: np.ndarray) -> Outcomes:
+        return Outcomes(self._calibrated(outputs), "probabilities", self.classes)
 
 
 def probabilities(logits: np.ndarray) -> np.ndarray:
@@ -218,6 +199,7 @@ def _check_classes(labels: Categories) -> None:
     if classes > min(MAX_CLASSES, max(labelled // 2, 10)):
         raise InputError(
             f"The label {labels.column!r} has {classes:,} values among {labelled:,} people. "
-            f"It may hold up to {MAX_CLASSES:,} classes of several people. Cut amounts into bands."
+            f"It may hold up to {MAX_CLASSES:,} classes of several people. For amounts, pass "
+            "`task='regression'`."
         )
     limits.check_shape("The table of predictions", len(labels.codes), classes)

@@ -59,7 +59,7 @@ class Links:
 
     @classmethod
     def of_people(
-        cls, labels: Any, given: Any, adjacency: Any, rng: np.random.Generator, measure: str | None
+        cls, labels: Any, given: Any, adjacency: Any, rng: Any, measure: str | None, meaning: Any
     ) -> tuple["Links", list[str]]:
         task = split_links(adjacency, rng, measure or "auc")
         held_out = " and ".join(f"{len(pairs):,} {part}" for part, pairs in task.edges.items())
@@ -70,10 +70,6 @@ class Links:
         cls, labels: Any, shares: Any, adjacency: Any, rng: np.random.Generator, measure: str | None
     ) -> "Links":
         return split_links(adjacency, rng, measure or "auc")
-
-    @staticmethod
-    def serves(label: Any) -> bool:
-        return label is None
 
     @staticmethod
     def prediction_columns(outputs: np.ndarray, classes: Sequence[str]) -> dict[str, Any]:
@@ -188,7 +184,7 @@ class Links:
         untrained = link_alternatives.untrained(view.coordinates, utility, max_utility_drop)
         return found | {"untrained": untrained}
 
-    def outcomes(self, outputs: np.ndarray, favourable: str | None) -> Outcomes:
+    def outcomes(self, outputs: np.ndarray) -> Outcomes:
         utility = UtilityFigures(
             f"On {len(self.edges['test']):,} held-out edges and as many unlinked pairs.",
             {self.measure: self.utility(outputs, "test").value},

@@ -23,6 +23,7 @@ from redress_jax.fit.baselines import inform_moves, peer_graph
 from redress_jax.fit.loop import Control, Phase, fit
 from redress_jax.fit.step import Objective, Problem, adam
 from redress_jax.fit.terms import PlusTerm, Scope, make_judge
+from redress_jax.models.layer import free_columns
 from redress_jax.tasks.move_bounds import Bounds, allowed, centred, norm, relative_change
 
 REPAIR_METHODS = ("plus", "inform")
@@ -91,8 +92,7 @@ def repair_problem(outcomes: Outcomes, scope: Scope, unit: float) -> tuple[Probl
 
 
 def _free_columns(outcomes: Outcomes) -> np.ndarray:
-    """Of two probabilities, only the second moves freely."""
-    return outcomes.values if outcomes.score is None else outcomes.values[:, -1:]
+    return outcomes.values if outcomes.score is None else free_columns(outcomes.values)
 
 
 def _smooth(outputs: np.ndarray, problem: Problem, scope: Scope) -> np.ndarray:

@@ -24,6 +24,12 @@ def split_indices(
     return parts
 
 
+def strata(labels: Categories) -> np.ndarray:
+    """What every part needs some of: each class, or the lower and the higher amounts."""
+    codes = labels.codes
+    return np.where(codes < 0, -1, 2 * codes >= len(labels.names)) if labels.are_amounts else codes
+
+
 def split_people(
     labels: Categories, given: Split | None, rng: np.random.Generator
 ) -> tuple[dict[str, np.ndarray], list[str]]:
@@ -32,7 +38,7 @@ def split_people(
     A part that `given` lacks is drawn from its training rows, class by class. Only the test
     people of a given split may be without a label.
     """
-    codes, nobody = labels.codes, np.zeros(0, np.intp)
+    codes, nobody = strata(labels), np.zeros(0, np.intp)
     split = given or Split(np.arange(len(codes)), nobody, nobody)
     train, validation = (rows[codes[rows] >= 0] for rows in (split.train, split.validation))
     if not len(train):
@@ -49,14 +55,20 @@ def split_people(
     for name in ("train", "validation"):
         if len(np.unique(codes[parts[name]])) < 2:
             raise InputError(
-                f"The {name} split needs labelled people of at least two classes. "
+                f"The {name} split needs labelled people of "
+                + (
+                    "both low and high amounts. "
+                    if labels.are_amounts
+                    else "at least two classes. "
+                )
                 + ("Label at least 3 people of each." if given is None else "Check `split`.")
             )
     sizes = ", ".join(f"{len(rows):,} {name}" for name, rows in parts.items())
-    notices = [f"Split {'at random by class' if given is None else 'by `split`'}: {sizes}."]
+    how = "at random" if labels.are_amounts else "at random by class"
+    notices = [f"Split {how if given is None else 'by `split`'}: {sizes}."]
     if given is not None and drawn:
         notices.append(f"Drew the {' and '.join(drawn)} people from those marked 'train'.")
-    if unseen := np.setdiff1d(np.arange(len(labels.names)), codes[parts["train"]]).tolist():
+    if unseen := np.setdiff1d(np.arange(codes.max() + 1), codes[parts["train"]]).tolist():
         names = listed(labels.names[code] for code in unseen)
         notices.append(f"No training person has the label {names}, so it cannot be learned.")
     return parts, notices

@@ -7,13 +7,14 @@ from redress_jax.cli.flags import Flag, Panel
 FILES: Panel = (
     "Files",
     {
-        "model": Flag("FOLDER", "The folder that train wrote.", Path),
+        "model": Flag("FOLDER", "The folder that train or repair wrote.", Path),
         "nodes": Flag("FILE", "A table with one row per person, if there is one.", Path),
         "outputs": Flag("FILE", "A model's scores, probabilities or embeddings.", Path),
         "before": Flag("FILE", "Earlier outputs to compare with.", Path),
         "edges": Flag("FILE", "A graph: pairs of ids, GraphML, GML or Matrix Market.", Path),
         "edge_weight": Flag("COL", "The edges' weights, by name or position."),
         "pairs": Flag("FILE", "Pairs of ids for a link model to score.", Path),
+        "explain": Flag("", "Add the scores before a fair layer, and who moved them.", bool),
         "out": Flag("PATH", "Where to write the results.", Path),
     },
 )

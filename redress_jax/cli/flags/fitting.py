@@ -12,13 +12,18 @@ METHOD: Panel = (
         "backbone": Flag(
             "NAME",
             "peer, sage, gcn, gat, sgc (classes), gae (links), or module:name. "
-            "Default: peer for links, else sage.",
+            "Default: peer for links, boosting without edges, else sage.",
         ),
         "max_utility_drop": Flag(
             "POINTS", "The utility that fairness may cost. Default: 1.", float
         ),
         "utility": Flag(
-            "NAME", "accuracy, auc or hits (links). Default: auc for two classes or links."
+            "NAME",
+            "accuracy, auc, log-loss, hits (links) or r2 (regression). "
+            "Default: auc for two classes or links.",
+        ),
+        "max_group_widening": Flag(
+            "POINTS", "How far gaps between groups' rates may grow. Default: no limit.", float
         ),
         "max_change": Flag(
             "SHARE",
@@ -37,7 +42,6 @@ BENCHMARK: Panel = (
             "the path of an .npz or .mat file.",
         ),
         "data_dir": Flag("FOLDER", "Where dataset files are. Default: REDRESS_DATA.", Path),
-        "task": Flag("NAME", "node or link. Default: the dataset's."),
         "metric": Flag("NAME", "What the fairness loss optimises: ndcg (default) or err."),
         "gamma": Flag("WEIGHT", "Of redress's fairness loss. Default: 1.", float),
         "alpha": Flag("SLOPE", "Of redress's sigmoid. Default: the paper's, or 10.", float),

@@ -11,6 +11,7 @@ COLUMNS: Panel = (
     {
         "id": Flag("COL", "The ids. Default: row numbers from 0."),
         "label": Flag("COL", "The true outcomes."),
+        "task": Flag("NAME", "regression, if the label is an amount. Default: classification."),
         "unlabelled": Flag("VALUE", "The value that means no label."),
         "group": Flag("COLS", "The groups to report on, such as sex,race.", list[str]),
         "split": Flag("COL", "train, validation or test. Default: 60/20/20 by class."),

@@ -1,0 +1,66 @@
+"""Training without a graph: boosted trees, and a fair layer on them."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from redress_jax.analysis.meaning import Meaning, interpret
+from redress_jax.analysis.outcomes import Outcomes
+from redress_jax.api.layer import add_layer
+from redress_jax.api.predict import predictions_frame
+from redress_jax.api.train_inputs import Posed
+from redress_jax.api.train_report import (
+    announce_training,
+    audit_test_people,
+    finish_training,
+    training_page,
+)
+from redress_jax.api.train_result import TrainResult
+from redress_jax.files import model_folder
+from redress_jax.fit import devices
+from redress_jax.fit.loop import Vanilla
+from redress_jax.fit.options import TrainOptions
+from redress_jax.inputs import graphs
+from redress_jax.keywords import gather
+from redress_jax.models.table_model import BOOSTING, TableModel
+from redress_jax.tasks.labelled import LabelledTask
+from redress_jax.tasks.table_models import Examples, fit_boosting
+
+
+def train_table(
+    posed: Posed, options: TrainOptions, keywords: Mapping[str, Any], folder: Path | None
+) -> TrainResult:
+    people, task, similarity = posed.people, posed.task, posed.similarity
+    labels, meaning = people.labels, gather(Meaning, keywords)
+    assert isinstance(task, LabelledTask) and labels is not None
+    settings, parts = options.to_json(BOOSTING) | {"utility": task.measure}, task.parts
+    announce_training(people, keywords, settings)
+    if folder is not None and devices.is_leader():
+        model_folder.claim(folder)
+
+    targets = labels.amounts if labels.are_amounts else labels.codes
+    classes = task.classes
+    examples = Examples(people.features, targets, len(classes), parts["train"], parts["validation"])
+    trees = fit_boosting(examples, options.seed)
+    preprocessing = graphs.describe_preprocessing(people, similarity, None)
+    plain = TableModel(task.name, classes, preprocessing, trees, None, None)
+    kind = "probabilities" if classes else "score"
+    before = Outcomes(plain.boosted(people.features), kind, classes or None)  # type: ignore[arg-type]
+    decided = interpret(before, None, meaning, labels).after
+    layered = add_layer(people, similarity, decided, parts, options, is_boosted=True)
+    decision = layered.decision if meaning.moves_cut else None
+    model = replace(plain, layer=layered.layer, decision=decision)
+
+    page = training_page(settings, f" and tested on {task.tested_on}")
+    rounds = len(trees.value)
+    sides, statements = [before], [f"Trained for utility alone, and kept {rounds} rounds of trees."]
+    if options.method_name != "vanilla":
+        sides, statements = [replace(before, values=layered.values), before], layered.statements
+        people, page = people.warning(layered.warnings), replace(page, sections=[layered.section])
+    extras = {"alternatives": None, **layered.extras}
+    report = audit_test_people(people, task, similarity, sides, options, page, meaning, extras)
+    vanilla = Vanilla(plain.params, layered.fit.checks[0].utility, rounds)
+    predictions = predictions_frame(model, people.ids, layered.values)
+    fitted = layered.fit._replace(vanilla=vanilla)
+    return finish_training(model, fitted, settings, predictions, report, statements, folder)
