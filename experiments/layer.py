@@ -62,7 +62,8 @@ FIGURES = {
     "peer_gap_ratio": ("Peer-gap ratio", 1, 3),
     "disagreement": ("Disagreement, %", 100, 1),
     "log_loss": ("Log loss", 1, 3),
-    "favourable_gap": ("Gap in favourable rates", 100, 1),
+    "positive_rate": ("Positive decisions, %", 100, 1),
+    "favourable_gap": ("Groups' gap in them", 100, 1),
     "true_positive_gap": ("in true-positive rates", 100, 1),
 }
 
@@ -112,6 +113,7 @@ def _figures(
     found = summary | summary["utility"] | {"utility": next(iter(summary["utility"].values()))}
     if task == "classification":
         favoured = pd.Series(scores >= 0.5)
+        found["positive_rate"] = favoured.mean()
         found["favourable_gap"] = np.ptp(favoured.groupby(groups).mean())
         found["true_positive_gap"] = np.ptp(
             favoured[labels == 1].groupby(groups[labels == 1]).mean()

@@ -39,7 +39,7 @@ from redress_jax.tables.reading import read_table
 from redress_jax.tasks.layer import Scored, fit_layer
 from redress_jax.tasks.newcomers import hold_out
 
-FOLDS = 3
+FOLDS = 5
 # Fewer people, or fewer in the second largest class, cannot hold a budget.
 LEAST_PEOPLE, LEAST_OF_A_CLASS = 100, 10
 

@@ -38,7 +38,7 @@ class TradeOff(NamedTuple):
         refused = [check for check in self.fit.checks if check.refused and check.utility >= floor]
         passed_over = ""
         if any(check.fairness > chosen.fairness for check in refused):
-            passed_over = " Others were ruled out, because decisions or recommendations got worse."
+            passed_over = " Others were ruled out, because they did worse by another measure."
         if not chosen.epoch:
             advice = passed_over or " A larger `max_utility_drop` may find one."
             return f"Nothing fairer fits the {budget}, so the vanilla model is kept.{advice}"

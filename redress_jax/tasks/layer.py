@@ -31,10 +31,8 @@ from redress_jax.tasks.newcomers import Newcomers, choose_measure
 PEERS_PER_K = 3
 FIRST_GAMMA, RATE, MAX_EPOCHS = 0.02, 0.02, 800
 KNOTS = 65
-# AUC suffers with the number of people whom a score passes, so under it the link is mostly rank.
-SHARE_OF_RANK = 0.85
-# Smoothing can keep the order of probabilities and still ruin them, as it does for a rare class.
-LOG_LOSS_SHARE_PER_POINT = 0.1
+# AUC suffers with the number of people whom a score passes, so under it the link is partly rank.
+SHARE_OF_RANK = 0.5
 
 
 class Scored(NamedTuple):
@@ -113,19 +111,13 @@ def fit_layer(
         # A reference person is pulled both as a person and as a peer.
         return replace(unfitted, scores=np.column_stack(moved), strength=2 * gamma)
 
-    def is_acceptable(values: np.ndarray) -> bool:
-        if outcomes.is_probability and measure != "log-loss":
-            old, new = (newcomers.log_likelihood(each).value for each in (given, values))
-            if new < old * (1 + LOG_LOSS_SHARE_PER_POINT * options.max_utility_drop):
-                return False
-        return accepts is None or accepts(values)
-
+    keeps_meaning = newcomers.guard(options.max_utility_drop)
     control = Rising(
         steer(options.max_utility_drop, initial_gamma=FIRST_GAMMA),
         newcomers.utility,
         lambda values: -newcomers.gap_ratio(values),
         given,
-        is_acceptable,
+        lambda values: keeps_meaning(values) and (accepts is None or accepts(values)),
         judged=lambda params, gamma: layer_at(params, gamma).apply(given, peers),
     )
     epochs = MAX_EPOCHS * (options.method_name != "vanilla")

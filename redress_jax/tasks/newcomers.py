@@ -1,5 +1,6 @@
 """Labelled people whom a layer does not store, and who stand for its newcomers."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,6 +13,7 @@ from redress_jax.fit.utility import Utility, class_auc, log_likelihood, r2
 from redress_jax.models.layer import free_columns
 
 HELD_OUT_SHARE, MOST_HELD_OUT = 0.3, 20_000
+LOG_LOSS_SHARE_PER_POINT, LEAST_SPREAD = 0.1, 2 / 3
 
 
 def choose_measure(outcomes: Outcomes, wanted: str | None) -> str:
@@ -51,6 +53,23 @@ class Newcomers:
         if outcomes.score is None:
             return class_auc(_logarithms(values), self.truth, self.weights)
         return class_auc(outcomes.score[:, None] * np.array([[0, 1]]), self.truth, self.weights)
+
+    def guard(self, max_utility_drop: float) -> Callable[[np.ndarray], bool]:
+        """Against squashing the outputs together, which keeps their order and so their AUC."""
+        given = self.outcomes.values
+        if self.measure in ("r2", "log-loss"):
+            return lambda values: True
+        if not self.outcomes.is_probability:
+            least = LEAST_SPREAD * typical_gap(given[:, 0])
+            return lambda values: typical_gap(values[:, 0]) >= least
+        # The yardstick is the best so far, since a few mistaken certainties inflate the first.
+        losses = [-self.log_likelihood(given).value]
+
+        def keeps_log_loss(values: np.ndarray) -> bool:
+            losses.append(-self.log_likelihood(values).value)
+            return losses[-1] <= min(losses) * (1 + LOG_LOSS_SHARE_PER_POINT * max_utility_drop)
+
+        return keeps_log_loss
 
     def figures(self, values: np.ndarray) -> tuple[float, float]:
         """Utility and fairness, of which higher is better."""

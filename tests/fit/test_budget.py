@@ -41,7 +41,7 @@ def setup():
     parts = split_indices(400, (0.4, 0.3, 0.3), np.random.default_rng(0), "nodes")
     # Any use of a test label would index out of range or spoil the figures.
     labels = np.where(np.isin(np.arange(400), parts.pop("test")), -99, data.labels)
-    task = Classes(labels, tuple("abcdef"), parts, ranks_logits=True)
+    task = Classes(labels, parts, tuple("abcdef"), ranks_logits=True)
     goal = methods.Goal(task, Scope(rj.cosine_oracle(data.features).prepare()))
     return problem_on(data, data.adjacency, "sage", "node", 6), goal
 
