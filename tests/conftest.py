@@ -6,8 +6,11 @@ import pytest
 
 from redress_jax.fit import methods
 from redress_jax.models import coordinates
+from redress_jax.tasks import table_models
 
 jax.config.update("jax_numpy_rank_promotion", "warn")
+# Boosting's threads would spin while they wait for cores that other workers hold.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 # Some tests change the working directory, after which a relative path would find nothing.
 if os.environ.get("REDRESS_DATA"):
     os.environ["REDRESS_DATA"] = str(Path(os.environ["REDRESS_DATA"]).resolve())
@@ -43,6 +46,8 @@ def brief_training():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(methods, "LIMITS", methods.EpochLimits(vanilla=200, patience=20, fair=120))
         patch.setattr(coordinates, "RANK", 32)
+        patch.setattr(table_models, "ROUNDS", 25)
+        patch.setattr(table_models, "MAX_ROUNDS", 50)
         yield
 
 

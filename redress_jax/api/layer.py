@@ -70,7 +70,7 @@ def add_layer(
 
     others = _alternatives(found, people, scored, parts, options.seed, boosts=not is_boosted)
     budget = options.max_utility_drop
-    trade_off = TradeOff(fitted, budget, newcomers.measure, "peer-gap ratio", others)
+    trade_off = TradeOff(fitted, budget, newcomers.measure, "peer-gap ratio", others, "the layer")
     statements = [
         spell(trade_off.statement()),
         *(each.statement(values[each.rows], part) for part, each in gaps.items()),

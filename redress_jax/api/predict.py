@@ -27,6 +27,7 @@ from redress_jax.tables.reading import TableLike
 from redress_jax.tables.table import ReadOptions, counted
 from redress_jax.tables.writing import check_table_path, write_table
 from redress_jax.tasks import TASKS
+from redress_jax.tasks.classes import probabilities
 from redress_jax.tasks.recommendations import link_scores
 
 
@@ -95,7 +96,10 @@ def predict(
 
 def predictions_frame(model: AnyModel, ids: Ids, outputs: np.ndarray) -> pd.DataFrame:
     """A row of predictions per person, as `audit` reads it."""
-    decided = model.decision.columns(outputs) if model.decision else {}
+    decided = {}
+    if model.decision:
+        are_logits = isinstance(model, StoredModel) and model.classes
+        decided = model.decision.columns(probabilities(outputs) if are_logits else outputs)
     return pd.DataFrame({ids.heading: ids.values, **_columns(model, outputs), **decided})
 
 

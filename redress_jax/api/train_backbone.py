@@ -13,7 +13,7 @@ from redress_jax.models.coordinates import MAX_ORACLE_COLUMNS
 from redress_jax.models.network import Network, choose_network
 from redress_jax.models.peer import PeerClassifier
 from redress_jax.models.table_model import BOOSTING
-from redress_jax.tasks.table_models import MAX_CLASSES, MAX_FEATURES, suits_table_models
+from redress_jax.tasks.table_models import MAX_WORK, suits_table_models
 
 # It finds everybody's peers exactly, or holds hundreds of coordinates for each.
 MAX_PEER_PEOPLE = 200_000
@@ -30,12 +30,13 @@ def uses_boosting(options: TrainOptions, task: Task, people: People, oracle: str
         people.edges is None
         and oracle in LAYER_ORACLES
         and options.method_name in ("plus", "vanilla")
-        and suits_table_models(people.features, task.width)
+        and suits_table_models(people.features, task.width, MAX_WORK)
     )
     if is_asked and not can_serve:
         raise InputError(
             "`backbone='boosting'` takes the method plus or vanilla, the oracle cosine or "
-            f"distance, and up to {MAX_FEATURES:,} dense features and {MAX_CLASSES} classes."
+            f"distance, and up to {MAX_WORK:,} dense features, divided by any number of classes "
+            "above two."
         )
     return can_serve and (is_asked or options.backbone is None)
 

@@ -25,6 +25,7 @@ class TradeOff(NamedTuple):
     utility: str
     fairness: str  # its name
     others: Mapping[str, Sequence[Point]] = {}  # the alternatives, on the same data
+    means: str = "fair training"
 
     @property
     def is_ratio(self) -> bool:
@@ -48,7 +49,7 @@ class TradeOff(NamedTuple):
         )
         had, has = (write_utility(self.utility, check.utility) for check in (vanilla, chosen))
         return (
-            f"On validation data, fair training took the {self.fairness} from {old} to {new}, and "
+            f"On validation data, {self.means} took the {self.fairness} from {old} to {new}, and "
             f"{UTILITIES[self.utility]} from {had} to {has}. That "
             f"was the fairest model within the {budget}, less a margin for noise.{passed_over}"
         )

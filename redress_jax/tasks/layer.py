@@ -15,6 +15,7 @@ import optax
 from jax import Array
 from jax.tree_util import Partial
 from scipy.special import expit, logit
+from scipy.stats import rankdata
 
 from redress_jax.analysis.gaps import typical_gap
 from redress_jax.analysis.outcomes import Outcomes
@@ -70,11 +71,17 @@ class Shifts:
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class PeerGaps:
+    """The people's number times their peer-gap ratio, which squashing them does not lower."""
+
     lists: Array  # with the person themselves in place of no peer
+    sides: Array  # from -1 for the lowest given score to 1 for the highest
 
     def __call__(self, levels: Array, key: Array) -> Array:
         gaps = levels[:, None] - levels[self.lists]
-        return (gaps * jnp.sign(gaps)).mean(axis=1).sum()  # Unlike abs, it has no slope at 0.
+        total = (gaps * jnp.sign(gaps)).mean(axis=1).sum()  # Unlike abs, it has no slope at 0.
+        # The gap between two random people, as long as they keep their order. It starts at 1.
+        spread = 2 * (self.sides * levels).mean()
+        return total / jnp.maximum(spread, 0.1)
 
 
 def fit_layer(
@@ -93,7 +100,7 @@ def fit_layer(
         scored.outcomes_of(validation),
         truth[validation],
         measure := choose_measure(outcomes, options.utility),
-        _own_peers(likeness, rows[validation], options.k, rng),
+        _own_peers(likeness, rows[validation].astype(np.float32), options.k, rng),
         None if weights is None else weights[validation],
     )
     scores = free_columns(outcomes.values[reference])
@@ -151,9 +158,11 @@ def make_link(scores: np.ndarray, is_probability: bool, by_rank: bool) -> Link:
 def _problem(layer: FairLayer) -> tuple[Problem, Objective]:
     pairs = list(zip(layer.scores.T, layer.links, strict=True))
     levels = np.column_stack([np.interp(own, *link) for own, link in pairs])
-    lists = layer.peers(layer.rows)
+    rows = layer.rows.astype(np.float32)  # It is quicker, and this search is never repeated.
+    lists = layer.likeness.nearest(rows, rows, layer.count)
     lists = np.where(lists < 0, np.arange(len(lists))[:, None], lists)
-    term = PeerGaps(jax.device_put(np.int32(lists)))
+    sides = (2 * rankdata(levels, axis=0) - 1) / len(levels) - 1
+    term = PeerGaps(*jax.device_put((np.int32(lists), np.float32(sides))))
     objective = Objective(None, term, Partial(adam, second_moment_decay=0.95))
     return Problem(Shifts(), jax.device_put(np.float32(levels))), objective
 

@@ -63,11 +63,13 @@ class Newcomers:
             least = LEAST_SPREAD * typical_gap(given[:, 0])
             return lambda values: typical_gap(values[:, 0]) >= least
         # The yardstick is the best so far, since a few mistaken certainties inflate the first.
-        losses = [-self.log_likelihood(given).value]
+        losses, first = [-self.log_likelihood(given).value], self.utility(given).value
 
         def keeps_log_loss(values: np.ndarray) -> bool:
             losses.append(-self.log_likelihood(values).value)
-            return losses[-1] <= min(losses) * (1 + LOG_LOSS_SHARE_PER_POINT * max_utility_drop)
+            # Past the budget, say what a budget that reached this far would allow.
+            points = max(max_utility_drop, 100 * (first - self.utility(values).value))
+            return losses[-1] <= min(losses) * (1 + LOG_LOSS_SHARE_PER_POINT * points)
 
         return keeps_log_loss
 

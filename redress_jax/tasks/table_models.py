@@ -11,8 +11,9 @@ import scipy.sparse as sp
 from redress_jax.fit.utility import log_likelihood, r2
 from redress_jax.models.trees import Trees
 
-# Boosting needs dense features, and grows a tree for each class in each round.
-MAX_FEATURES, MAX_CLASSES = 1000, 30
+# A round of boosting takes time by the features times the trees that it grows: one for each of
+# more than two classes. These bound that product for a model, and for a mere comparison.
+MAX_WORK, MAX_COMPARED_WORK = 1000, 250
 ROUNDS, MAX_ROUNDS, PATIENCE = 100, 800, 30
 NEVER = -30.0  # the logit of a class that nobody in training has
 
@@ -33,9 +34,9 @@ class Examples(NamedTuple):
         return logits
 
 
-def suits_table_models(features: Any, classes: int) -> bool:
+def suits_table_models(features: Any, classes: int, most: int = MAX_COMPARED_WORK) -> bool:
     is_dense = features is not None and not sp.issparse(features)
-    return is_dense and features.shape[1] <= MAX_FEATURES and classes <= MAX_CLASSES
+    return is_dense and features.shape[1] * (classes if classes > 2 else 1) <= most
 
 
 def fit_boosting(examples: Examples, seed: int) -> Trees:

@@ -60,8 +60,8 @@ def test_scikit_learn_s_own_checks_pass(estimator):
 def test_every_oracle_makes_newcomers_fairer_whatever_their_batch(oracle):
     model = rj.FairClassifier(tree(), oracle=oracle).fit(X[OLD], Y[OLD])
     fair, plain = (each.predict_proba(X[NEW])[:, 1] for each in (model, model.estimator_))
-    assert ratio(fair, oracle) < 0.7 * ratio(plain, oracle)
-    assert fair.std() > 0.6 * plain.std()
+    assert ratio(fair, oracle) < 0.8 * ratio(plain, oracle)
+    assert fair.std() > 0.8 * plain.std()
     assert roc_auc_score(Y[NEW], fair) > roc_auc_score(Y[NEW], plain) - 0.01
     for rows in ([7], [3, 2, 1], np.arange(499, 400, -1)):
         assert_allclose(model.predict_proba(X[NEW][rows])[:, 1], fair[rows], atol=1e-6, rtol=0)

@@ -8,7 +8,8 @@ from scipy.special import expit
 
 import redress_jax as rj
 from generated_people import COLUMNS, EDGES, FEATURES, PEOPLE, ROLES, SIGNAL, SIZE
-from redress_jax.api.train_inputs import make_train_inputs, read_training_people
+from redress_jax.analysis.meaning import Meaning
+from redress_jax.api.train_inputs import make_train_inputs, pose, read_training_people
 from redress_jax.fit import terms
 from redress_jax.fit.options import TrainOptions
 from redress_jax.inputs import graphs
@@ -23,9 +24,8 @@ LABELS = PEOPLE.repaid.to_numpy()
 def inputs(nodes=PEOPLE, edges=NAMED_EDGES, oracle=None, seed=0, **columns):
     keywords = rj.train.__kwdefaults__ | ROLES | columns | {"nodes": nodes, "edges": edges}
     choice = OracleChoice(oracle)
-    return make_train_inputs(
-        read_training_people(keywords, choice), choice, TrainOptions(seed=seed)
-    )
+    people, options = read_training_people(keywords, choice), TrainOptions(seed=seed)
+    return make_train_inputs(pose(people, choice, options, Meaning()), options)
 
 
 @pytest.fixture(scope="module")
@@ -76,7 +76,8 @@ def test_new_people_are_scaled_as_in_training(trained):
         ({"pairs": NAMED_EDGES}, "`pairs` needs a link model"),
         ({"nodes": PEOPLE.drop(columns="debt")}, "no column 'debt'"),
         ({"nodes": PEOPLE.drop(columns="person")}, "name others with `id`"),
-        ({"nodes": PEOPLE.assign(age=PEOPLE.age.shift())}, "train again with `fill`"),
+        ({"explain": True}, "needs a fair layer"),
+        ({"outputs": SIGNAL}, "leave out `outputs`"),
         ({"nodes": FEATURES}, "trained on a table"),
         ({"model": 3}, "model folder"),
     ],
@@ -111,12 +112,14 @@ def test_the_split_is_seeded_stratified_and_only_of_labelled_people():
     assert first["test"].tolist() == again["test"].tolist() != other["test"].tolist()
 
 
-def test_the_neighbour_graph_links_the_highest_cosines():
+def test_the_neighbour_graph_of_format_1_links_the_highest_cosines():
     unit = FEATURES / np.linalg.norm(FEATURES, axis=1, keepdims=True)
     nearest = np.argsort(-(unit @ unit.T) + 9 * np.eye(SIZE), axis=1)[:, :10]
     expected = np.zeros((SIZE, SIZE), bool)
     np.put_along_axis(expected, nearest, True, axis=1)
-    np.testing.assert_array_equal(inputs(edges=None).adjacency.toarray(), expected | expected.T)
+    found, warning = graphs.neighbour_graph(FEATURES, 10)
+    np.testing.assert_array_equal(found.toarray(), expected | expected.T)
+    assert "depend on who else" in warning
 
 
 def test_three_classes_on_a_sparse_matrix_without_edges():
@@ -124,7 +127,7 @@ def test_three_classes_on_a_sparse_matrix_without_edges():
     result = rj.train(features, label=labels, max_utility_drop=10)
     summary = result.report.summary
     assert summary["utility"]["accuracy"] > 0.7
-    assert any("nearest-neighbour graph" in notice for notice in summary["notices"])
+    assert any("each person alone" in notice for notice in summary["notices"])
     pd.testing.assert_frame_equal(rj.predict(result, FEATURES), result.predictions)
     alone = rj.predict(result, FEATURES[[SIGNAL.argmax()]])
     assert alone.prediction.tolist() == ["2"]
@@ -222,7 +225,7 @@ def test_an_unlimited_budget_does_not_collapse_the_scores():
     [
         ({"label": None}, "Pass `label`"),
         ({"label": None, "edges": NAMED_EDGES, "split": "region"}, "`split` needs `label`"),
-        ({"label": "age"}, "300 values among 300 people"),
+        ({"label": "age", "task": "classification"}, "300 values among 300 people"),
         ({"label": np.zeros(SIZE)}, "one class"),
         ({"label": np.arange(SIZE) < 2}, "at least 3 people of each"),
         ({"split": np.full(SIZE, "test")}, "no labelled person as 'train'"),
