@@ -10,15 +10,14 @@ from functools import cached_property, partial
 import jax
 import numpy as np
 from jax import Array
-from scipy.spatial import KDTree
 
 from redress_jax.analysis.order import row_hashes
 from redress_jax.analysis.ties import Blocks, Ranking
 from redress_jax.core.arrays import full_dot
 from redress_jax.core.neighbors import Pool, search
+from redress_jax.core.tree_search import SPARE_CANDIDATES, PointTree, tree_beats_scan
 
-SPARE_CANDIDATES = 4
-# A tree beats a scan in few dimensions, and when a scan would take less time than compiling it.
+# A tree always beats a scan in this few dimensions, or if compiling the scan would take longer.
 TREE_UP_TO_WIDTH = 4
 TREE_UP_TO_WORK = 10**8
 BLOCK_NUMBERS = 2**22
@@ -55,6 +54,7 @@ class OutputIndex:
         size, width = self.points.shape
         length = count + SPARE_CANDIDATES
         suits_tree = width <= TREE_UP_TO_WIDTH or len(pending) * size * width <= TREE_UP_TO_WORK
+        suits_tree |= tree_beats_scan(size, width)
         shortlist: Shortlist = self._from_tree if suits_tree or size <= length else self._from_scan
         while len(pending):
             length = min(length, size)
@@ -84,13 +84,12 @@ class OutputIndex:
         return distances, distances[everyone, order[everyone, (filled >= count).argmax(axis=1)]]
 
     @cached_property
-    def _tree(self) -> KDTree:
-        return KDTree(self.points, balanced_tree=False)
+    def _tree(self) -> PointTree:
+        return PointTree(self.points)
 
     def _from_tree(self, queries: np.ndarray, length: int) -> tuple[np.ndarray, np.ndarray]:
-        norm = 1 if self.points.shape[1] == 1 else 2  # Squares of tiny scores would vanish.
-        found = self._tree.query(self.points[queries], np.arange(length) + 1, p=norm, workers=-1)
-        return found[1], found[0][:, -1] * (1 - 1e-12)
+        candidates, bound = self._tree.around(queries, length)
+        return candidates, bound * (1 - 1e-12)
 
     def _from_scan(self, queries: np.ndarray, length: int) -> tuple[np.ndarray, np.ndarray]:
         # Centring keeps the digits that tell nearly collapsed outputs apart.

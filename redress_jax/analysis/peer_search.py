@@ -12,8 +12,9 @@ from redress_jax.core.custom import RowFunction
 from redress_jax.core.distance import MixedDistance
 from redress_jax.core.floor import Floored
 from redress_jax.core.neighbors import TILE
-from redress_jax.core.oracles import Oracle, block_similarities, pair_similarities
+from redress_jax.core.oracles import Oracle, block_similarities, pair_similarities, rows_for_tree
 from redress_jax.core.sources import DenseCosine
+from redress_jax.core.tree_search import vouched_shortlists
 from redress_jax.errors import InputError
 
 # Similarities that are equal on paper come out of float32 up to this far apart.
@@ -21,6 +22,7 @@ TOLERANCE = 3e-7
 # Of all lists together. Beyond it, a long tie between distinct people is sampled.
 MAX_ENTRIES = 4_000_000
 GROUPS = 256  # of a tile's columns, whose maxima bound each list's last similarity
+TREE_FROM_ROWS = 256  # Fewer lists do not pay for building a tree.
 PAIRS_SHAPE = (4096, 4)  # One shape for all pairs, so that they compile once.
 
 
@@ -51,13 +53,14 @@ def twin_keys(oracle: Oracle) -> np.ndarray | None:
 def rank_peers(oracle: Oracle, blocks: Blocks, rows: np.ndarray, depth: int) -> Ranking:
     """The `depth` most similar people to each of `rows`, if above 0, and all who tie with them."""
     sources, firsts = np.unique(blocks.of[rows]), blocks.firsts.astype(np.int32)
+    entries, sources = _from_tree(oracle, firsts, sources, depth)
     row_cost = oracle.source.row_cost(len(blocks))
     tiles = 1 if row_cost else -(-len(blocks) // TILE)
     width = GROUPS * -(-len(blocks) // (tiles * GROUPS))
     columns = np.pad(firsts, (0, tiles * width - len(blocks)), constant_values=-1)
-    height = min(block_rows(max(width, row_cost or 0)), 1 << (len(blocks) - 1).bit_length(), 512)
+    fitting = block_rows(max(width, row_cost or 0), jax.default_backend())
+    height = min(fitting, 1 << (len(blocks) - 1).bit_length(), 512)
     longest_tie = max(2 * depth, MAX_ENTRIES // (len(rows) * tiles))
-    entries = []
     for start in range(0, len(sources), height):
         some = sources[start : start + height]
         padded = np.resize(some, height)
@@ -88,6 +91,21 @@ def listed_similarities(oracle: Oracle, rows: np.ndarray, lists: np.ndarray) -> 
             : len(some)
         ]
     return np.where(lists < 0, 0, values.reshape(len(rows), -1)[:, : lists.shape[1]])
+
+
+def _from_tree(
+    oracle: Oracle, firsts: np.ndarray, sources: np.ndarray, depth: int
+) -> tuple[list[tuple[np.ndarray, ...]], np.ndarray]:
+    """The entries of the blocks that a k-d tree settles, and the `sources` that are left."""
+    entries: list[tuple[np.ndarray, ...]] = []
+    if len(sources) >= TREE_FROM_ROWS and (unit := rows_for_tree(oracle)) is not None:
+        for found in vouched_shortlists(unit[firsts], sources, depth + 1, 2 * TOLERANCE):
+            cells = np.nonzero(found.similarities > 0)
+            entries.append(
+                (found.rows[cells[0]], found.candidates[cells], found.similarities[cells])
+            )
+            sources = np.setdiff1d(sources, found.rows)
+    return entries, sources
 
 
 def _reaching(

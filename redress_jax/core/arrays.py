@@ -1,6 +1,7 @@
 """Small array helpers that the whole core shares."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import jax
@@ -11,6 +12,10 @@ from jax.sharding import NamedSharding, PartitionSpec
 from jax.typing import ArrayLike
 
 from redress_jax.errors import InputError
+
+# Numbers in a block. A CPU is fastest while they stay in its last-level cache. An accelerator
+# needs many to keep busy.
+CPU_BLOCK, ACCELERATOR_BLOCK = 3 * 2**20, 2**28
 
 
 def is_traced(*values: Any) -> bool:
@@ -71,13 +76,9 @@ def checked_indices(name: str, indices: Any, size: int) -> Array:
     return replicated(jnp.asarray(array, jnp.int32))
 
 
-def block_rows(row_size: int) -> int:
-    """How many rows of `row_size` numbers to work on at once.
-
-    A CPU is fastest while a block stays in its last-level cache. An accelerator needs large
-    blocks to keep busy.
-    """
-    budget = 3 * 2**20 if jax.default_backend() == "cpu" else 2**28
+def block_rows(row_size: int, platform: str = "cpu") -> int:
+    """How many rows of `row_size` numbers to work on at once."""
+    budget = CPU_BLOCK if platform == "cpu" else ACCELERATOR_BLOCK
     rows = max(1, budget // max(1, row_size))
     return 1 << (rows.bit_length() - 1)
 
@@ -103,6 +104,17 @@ def map_blocks(function: Callable[..., Any], block: int, *arrays: Any) -> Any:
 
     results = lax.map(jax.checkpoint(lambda part: function(*part)), jax.tree.map(split, arrays))
     return jax.tree.map(lambda part: part.reshape(-1, *part.shape[2:])[:size], results)
+
+
+def map_rows(function: Callable[..., Any], row_size: int, *arrays: Any) -> Any:
+    """`map_blocks`, in blocks that suit the platform that the program is lowered for."""
+    if len(jax.tree.leaves(arrays)[0]) <= block_rows(row_size):
+        return function(*arrays)
+    return lax.platform_dependent(
+        *arrays,
+        cpu=partial(map_blocks, function, block_rows(row_size)),
+        default=partial(map_blocks, function, block_rows(row_size, "accelerator")),
+    )
 
 
 @jax.custom_jvp

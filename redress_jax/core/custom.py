@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from redress_jax.core.arrays import as_float, block_rows, is_traced, map_blocks, replicated
+from redress_jax.core.arrays import as_float, is_traced, map_rows, replicated
 from redress_jax.core.builders import ROUNDING
 from redress_jax.core.oracles import Oracle
 from redress_jax.errors import InputError
@@ -37,13 +37,13 @@ class RowFunction:
     def block(self, rows: Array, cols: Array) -> Array:
         others = self._rows(cols)
         against_all = jax.vmap(lambda row: jax.vmap(self._one, (None, 0))(row, others))
-        return map_blocks(against_all, block_rows(len(cols) * self._width), self._rows(rows))
+        return map_rows(against_all, len(cols) * self._width, self._rows(rows))
 
     def pairs(self, rows: Array, cols: Array) -> Array:
         def against_own(rows: Array, cols: Array) -> Array:
             return jax.vmap(jax.vmap(self._one, (None, 0)))(self._rows(rows), self._rows(cols))
 
-        return map_blocks(against_own, block_rows(cols.shape[1] * self._width), rows, cols)
+        return map_rows(against_own, cols.shape[1] * self._width, rows, cols)
 
     @property
     def _width(self) -> int:

@@ -12,7 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from redress_jax.core.arrays import block_rows, map_blocks, zeros_for_loop
+from redress_jax.core.arrays import map_rows, zeros_for_loop
 from redress_jax.core.oracles import Oracle
 
 FUSED_COLUMNS = 16  # in one pass over a block
@@ -64,8 +64,8 @@ class MixedDistance:
             capped = _capped(differences, self.unknown[None, None, :])
             return (self.weights[None, None, :] * capped).sum(axis=2)
 
-        block = block_rows(4 * cols.shape[1] * self.values.shape[1])
-        return _from_distance(map_blocks(distances, block, rows, cols))
+        row_size = 4 * cols.shape[1] * self.values.shape[1]
+        return _from_distance(map_rows(distances, row_size, rows, cols))
 
 
 def mixed_oracle(values: np.ndarray, weights: np.ndarray) -> Oracle:

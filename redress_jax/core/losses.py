@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from redress_jax.core.arrays import block_rows, map_blocks, softplus
+from redress_jax.core.arrays import map_rows, softplus
 from redress_jax.core.gains import METRICS, Metric, differences, share
 from redress_jax.core.metrics import ideal_dcg
 from redress_jax.core.neighbors import Neighbors
@@ -73,7 +73,7 @@ def ranking_loss(
     request: Request, alpha: ArrayLike, k: int, metric: Metric, reduction: str, similarity: str
 ) -> Array:
     space = request.space(similarity)
-    lists = predicted_lists(request, space, k)
+    lists = predicted_lists(request, space, k, is_repeated=True)
     logits = alpha * space.pairs(request.rows, lists.indices)
     losses = _list_losses(metric, logits, lists)
     if metric.is_normalised:
@@ -92,7 +92,7 @@ def _losses_and_slopes(metric: Metric, logits: Array, lists: Neighbors) -> tuple
         slopes = (weights * preference * jax.nn.sigmoid(errors)).sum(axis=0)
         return (weights * softplus(errors)).sum(axis=(0, 1)) / 2, slopes.T
 
-    return map_blocks(one_block, block_rows(32 * logits.shape[1] ** 2), logits, lists)
+    return map_rows(one_block, 32 * logits.shape[1] ** 2, logits, lists)
 
 
 @partial(jax.custom_jvp, nondiff_argnums=(0,))

@@ -8,11 +8,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from jax.tree_util import Partial
 from jax.typing import ArrayLike
 
-from redress_jax.core.arrays import block_rows, checked_indices, is_traced, map_blocks
+from redress_jax.core.arrays import checked_indices, is_traced, map_rows
 from redress_jax.core.neighbors import Neighbors, Pool, shared_search
-from redress_jax.core.sources import DenseMatrix, Source
+from redress_jax.core.sources import DenseCosine, DenseMatrix, Source
+from redress_jax.core.tree_search import tree_beats_scan, tree_peers
 from redress_jax.errors import InputError
 
 # Up to this many nodes (256 MiB), `prepare` stores the matrix of a source with costly pairs.
@@ -84,7 +86,28 @@ def prepare_within(oracle: Oracle, k: int, pool: Pool) -> Oracle:
     everyone = jnp.arange(size, dtype=jnp.int32)
     if size <= MAX_STORED_NODES and not oracle.source.has_cheap_pairs:
         oracle = Oracle(DenseMatrix(_block(oracle, everyone, everyone)), origins=oracle.origins)
-    return replace(oracle, ideal=_search(oracle, everyone, k, pool))
+    is_plain = pool.is_everyone and not (oracle.rotates_ties or is_traced(oracle, everyone))
+    unit = rows_for_tree(oracle) if is_plain else None
+    found = _search(oracle, everyone, k, pool) if unit is None else _from_tree(oracle, unit, k)
+    return replace(oracle, ideal=found)
+
+
+def rows_for_tree(oracle: Oracle) -> np.ndarray | None:
+    """The oracle's unit rows, if it is a cosine that a k-d tree searches faster than a scan."""
+    source, size = oracle.source, node_count(oracle)
+    if type(source) is not DenseCosine or not tree_beats_scan(size, source.unit.shape[1]):
+        return None
+    unit = np.asarray(source.unit if oracle.nodes is None else source.unit[oracle.nodes])
+    return unit if np.isfinite(unit).all() else None
+
+
+def _from_tree(oracle: Oracle, unit: np.ndarray, k: int) -> Neighbors:
+    indices, scores = tree_peers(unit, k)
+    if len(left := np.flatnonzero(indices[:, 0] < 0)):
+        # Whole batches, so that few shapes are compiled.
+        rows = np.resize(np.int32(left), 256 * -(-len(left) // 256))
+        indices[rows], scores[rows], _ = jax.device_get(_search(oracle, rows, k, Pool()))
+    return jax.device_put(Neighbors(indices, scores, np.ones(indices.shape, bool)))  # type: ignore[arg-type]
 
 
 def node_count(oracle: Oracle) -> int:
@@ -164,8 +187,8 @@ def block_similarities(oracle: Oracle, rows: Array, cols: Array) -> Array:
 
 @jax.jit
 def _block(oracle: Oracle, rows: Array, cols: Array) -> Array:
-    block = block_rows(oracle.source.row_cost(len(cols)) or len(cols))
-    return map_blocks(lambda part: block_similarities(oracle, part, cols), block, rows)
+    row_size = oracle.source.row_cost(len(cols)) or len(cols)
+    return map_rows(lambda part: block_similarities(oracle, part, cols), row_size, rows)
 
 
 @partial(jax.jit, static_argnames="k")
@@ -178,5 +201,5 @@ def _search(oracle: Oracle, rows: Array, k: int, pool: Pool) -> Neighbors:
         pool = jax.tree.map(lambda part: part[order], pool)
         found = _search(rotated, (rows - shift) % size, k, pool)
         return found._replace(indices=order[found.indices])
-    score = jax.tree_util.Partial(block_similarities, oracle)
+    score = Partial(block_similarities, oracle)
     return shared_search(score, rows, size, k, pool, row_cost=oracle.source.row_cost(size))

@@ -3,10 +3,11 @@
 import warnings
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import scipy.sparse as sp
-from jax import Array
+from jax import Array, lax
 from jax.tree_util import Partial
 from jax.typing import ArrayLike
 
@@ -21,11 +22,14 @@ from redress_jax.core.oracles import (
     node_count,
     pair_similarities,
 )
+from redress_jax.core.pruning import pruned_search, suits_pruning
+from redress_jax.core.sharding import shard_count
 from redress_jax.core.similarity import Space, output_space
 from redress_jax.errors import InputError
 
 # From this many nodes on, searching the oracle in every call is worth a warning.
 WARN_UNPREPARED_FROM = 4096
+CHEAP_UP_TO_WIDTH = 32
 
 
 class Request(NamedTuple):
@@ -117,11 +121,25 @@ def check_request(
     return Request(points.reshape(size, -1), oracle, rows, pool), k
 
 
-def predicted_lists(request: Request, space: Space, k: int) -> Neighbors:
+def predicted_lists(
+    request: Request, space: Space, k: int, *, is_repeated: bool = False
+) -> Neighbors:
     """Each row's k nearest nodes by output, scored with the oracle's similarity to them."""
-    order = Partial(type(space).order, space)
-    found = shared_search(order, request.rows, len(request.outputs), k, request.pool)
-    truth = pair_similarities(request.oracle, request.rows, found.indices)
+    rows, pool, (size, width) = request.rows, request.pool, request.outputs.shape
+
+    def in_full() -> Neighbors:
+        order = Partial(type(space).order, space)
+        return shared_search(order, rows, size, k, pool, is_cheap=width <= CHEAP_UP_TO_WIDTH)
+
+    def pruned() -> Neighbors:
+        return jax.tree.map(lambda part: part[rows], pruned_search(space, k))
+
+    is_whole = len(rows) >= size and pool.is_everyone and shard_count() == 1
+    if is_whole and suits_pruning(size, width, k, is_repeated=is_repeated):
+        found = lax.platform_dependent(cpu=pruned, default=in_full)
+    else:
+        found = in_full()
+    truth = pair_similarities(request.oracle, rows, found.indices)
     return found._replace(scores=jnp.where(found.valid, truth, 0))
 
 

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.typing import ArrayLike
 
-from redress_jax.core.arrays import block_rows, map_blocks, softplus
+from redress_jax.core.arrays import map_rows, softplus
 from redress_jax.core.gains import discounted_gains, share
 from redress_jax.core.oracles import Oracle, peers
 from redress_jax.core.ranking import Request, check_request
@@ -64,7 +64,7 @@ def contrast_loss(
 
     found = peers(request.oracle, request.rows, k, request.pool)
     gains = discounted_gains(found.scores)
-    margins = map_blocks(rivalry, block_rows(4 * len(rivals)), request.rows)
+    margins = map_rows(rivalry, 4 * len(rivals), request.rows)
     margins -= alpha * space.pairs(request.rows, found.indices)
     losses = share((gains * softplus(margins)).sum(axis=1), gains.sum(axis=1))
     return request.reduce(losses, reduction)

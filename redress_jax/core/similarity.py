@@ -12,6 +12,8 @@ from jax import Array, lax
 from redress_jax.core.arrays import full_dot, zeros_for_loop
 from redress_jax.errors import InputError
 
+SLACK = 1 + 2e-5  # covers the relative rounding of a squared distance, and of `_plane_angles`
+
 
 def unit_rows(vectors: Array) -> Array:
     """Rows scaled to length 1, whatever their scale. A zero row stays zero, with no gradient."""
@@ -19,6 +21,11 @@ def unit_rows(vectors: Array) -> Array:
     is_zero = largest == 0
     scaled = jnp.where(is_zero, 1, vectors / jnp.where(is_zero, 1, largest))
     return jnp.where(is_zero, 0, scaled / jnp.linalg.norm(scaled, axis=1, keepdims=True))
+
+
+def cosine_rounding(width: int) -> float:
+    """The most by which float32 can blur a squared distance that is read from unit rows' cosine."""
+    return (8 * width + 16) * 2.0**-24
 
 
 def squared_distances(left: Array, right: Array) -> Array:
@@ -74,6 +81,11 @@ class CosineSpace(NamedTuple):
             return full_dot(points[rows], points[cols])
         return -_plane_angles(outputs[rows], outputs[cols])
 
+    def reach(self, rows: Array, others: Array) -> Array:
+        """A squared distance from each of `rows`, past which no point can tie with its other."""
+        cosines = (self.points[rows] * self.points[others]).sum(axis=1)
+        return (2 - 2 * cosines) * SLACK + cosine_rounding(self.points.shape[1])
+
     def pairs(self, rows: Array, cols: Array) -> Array:
         """Similarities of `rows` [b] to their own `cols` [b, k]."""
         ours, theirs = self.points[rows], self.points[cols]
@@ -96,6 +108,10 @@ class EuclideanSpace(NamedTuple):
         if points.shape[1] == 1:
             return -jnp.abs(left - right.T)
         return -squared_distances(left, right)
+
+    def reach(self, rows: Array, others: Array) -> Array:
+        squares = jnp.square(self.points[rows] - self.points[others]).sum(axis=1)
+        return squares * SLACK + 1e-30
 
     def pairs(self, rows: Array, cols: Array) -> Array:
         differences = self.points[rows][:, None, :] - self.points[cols]

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from redress_jax.core.arrays import block_rows, full_dot, map_blocks
+from redress_jax.core.arrays import full_dot, map_rows
 from redress_jax.core.sparse import SparseRows
 
 # From this many nodes on, walking two steps from a node beats a product with the whole graph.
@@ -80,8 +80,8 @@ class DenseCosine:
         def cosines(rows: Array, cols: Array) -> Array:
             return jnp.einsum("bf,bkf->bk", self.unit[rows], self.unit[cols], precision="highest")
 
-        block = block_rows(16 * cols.shape[1] * self.unit.shape[1])
-        return _from_cosine(map_blocks(cosines, block, rows, cols))
+        row_size = 16 * cols.shape[1] * self.unit.shape[1]
+        return _from_cosine(map_rows(cosines, row_size, rows, cols))
 
 
 @jax.tree_util.register_dataclass
@@ -144,12 +144,10 @@ class SparseCosine(SparseMatrix):
         return None if self._is_narrow(width) else max(*self.rows.shape, len(self.rows.owner))
 
     def pairs(self, rows: Array, cols: Array) -> Array:
-        dots = self.rows.row_dots(jnp.repeat(rows, cols.shape[1]), cols.ravel())
-        return self._from_dots(dots.reshape(cols.shape), rows[:, None], cols)
+        return self._from_dots(self.rows.row_dots(rows, cols), rows[:, None], cols)
 
     def _wide_block(self, rows: Array, cols: Array) -> Array:
-        dots = self.rows @ self.rows.dense_rows(rows).T
-        return self._from_dots(dots[cols].T, rows[:, None], cols[None, :])
+        return self._from_dots(self.rows.dots_with_all(rows)[cols].T, rows[:, None], cols[None, :])
 
     def _from_dots(self, dots: Array, rows: Array, cols: Array) -> Array:
         return _from_cosine(dots)

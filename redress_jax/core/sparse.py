@@ -2,9 +2,13 @@
 
 Each row is cut into chunks of `WIDTH` entries. A product sums each chunk in one fused loop and
 scatters only the chunk totals, which on a CPU is many times faster than scattering every entry.
+
+To read single rows, a CPU walks along them and stops at their ends. An accelerator would wait for
+the host at each turn of such a loop, so it works on all entries at once instead.
 """
 
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import jax
@@ -13,7 +17,7 @@ import numpy as np
 import scipy.sparse as sp
 from jax import Array, lax
 
-from redress_jax.core.arrays import map_blocks, take, zeros_for_loop
+from redress_jax.core.arrays import block_rows, map_blocks, take, zeros_for_loop
 from redress_jax.core.sharding import sum_shards
 
 WIDTH = 8
@@ -83,53 +87,93 @@ class SparseRows:
 
     def dense_rows(self, rows: Array) -> Array:
         """The given rows as a dense [len(rows), columns] block."""
+        return lax.platform_dependent(rows, cpu=self._walked_rows, default=self._scattered_rows)
+
+    def dots_with_all(self, rows: Array) -> Array:
+        """[all rows, len(rows)]: the inner products of every row with the given ones."""
+        return self @ self.dense_rows(rows).T
+
+    def squared_rows(self, rows: Array) -> Array:
+        """The given rows of this symmetric matrix times itself."""
+
+        def multiplied(rows: Array) -> Array:
+            return map_blocks(lambda some: self.dots_with_all(some).T, self._product_rows, rows)
+
+        return lax.platform_dependent(rows, cpu=self._walked_twice, default=multiplied)
+
+    def row_dots(self, rows: Array, others: Array) -> Array:
+        """Inner products of `rows` [b] with their own `others` [b, k]."""
+
+        def picked(rows: Array, others: Array) -> Array:
+            return jnp.take_along_axis(self.dots_with_all(rows), others.T, axis=0).T
+
+        multiplied = partial(map_blocks, picked, self._product_rows)
+        return lax.platform_dependent(rows, others, cpu=self._walked_dots, default=multiplied)
+
+    def lookup(self, rows: Array, cols: Array) -> Array:
+        """The entries at `rows` and `cols`, of one shape, by binary search within each row."""
+        return lax.platform_dependent(
+            cpu=lambda: self._bisect(rows, cols),
+            default=lambda: self._bisect(rows, cols, self.shape[1].bit_length()),
+        )
+
+    @property
+    def _product_rows(self) -> int:
+        return block_rows(max(*self.shape, len(self.owner)), "accelerator")
+
+    def _scattered_rows(self, rows: Array) -> Array:
+        """Every entry goes to its row's place in the block, or is dropped."""
+        count = len(rows)
+        place = jnp.full(self.shape[0], count).at[rows].min(jnp.arange(count))
+        dense = jnp.zeros((count, self.shape[1]), self.values.dtype)
+        dense = dense.at[place[self.owner][:, None], self.columns].set(self.values, mode="drop")
+        return dense[place[rows]]
+
+    def _walked_rows(self, rows: Array) -> Array:
         empty = zeros_for_loop((len(rows), self.shape[1]), self.values.dtype, self, rows)
         return self._add_rows(empty, rows[:, None], jnp.ones((len(rows), 1), empty.dtype))
 
-    def squared_rows(self, rows: Array) -> Array:
-        """The given rows of this matrix times itself, by walking two steps from each."""
-
+    def _walked_twice(self, rows: Array) -> Array:
         def add_chunk(position: Array, dense: Array) -> Array:
             return self._add_rows(dense, *self._chunk(rows, position))
 
         empty = zeros_for_loop((len(rows), self.shape[1]), self.values.dtype, self, rows)
         return lax.fori_loop(0, self._chunk_counts(rows).max(initial=0), add_chunk, empty)
 
-    def lookup(self, rows: Array, cols: Array) -> Array:
-        """The entries at `rows` and `cols`, of one shape, by binary search within each row."""
+    def _bisect(self, rows: Array, cols: Array, fixed_steps: int | None = None) -> Array:
         columns, values = self.columns.ravel(), self.values.ravel()
         first, length = self.start[rows] * WIDTH, self._chunk_counts(rows) * WIDTH
-        steps = 32 - lax.clz(length.max(initial=0).astype(jnp.int32))
+        steps: Any = fixed_steps or 32 - lax.clz(length.max(initial=0).astype(jnp.int32))
 
         def advance(step: Array, offset: Array) -> Array:
-            ahead = offset + (1 << (steps - 1 - step))
+            ahead = offset + (1 << (steps - 1 - step)).astype(offset.dtype)
             return jnp.where((ahead < length) & (columns[first + ahead] <= cols), ahead, offset)
 
         start = zeros_for_loop(first.shape, first.dtype, self, rows, cols)
-        slot = first + lax.fori_loop(jnp.int32(0), steps, advance, start)
+        slot = first + lax.fori_loop(0, steps, advance, start)
         return jnp.where((length > 0) & (columns[slot] == cols), values[slot], 0)
 
-    def row_dots(self, left: Array, right: Array) -> Array:
-        """Inner products of the rows `left` [p] with the rows `right` [p].
+    def _walked_dots(self, rows: Array, others: Array) -> Array:
+        """Each pair walks its shorter row.
 
-        Each pair walks its shorter row, and pairs of like cost share a block, so that a hub
-        slows only the pairs of two hubs.
+        Pairs of like cost share a block, so that a hub slows only the pairs of two hubs.
         """
+        left, right = jnp.repeat(rows, others.shape[1]), others.ravel()
         is_shorter = self._chunk_counts(left) <= self._chunk_counts(right)
         short, long = jnp.where(is_shorter, left, right), jnp.where(is_shorter, right, left)
 
         def dots(short: Array, long: Array) -> Array:
             def add_chunk(position: Array, total: Array) -> Array:
                 columns, values = self._chunk(short, position)
-                others = self.lookup(jnp.broadcast_to(long[:, None], columns.shape), columns)
-                return total + (values * others).sum(axis=1)
+                theirs = self._bisect(jnp.broadcast_to(long[:, None], columns.shape), columns)
+                return total + (values * theirs).sum(axis=1)
 
             zeros = zeros_for_loop(short.shape, self.values.dtype, self, short, long)
             return lax.fori_loop(0, self._chunk_counts(short).max(initial=0), add_chunk, zeros)
 
         order = jnp.argsort(self._chunk_counts(short))
         found = map_blocks(dots, 1024, short[order], long[order])
-        return jnp.zeros_like(found).at[order].set(found)
+        return jnp.zeros_like(found).at[order].set(found).reshape(others.shape)
 
     def _add_rows(self, dense: Array, rows: Array, weights: Array) -> Array:
         """Add to each row of `dense` [b, columns] its own `rows` [b, c], times `weights`."""

@@ -15,7 +15,7 @@ import numpy as np
 import scipy.sparse as sp
 from jax import Array
 
-from redress_jax.core.arrays import block_rows, full_dot, map_blocks, softplus, take
+from redress_jax.core.arrays import full_dot, map_rows, softplus, take
 from redress_jax.core.sharding import map_shards
 from redress_jax.core.sparse import WIDTH, SparseRows
 from redress_jax.models.graph import pair_keys
@@ -92,7 +92,8 @@ class LinkLoss:
         present = jnp.pad(self.present, (0, slots - size))
         rows = jnp.arange(slots).reshape(-1, self.width)
         cols = jnp.roll(self.shuffled, offset).reshape(rows.shape)
-        logits = jnp.einsum("bid,bjd->bij", padded.reshape(*rows.shape, -1), padded[cols])
+        ours = padded.reshape(*rows.shape, -1)
+        logits = jnp.einsum("bid,bjd->bij", ours, padded[cols], precision="highest")
         counts = present[rows][:, :, None] & present[cols][:, None, :]
         counts &= rows[:, :, None] != cols[:, None, :]
         non_edges = jnp.where(counts & ~self._edges_drawn(offset), softplus(logits), 0).sum()
@@ -116,11 +117,13 @@ class LinkLoss:
 
 def _edge_terms(embeddings: Array, *chunks: Array) -> tuple[Array, Array]:
     def terms(owner: Array, columns: Array, is_edge: Array) -> tuple[Array, Array]:
-        logits = jnp.einsum("cd,cwd->cw", embeddings[owner], embeddings[columns])
+        logits = jnp.einsum(
+            "cd,cwd->cw", embeddings[owner], embeddings[columns], precision="highest"
+        )
         return is_edge * softplus(-logits), -jax.nn.sigmoid(-logits)
 
     # Small blocks keep the gathered rows in the cache.
-    return map_blocks(terms, block_rows(32 * WIDTH * embeddings.shape[1]), *chunks)
+    return map_rows(terms, 32 * WIDTH * embeddings.shape[1], *chunks)
 
 
 def _edge_loss_and_slopes(

@@ -24,7 +24,7 @@ from redress_jax.core.neighbors import Pool, search
 )
 def test_blocks_and_tiles_change_nothing(monkeypatch, size, k, tile, masked):
     monkeypatch.setattr(neighbors, "TILE", tile)
-    monkeypatch.setattr(neighbors, "block_rows", lambda _: 64)
+    monkeypatch.setattr(neighbors, "block_rows", lambda *_: 64)
     rng = np.random.default_rng(size)
     mask = rng.random(size) < 0.7 if masked else np.ones(size, bool)
     pool = Pool(jnp.asarray(mask) if masked else None)
@@ -48,7 +48,7 @@ def test_blocked_pair_stage_has_the_same_value_and_gradient(monkeypatch):
     outputs, oracle = rng.normal(size=(53, 4)), rj.cosine_oracle(rng.normal(size=(53, 6)))
     compute = jax.value_and_grad(lambda y: rj.fairness_loss(y, oracle))
     value, gradient = compute(outputs)
-    monkeypatch.setattr(losses, "block_rows", lambda _: 16)
+    monkeypatch.setattr(arrays, "block_rows", lambda *_: 16)
     losses.ranking_loss.clear_cache()
     blocked_value, blocked_gradient = compute(outputs)
     assert_allclose(blocked_value, value, rtol=1e-6)

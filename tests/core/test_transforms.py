@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import redress_jax as rj
+from lowering import assert_suits_accelerators, lowered
 
 RNG = np.random.default_rng(0)
 
@@ -68,10 +69,7 @@ def test_lowers_for_accelerators_in_full_precision_without_a_square_matrix(platf
     size = 30_011
     graph = random_graph(size)
     for oracle in (rj.cosine_oracle(graph.nodes), rj.jaccard_oracle(graph)):
-        gradient = jax.jit(jax.grad(lambda y, oracle: rj.fairness_loss(y, oracle.prepare())))
-        leaves, structure = jax.tree.flatten(oracle)
-        flat = jax.jit(lambda y, leaves, s=structure, g=gradient: g(y, s.unflatten(leaves)))
-        text = jax.export.export(flat, platforms=[platform])(graph.nodes, leaves).mlir_module()
-        products = [line for line in text.splitlines() if "stablehlo.dot_general" in line]
-        assert products and all("HIGHEST" in line for line in products)
-        assert f"{size}x{size}" not in text
+        gradient = jax.grad(lambda y, oracle: rj.fairness_loss(y, oracle.prepare()))
+        text = lowered(platform, gradient, graph.nodes, oracle)
+        assert_suits_accelerators(text)
+        assert "stablehlo.dot_general" in text and f"{size}x{size}" not in text

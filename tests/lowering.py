@@ -1,0 +1,32 @@
+"""Reading the program that a platform would run, which needs no such device."""
+
+import re
+
+import jax
+
+
+def lowered(platform, function, *arguments):
+    leaves, structure = jax.tree.flatten(arguments)
+    flat = jax.jit(lambda leaves: jax.tree.leaves(function(*structure.unflatten(leaves))))
+    return jax.export.export(flat, platforms=[platform])(leaves).mlir_module()
+
+
+def open_ended_loops(text):
+    """The conditions of loops that do not count up to a constant."""
+    conditions = re.findall(r"stablehlo\.while.*?cond \{(.*?)\} do \{", text, re.DOTALL)
+    assert len(conditions) == text.count("stablehlo.while")
+    # Integer constants are named %c, %c_0 and so on.
+    counting = r"(.*constant.*\n)?.*compare +LT, %iterArg\w*, %c(_\d+)?,.*\n.*stablehlo\.return.*"
+    return [each for each in conditions if not re.fullmatch(counting, each.strip())]
+
+
+def top_k_shapes(text):
+    """The rows and columns that each `top_k` is given."""
+    shapes = re.findall(r'(?:chlo\.top_k"? |mhlo\.topk\().*?: \(tensor<(\d+)x(\d+)xf32>', text)
+    return {(int(rows), int(columns)) for rows, columns in shapes}
+
+
+def assert_suits_accelerators(text):
+    assert "callback" not in text and not open_ended_loops(text)
+    products = [line for line in text.splitlines() if "stablehlo.dot_general" in line]
+    assert all("[HIGHEST, HIGHEST]" in line for line in products)
