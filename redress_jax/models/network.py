@@ -61,15 +61,20 @@ class Network:
         self, params: Any, inputs: jraph.GraphsTuple, key: Array | None = None
     ) -> tuple[Array, Any]:
         streams = {} if key is None else {"noise": key, "dropout": key}
-        outputs, sown = self.module.apply(
-            {"params": params}, inputs, key is not None, rngs=streams, mutable="penalties"
+        outputs, sown = self._run(
+            params, inputs, key is not None, rngs=streams, mutable="penalties"
         )
         return outputs, sum(jax.tree.leaves(sown))
 
     def stored_logits(self, params: Any, inputs: jraph.GraphsTuple) -> np.ndarray:
         """For a `peer` classifier: what the graph's own nodes pass on to their peers."""
-        _, sown = self.module.apply({"params": params}, inputs, False, mutable="intermediates")
+        _, sown = self._run(params, inputs, False, mutable="intermediates")
         return np.asarray(sown["intermediates"]["stored"][0])
+
+    def _run(self, params: Any, *arguments: Any, **options: Any) -> Any:
+        # Accelerators round products by default, which would flip decisions between devices.
+        with jax.default_matmul_precision("highest"):
+            return self.module.apply({"params": params}, *arguments, **options)
 
     def to_json(self) -> dict[str, Any]:
         # Every field is stored, so that a release with other defaults builds the same network.

@@ -11,6 +11,7 @@ from scipy.special import softmax
 
 import redress_jax as rj
 import reference
+from lowering import assert_suits_accelerators, lowered
 from redress_jax.analysis.outcomes import Outcomes
 from redress_jax.benchmark.generated import generate
 from redress_jax.core.plus import FOR_LOGITS, PlusWeights, draw_anchors
@@ -106,7 +107,7 @@ def test_training_stops_on_nan_and_says_when():
         ("node", "sgc", RedressTerm(SCOPE)),
         ("node", "gcn", InformTerm.from_scope(SCOPE, 150)),
         ("node", "gat", GAP),
-        ("link", "gcn", RedressTerm(SCOPE, anchors=16)),
+        ("link", "gcn", RedressTerm(Scope(rj.jaccard_oracle(DATA.adjacency)), anchors=16)),
         ("node", "sage", WeightedSum((GAP, ImitationLoss(np.full((150, 2), 0.5))), (1.0, 1.0))),
         ("link", "gae", KeptScoresLoss(DATA.features, np.ones(150, bool))),
         ("link", "sage", PlusTerm(Scope.padded(rj.cosine_oracle(DATA.features), 100, 5))),
@@ -127,11 +128,7 @@ def test_the_steps_of_repair_lower_for_accelerators(platform, kind, width):
 
 def assert_lowers(platform, problem, objective):
     state = jax.eval_shape(initial_state, problem, objective.optimiser, 0)
-    leaves, structure = jax.tree.flatten((problem, objective, state, 0.01, 1.0))
-    flat = jax.jit(lambda leaves: jax.tree.leaves(step(*structure.unflatten(leaves))))
-    exported = jax.export.export(flat, platforms=[platform])(leaves)
-    assert exported.platforms == (platform,)
-    assert "callback" not in exported.mlir_module()
+    assert_suits_accelerators(lowered(platform, step, problem, objective, state, 0.01, 1.0))
 
 
 def test_anchors_estimate_the_full_loss_without_bias():
