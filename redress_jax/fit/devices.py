@@ -40,7 +40,6 @@ def join(coordinator: str, processes: int, process_id: int) -> None:
         coordinator,
         processes,
         process_id,
-        coordinator_bind_address=coordinator,
         cluster_detection_method="deactivate",
         initialization_timeout=START_SECONDS,
         heartbeat_timeout_seconds=SILENCE_SECONDS,

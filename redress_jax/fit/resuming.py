@@ -3,8 +3,11 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
+from typing import Any
 
 import jax
+import numpy as np
+import scipy.sparse as sp
 
 from redress_jax import progress
 from redress_jax.files import model_folder
@@ -12,6 +15,22 @@ from redress_jax.files.cache import fingerprint
 from redress_jax.fit import devices
 from redress_jax.fit.checkpoints import Checkpoint, Saved
 from redress_jax.fit.step import State
+
+
+def run_key(identity: str, read: Any) -> str:
+    """A hash of a run's settings and of a pytree of dense and SciPy arrays.
+
+    Pass only what the host read or built. What a device computed from that, such as peers, differs
+    in its last bits between devices, and on a GPU between runs.
+    """
+    arrays: list[Any] = []
+    for leaf in jax.tree.leaves(read):
+        if sp.issparse(leaf):
+            rows = sp.csr_array(leaf)
+            arrays += [rows.shape, rows.indptr, rows.indices, rows.data]
+        else:
+            arrays.append(leaf)
+    return fingerprint(identity, *map(np.asarray, arrays))
 
 
 @contextmanager

@@ -27,8 +27,9 @@ def start():
     """Starts Python processes, and leaves none behind."""
     started = []
 
-    def launch(*arguments, devices=1):
+    def launch(*arguments, devices=1, address=""):
         settings = {
+            "JAX_COORDINATOR_BIND_ADDRESS": address,
             "JAX_PLATFORMS": "cpu",
             "JAX_NUM_CPU_DEVICES": str(devices),
             "no_proxy": "127.0.0.1",
@@ -59,7 +60,15 @@ def on_one_device():
 def test_losses_and_gradients_match_one_device(tmp_path, start, on_one_device, processes, devices):
     program, address = Path(sharded_program.__file__), free_address()
     running = [
-        start(program, tmp_path / f"{rank}.npz", address, processes, rank, devices=devices)
+        start(
+            program,
+            tmp_path / f"{rank}.npz",
+            address,
+            processes,
+            rank,
+            devices=devices,
+            address=address,
+        )
         for rank in range(processes)
     ]
     for rank, process in enumerate(running):
@@ -103,8 +112,9 @@ def table(tmp_path, classes):
 
 
 def run_two(start, flags, second_program="", second_flags=()):
-    flags = [*flags, "--backbone", "sgc", "--coordinator", free_address(), "--processes", 2]
-    first = start("-c", COMMAND.format(""), *flags, "--process-id", 0)
+    address = free_address()
+    flags = [*flags, "--backbone", "sgc", "--coordinator", address, "--processes", 2]
+    first = start("-c", COMMAND.format(""), *flags, "--process-id", 0, address=address)
     second = start("-c", COMMAND.format(second_program), *flags, "--process-id", 1, *second_flags)
     return finish(first), finish(second)
 
