@@ -5,8 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import jax
-import numpy as np
+import pandas as pd
 
 from redress_jax.analysis.meaning import Meaning
 from redress_jax.api.predict import predictions_frame
@@ -20,12 +19,11 @@ from redress_jax.api.train_report import (
     training_page,
 )
 from redress_jax.api.train_result import TrainResult
-from redress_jax.files.cache import fingerprint
 from redress_jax.fit.checkpoints import Saved
 from redress_jax.fit.loop import first_fit, fit
 from redress_jax.fit.methods import rate_for
 from redress_jax.fit.options import TrainOptions
-from redress_jax.fit.resuming import resumable
+from redress_jax.fit.resuming import resumable, run_key
 from redress_jax.fit.step import Problem
 from redress_jax.inputs import graphs
 from redress_jax.keywords import gather
@@ -56,8 +54,9 @@ def train_once(
 
     def make_key() -> str:
         labels = people.labels and people.labels.codes
-        arrays = jax.tree.leaves((problem, scope, task.split(), labels))
-        return fingerprint(options.identity(network), *map(np.asarray, arrays))
+        ids, oracle = pd.util.hash_array(people.ids.values), posed.similarity.oracle
+        read = ids, people.features, posed.graph, labels, task.split(), replace(oracle, ideal=None)
+        return run_key(options.identity(network), read)
 
     like = first_fit(problem, method, options.seed).state
     with resumable(folder, make_key, like) as (saved, keep):

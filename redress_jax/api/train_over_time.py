@@ -6,10 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import jax
 import numpy as np
 import pandas as pd
-import scipy.sparse as sp
 
 from redress_jax.analysis.outcomes import Outcomes, UtilityFigures
 from redress_jax.analysis.peers import Sampling
@@ -18,10 +16,9 @@ from redress_jax.api.predict import predictions_frame
 from redress_jax.api.train_backbone import network_for
 from redress_jax.api.train_report import announce_training, finish_training, training_page
 from redress_jax.api.train_result import TrainResult
-from redress_jax.files.cache import fingerprint
 from redress_jax.fit.loop import first_fit
 from redress_jax.fit.options import TrainOptions
-from redress_jax.fit.resuming import resumable
+from redress_jax.fit.resuming import resumable, run_key
 from redress_jax.inputs import graphs
 from redress_jax.inputs.people import People
 from redress_jax.inputs.similarity import OracleChoice
@@ -101,6 +98,5 @@ def train_over_time(
 def _key(inputs: TimeInputs, identity: str) -> str:
     """A hash of all that the walk depends on."""
     people, graph, last, _ = inputs
-    features = vars(people.features) if sp.issparse(people.features) else people.features
-    arrays = jax.tree.leaves((graph.events, graph.snapshots, features, last.similarity.oracle))
-    return fingerprint(identity, pd.util.hash_array(people.ids.values), *map(np.asarray, arrays))
+    ids, oracle = pd.util.hash_array(people.ids.values), last.similarity.oracle
+    return run_key(identity, (ids, graph.events, graph.snapshots, people.features, oracle))
