@@ -7,6 +7,9 @@ import pytest
 from redress_jax.fit import methods
 from redress_jax.models import coordinates
 
+# Tests compare the bits of two runs, and parallel workers share a GPU.
+os.environ["XLA_FLAGS"] = f"--xla_gpu_deterministic_ops=true {os.environ.get('XLA_FLAGS', '')}"
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 jax.config.update("jax_numpy_rank_promotion", "warn")
 # Some tests change the working directory, after which a relative path would find nothing.
 if os.environ.get("REDRESS_DATA"):
@@ -26,6 +29,12 @@ def pytest_configure(config):
 def private_cache(tmp_path_factory, monkeypatch):
     """Keeps every test away from the user's own cache."""
     monkeypatch.setenv("REDRESS_CACHE", str(tmp_path_factory.getbasetemp() / "cache"))
+
+
+@pytest.fixture(autouse=True)
+def children_on_cpu(monkeypatch):
+    """A TPU serves one process. This one's JAX has read its settings already."""
+    monkeypatch.setenv("JAX_PLATFORMS", "cpu")
 
 
 @pytest.fixture
