@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 import typer
 
 from redress_jax.cli import audit, run, train
+from redress_jax.cli.compiling import keeping_programs
 from redress_jax.cli.console import printing, say
 from redress_jax.cli.declare import FLAGS
 from redress_jax.errors import InputError, TrainingError
@@ -13,11 +14,8 @@ from redress_jax.keywords import spelled_as_flags
 from redress_jax.version import __version__
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
-app.command()(run.run)
-app.command()(train.train)
-app.command()(train.predict)
-app.command()(audit.audit)
-app.command()(audit.repair)
+for _command in (run.run, train.train, train.predict, audit.audit, audit.repair):
+    app.command()(keeping_programs(_command))
 
 
 def _show_version(wanted: bool) -> None:
