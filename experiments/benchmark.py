@@ -1,7 +1,9 @@
 """Time the loss and the training step beside their peers, on whatever device JAX finds."""
 
 import os
+import sys
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -18,10 +20,10 @@ def benchmark(
     case: Annotated[
         str,
         Option(
-            help="Any of loss, link-step, growth, repair, large, and on real "
-            "datasets cs-command, plus-cost and anchors."
+            help="Any of values, loss, prepare, link-step, growth, repair, large, and on real "
+            "datasets real-outputs, many-outputs, cs-command, plus-cost and anchors."
         ),
-    ] = "loss,link-step,growth,repair",
+    ] = "values,loss,prepare,link-step,growth,repair",
     nodes: Annotated[
         str, Option(help="Sizes for growth and repair; large takes the last.")
     ] = "10000,30000,100000",
@@ -31,9 +33,11 @@ def benchmark(
     ),
 ) -> None:
     """Run benchmark cases. Install the `benchmark` extra to include FAISS and PyTorch."""
-    # Cases in processes of their own need the accelerator's memory too.
+    # A TPU serves one process at a time, so this one starts no backend: each case runs in a child.
+    # There, PyTorch needs some of a GPU's memory too.
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-    from benchmarks import anchors, cases, repair, scale
+    from benchmarks import anchors, cases, repair, scale, search, values
+    from benchmarks.timing import in_new_process
     from redress_jax.benchmark.folder import environment
     from redress_jax.files.atomic import ensure_folder, write_json
     from study.records import rounded
@@ -42,26 +46,34 @@ def benchmark(
         raise InputError(f"--nodes takes whole numbers of at least 2000, not {nodes!r}.")
     sizes = [int(size) for size in nodes.split(",")]
     known: dict[str, Callable[[int], dict[str, Any]]] = {
+        "values": values.against_reference,
         "loss": cases.loss,
+        "real-outputs": search.real_outputs,
+        "many-outputs": search.many_outputs,
+        "prepare": search.prepare,
         "link-step": cases.link_step,
         "cs-command": cases.cs_command,
         "plus-cost": cases.plus_cost,
         "anchors": anchors.against_full_batch,
-        "large": lambda _: scale.train_command(sizes[-1]),
-        "repair": lambda repeats: repair.growth(repeats, sizes),
-        "growth": lambda repeats: scale.growth(repeats, sizes),
+        "large": partial(scale.train_command, nodes=sizes[-1]),
+        "repair": partial(repair.growth, sizes=sizes),
+        "growth": partial(scale.growth, sizes=sizes),
     }
     names = parsing.choices("case", case, known)
     ensure_folder(out)
+    machine = in_new_process(environment)
+    print(f"device: {machine['device']}")
     for name in names:
-        figures = rounded(known[name](repeats))
+        figures = rounded(in_new_process(known[name], repeats))
         header = {"format_version": FORMAT_VERSION, "case": name, "repeats": repeats}
-        write_json(out / f"{name}.json", {**header, **environment(), "figures": figures})
+        write_json(out / f"{name}.json", {**header, **machine, "figures": figures})
         if name == "growth":
             scale.draw(figures, out / "growth.png")
         print(f"{name}:")
         for key, value in figures.items():
             print(f"  {key}: {value}")
+        if wrong := figures.get("wrong"):
+            sys.exit(f"Error: this device gives wrong values for: {'; '.join(wrong)}.")
 
 
 if __name__ == "__main__":

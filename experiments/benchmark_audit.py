@@ -15,17 +15,20 @@ import statistics
 import tempfile
 import time
 from collections.abc import Callable
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.timing import cold_run, side_by_side
+from benchmarks.timing import cold_command, cold_run, side_by_side
 
 K = 10
 IMPORTS = "import redress_jax.cli.main, redress_jax.api.audit, jax; jax.devices()"
 
 
 def faiss_seconds(features: np.ndarray, scores: np.ndarray) -> list[float]:
+    if not find_spec("faiss"):
+        return []
     import faiss
 
     unit = features / np.linalg.norm(features, axis=1, keepdims=True)
@@ -52,7 +55,7 @@ def time_bail(nodes: Path, folder: Path, repeats: int) -> None:
     files = ["--nodes", nodes, "--outputs", folder / "scores.csv", "--out", folder / "audit"]
     runs = [
         (
-            *cold_run("-m", "redress_jax", "audit", *files, *flags),
+            *cold_command("audit", *files, *flags),
             cold_run("-c", IMPORTS)[0],
             *faiss_seconds(people.features, scores),
         )
@@ -62,6 +65,9 @@ def time_bail(nodes: Path, folder: Path, repeats: int) -> None:
     print(f"Medians of {repeats} runs on {len(people):,} people")
     print(f"audit {audit:.2f} s, peak {peak:.2f} GiB")
     print(f"start-up {start_up:.2f} s")
+    if not searches:
+        print("FAISS skipped: not installed")
+        return
     print(f"FAISS {searches[0]:.2f} s (features) + {searches[1]:.2f} s (scores)")
     print(f"(audit - start-up) / FAISS = {(audit - start_up) / sum(searches):.2f}")
 
@@ -74,7 +80,7 @@ def time_generated(size: int, folder: Path) -> None:
         noisy = features[:, :16] + noise * random.standard_normal((size, 16), np.float32)
         np.save(folder / f"{name}.npy", noisy)
     files = [f"--{name}={folder / name}.npy" for name in ("nodes", "outputs", "before")]
-    seconds, peak = cold_run("-m", "redress_jax", "audit", *files, "--out", folder / "audit")
+    seconds, peak = cold_command("audit", *files, "--out", folder / "audit")
     summary = json.loads((folder / "audit" / "summary.json").read_text())
     print(f"{summary['nodes_audited']:,} of {size:,} people: {seconds:.1f} s, peak {peak:.2f} GiB")
     print(summary["change"]["verdict_text"])

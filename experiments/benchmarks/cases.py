@@ -7,7 +7,7 @@ import numpy as np
 
 import redress_jax as rj
 from benchmarks import peers
-from benchmarks.timing import cold_run, seconds, side_by_side
+from benchmarks.timing import cold_command, peak_gib, seconds, side_by_side
 from redress_jax.benchmark import datasets
 from redress_jax.benchmark.generated import generate
 from redress_jax.benchmark.protocol import PreparedDataset, Trial
@@ -19,13 +19,13 @@ K = 10
 Record = dict[str, Any]
 
 
-def _compare(calls: dict[str, Any], repeats: int) -> Record:
+def compared(calls: dict[str, Any], repeats: int) -> Record:
     """Time the calls that are available, and set each against the first."""
     times = side_by_side({name: call for name, call in calls.items() if call}, repeats)
     ours, *others = times
     for name in others:
         times[name]["ours_over_this"] = times[ours]["seconds"] / times[name]["seconds"]
-    return {name: times.get(name, "not installed") for name in calls}
+    return {name: times.get(name, "skipped: not installed") for name in calls}
 
 
 def loss(repeats: int, nodes: int = 18_333) -> Record:
@@ -42,8 +42,11 @@ def loss(repeats: int, nodes: int = 18_333) -> Record:
         "faiss_search": peers.faiss_search(outputs, K),
         "dense_torch": dense,
     }
-    record = {"nodes": nodes, "prepare": preparing["oracle"], **_compare(calls, repeats)}
+    record = {"nodes": nodes, "prepare": preparing["oracle"], **compared(calls, repeats)}
+    if calls["faiss_search"]:
+        record["blas_kernels"] = peers.blas_kernels()
     if dense:
+        record["torch_device"] = peers.torch_device()
         (value, gradient), (their_value, their_gradient) = compute(points, oracle), dense()
         np.testing.assert_allclose(value, their_value, rtol=1e-4)
         error = np.linalg.norm(gradient - their_gradient) / np.linalg.norm(gradient)
@@ -67,14 +70,18 @@ def link_step(repeats: int) -> Record:
         "faiss_search": peers.faiss_search(problem.outputs(state.params), K),
         "vanilla_step": lambda: step(problem, vanilla, state, 0.01, 1.0),
     }
-    return {"graph": "facebook" if is_real else "generated", **_compare(calls, repeats)}
+    return {
+        "graph": "facebook" if is_real else "generated",
+        **compared(calls, repeats),
+        "peak_gib": peak_gib(),
+    }
 
 
 def cs_command(repeats: int) -> Record:
     """The whole CS command, cold and once, beside one product the size of its test features."""
     if not datasets.is_local("cs"):
         return {"skipped": "the cs dataset is not in REDRESS_DATA or the cache"}
-    elapsed, peak = cold_run("-m", "redress_jax", "run", "--dataset", "cs", "--backbone", "sgc")
+    elapsed, peak = cold_command("run", "--dataset", "cs", "--backbone", "sgc")
     left, right = np.random.default_rng(0).random((2, 15_584, 6_805), np.float32)
     product = seconds(lambda: left @ right.T)
     return {
@@ -91,10 +98,7 @@ def plus_cost(repeats: int) -> Record:
     for dataset, backbone, oracle in (("cs", "gcn", "jaccard"), ("facebook", "gcn", "cosine")):
         if datasets.is_local(dataset):
             cell = ("--dataset", dataset, "--backbone", backbone, "--oracle", oracle)
-            times = {
-                m: cold_run("-m", "redress_jax", "run", *cell, "--method", m)[0]
-                for m in ("redress", "plus")
-            }
+            times = {m: cold_command("run", *cell, "--method", m)[0] for m in ("redress", "plus")}
             found[f"{dataset}-{backbone}-{oracle}"] = times | {
                 "ratio": times["plus"] / times["redress"]
             }

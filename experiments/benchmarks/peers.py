@@ -2,12 +2,15 @@
 
 from collections.abc import Callable
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
+from scipy.spatial import KDTree
+from threadpoolctl import threadpool_info
 
-from redress_jax.core.arrays import block_rows, full_dot, map_blocks
+from redress_jax.core.arrays import full_dot, map_rows
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:
@@ -19,8 +22,7 @@ def floor(outputs: np.ndarray) -> Callable[[], Any]:
 
     @jax.jit
     def row_maxima(points: jax.Array) -> jax.Array:
-        block = block_rows(len(points))
-        return map_blocks(lambda rows: full_dot(rows, points).max(axis=1), block, points)
+        return map_rows(lambda rows: full_dot(rows, points).max(axis=1), len(points), points)
 
     points = jax.device_put(unit(outputs))
     return lambda: row_maxima(points)
@@ -37,6 +39,24 @@ def faiss_search(outputs: np.ndarray, k: int) -> Callable[[], Any] | None:
     return lambda: index.search(points, k + 1)
 
 
+def tree_search(outputs: np.ndarray, k: int) -> Callable[[], Any]:
+    """SciPy's k-d tree on all cores, built in each call, as outputs change in each step."""
+    points = unit(outputs)
+    return lambda: KDTree(points, balanced_tree=False).query(points, k + 1, workers=-1)
+
+
+def blas_kernels() -> dict[str, str]:
+    """FAISS's own OpenBLAS takes a CPU that is newer than itself for a "Prescott", and is slow."""
+    libraries = (each for each in threadpool_info() if "architecture" in each)
+    return {Path(each["filepath"]).parent.name: each["architecture"] for each in libraries}
+
+
+def torch_device() -> str:
+    import torch
+
+    return "cuda" if jax.default_backend() == "gpu" and torch.cuda.is_available() else "cpu"
+
+
 def dense_torch(
     outputs: np.ndarray, features: np.ndarray, k: int, alpha: float = 10.0
 ) -> Callable[[], Any] | None:
@@ -46,7 +66,7 @@ def dense_torch(
     import torch
     from torch.nn.functional import normalize, softplus
 
-    device = "cuda" if jax.default_backend() == "gpu" and torch.cuda.is_available() else "cpu"
+    device = torch_device()
     directions = torch.tensor(unit(features), device=device)
     truth = (directions @ directions.T).add_(1).div_(2).fill_diagonal_(0)
     discounts = 1 / torch.log2(torch.arange(k, device=device) + 2.0)

@@ -12,7 +12,7 @@ import pandas as pd
 import scipy.sparse as sp
 
 import redress_jax as rj
-from benchmarks.timing import cold_run, in_new_process, peak_gib, seconds, side_by_side
+from benchmarks.timing import cold_command, in_new_process, peak_gib, seconds, side_by_side
 from redress_jax.benchmark.generated import generate
 from redress_jax.fit.step import Objective, Problem, initial_state, step
 from redress_jax.fit.terms import ANCHORS, RedressTerm, Scope
@@ -78,14 +78,14 @@ def draw(figures: Record, path: Path) -> None:
     plots.save(figure, path)
 
 
-def train_command(nodes: int) -> Record:
-    """The whole `train` command with its defaults, from CSV files to the model and its report."""
+def train_command(repeats: int, nodes: int) -> Record:
+    """The whole `train` command with its defaults, once, from CSV files to the model's report."""
     with tempfile.TemporaryDirectory() as scratch:
         people, edges, out = (Path(scratch) / name for name in ("people.csv", "edges.csv", "model"))
         _write_files(nodes, people, edges)
         flags = ("--nodes", people, "--edges", edges, "--label", "label", "--out", out)
         before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-        elapsed, peak = cold_run("-m", "redress_jax", "train", *flags)
+        elapsed, peak = cold_command("train", *flags)
         summary = json.loads((out / "summary.json").read_text())
         training = json.loads((out / "model.json").read_text())["training"]
     sides = summary["before"], summary

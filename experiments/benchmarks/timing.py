@@ -5,6 +5,7 @@ import resource
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import ProcessPoolExecutor
@@ -19,6 +20,17 @@ start = time.perf_counter()
 subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
 print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 """
+# Only the process that used a device can ask for its peak.
+COMMAND = """
+import pathlib, sys
+sys.path.append(sys.argv[1])
+from benchmarks.timing import peak_gib
+from redress_jax.cli.main import main
+try:
+    main(sys.argv[3:])
+finally:
+    pathlib.Path(sys.argv[2]).write_text(str(peak_gib()))
+"""
 
 
 def cold_run(*arguments: object) -> tuple[float, float]:
@@ -30,6 +42,14 @@ def cold_run(*arguments: object) -> tuple[float, float]:
         sys.exit(done.stderr)
     seconds, peak = map(float, done.stdout.split())
     return seconds, peak / (2**30 if sys.platform == "darwin" else 2**20)
+
+
+def cold_command(*arguments: object) -> tuple[float, float]:
+    """The same for a `redress-jax` command, with the peak memory of its device."""
+    with tempfile.TemporaryDirectory() as scratch:
+        peak = Path(scratch) / "peak"
+        elapsed, _ = cold_run("-c", COMMAND, Path(__file__).parents[1], peak, *arguments)
+        return elapsed, float(peak.read_text())
 
 
 def seconds(call: Callable[[], Any]) -> float:
@@ -59,11 +79,11 @@ def side_by_side(
 
 
 def peak_gib() -> float:
-    """The accelerator's peak memory, or on a CPU the process's."""
+    """The fullest accelerator's peak memory, or on a CPU the process's."""
     import jax
 
-    if stats := jax.devices()[0].memory_stats():
-        return stats["peak_bytes_in_use"] / 2**30
+    if all(stats := [device.memory_stats() for device in jax.local_devices()]):
+        return max(each["peak_bytes_in_use"] for each in stats) / 2**30
     if sys.platform != "linux":
         return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**30
     # On Linux, `getrusage` would include the parent's size.
@@ -72,6 +92,6 @@ def peak_gib() -> float:
 
 
 def in_new_process(case: Callable[..., dict[str, Any]], *arguments: int) -> dict[str, Any]:
-    """So that the peak memory is the case's own."""
+    """So that the peak memory is the case's own. A TPU serves it only if this process used none."""
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
         return pool.submit(case, *arguments).result()

@@ -1,0 +1,50 @@
+"""Outputs that real models give, on which searches differ far more than on random ones."""
+
+from functools import cache
+
+import numpy as np
+from scipy.spatial import KDTree
+
+import redress_jax as rj
+from redress_jax.benchmark.options import RunOptions
+from redress_jax.benchmark.paper import Cell
+from redress_jax.benchmark.protocol import PreparedDataset, Trial
+from redress_jax.benchmark.trainer import Trainer
+from redress_jax.files.cache import cached_array, fingerprint
+from redress_jax.fit.methods import choose_method, within_budget
+
+CELLS = {
+    "cs": Cell("node", "cs", "sgc", "cosine"),
+    "phy": Cell("node", "phy", "sgc", "cosine"),
+    "facebook": Cell("link", "facebook", "gcn", "cosine"),
+}
+METHODS = ("vanilla", "plus")
+
+
+def trained_outputs(dataset: str, method: str) -> np.ndarray:
+    """Those of early-stopped vanilla or of `plus`, with seed 0. Training is done once and kept."""
+    cell = CELLS[dataset]
+
+    def train() -> np.ndarray:
+        trainer = _trainer(cell)
+        goal = trainer.goal(RunOptions(cell), "all", is_scheduled=False)
+        plan = within_budget(goal, None) if method == "vanilla" else choose_method(method)[1](goal)
+        return trainer.train(plan).outputs
+
+    return cached_array(f"outputs-{dataset}-{method}", fingerprint(cell), train)
+
+
+def interpolated(outputs: np.ndarray, nodes: int) -> np.ndarray:
+    """More points of the same shape: each lies between a real one and one of its 10 nearest."""
+    rng = np.random.default_rng(0)
+    nearest = KDTree(outputs).query(outputs, 11)[1]
+    starts = np.arange(nodes) % len(outputs)
+    ends = nearest[starts, rng.integers(1, 11, nodes)]
+    shares = rng.random((nodes, 1), np.float32)
+    return (1 - shares) * outputs[starts] + shares * outputs[ends]
+
+
+@cache
+def _trainer(cell: Cell) -> Trainer:
+    data = PreparedDataset(rj.load_dataset(cell.dataset), cell.task)
+    return Trainer(Trial(data, 0), cell.backbone, cell.oracle)
