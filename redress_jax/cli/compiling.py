@@ -17,7 +17,8 @@ def keeping_programs(command: Callable[..., None]) -> Callable[..., None]:
 
         from redress_jax.files.cache import cache_folder
 
-        if jax.config.jax_compilation_cache_dir is None:
+        # Of several hosts only the first would write, and GPUs that compile wait for each other.
+        if jax.config.jax_compilation_cache_dir is None and not keywords.get("coordinator"):
             jax.config.update(
                 "jax_compilation_cache_dir", str(cache_folder().absolute() / "compiled")
             )
