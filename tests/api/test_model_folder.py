@@ -1,6 +1,7 @@
 import itertools
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -8,6 +9,7 @@ import pytest
 
 import redress_jax as rj
 from generated_people import EDGES, FEATURES, PEOPLE
+from redress_jax.api import train_inputs
 from redress_jax.files import model_folder
 from redress_jax.fit import checkpoints, loop
 
@@ -109,9 +111,25 @@ def test_a_run_stopped_twice_resumes_to_the_same_model(stored, tmp_path, monkeyp
     assert contents(stored) == contents(tmp_path / "straight")
 
 
+def test_a_run_resumes_on_a_device_that_rounds_its_peers_otherwise(tmp_path, monkeypatch):
+    def rounded_otherwise(*arguments, prepare=train_inputs.prepare_spread):
+        oracle = prepare(*arguments)
+        return replace(oracle, ideal=oracle.ideal._replace(scores=oracle.ideal.scores * (1 - 1e-7)))
+
+    stop_at(2, tmp_path, monkeypatch)
+    earlier = contents(tmp_path)[checkpoints.NAME]
+    monkeypatch.setattr(train_inputs, "prepare_spread", rounded_otherwise)
+    assert stop_at(1, tmp_path, monkeypatch) == earlier
+
+
 def test_a_checkpoint_of_another_run_or_a_damaged_one_is_refused(tmp_path, monkeypatch):
     stop_at(2, tmp_path, monkeypatch)
-    for change in ({"max_utility_drop": 2}, {"seed": 1}, {"label": 1 - PEOPLE.repaid}):
+    for change in (
+        {"max_utility_drop": 2},
+        {"seed": 1},
+        {"label": 1 - PEOPLE.repaid},
+        {"oracle": "jaccard"},
+    ):
         with pytest.raises(rj.InputError, match=r"other data, settings or version.*delete"):
             train(tmp_path, **change)
     whole = (tmp_path / checkpoints.NAME).read_bytes()
