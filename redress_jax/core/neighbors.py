@@ -163,7 +163,7 @@ def best_groups(
         return scores, jnp.broadcast_to(jnp.arange(width, dtype=jnp.int32), scores.shape)
     grouped = scores.reshape(rows, width // group, group)
     is_real = jnp.arange(0, width, group)[None, :] < filled
-    _, best = _top_k(jnp.where(is_real, grouped.max(axis=2), -jnp.inf), k + 1, platform)
+    maxima, best = _top_k(jnp.where(is_real, grouped.max(axis=2), -jnp.inf), k + 1, platform)
     # Ascending order keeps ties going to the lower index. Counting beats XLA's sort on a CPU.
     if k <= 32:
         place = (best[:, :, None] > best[:, None, :]).sum(axis=2)
@@ -172,6 +172,8 @@ def best_groups(
     else:
         best = jnp.sort(best, axis=1)
     kept = jnp.take_along_axis(grouped, best[:, :, None], axis=1, mode="promise_in_bounds")
+    # Nothing below the last maximum can be listed, and `top_k` is quicker without it.
+    kept = jnp.where(kept < maxima.min(axis=1)[:, None, None], -jnp.inf, kept)
     cols = best[:, :, None] * group + jnp.arange(group, dtype=jnp.int32)[None, None, :]
     return kept.reshape(rows, (k + 1) * group), cols.reshape(rows, (k + 1) * group)
 

@@ -19,7 +19,7 @@ from redress_jax.core.similarity import Space
 # With fewer nodes, more columns or longer lists, the bounds cost more than they save. A search
 # that runs only once must also pay for a longer compilation.
 PRUNED_FROM, PRUNED_ONCE_FROM = 16_384, 65_536
-PRUNED_UP_TO_WIDTH, PRUNED_UP_TO_K = 6, 32
+PRUNED_UP_TO_WIDTH, PRUNED_UP_TO_K = 5, 32
 VISITED = 64  # leaves, for each run of rows
 RESCANNED = 64  # rows at a time
 
@@ -46,7 +46,7 @@ def pruned_search(space: Space, k: int) -> Neighbors:
         part.reshape(leaves.size, *part.shape[2:])[place] for part in found
     )
     scores, indices = _rescanned(space, k, scores, indices, ~is_settled)
-    return Neighbors(indices, scores, jnp.ones(indices.shape, bool))
+    return Neighbors(indices, scores, scores > -jnp.inf)
 
 
 def _leaves(points: Array, count: int) -> Array:
