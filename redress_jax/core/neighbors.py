@@ -163,7 +163,8 @@ def best_groups(
         return scores, jnp.broadcast_to(jnp.arange(width, dtype=jnp.int32), scores.shape)
     grouped = scores.reshape(rows, width // group, group)
     is_real = jnp.arange(0, width, group)[None, :] < filled
-    maxima, best = _top_k(jnp.where(is_real, grouped.max(axis=2), -jnp.inf), k + 1, platform)
+    maxima = jnp.where(is_real, grouped.max(axis=2), -jnp.inf)
+    maxima, best = _top_k(_thinned(maxima, k + 1) if platform == "cpu" else maxima, k + 1, platform)
     # Ascending order keeps ties going to the lower index. Counting beats XLA's sort on a CPU.
     if k <= 32:
         place = (best[:, :, None] > best[:, None, :]).sum(axis=2)
@@ -176,6 +177,16 @@ def best_groups(
     kept = jnp.where(kept < maxima.min(axis=1)[:, None, None], -jnp.inf, kept)
     cols = best[:, :, None] * group + jnp.arange(group, dtype=jnp.int32)[None, None, :]
     return kept.reshape(rows, (k + 1) * group), cols.reshape(rows, (k + 1) * group)
+
+
+def _thinned(scores: Array, k: int, sets: int = 32) -> Array:
+    """With most scores outside the top k at -inf, which spares a CPU's `top_k` its heap's work."""
+    if 2 * k > sets or scores.shape[1] < 4 * sets:
+        return scores
+    tops = scores[:, : scores.shape[1] // sets * sets].reshape(len(scores), -1, sets).max(axis=1)
+    reaching = (tops[:, :, None] >= tops[:, None, :]).sum(axis=1, dtype=jnp.float32)
+    bound = jnp.where(reaching >= k, tops, -jnp.inf).max(axis=1, keepdims=True)
+    return jnp.where(scores < bound, -jnp.inf, scores)
 
 
 def select(scores: Array, indices: Array, k: int, platform: str) -> tuple[Array, Array]:
