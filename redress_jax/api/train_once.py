@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from redress_jax.analysis.meaning import Meaning
@@ -53,7 +54,7 @@ def train_once(
     announce_training(people, keywords, settings)
 
     def make_key() -> str:
-        labels = people.labels and people.labels.codes
+        labels = people.labels and (people.labels.codes, np.array(people.labels.names))
         ids, oracle = pd.util.hash_array(people.ids.values), posed.similarity.oracle
         read = ids, people.features, posed.graph, labels, task.split(), replace(oracle, ideal=None)
         return run_key(options.identity(network), read)
