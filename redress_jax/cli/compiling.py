@@ -18,7 +18,7 @@ def keeping_programs(command: Callable[..., None]) -> Callable[..., None]:
         from redress_jax.files.cache import cache_folder
 
         # Of several hosts only the first would write, and GPUs that compile wait for each other.
-        if jax.config.jax_compilation_cache_dir is None and not keywords.get("coordinator"):
+        if not (jax.config.values["jax_compilation_cache_dir"] or keywords.get("coordinator")):
             jax.config.update(
                 "jax_compilation_cache_dir", str(cache_folder().absolute() / "compiled")
             )
