@@ -21,11 +21,12 @@ def benchmark(
         str,
         Option(
             help="Any of values, loss, prepare, link-step, growth, repair, large, and on real "
-            "datasets real-outputs, many-outputs, cs-command, plus-cost and anchors."
+            "datasets real-outputs, many-outputs, cs-command, plus-cost, anchors, "
+            "layer and layer-memory."
         ),
     ] = "values,loss,prepare,link-step,growth,repair",
     nodes: Annotated[
-        str, Option(help="Sizes for growth and repair; large takes the last.")
+        str, Option(help="Sizes for growth, repair and layer-memory; large takes the last.")
     ] = "10000,30000,100000",
     repeats: Annotated[int, Option(min=1, help="Timed runs behind each median.")] = 10,
     out: Annotated[Path, Option(help="Folder for a JSON record per case.")] = Path(
@@ -36,7 +37,7 @@ def benchmark(
     # A TPU serves one process at a time, so this one starts no backend: each case runs in a child.
     # There, PyTorch needs some of a GPU's memory too.
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-    from benchmarks import anchors, cases, repair, scale, search, values
+    from benchmarks import anchors, cases, layer, repair, scale, search, values
     from benchmarks.timing import in_new_process
     from redress_jax.benchmark.folder import environment
     from redress_jax.files.atomic import ensure_folder, write_json
@@ -57,6 +58,8 @@ def benchmark(
         "anchors": anchors.against_full_batch,
         "large": partial(scale.train_command, nodes=sizes[-1]),
         "repair": partial(repair.growth, sizes=sizes),
+        "layer": layer.on_adult,
+        "layer-memory": partial(layer.memory, sizes=sizes),
         "growth": partial(scale.growth, sizes=sizes),
     }
     names = parsing.choices("case", case, known)

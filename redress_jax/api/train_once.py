@@ -57,7 +57,8 @@ def train_once(
         labels = people.labels and (people.labels.codes, np.array(people.labels.names))
         ids, oracle = pd.util.hash_array(people.ids.values), posed.similarity.oracle
         read = ids, people.features, posed.graph, labels, task.split(), replace(oracle, ideal=None)
-        return run_key(options.identity(network), read)
+        groups = [column.codes for column in people.group_columns]
+        return run_key(f"{options.identity(network)} {meaning}", (read, groups))
 
     like = first_fit(problem, method, options.seed).state
     with resumable(folder, make_key, like) as (saved, keep):
