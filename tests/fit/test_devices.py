@@ -125,7 +125,8 @@ def test_the_core_gives_the_unsharded_values_within_a_users_own_mesh(start):
 
 
 def test_a_model_trained_on_four_devices_predicts_on_one(tmp_path, start):
-    code, output = finish(start("-c", COMMAND.format(""), *table(tmp_path, 2), devices=4))
+    flags = [*table(tmp_path, 2), "--backbone", "sage"]
+    code, output = finish(start("-c", COMMAND.format(""), *flags, devices=4))
     assert code == 0 and "between 4 devices" in output, output
     stored = pd.read_csv(tmp_path / "model" / "predictions.csv")
     found = rj.predict(tmp_path / "model", tmp_path / "nodes.csv")
