@@ -84,18 +84,19 @@ def measure(folder: Path, case: str, seed: int) -> Record:
         result = rj.train(known, oracle=oracle, seed=seed, **roles, **options)
         return rj.predict(result, newcomers).iloc[:, -1].to_numpy()
 
+    fair: Any
     if is_amount:
         fair = rj.FairRegressor(HistGradientBoostingRegressor(random_state=seed))
     else:
         fair = rj.FairClassifier(HistGradientBoostingClassifier(random_state=seed))
     fair.set_params(oracle=oracle, seed=seed).fit(known, labels[old])
-    scores = {"boosting": score(fair.estimator_), "the layer on it": score(fair)}
+    own, layered = score(fair.estimator_), score(fair)
     audit = partial(_figures, newcomers, labels[new], groups[new], data.task, oracle)
-    found = {model: audit(values) for model, values in scores.items()}
+    found = {"boosting": audit(own), "the layer on it": audit(layered)}
     if fair.layer_ is not None:
         utility = partial(r2_score if is_amount else roc_auc_score, labels[new])
         means = _peer_means(fair.layer_.likeness, known, newcomers, score(fair.estimator_, known))
-        rivals = (_at_equal_utility(*scores.values(), each, utility) for each in means)
+        rivals = (_at_equal_utility(own, layered, each, utility) for each in means)
         found["averaging, at its utility"] = min(
             map(audit, rivals), key=lambda figures: figures["peer_gap_ratio"]
         )

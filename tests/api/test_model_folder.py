@@ -102,6 +102,7 @@ def stop_at(check, folder, monkeypatch):
 
 def test_a_run_stopped_twice_resumes_to_the_same_model(stored, tmp_path, monkeypatch):
     earlier = contents(stored)
+    monkeypatch.setattr(checkpoints, "SECONDS_BETWEEN_SAVES", 3600)
     assert stop_at(2, stored, monkeypatch) is None
     monkeypatch.setattr(checkpoints, "SECONDS_BETWEEN_SAVES", 0)
     assert stop_at(5, stored, monkeypatch) == (stored / checkpoints.NAME).read_bytes()
