@@ -80,7 +80,7 @@ def measure(folder: Path, case: str, seed: int) -> Record:
         return model.predict(people) if is_amount else model.predict_proba(people)[:, 1]
 
     def trained(**options: Any) -> np.ndarray:
-        roles = {"label": labels[old], "group": groups[old], "task": data.task}
+        roles: Record = {"label": labels[old], "group": groups[old], "task": data.task}
         result = rj.train(known, oracle=oracle, seed=seed, **roles, **options)
         return rj.predict(result, newcomers).iloc[:, -1].to_numpy()
 

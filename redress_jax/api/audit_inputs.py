@@ -28,7 +28,9 @@ class AuditInputs(NamedTuple):
     outputs: list[Outputs]
 
 
-def read_inputs(outputs: Sequence[TableLike], keywords: Mapping[str, Any]) -> AuditInputs:
+def read_inputs(
+    outputs: Sequence[TableLike], keywords: Mapping[str, Any], *, needs_test: bool = True
+) -> AuditInputs:
     """Each of `outputs` is lined up with `nodes`. Without `nodes`, the first names the people."""
     nodes, edges = keywords["nodes"], keywords["edges"]
     columns, choice = gather(Columns, keywords), gather(OracleChoice, keywords)
@@ -49,7 +51,7 @@ def read_inputs(outputs: Sequence[TableLike], keywords: Mapping[str, Any]) -> Au
         outputs = [with_index_as_ids(one, nodes, people.ids) for one in outputs]
     if people.groups is not None:
         check_group_count(len(people.groups.names))
-    if people.split is not None and (people.labels is None or not len(people.split.test)):
+    if needs_test and people.split and (people.labels is None or not len(people.split.test)):
         raise InputError("`split` chooses whose labels count, so it needs `label` and test people.")
     roles = people.role_columns
     names = split_names(keywords["output_columns"])

@@ -1,6 +1,9 @@
 """The fair layer around any scikit-learn estimator."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from copy import deepcopy
 from dataclasses import replace
 from typing import Any, Self
 
@@ -34,10 +37,12 @@ from redress_jax.inputs.people import Columns, read_people
 from redress_jax.inputs.similarity import OracleChoice, build_similarity
 from redress_jax.models.likeness import Likeness
 from redress_jax.report.training import resolution_warnings, trace_frame
+from redress_jax.tables.features import UNSEEN
 from redress_jax.tables.frames import is_frame
 from redress_jax.tables.reading import read_table
 from redress_jax.tasks.layer import Scored, fit_layer
 from redress_jax.tasks.newcomers import hold_out
+from redress_jax.tasks.splits import halves
 
 FOLDS = 5
 # Fewer people, or fewer in the second largest class, cannot hold a budget.
@@ -83,7 +88,9 @@ class _FairEstimator(MetaEstimatorMixin, BaseEstimator):
         weights = _check_sample_weight(sample_weight, y, ensure_non_negative=True)
         routed = {} if sample_weight is None else _weight_keyword(self.estimator, weights)
         is_given = _is_fitted(self.estimator)
-        self.estimator_ = self.estimator if is_given else clone(self.estimator).fit(X, y, **routed)
+        self.estimator_ = (
+            deepcopy(self.estimator) if is_given else clone(self.estimator).fit(X, y, **routed)
+        )
         truth, strata = self._truth(y)
         strata = np.where(weights > 0, strata, -1)
         self.layer_, self.trace_ = None, None
@@ -91,7 +98,7 @@ class _FairEstimator(MetaEstimatorMixin, BaseEstimator):
         if counts.sum() < LEAST_PEOPLE or counts[-2] < LEAST_OF_A_CLASS:
             warnings.warn(
                 f"A budget needs {LEAST_PEOPLE} people, with {LEAST_OF_A_CLASS} in each of two "
-                "classes. There are fewer, so the estimator's outputs are left as they are.",
+                "classes or halves of the amounts. So the outputs are left as they are.",
                 stacklevel=2,
             )
             return self
@@ -103,14 +110,18 @@ class _FairEstimator(MetaEstimatorMixin, BaseEstimator):
             outputs = cross_val_predict(
                 self.estimator, X, y, cv=folds, method=self._method, params=routed
             )
-        likeness, rows, remarks = self._likeness(X)
+        with _in_own_words():
+            likeness, rows, remarks = self._likeness(X)
         ids, outcomes = np.arange(len(y)).astype(str), self._outcomes(outputs)
         validation = hold_out(strata, np.random.default_rng(options.seed))
         reference = np.setdiff1d(np.flatnonzero(weights), validation)
         scored = Scored(likeness, rows, ids, outcomes, truth, weights)
         self.layer_, fitted, *_ = fit_layer(scored, reference, validation, options)
         self.trace_ = trace_frame(fitted)
-        for text in (*remarks, *resolution_warnings(fitted.error, options.max_utility_drop)):
+        remarks += resolution_warnings(fitted.error, options.max_utility_drop) + self._cautions(X)
+        if self.layer_ is None:
+            remarks.append("Nothing fairer fits the budget, so the outputs are left as they are.")
+        for text in remarks:
             warnings.warn(text, stacklevel=2)
         return self
 
@@ -128,8 +139,15 @@ class _FairEstimator(MetaEstimatorMixin, BaseEstimator):
         likeness = self.layer_.likeness
         if likeness.encoder is not None and not is_frame(X):
             X = pd.DataFrame(X, columns=getattr(self, "feature_names_in_", None))
-        source = _as_numbers(X) if likeness.encoder is None else read_table(X, name="X")
-        return self.layer_.apply(values, self.layer_.peers(likeness.rows(source)[0]))
+        with _in_own_words():
+            source = _as_numbers(X) if likeness.encoder is None else read_table(X, name="X")
+            rows, notices = likeness.rows(source)
+        for text in filter(lambda notice: UNSEEN in notice, notices):
+            warnings.warn(text, stacklevel=3)
+        return self.layer_.apply(values, self.layer_.peers(rows))
+
+    def _cautions(self, X: Any) -> list[str]:
+        return []
 
     def _checked(self, X: Any, *, reset: bool) -> Any:
         """A frame stays as it is, because the estimator may go by its names and types."""
@@ -138,23 +156,32 @@ class _FairEstimator(MetaEstimatorMixin, BaseEstimator):
             X,
             reset=reset,
             skip_check_array=is_frame(X),
+            dtype=None,
             accept_sparse="csr",
             ensure_all_finite="allow-nan",
         )
 
-    def _likeness(self, X: Any) -> tuple[Likeness, np.ndarray, tuple[str, ...]]:
+    def _likeness(self, X: Any) -> tuple[Likeness, np.ndarray, list[str]]:
         """The oracle, these people's rows under it, and warnings about it."""
         is_own = callable(self.oracle)
         kind = "distance" if is_own else check_choice("oracle", self.oracle, LAYER_ORACLES)
         choice = OracleChoice(kind, self.oracle_columns, None, self.min_similarity)
-        people = read_people(_as_numbers(X) if is_own else X, Columns(categorical=self.categorical))
+        if not (is_own or is_frame(X)) and X.dtype.kind in "OUS":
+            X = pd.DataFrame(X).infer_objects()
+        is_table = is_frame(X) and not is_own
+        if not is_table and (self.categorical is not None or self.oracle_columns is not None):
+            raise InputError(
+                "`categorical` and `oracle_columns` need a data frame and a named oracle."
+            )
+        source = read_table(X, name="X") if is_table else _as_numbers(X)
+        people = read_people(source, Columns(categorical=self.categorical))
         people = people.with_features(allow_missing=True, needed=self.oracle_columns)
         known = people.features if sp.issparse(X) else np.nan_to_num(people.features)
         similarity = build_similarity(replace(people, features=known), choice)
         if is_own:
             custom_oracle(self.oracle, known)  # It refuses a function that cannot serve.
             similarity = replace(similarity, kind=self.oracle)
-        return *likeness_of(people, similarity), similarity.warnings
+        return *likeness_of(people, similarity), list(similarity.warnings)
 
 
 _ARGUMENTS = """
@@ -198,6 +225,15 @@ class FairClassifier(ClassifierMixin, _FairEstimator):
                 return name
         raise InputError("The `estimator` needs predict_proba or decision_function.")
 
+    def _cautions(self, X: Any) -> list[str]:
+        likeliest = self._outcomes(getattr(self.estimator_, self._method)(X)).values.argmax(axis=1)
+        differs = np.mean(self.classes_[likeliest] != np.ravel(self.estimator_.predict(X)))
+        text = (
+            f"For {differs:.0%} of people the estimator does not predict the likeliest class, as "
+            "this one does. If it has a threshold, put that around the FairClassifier instead."
+        )
+        return [text] * bool(differs > 0.01)
+
     def _checked_targets(self, y: Any) -> np.ndarray:
         y = _one_column(y, dtype=None)
         check_classification_targets(y)
@@ -231,10 +267,20 @@ class FairRegressor(RegressorMixin, _FairEstimator):
         return _one_column(y, dtype=np.float64)
 
     def _truth(self, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return y, (y > y.mean()).astype(int)
+        return y, halves(y, y)
 
     def _outcomes(self, outputs: np.ndarray) -> Outcomes:
         return Outcomes(np.reshape(outputs, (-1, 1)), "score", is_amount=True)
+
+
+@contextmanager
+def _in_own_words() -> Iterator[None]:
+    """The readers of tables advise `drop`, which an estimator does not have."""
+    try:
+        yield
+    except InputError as error:
+        advice = str(error).replace(" or `drop`", ", or leave it out of `oracle_columns`")
+        raise InputError(advice.replace("name the column in `drop`", "leave it out")) from None
 
 
 def _one_column(y: Any, dtype: Any) -> np.ndarray:

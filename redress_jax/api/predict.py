@@ -60,7 +60,7 @@ def predict(
       edges: their graph, if training had one; with times, if that had them.
       pairs: for a link model, the pairs to score, in any form that `edges` takes.
       outputs: for a layer from `repair`, your own model's outputs for these people.
-      explain: under a fair layer, add each column as it was `before_` it, and the `peers` that
+      explain: under a fair layer, add each score as it was `before_` it, and the `peers` that
         moved the result.
       id: the column of ids, if it is not the one in training.
       edge_weight: the edges' column of weights, if it is not the one in training.
@@ -165,10 +165,12 @@ def _apply_layer(
         peers = layer.peers(rows)
         after, notices = layer.apply(before, peers), notices + remarks
         notices += _lonely_notices(int((peers[:, 0] < 0).sum()))
+        if outside := layer.count_outside(before):
+            notices.append(f"{outside:,} output(s) lie far outside the range that the layer knows.")
         movers = layer.movers(before, after, peers) if explain else movers
     frame = predictions_frame(model, ids, after)
     if explain:
-        earlier = predictions_frame(model, ids, before).drop(columns=ids.heading)
+        earlier = pd.DataFrame(_columns(model, before)).select_dtypes("number")
         frame = frame.join(earlier.add_prefix("before_")).assign(peers=movers)
     return frame, notices
 

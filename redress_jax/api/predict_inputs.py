@@ -66,7 +66,7 @@ def read_given(
     if ids.column is None:
         refuse_forgotten_ids(given, ids.table, chosen=is_named)
     # Under other names, columns could be in another order, or for another class.
-    is_unclear = not is_named and table.has_header and (len(given.columns) > 1 or given.classes)
+    is_unclear = not is_named and table.has_header and not all(map(str.isdecimal, given.columns))
     if is_unclear or len(given.columns) != len(model.given):
         raise InputError(
             f"The layer was fitted on the outputs {listed(model.given)}, but {table.name} has "

@@ -29,6 +29,7 @@ from redress_jax.fit.terms import Scope
 from redress_jax.inputs.people import Names, People
 from redress_jax.inputs.similarity import Similarity
 from redress_jax.keywords import gather, spell
+from redress_jax.models.decision import at_stored_cut
 from redress_jax.report.audit_page import PageOptions, Section
 from redress_jax.report.headline import alarms
 from redress_jax.report.repair import describe_move, outlier_warnings
@@ -108,7 +109,7 @@ def repair(
         refuse_overwriting([nodes, outputs, edges, judgements], [Path(out)])
         check_outputs_path(Path(out))
     options = layer_options(keywords, (max_change, method) != (MAX_CHANGE, "plus"))
-    people, similarity, (given,) = read_inputs([outputs], keywords)
+    people, similarity, (given,) = read_inputs([outputs], keywords, needs_test=options is None)
     _check_size(given.values)
     before = as_outcomes(given, people)
     if positive is not None and given.values.shape[1] > 2:
@@ -158,13 +159,18 @@ class _Repair:
         return unchanged("No move within `max_change` that was tried made them fairer.")
 
     def by_layer(self, options: TrainOptions, folder: Path | None) -> RepairResult:
-        model, found = repair_by_layer(
+        model, found, among = repair_by_layer(
             self.people, self.similarity, self.given, self.decided, options
         )
-        cut = found.decision and found.decision.threshold
-        after = replace(self.decided, values=found.values, threshold=cut)  # type: ignore[arg-type]
+        after = at_stored_cut(replace(self.decided, values=found.values), found.decision)
         result = self._result(
-            after, "a fair layer", found.statements, found.section, found.warnings, found.extras
+            after,
+            "a fair layer",
+            found.statements,
+            found.section,
+            found.warnings,
+            found.extras,
+            among,
         )
         if folder is not None:
             settings = options.to_json(None) | {"utility": found.measure}
@@ -179,17 +185,23 @@ class _Repair:
         section: Section,
         warnings: list[str],
         extras: Mapping[str, Any] | None = None,
+        among: np.ndarray | None = None,
     ) -> RepairResult:
         given, values = self.given, after.values
         predictions, outdated = follow_decisions(given, self.decided, after)
         report = audit_people(
             self.people.warning([*outdated, *warnings]),
             self.similarity,
-            replace(self.before, values=values),
+            replace(
+                self.before,
+                values=values,
+                threshold=after.threshold if self.meaning.top_share else None,
+            ),
             self.before,
             sampling=self.sampling,
             page=PageOptions("Repair report", f"By {means}", "Before", "Repaired", [section]),
             extras=extras,
+            among=among,
             meaning=self.meaning,
         )
         is_alarming = bool(alarms(report.lookup.findings))

@@ -56,8 +56,8 @@ def layer_options(keywords: Mapping[str, Any], has_move_options: bool) -> TrainO
 
 def repair_by_layer(
     people: People, similarity: Similarity, given: Outputs, before: Outcomes, options: TrainOptions
-) -> tuple[TableModel, Layered]:
-    """`before` must be interpreted."""
+) -> tuple[TableModel, Layered, np.ndarray]:
+    """The model, its fit, and the people to audit. `before` must be interpreted."""
     labels = people.labels
     assert labels is not None
     if given.kind == "embedding":
@@ -65,6 +65,9 @@ def repair_by_layer(
             "A fair layer takes one score, or probabilities that sum to 1, but the outputs are "
             f"{len(given.columns)} other columns. Choose with `output_columns`."
         )
+    is_sorted = before.score_class in (None, labels.names[-1]) or len(given.columns) != 2
+    if not (is_sorted or before.positive) and (before.threshold is not None or before.top_share):
+        raise InputError("Say with `positive` which class's probability makes the decision.")
     parts, statement = _parts(people, options.seed)
     _refuse_reversed(before, people, parts["validation"])
     progress.begin_job("Fitting a fair layer")
@@ -80,13 +83,18 @@ def repair_by_layer(
         columns,
         before.is_probability,
     )
-    return model, layered._replace(statements=[statement, *layered.statements])
+    part = "test" if len(parts["test"]) else "validation"
+    scope = (
+        f"The audit below is of the {part} people, beside peers who may be stored. Newcomers "
+        "among themselves may gain less."
+    )
+    return model, layered._replace(statements=[statement, *layered.statements, scope]), parts[part]
 
 
 def _parts(people: People, seed: int) -> tuple[dict[str, np.ndarray], str]:
     """Who is stored, who holds the budget, and who only tests; and a statement of that."""
     assert people.labels is not None
-    codes, split, test = strata(people.labels), people.split, np.zeros(0, np.intp)
+    codes, split, test = strata(people.labels, people.split), people.split, np.zeros(0, np.intp)
     if split is None:
         validation, who = hold_out(codes, np.random.default_rng(seed)), "random labelled people"
     elif len(split.validation):
@@ -94,7 +102,7 @@ def _parts(people: People, seed: int) -> tuple[dict[str, np.ndarray], str]:
     else:
         validation, who = split.test, "people marked 'test', who therefore test nothing"
     validation = validation[codes[validation] >= 0]
-    stored = np.setdiff1d(np.arange(len(people)), np.append(validation, test))
+    stored = split.train if split else np.setdiff1d(np.arange(len(people)), validation)
     has_two = len(np.unique(codes[validation])) > 1
     if min(len(validation), len(stored)) < LEAST_VALIDATION_PEOPLE or not has_two:
         raise InputError(

@@ -66,8 +66,7 @@ def train_once(
         fitted = fit(
             problem, method, seed=options.seed, resume=resume, on_check=lambda at: keep(Saved(at))
         )
-        assert fitted.vanilla is not None
-        fair, vanilla = map(problem.outputs, (fitted.params, fitted.vanilla.params))
+        fair = problem.outputs(fitted.params)
         calibration, decision = task.calibration(fair), decider.decision(fair)
         model = replace(model, params=fitted.params, calibration=calibration, decision=decision)
         if model.people is not None:
@@ -78,9 +77,7 @@ def train_once(
             whole = replace(whole, find_averaging=lambda: view.averaging)
         outputs = model.outputs(people.features, whole)
         page = training_page(settings, f" and tested on {task.tested_on}")
-        statements, report = audit_training(
-            inputs, problem, view, fitted, options, page, meaning, decider.statements(fair, vanilla)
-        )
+        statements, report = audit_training(inputs, problem, view, fitted, options, page, decider)
         return finish_training(
             model,
             fitted,

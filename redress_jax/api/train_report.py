@@ -15,6 +15,7 @@ from redress_jax.analysis.outcomes import Outcomes
 from redress_jax.analysis.peers import NoPeersError, Sampling
 from redress_jax.api.audit_people import audit_people
 from redress_jax.api.audit_result import AuditResult
+from redress_jax.api.train_decisions import Decider
 from redress_jax.api.train_inputs import TrainInputs
 from redress_jax.api.train_result import TrainResult
 from redress_jax.errors import InputError
@@ -27,6 +28,7 @@ from redress_jax.fit.task import Task
 from redress_jax.inputs.people import People
 from redress_jax.inputs.similarity import Similarity
 from redress_jax.keywords import spell
+from redress_jax.models.decision import at_stored_cut
 from redress_jax.models.oracle_view import OracleView
 from redress_jax.models.storing import AnyModel
 from redress_jax.report.alternatives import alternative_warnings, alternatives_section
@@ -58,16 +60,16 @@ def audit_training(
     fitted: Fit,
     options: TrainOptions,
     page: PageOptions,
-    meaning: Meaning,
-    remarks: Sequence[str],
+    decider: Decider,
 ) -> tuple[list[str], AuditResult]:
-    """What training chose, followed by `remarks`, and the audit of the test people."""
+    """What training chose, and the audit of the test people."""
     assert fitted.vanilla is not None
     people, task, _, similarity, scope = inputs
     budget = options.max_utility_drop
     fair, vanilla = map(problem.outputs, (fitted.params, fitted.vanilla.params))
     models, warnings, rows = [fair], resolution_warnings(fitted.error, budget), None
-    statements = [f"Trained for utility alone, and kept epoch {fitted.vanilla.epoch}.", *remarks]
+    statements = [f"Trained for utility alone, and kept epoch {fitted.vanilla.epoch}."]
+    statements += decider.statements(fair, vanilla)
     if options.method_name != "vanilla":
         fairness = task.fairness_name.format(metric=f"NDCG@{scope.length}")
         trade_off = TradeOff(fitted, options.max_utility_drop, task.measure, fairness)
@@ -84,7 +86,8 @@ def audit_training(
         warnings += alternative_warnings(rows, task.measure, budget / 100)
         page = replace(page, sections=[*page.sections, alternatives_section(rows, task.measure)])
     sides, extras = list(map(task.outcomes, models)), {"alternatives": rows}
-    people = people.warning(warnings)
+    sides[0] = at_stored_cut(sides[0], decider.decision(fair))
+    people, meaning = people.warning(warnings), decider.meaning
     report = audit_test_people(people, task, similarity, sides, options, page, meaning, extras)
     return statements, report
 

@@ -23,6 +23,7 @@ from redress_jax.fit.loop import Vanilla
 from redress_jax.fit.options import TrainOptions
 from redress_jax.inputs import graphs
 from redress_jax.keywords import gather
+from redress_jax.models.decision import at_stored_cut
 from redress_jax.models.table_model import BOOSTING, TableModel
 from redress_jax.tasks.labelled import LabelledTask
 from redress_jax.tasks.table_models import Examples, fit_boosting
@@ -59,6 +60,7 @@ def train_table(
         sides, statements = [replace(before, values=layered.values), before], layered.statements
         people, page = people.warning(layered.warnings), replace(page, sections=[layered.section])
     extras = {"alternatives": None, **layered.extras}
+    sides[0] = at_stored_cut(sides[0], decision)
     report = audit_test_people(people, task, similarity, sides, options, page, meaning, extras)
     vanilla = Vanilla(plain.params, layered.fit.checks[0].utility, rounds)
     predictions = predictions_frame(model, people.ids, layered.values)

@@ -84,6 +84,7 @@ class Steered(Control):
         check = Check(fit.checks[-1].epoch + epochs, self.gamma(fit), **figures, refused=False)
         if self.accepts and check.fairness > fit.chosen.fairness and not self.accepts(outputs):
             figures["fairness"], check = -np.inf, check._replace(refused=True)
+        figures["utility"] -= self._further_margin(check.error)
         steering = _update(self.steering, fit.steering, fit.state.params, **figures)
         return fit._replace(steering=steering, checks=(*fit.checks, check))
 
@@ -93,6 +94,9 @@ class Steered(Control):
 
     def _outputs(self, fit: Fit, problem: Problem) -> np.ndarray:
         return problem.outputs(fit.state.params)
+
+    def _further_margin(self, error: float) -> float:
+        return 0.0
 
     @cached_property
     def _vanilla_utility(self) -> Utility:
@@ -118,6 +122,13 @@ class Rising(Steered):
 
     def _outputs(self, fit: Fit, problem: Problem) -> np.ndarray:
         return self.judged(np.asarray(fit.state.params), self.gamma(fit))
+
+    def _further_margin(self, error: float) -> float:
+        """All of the error is held back, where `steer` stops at half of the budget.
+
+        The first steps are so small that they leave room for it even on few people.
+        """
+        return max(0.0, error - self._budget / 2)
 
     @property
     def _budget(self) -> float:

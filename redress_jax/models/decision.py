@@ -1,6 +1,7 @@
 """How a stored model turns outputs into decisions."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -34,3 +35,10 @@ class Decision(NamedTuple):
         else:
             codes = (values[:, self.column] >= self.threshold).astype(int)
         return {self.heading: np.array(self.names, dtype=object)[codes]}
+
+
+def at_stored_cut(outcomes: Outcomes, decision: Decision | None) -> Outcomes:
+    """So that a report on a top share describes the decisions that the model really makes."""
+    if decision is None or decision.threshold is None:
+        return outcomes
+    return replace(outcomes, threshold=decision.threshold)

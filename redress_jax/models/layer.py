@@ -61,6 +61,11 @@ class FairLayer:
             return np.hstack([1 - moved, moved])
         return moved if values.shape[1] == 1 else moved / moved.sum(axis=1, keepdims=True)
 
+    def count_outside(self, values: np.ndarray) -> int:
+        """Those beyond the reference people's range by more than half of its width."""
+        low, high = np.transpose([link.knots[[0, -1]] for link in self.links])
+        return int((np.abs(free_columns(values) - (low + high) / 2) > high - low).sum())
+
     def movers(self, before: np.ndarray, after: np.ndarray, peers: np.ndarray) -> list[str]:
         """For each person, the ids of the peers who lie the way that the score went."""
         old, new = free_columns(before), free_columns(after)

@@ -17,9 +17,7 @@ from redress_jax.core.distance import MixedDistance, distance_unit, mean_distanc
 from redress_jax.core.floor import ROUNDING
 from redress_jax.errors import InputError
 from redress_jax.tables import limits
-from redress_jax.tables.features import EncodedColumn, Encoder
-from redress_jax.tables.labels import categorise
-from redress_jax.tables.table import Table
+from redress_jax.tables.features import Encoder
 
 # Rounding must not let the rest of a batch decide between near ties. So a cosine is computed in
 # float64, and the other oracles always on this many rows.
@@ -46,7 +44,7 @@ class Likeness:
         likeness, scales = Likeness(oracle, encoder, weights, floor), []
         if encoder is not None and oracle == "cosine":
             return likeness
-        for place, values in enumerate(likeness._plain(source).T):
+        for place, values in enumerate(likeness._plain(source, []).T):
             is_category = encoder is not None and encoder.columns[place].kind == "category"
             middle, unit = (0.0, 1.0) if is_category else distance_unit(values)
             scales.append((middle, unit, mean_distance((values - middle) / unit)))
@@ -59,7 +57,7 @@ class Likeness:
             features, notices = self.encoder.transform(source)
             rows = self.encoder.oracle_features(features, self.weights).astype(np.float64)
         else:
-            rows, (middles, units, _) = self._plain(source), np.transpose(self.scales)
+            rows, (middles, units, _) = self._plain(source, notices), np.transpose(self.scales)
             if self.oracle == "distance":
                 rows = np.clip((rows - middles) / units, -LARGEST, LARGEST)
             else:
@@ -107,25 +105,25 @@ class Likeness:
         shape = FIXED_ROWS, among.shape[1]
         return lambda block: _best_of(np.resize(block, shape), *fixed, function, count)
 
-    def _plain(self, source: Any) -> np.ndarray:
+    def _plain(self, source: Any, notices: list[str]) -> np.ndarray:
         if self.encoder is None:
             limits.check_shape("The features", *source.shape)
             return np.array(source.toarray() if sp.issparse(source) else source, np.float64)
-        return np.column_stack(
-            [
-                _category_codes(source, column)
-                if column.kind == "category"
-                else self.encoder.plain_values(source, column)
-                for column in self.encoder.columns
-            ]
-        )
-
-
-def _category_codes(table: Table, column: EncodedColumn) -> np.ndarray:
-    """Hashes that float32 holds exactly, so that a category has one code in every table."""
-    found = categorise(table, table.column(column.name, "a feature in training"))
-    hashes = pd.util.hash_array(np.array(found.names, dtype=object)) % 2**24
-    return np.append(hashes, np.nan)[found.codes]
+        columns = []
+        for column in self.encoder.columns:
+            if column.kind == "category":
+                found, unseen = column.read_categories(source)
+                # Hashes that float32 holds exactly give a category one code in every table.
+                hashes = pd.util.hash_array(np.array(found.names, dtype=object)) % 2**24
+                columns.append(np.append(hashes, np.nan)[found.codes])
+                notices += unseen
+            else:
+                columns.append(self.encoder.plain_values(source, column))
+            if missing := np.isnan(columns[-1]).sum():
+                notices.append(
+                    f"Column {column.name!r}: {missing:,} missing value(s) match nobody."
+                )
+        return np.column_stack(columns)
 
 
 @jax.jit(static_argnums=1)

@@ -34,10 +34,17 @@ def holds_dates(table: Table, column: str) -> bool:
 
 def parse_dates(table: Table, column: str) -> np.ndarray:
     """Seconds since 1970, with NaN for missing cells. Anything else is refused."""
+    return dates_and_order(table, column)[0]
+
+
+def dates_and_order(
+    table: Table, column: str, day_first: bool | None = None
+) -> tuple[np.ndarray, bool | None]:
+    """With whether 01/02/2024 has its day first. `day_first` serves if that is open."""
     try:
         cells = table.cells[column] if is_date(table.cells[column]) else table.text(column)
         stamps = pc.cast(cells, pa.timestamp("us"), safe=False)
-        return pc.cast(stamps, pa.int64()).to_numpy() / 1e6
+        return pc.cast(stamps, pa.int64()).to_numpy() / 1e6, day_first
     except pa.ArrowInvalid:
         encoded = pc.dictionary_encode(table.text(column).combine_chunks())
     texts, rows = encoded.dictionary, encoded.indices.to_numpy()
@@ -55,17 +62,19 @@ def parse_dates(table: Table, column: str) -> np.ndarray:
     if either_way.any():
         month_first = _seconds(pc.replace_substring_regex(dated, _YEAR_LAST, r"\3-\1-\2"))
         failures, month_first_failures = np.isnan(seconds).sum(), np.isnan(month_first).sum()
-        if failures == month_first_failures:
+        if failures != month_first_failures:
+            day_first = bool(failures < month_first_failures)
+        if day_first is None:
             table.refuse(
                 column,
                 (either_way & ~np.isnan(seconds) & (seconds != month_first))[rows],
                 "may have the day or the month first. Write dates as 2024-01-31.",
             )
-        elif month_first_failures < failures:
+        elif not day_first:
             seconds = month_first
     unread = np.isnan(seconds) & ~to_mask(pc.match_substring_regex(texts, MISSING))
     table.refuse(column, unread[rows], "is not a date. Write dates as 2024-01-31.")
-    return seconds[rows]
+    return seconds[rows], day_first
 
 
 def read_times(table: Table, column: str) -> tuple[np.ndarray, float | None]:

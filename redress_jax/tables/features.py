@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -11,8 +11,8 @@ import pyarrow as pa
 
 from redress_jax.errors import InputError
 from redress_jax.tables import limits
-from redress_jax.tables.dates import holds_dates, parse_dates
-from redress_jax.tables.labels import categorise
+from redress_jax.tables.dates import dates_and_order, holds_dates
+from redress_jax.tables.labels import Categories, categorise
 from redress_jax.tables.numerals import Numbers, parse_numbers
 from redress_jax.tables.table import Table, find_name, is_unnamed, listed, suggest
 
@@ -20,6 +20,8 @@ Weights = str | Mapping[str, float] | Iterable[str]
 Scaled = Literal["number", "date", "duration"]
 MAX_CATEGORIES = 100
 _SECONDS_IN = {"s": 1, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
+_TRUTHS = {"true": True, "1": True, "false": False, "0": False}
+UNSEEN = "no category was learned for"
 FILLS: dict[str, Callable[[np.ndarray], Any]] = {
     "mean": np.mean,
     "median": np.median,
@@ -39,10 +41,21 @@ class EncodedColumn:
     scale: float = 1.0
     fill: float | None = None
     categories: tuple[str, ...] = ()
+    day_first: bool | None = None  # of the dates in training, if they showed it
 
     @property
     def width(self) -> int:
         return len(self.categories) if self.kind == "category" else 1
+
+    def read_categories(self, table: Table) -> tuple[Categories, list[str]]:
+        """Its values, with true and false spelled as in training; and a notice of any others."""
+        found = categorise(table, name := table.column(self.name, "a feature in training"))
+        spellings = {_TRUTHS.get(known.lower()): known for known in self.categories if known}
+        if set(spellings) == {True, False} and len(set(self.categories) - {""}) == 2:
+            names = (spellings.get(_TRUTHS.get(value.lower()), value) for value in found.names)
+            found = replace(found, names=tuple(names))
+        unseen = [value for value in found.names if value not in self.categories]
+        return found, [f"Column {name!r}: {UNSEEN} {listed(unseen)}."] * bool(unseen)
 
 
 @dataclass(frozen=True)
@@ -85,7 +98,7 @@ class Encoder:
         if column.kind == "category":
             codes = categorise(table, name).codes
             return np.where(codes < 0, np.nan, codes)
-        values = _values(table, name, column.kind)
+        values = _values(table, name, column.kind, column.day_first)
         return np.nan_to_num(values) if self.fill == "zero" else values
 
     def oracle_features(self, features: np.ndarray, weights: Weights | None) -> np.ndarray:
@@ -149,12 +162,11 @@ class Encoder:
     def _category_codes(
         self, table: Table, name: str, column: EncodedColumn, notices: list[str]
     ) -> np.ndarray:
-        found = categorise(table, name)
+        found, unseen = column.read_categories(table)
         if found.missing and "" not in column.categories:
             notices.append(_missing_notice(table, name, found.codes < 0, "in no category"))
         index = {category: code for code, category in enumerate(column.categories)}
-        if unseen := [value for value in found.names if value not in index]:
-            notices.append(f"Column {name!r}: no category was learned for {listed(unseen)}.")
+        notices += unseen
         # The last entry serves the code -1 of empty cells.
         return np.array([index.get(value, -1) for value in (*found.names, "")])[found.codes]
 
@@ -162,7 +174,7 @@ class Encoder:
         self, table: Table, name: str, column: EncodedColumn, notices: list[str]
     ) -> np.ndarray:
         assert column.kind != "category"
-        values = _values(table, name, column.kind)
+        values = _values(table, name, column.kind, column.day_first)
         missing = np.isnan(values)
         if missing.any() and column.fill is None:
             notices.append(_missing_notice(table, name, missing, "as the mean in training"))
@@ -272,7 +284,9 @@ def _fit_column(
                 table, name, "number", _without_strays(table, name, numbers), rows, fill
             )
         if holds_dates(table, name):
-            return _fit_scale(table, name, "date", parse_dates(table, name), rows, fill)
+            seconds, day_first = dates_and_order(table, name)
+            column, description = _fit_scale(table, name, "date", seconds, rows, fill)
+            return column and replace(column, day_first=day_first), description
 
     found = categorise(table, name)
     names = (*found.names, "")
@@ -325,10 +339,10 @@ def _fit_scale(
     return EncodedColumn(name, kind, mean, scale, filler), description
 
 
-def _values(table: Table, name: str, kind: Scaled) -> np.ndarray:
+def _values(table: Table, name: str, kind: Scaled, day_first: bool | None = None) -> np.ndarray:
     """With NaN for a missing one. Dates and durations are in seconds, whatever unit stored them."""
     if kind == "date":
-        return parse_dates(table, name)
+        return dates_and_order(table, name, day_first)[0]
     if period := table.about(name).period:  # Models of version 0.1.0 took periods as their count.
         periods = pd.PeriodIndex(table.cells[name].to_pandas(), freq=period)
         return np.where(periods.isna(), np.nan, periods.asi8)

@@ -51,6 +51,10 @@ class GroupGaps:
         return self.of(self.before.values)
 
     def widen_at_most(self, points: float, values: np.ndarray) -> bool:
+        if not self.first:
+            raise InputError(
+                f"`max_group_widening` needs two groups with {LEAST_COUNTED} validation people."
+            )
         return all(gap <= self.first[key] + points + 1e-9 for key, gap in self.of(values).items())
 
     def statement(self, values: np.ndarray, part: str) -> str:

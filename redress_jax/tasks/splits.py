@@ -24,10 +24,18 @@ def split_indices(
     return parts
 
 
-def strata(labels: Categories) -> np.ndarray:
+def strata(labels: Categories, given: Split | None) -> np.ndarray:
     """What every part needs some of: each class, or the lower and the higher amounts."""
-    codes = labels.codes
-    return np.where(codes < 0, -1, 2 * codes >= len(labels.names)) if labels.are_amounts else codes
+    if not labels.are_amounts:
+        return labels.codes
+    seen = labels.codes if given is None else np.delete(labels.codes, given.test)
+    return np.where(labels.codes < 0, -1, halves(labels.codes, seen[seen >= 0]))
+
+
+def halves(amounts: np.ndarray, seen: np.ndarray) -> np.ndarray:
+    """1 from the middle of the distinct amounts in `seen` up, and 0 below it."""
+    distinct = np.unique(seen)
+    return 1 * (amounts >= (distinct[len(distinct) // 2] if len(distinct) else 0))
 
 
 def split_people(
@@ -38,7 +46,7 @@ def split_people(
     A part that `given` lacks is drawn from its training rows, class by class. Only the test
     people of a given split may be without a label.
     """
-    codes, nobody = strata(labels), np.zeros(0, np.intp)
+    codes, nobody = strata(labels, given), np.zeros(0, np.intp)
     split = given or Split(np.arange(len(codes)), nobody, nobody)
     train, validation = (rows[codes[rows] >= 0] for rows in (split.train, split.validation))
     if not len(train):

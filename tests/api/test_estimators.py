@@ -10,7 +10,7 @@ from sklearn.compose import make_column_transformer
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import roc_auc_score
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import LinearSVC
@@ -89,11 +89,14 @@ def test_pandas_and_polars_frames_agree_around_a_weighted_pipeline():
 
 def test_a_fitted_estimator_is_kept_as_it_is_also_in_a_search():
     inner = tree().fit(X[NEW], Y[NEW])
-    assert rj.FairClassifier(inner).fit(X[OLD], Y[OLD]).estimator_ is inner
+    kept = rj.FairClassifier(inner).fit(X[OLD], Y[OLD]).estimator_
+    assert kept is not inner and np.array_equal(kept.tree_.value, inner.tree_.value)
     budgets = {"max_utility_drop": [0.5, 2]}
     search = GridSearchCV(rj.FairClassifier(FrozenEstimator(inner)), budgets, cv=2)
     best = search.fit(X[OLD], Y[OLD]).best_estimator_
-    assert best.estimator_.estimator is inner and best.trace_.chosen.sum() == 1
+    assert (
+        best.estimator_.estimator.tree_.n_node_samples[0] == 500 and best.trace_.chosen.sum() == 1
+    )
 
 
 def test_it_ends_a_pipeline_and_takes_margins():
@@ -105,3 +108,18 @@ def test_too_few_people_are_left_unchanged_with_a_warning():
     with pytest.warns(UserWarning, match="left as they are"):
         model = rj.FairClassifier(tree()).fit(X[:80], Y[:80])
     assert_allclose(model.predict_proba(X), model.estimator_.predict_proba(X))
+
+
+def test_an_inner_threshold_and_an_unseen_category_are_warned_of():
+    encoder = OneHotEncoder(handle_unknown="ignore")
+    pipeline = make_pipeline(
+        make_column_transformer((encoder, [4]), remainder="passthrough"), tree()
+    )
+    model, mixed = (
+        rj.FairClassifier(FixedThresholdClassifier(pipeline, threshold=0.2)),
+        FRAME.values,
+    )
+    with pytest.warns(UserWarning, match="put that around the FairClassifier"):
+        model.fit(mixed[OLD], Y[OLD])
+    with pytest.warns(UserWarning, match="no category was learned for 'pilot'"):
+        model.predict(FRAME[:1].assign(job="pilot").values)

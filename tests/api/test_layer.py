@@ -78,8 +78,18 @@ def test_a_missing_value_or_a_new_category_still_gets_a_score(fitted):
     for row in range(3):
         alone = rj.predict(fitted[0], odd[row : row + 1], outputs=NEW_SCORES[row : row + 1])
         assert alone.score[0] == pytest.approx(found.score[row], abs=1e-6)
-    if fitted[2] == "cosine":
-        assert "'income': 1 missing value(s) count as the mean" in " ".join(found.attrs["notices"])
+    notices = " ".join(found.attrs["notices"])
+    assert "'income': 1 missing value(s)" in notices and "learned for 'pilot'" in notices
+
+
+def test_a_newcomer_s_dates_and_truths_are_read_as_in_fitting():
+    days = pd.Series(pd.Timestamp("2021-01-01") + pd.to_timedelta(12 * TABLE.age, "D"))
+    people = TABLE.assign(since=days.dt.strftime("%d/%m/%Y"), owner=TABLE.debt > 1)
+    result = rj.repair(SCORES, people, oracle="distance", max_utility_drop=1, **ROLES)
+    row = int(((days.dt.day <= 12) & (days.dt.day != days.dt.month)).argmax())
+    alone = people[row : row + 1].astype({"owner": int})
+    found = rj.predict(result, alone, outputs=SCORES[row : row + 1])
+    assert found.score[0] == pytest.approx(result.outputs[row]) and not found.attrs["notices"]
 
 
 def test_explain_names_peers_who_lie_the_way_that_the_score_went(fitted):
@@ -108,6 +118,7 @@ def test_the_commands_keep_a_top_share_and_the_users_words(tmp_path, monkeypatch
             main(command.split())
         assert not ended.value.code
     cut = json.loads((tmp_path / "layer/model.json").read_text())["decision"]["threshold"]
+    assert f"A score of {cut:.12g} or more" in (tmp_path / "layer/report.html").read_text("utf-8")
     for table in map(pd.read_csv, ("repaired.csv", "fair.csv")):
         assert (table.prediction == np.where(table.score >= cut, "lend", "refuse")).all()
         assert (table.prediction == "lend").mean() == pytest.approx(0.2, abs=0.05)
@@ -130,8 +141,8 @@ def test_amounts_keep_their_r2_at_any_scale():
     people = TABLE.drop(columns=["repaid", "person"])
     result = rj.repair(predicted, people, label=amounts, task="regression", max_utility_drop=1)
     summary = result.report.summary
-    assert summary["utility"]["r2"] == pytest.approx(r2_score(amounts, result.outputs))
-    assert summary["utility"]["r2"] > summary["before"]["utility"]["r2"] - 0.015
+    assert r2_score(amounts, result.outputs) > r2_score(amounts, predicted) - 0.015
+    assert summary["utility"]["r2"] > summary["before"]["utility"]["r2"] - 0.01
     assert summary["peer_gap_ratio"] < 0.6 * summary["before"]["peer_gap_ratio"]
 
 
@@ -155,7 +166,6 @@ def test_a_bound_on_widening_holds_where_the_free_layer_breaks_it():
     rng = np.random.default_rng(3)
     group = np.where(rng.random(SIZE) < expit(1.75 - TABLE.income), "b", "a")
     scores, part = expit(NOISY + (group == "b") * 0.5), np.resize(["train", "validation"], SIZE)
-    part[0] = "test"
     keywords = {**ROLES, "group": group, "split": part, "max_utility_drop": 3}
 
     def widening(result):
@@ -178,6 +188,7 @@ def test_a_bound_on_widening_holds_where_the_free_layer_breaks_it():
         ({"max_change": 0.2}, "takes no `max_change`"),
         ({"oracle": "jaccard"}, "cosine or distance"),
         ({"max_group_widening": 1}, "needs `group`"),
+        ({"max_group_widening": 1, "group": np.arange(KNOWN) < 40}, "two groups with 30"),
         ({"utility": "r2"}, "one of auc, accuracy, log-loss"),
         ({"positive": "no"}, "below chance"),
         ({"label": "age"}, "pass `task='regression'`"),
@@ -194,7 +205,7 @@ def test_what_cannot_serve_a_layer_is_refused(keywords, message):
     [
         (None, "pass your model's `outputs`"),
         (NEW_SCORES.assign(score=NOISY[KNOWN:]), "fitted on probabilities"),
-        (NEW_SCORES.rename(columns={"score": "probability_no"}), "Give them the same names"),
+        (NEW_SCORES.rename(columns={"score": "p_default"}), "Give them the same names"),
         (NEW_SCORES[1:], "has no row for the id"),
     ],
 )

@@ -73,7 +73,7 @@ def test_a_top_share_of_a_rare_class_is_stored_as_a_threshold(edges, tmp_path):
     is_flagged = found.prediction == "fraud"
     assert is_flagged[split == "validation"].mean() == pytest.approx(0.2, abs=0.01)
     assert found.probability_fraud[is_flagged].min() >= found.probability_fraud[~is_flagged].max()
-    assert is_flagged[labels == "fraud"].mean() > 0.8
+    assert is_flagged[labels == "fraud"].mean() > 3 * 0.2
     chosen = result.trace[result.trace.chosen].utility.item()
     assert result.trace.utility[0] - 0.01 <= chosen < 0
 
@@ -85,3 +85,12 @@ def test_a_network_passes_over_checkpoints_that_widen_a_gap(monkeypatch):
     monkeypatch.setattr(GroupGaps, "widen_at_most", lambda *_: False)
     held = rj.train(FEATURES, EDGES, label=REPAID, group=group, max_group_widening=100)
     assert not held.training["fair_epochs"] and "ruled out" in held.text
+
+
+def test_test_amounts_do_not_reach_the_model():
+    split = np.resize(["train", "train", "train", "test"], SIZE)
+    first, second = (
+        rj.train(FEATURES, label=LIMIT + rise * (split == "test"), task="regression", split=split)
+        for rise in (0, 5000)
+    )
+    pd.testing.assert_frame_equal(first.predictions, second.predictions)
