@@ -64,7 +64,7 @@ def _fitted(text: str, stream: TextIO) -> Iterator[str]:
 
 def show_notices(notices: Iterable[str]) -> None:
     for notice in notices:
-        say(f"Note: {notice}", err=True)
+        say(notice if notice.startswith("Warning: ") else f"Note: {notice}", err=True)
 
 
 def show_table(title: str, headings: list[str], rows: list[list[str]], notes: list[str]) -> None:
