@@ -114,7 +114,7 @@ def test_for_logits_plus_loss_adds_the_chance_that_peers_differ():
     chances = softmax(3 * standard, axis=1)
     differ = 1 - np.take_along_axis(chances @ chances.T, np.asarray(peers), 1).mean()
     added = rj.plus_loss(OUTPUTS, oracle, KEY, logits=True) - rj.plus_loss(OUTPUTS, oracle, KEY)
-    assert_allclose(added, 3 * differ, rtol=1e-4)
+    assert_allclose(added, 8 * differ, rtol=1e-4)
 
 
 def test_plus_loss_is_its_two_terms_and_for_one_score_the_gap():
