@@ -11,7 +11,7 @@ from sklearn.metrics import roc_auc_score
 
 import redress_jax as rj
 from redress_jax.cli.main import main
-from redress_jax.fit import checkpoints, methods, terms
+from redress_jax.fit import checkpoints, terms
 from redress_jax.fit import step as learning
 from redress_jax.inputs.people import read_people
 from redress_jax.over_time import walk as time_walk
@@ -23,15 +23,7 @@ OPTIONS = {"edge_time": "sent", "period": "10d", "window": 2, "max_utility_drop"
 # The default, peer, has no weights on features, and its padding is simpler.
 SAGE = {**OPTIONS, "backbone": "sage"}
 
-pytestmark = pytest.mark.usefixtures("few_epochs")
-
-
-@pytest.fixture(scope="module")
-def few_epochs(brief_training):
-    """Fewer still, since every snapshot trains."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(methods, "LIMITS", methods.EpochLimits(vanilla=60, patience=20, fair=40))
-        yield
+pytestmark = pytest.mark.usefixtures("brief_training")
 
 
 def generate(seed=0, count=2000):
@@ -57,7 +49,7 @@ def snapshots(result):
 
 
 @pytest.fixture(scope="module")
-def trained(tmp_path_factory, few_epochs):
+def trained(tmp_path_factory, brief_training):
     folder = tmp_path_factory.mktemp("model")
     return rj.train(edges=EDGES, out=folder, **OPTIONS), folder
 
