@@ -41,10 +41,6 @@ def write_utility(measure: str, value: float) -> str:
     return f"{-value:.3f}" if measure == "log-loss" else f"{value:.1%}"
 
 
-def accuracy(logits: np.ndarray, labels: np.ndarray) -> Utility:
-    return Utility.mean_of(logits.argmax(axis=1) == labels)
-
-
 def log_likelihood(logits: np.ndarray, labels: np.ndarray, weights: Weights = None) -> Utility:
     logs = log_softmax(np.float64(logits), axis=1)
     return Utility.mean_of(logs[np.arange(len(labels)), labels], weights)

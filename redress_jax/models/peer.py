@@ -11,6 +11,8 @@ from jax import Array
 from redress_jax.core.similarity import unit_rows
 from redress_jax.models.backbones import SAGE, Backbone
 
+JOINED_LENGTH = 1.35  # of features and graph coordinates together: about that of [1, 0.9]
+
 
 class PeerInputs(NamedTuple):
     """What `PeerClassifier` finds in `graph.globals`."""
@@ -75,7 +77,7 @@ class PeerEmbedding(Backbone):
             share = jnp.cos(learned("graph", 0.2))  # Bounded, and never stuck at its bound.
             # How much the graph tells about somebody depends on how many edges they have.
             share *= self.most_graph * jnp.exp(learned("lean", 0.0) * popularity / 2)
-            direction = 1.35 * unit_rows(jnp.hstack([oracle, share * direction]))
+            direction = JOINED_LENGTH * unit_rows(jnp.hstack([oracle, share * direction]))
         common = jnp.broadcast_to(learned("common", 2.0), popularity.shape)
         power = (learned("power", 0.25) + learned("bend", 0.0) * popularity / 4) / 4
         length = jnp.exp(learned("scale", 0.7) + power * popularity)

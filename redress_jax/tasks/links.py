@@ -17,7 +17,7 @@ from redress_jax.fit.scoring import peer_lists
 from redress_jax.fit.step import Loss
 from redress_jax.fit.task import Attempt, Reference
 from redress_jax.fit.terms import Judge, PlusTerm, Scope, make_judge
-from redress_jax.fit.utility import Utility, accuracy, auc
+from redress_jax.fit.utility import Utility, auc
 from redress_jax.models.coordinates import MAX_ORACLE_COLUMNS
 from redress_jax.models.graph import pair_keys, undirected
 from redress_jax.models.oracle_view import OracleView
@@ -124,8 +124,7 @@ class Links:
         is_edge = np.arange(len(pairs)) < len(self.edges[part])
         if self.measure == "accuracy":
             # Half of the pairs are edges, and scores after a ReLU are never below 0.
-            middle = np.full_like(scores, np.median(scores))
-            return accuracy(np.column_stack([middle, scores]), is_edge)
+            return Utility.mean_of((scores > np.median(scores)) == is_edge)
         return auc(scores, is_edge)
 
     def plus_term(self, scope: Scope, metric: Metric) -> Loss:

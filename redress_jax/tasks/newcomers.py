@@ -9,7 +9,7 @@ from redress_jax.analysis.gaps import typical_gap
 from redress_jax.analysis.outcomes import Outcomes
 from redress_jax.analysis.utility import SMALLEST_PROBABILITY
 from redress_jax.checks import check_choice
-from redress_jax.fit.utility import Utility, class_auc, log_likelihood, r2
+from redress_jax.fit.utility import Utility, auc, class_auc, log_likelihood, r2
 from redress_jax.models.layer import free_columns
 
 HELD_OUT_SHARE, MOST_HELD_OUT = 0.3, 20_000
@@ -52,7 +52,7 @@ class Newcomers:
             return self.log_likelihood(values)
         if outcomes.score is None:
             return class_auc(_logarithms(values), self.truth, self.weights)
-        return class_auc(outcomes.score[:, None] * np.array([[0, 1]]), self.truth, self.weights)
+        return auc(outcomes.score, self.truth == 1, self.weights)
 
     def guard(self, max_utility_drop: float) -> Callable[[np.ndarray], bool]:
         """Against squashing the outputs together, which keeps their order and so their AUC."""
