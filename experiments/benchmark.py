@@ -26,8 +26,12 @@ def benchmark(
         ),
     ] = "values,loss,prepare,link-step,growth,repair",
     nodes: Annotated[
-        str, Option(help="Sizes for growth, repair and layer-memory; large takes the last.")
+        str, Option(help="Sizes for growth, repair, large and layer-memory.")
     ] = "10000,30000,100000",
+    baseline: Annotated[
+        Path | None,
+        Option(exists=True, file_okay=False, help="For large: a checkout of another version."),
+    ] = None,
     repeats: Annotated[int, Option(min=1, help="Timed runs behind each median.")] = 10,
     out: Annotated[Path, Option(help="Folder for a JSON record per case.")] = Path(
         "runs/benchmark"
@@ -37,7 +41,7 @@ def benchmark(
     # A TPU serves one process at a time, so this one starts no backend: each case runs in a child.
     # There, PyTorch needs some of a GPU's memory too.
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-    from benchmarks import anchors, cases, layer, repair, scale, search, values
+    from benchmarks import anchors, cases, large, layer, repair, scale, search, values
     from benchmarks.timing import in_new_process
     from redress_jax.benchmark.folder import environment
     from redress_jax.files.atomic import ensure_folder, write_json
@@ -56,7 +60,7 @@ def benchmark(
         "cs-command": cases.cs_command,
         "plus-cost": cases.plus_cost,
         "anchors": anchors.against_full_batch,
-        "large": partial(scale.train_command, nodes=sizes[-1]),
+        "large": partial(large.train_on_graph, sizes=sizes, baseline=baseline),
         "repair": partial(repair.growth, sizes=sizes),
         "layer": layer.on_adult,
         "layer-memory": partial(layer.memory, sizes=sizes),

@@ -1,18 +1,13 @@
 """Growth with the size of the graph, on generated graphs of 10 edges and 64 features per node."""
 
-import json
-import resource
-import tempfile
 from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
-import pandas as pd
-import scipy.sparse as sp
 
 import redress_jax as rj
-from benchmarks.timing import cold_command, in_new_process, peak_gib, seconds, side_by_side
+from benchmarks.timing import in_new_process, peak_gib, seconds, side_by_side
 from redress_jax.benchmark.generated import generate
 from redress_jax.fit.step import Objective, Problem, initial_state, step
 from redress_jax.fit.terms import ANCHORS, RedressTerm, Scope
@@ -76,34 +71,3 @@ def draw(figures: Record, path: Path) -> None:
         axes.legend(frameon=False)
         plots.style_axes(axes)
     plots.save(figure, path)
-
-
-def train_command(repeats: int, nodes: int) -> Record:
-    """The whole `train` command with its defaults, once, from CSV files to the model's report."""
-    with tempfile.TemporaryDirectory() as scratch:
-        people, edges, out = (Path(scratch) / name for name in ("people.csv", "edges.csv", "model"))
-        _write_files(nodes, people, edges)
-        flags = ("--nodes", people, "--edges", edges, "--label", "label", "--out", out)
-        before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-        elapsed, peak = cold_command("train", *flags)
-        summary = json.loads((out / "summary.json").read_text())
-        training = json.loads((out / "model.json").read_text())["training"]
-    sides = summary["before"], summary
-    return {
-        "nodes": nodes,
-        "seconds": elapsed,
-        "cpu_seconds": sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before,
-        "peak_gib": peak,
-        "training": training,
-        "accuracy": [side["utility"]["accuracy"] for side in sides],
-        "ndcg": [side["ndcg"] for side in sides],
-        "change": summary["change"],
-    }
-
-
-def _write_files(nodes: int, people: Path, edges: Path) -> None:
-    data = generate(nodes, 10 * nodes, features=64, classes=CLASSES)
-    table = pd.DataFrame(data.features).add_prefix("x").assign(label=data.labels)
-    table.to_csv(people, index=False, float_format="%.4f")
-    upper = sp.triu(data.adjacency, format="coo")
-    pd.DataFrame({"source": upper.row, "target": upper.col}).to_csv(edges, index=False)

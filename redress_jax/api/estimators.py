@@ -84,7 +84,7 @@ class _FairEstimator(MetaEstimatorMixin, BaseEstimator):
         )
         X, y = self._checked(X, reset=True), self._checked_targets(y)
         check_consistent_length(X, y)
-        check_size(len(y), has_edges=False)
+        check_size(len(y))
         weights = _check_sample_weight(sample_weight, y, ensure_non_negative=True)
         routed = {} if sample_weight is None else _weight_keyword(self.estimator, weights)
         is_given = _is_fitted(self.estimator)

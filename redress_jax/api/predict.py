@@ -79,7 +79,7 @@ def predict(
         refuse_overwriting([nodes, edges, pairs, outputs, *model_files], [Path(out)])
         check_table_path(Path(out))
     _check_arguments(stored, edges, pairs, edge_time, outputs, explain)
-    arrivals = read_arrivals(stored.preprocessing, nodes, id, reading)
+    arrivals = read_arrivals(stored, nodes, id, reading)
     if isinstance(stored, TableModel):
         frame, notices = _apply_layer(stored, arrivals, outputs, nodes, reading, explain)
     else:
@@ -196,8 +196,8 @@ def _apply_network(
         found = read_edges(edges, ids, reading, weight=weight, time=time, may_be_empty=time is None)
         notices += found.warnings
         found = graphs.recent_edges(found, recipe)
-        ids, adjacency, activity = found.ids, graphs.given_graph(found), graphs.activity_of(found)
-        graphs.check_size(len(ids), has_edges=True)
+        adjacency = graphs.given_graph(found, in_batches=model.can_run_on_host)
+        ids, activity = found.ids, graphs.activity_of(found)
         notices += found.notices
     elif recipe.neighbours:
         adjacency, notice = graphs.neighbour_graph(features, recipe.neighbours)

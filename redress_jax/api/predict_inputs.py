@@ -9,6 +9,8 @@ from redress_jax.inputs import graphs
 from redress_jax.inputs.matching import refuse_forgotten_ids, with_index_as_ids
 from redress_jax.inputs.people import as_matrix, is_table
 from redress_jax.models.preprocessing import Preprocessing
+from redress_jax.models.stored import StoredModel
+from redress_jax.models.storing import AnyModel
 from redress_jax.models.table_model import TableModel
 from redress_jax.tables.ids import Ids, read_ids
 from redress_jax.tables.outputs import Outputs, read_output_table, read_outputs
@@ -31,9 +33,12 @@ class Arrivals(NamedTuple):
 
 
 def read_arrivals(
-    recipe: Preprocessing, nodes: TableLike, id_column: str | None, reading: ReadOptions
+    model: AnyModel, nodes: TableLike, id_column: str | None, reading: ReadOptions
 ) -> Arrivals:
-    is_linear = not recipe.neighbours  # Only format 1 searches among the batch.
+    recipe, in_batches = (
+        model.preprocessing,
+        isinstance(model, StoredModel) and model.can_run_on_host,
+    )
     if nodes is None and recipe.features:
         raise InputError("The model was trained on people's features: pass them with `nodes`.")
     if nodes is None:
@@ -45,12 +50,12 @@ def read_arrivals(
                 f"The model was trained on a matrix of {recipe.features:,} ready features. Pass "
                 "such a matrix, and no `id`, to `redress_jax.predict`."
             )
-        graphs.check_size(features.shape[0], has_edges=is_linear)
+        graphs.check_size(features.shape[0], in_batches=in_batches)
         return Arrivals(Ids.row_numbers(features.shape[0]), features)
     if not is_table(nodes):
         raise InputError("The model was trained on a table: pass `nodes` as a data frame or path.")
     table = read_table(nodes, reading, name="the node table")
-    graphs.check_size(len(table), has_edges=is_linear)
+    graphs.check_size(len(table), in_batches=in_batches)
     if id_column is None and recipe.id_column is not None:
         id_column = table.column(recipe.id_column, "the ids in training; name others with `id`")
     return Arrivals(read_ids(table, id_column), table, table.notices)

@@ -101,7 +101,7 @@ def train(
     if folder is not None:
         refuse_overwriting([nodes, edges, judgements], [folder / name for name in REPORTS])
     options.check_groups(group)
-    people = read_training_people(keywords, choice)
+    people = read_training_people(keywords, choice, options)
     if edge_time is not None:
         return train_over_time(people, choice, options, timing, keywords, folder)
     posed = pose(people, choice, options, gather(Meaning, keywords))

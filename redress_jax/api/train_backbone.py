@@ -2,11 +2,14 @@
 
 from typing import Any
 
+import scipy.sparse as sp
+
 from redress_jax.api.layer import LAYER_ORACLES
 from redress_jax.errors import InputError
+from redress_jax.fit import terms
+from redress_jax.fit.methods import METHODS
 from redress_jax.fit.options import TrainOptions
 from redress_jax.fit.task import Task
-from redress_jax.fit.terms import MAX_FULL_BATCH
 from redress_jax.inputs.people import People
 from redress_jax.inputs.similarity import Similarity
 from redress_jax.models.coordinates import MAX_ORACLE_COLUMNS
@@ -41,13 +44,25 @@ def uses_boosting(options: TrainOptions, task: Task, people: People, oracle: str
     return can_serve and (is_asked or options.backbone is None)
 
 
+def uses_batches(options: TrainOptions, people: People, has_edges: bool) -> bool:
+    """Whether to train `sage` on batches. A user's own loss may count on getting everybody."""
+    return (
+        len(people) > terms.MAX_FULL_BATCH
+        and has_edges
+        and people.labels is not None
+        and not sp.issparse(people.features)
+        and str(options.backbone or "sage").lower() == "sage"
+        and options.method_name in METHODS
+    )
+
+
 def network_for(backbone: Any, task: Task, people: People, similarity: Similarity) -> Network:
     is_known = similarity.kind in ("cosine", "jaccard")
     if backbone is None:
         is_wide = similarity.kind == "cosine" and people.features.shape[1] > MAX_ORACLE_COLUMNS
         # For links, `peer` reads no weights.
         is_plain = people.edges is not None and people.edges.weights is None
-        suits = is_known and is_plain and not is_wide and len(people) <= MAX_FULL_BATCH
+        suits = is_known and is_plain and not is_wide and len(people) <= terms.MAX_FULL_BATCH
         backbone = "peer" if suits and task.level == "link" else "sage"
     network = choose_network(backbone, task.level, task.width)
     if network.name == "peer" and not is_known:

@@ -21,6 +21,16 @@ class Decider:
     meaning: Meaning
     max_group_widening: float | None
 
+    def among(self, rows: np.ndarray, task: Task) -> "Decider":
+        """For the task of a batch, of which only `guard` is asked."""
+        labels, *groups = (
+            replace(column, codes=column.codes[rows])
+            for column in (self.people.labels, *self.people.group_columns)
+            if column is not None
+        )
+        people = replace(self.people, labels=labels, group_columns=tuple(groups))
+        return replace(self, people=people, task=task)
+
     def guard(self, vanilla: np.ndarray) -> Callable[[np.ndarray], bool]:
         if (points := self.max_group_widening) is None:
             return lambda outputs: True

@@ -11,9 +11,10 @@ from redress_jax.analysis.groupings import check_group_count
 from redress_jax.analysis.meaning import Meaning
 from redress_jax.analysis.peers import Sampling, find_peers
 from redress_jax.analysis.spreading import prepare_spread, searched_spread
-from redress_jax.api.train_backbone import is_boosting
+from redress_jax.api.train_backbone import is_boosting, uses_batches
 from redress_jax.checks import check_choice
-from redress_jax.core.oracles import Oracle, node_count
+from redress_jax.core.oracles import node_count
+from redress_jax.core.sharding import on_host
 from redress_jax.errors import InputError
 from redress_jax.fit import terms
 from redress_jax.fit.options import TrainOptions
@@ -31,6 +32,14 @@ LEAST_SHARE_WITH_PEERS = 0.02
 PEER_SAMPLE = 2048
 # A label with more different numbers than these may be, and surely is, an amount.
 DOUBTFUL_CLASSES, MOST_NUMBERED_CLASSES = 20, 100
+ON_ANCHORS = (
+    "each step measures fairness on random anchors: a batch of people, each compared with "
+    "everybody."
+)
+IN_BATCHES = (
+    "training runs on batches, and chooses its model on a sample of the validation people. Peers "
+    "are searched exactly, among everybody."
+)
 
 
 class TrainInputs(NamedTuple):
@@ -49,6 +58,7 @@ class Posed(NamedTuple):
     graph: sp.csr_array | None
     choice: OracleChoice
     similarity: Similarity
+    in_batches: bool
 
 
 def task_type(columns: Columns) -> type[Task]:
@@ -61,7 +71,9 @@ def task_type(columns: Columns) -> type[Task]:
     ]
 
 
-def read_training_people(keywords: Mapping[str, Any], choice: OracleChoice) -> People:
+def read_training_people(
+    keywords: Mapping[str, Any], choice: OracleChoice, options: TrainOptions
+) -> People:
     """With their labels and edges, but no features yet."""
     nodes, edges = keywords["nodes"], keywords["edges"]
     edge_columns = {"weight": keywords["edge_weight"], "time": keywords["edge_time"]}
@@ -72,7 +84,7 @@ def read_training_people(keywords: Mapping[str, Any], choice: OracleChoice) -> P
         people = people_of_edges(edges, reading, **edge_columns)
     else:
         people = read_people(nodes, columns, reading)
-    graphs.check_size(len(people), has_edges=edges is not None)
+    graphs.check_size(len(people), in_batches=uses_batches(options, people, edges is not None))
     _check_roles(people, gather(Meaning, keywords), keywords["max_group_widening"] is not None)
     people = people.noting(_doubt_about_classes(people))
     return people if nodes is None or edges is None else people.with_edges(edges, **edge_columns)
@@ -80,7 +92,8 @@ def read_training_people(keywords: Mapping[str, Any], choice: OracleChoice) -> P
 
 def pose(people: People, choice: OracleChoice, options: TrainOptions, meaning: Meaning) -> Posed:
     rng = np.random.default_rng(options.seed)
-    graph = None if people.edges is None else graphs.given_graph(people.edges)
+    in_batches = uses_batches(options, people, people.edges is not None)
+    graph = people.edges and graphs.given_graph(people.edges, in_batches=in_batches)
     task, notices = task_type(people.columns).of_people(
         people.labels, people.split, graph, rng, options.utility, meaning
     )
@@ -89,11 +102,13 @@ def pose(people: People, choice: OracleChoice, options: TrainOptions, meaning: M
     if people.features is not None:
         graphs.check_features(people.features)
     choice = choice.suiting(people)
-    return Posed(people, task, graph, choice, build_similarity(people, choice, graph))
+    with on_host(in_batches):
+        similarity = build_similarity(people, choice, graph)
+    return Posed(people, task, graph, choice, similarity, in_batches)
 
 
 def make_train_inputs(posed: Posed, options: TrainOptions) -> TrainInputs:
-    people, task, adjacency, choice, similarity = posed
+    people, task, adjacency, choice, similarity, in_batches = posed
     if adjacency is None:
         adjacency = graphs.no_graph(len(people))
         notice = "Without `edges`, the network sees each person alone."
@@ -102,32 +117,36 @@ def make_train_inputs(posed: Posed, options: TrainOptions) -> TrainInputs:
         notice = f"The graph has {adjacency.nnz // 2:,} undirected edges"
         notice += f"; {alone:,} people have none." if alone else "."
     if choice.reads == "edges" and (visible := task.visible(adjacency)) is not adjacency:
-        scope, notices = _scope(build_similarity(people, choice, visible).oracle, options.k)
-        similarity = replace(similarity, oracle=_scope(similarity.oracle, options.k)[0].oracle)
+        scope = _scope(build_similarity(people, choice, visible), options.k)
+        similarity = replace(similarity, oracle=_scope(similarity, options.k).oracle)
     else:
-        scope, notices = _scope(similarity.oracle, options.k)
+        with on_host(in_batches):
+            scope = _scope(similarity, options.k)
         similarity = replace(similarity, oracle=scope.oracle)
+    notices = []
+    if scope.size > terms.MAX_FULL_BATCH:
+        notices.append(
+            f"There are more than {terms.MAX_FULL_BATCH:,} people, so "
+            + (IN_BATCHES if in_batches else ON_ANCHORS)
+        )
     if scope.length < options.k:
         notices.append(f"There are only {scope.length} others to rank, so k is {scope.length}.")
     people = people.noting([notice, *similarity.notices, *notices])
     return TrainInputs(people, task, adjacency, similarity, scope)
 
 
-def _scope(oracle: Oracle, k: int) -> tuple[terms.Scope, list[str]]:
-    """Fairness among everybody, and notices. An oracle that gives too few peers is refused."""
-    if node_count(oracle) <= terms.MAX_FULL_BATCH:
-        return terms.Scope(prepare_spread(oracle, k), k=k), []
-    share = find_peers(oracle, Sampling(k, PEER_SAMPLE)).has_peer.mean()
+def _scope(similarity: Similarity, k: int) -> terms.Scope:
+    """Fairness among everybody. An oracle that gives too few peers is refused."""
+    if node_count(oracle := similarity.oracle) <= terms.MAX_FULL_BATCH:
+        return terms.Scope(prepare_spread(oracle, k), k=k)
+    is_plain_cosine = similarity.kind == "cosine" and not similarity.floor  # Everybody has peers.
+    share = 1 if is_plain_cosine else find_peers(oracle, Sampling(k, PEER_SAMPLE)).has_peer.mean()
     if share < LEAST_SHARE_WITH_PEERS:
         raise InputError(
             f"Only {share:.1%} of people have a peer under this oracle. Above "
             f"{terms.MAX_FULL_BATCH:,} people, training needs {LEAST_SHARE_WITH_PEERS:.0%}."
         )
-    notice = (
-        f"There are more than {terms.MAX_FULL_BATCH:,} people, so each step measures fairness on "
-        "random anchors: a batch of people, each compared with everybody."
-    )
-    return terms.Scope(searched_spread(oracle), k=k), [notice]
+    return terms.Scope(searched_spread(oracle), k=k)
 
 
 def _check_options(keywords: Mapping[str, Any], columns: Columns) -> None:

@@ -1,9 +1,10 @@
 """Training on one graph: from its inputs to a fitted, stored model."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ from redress_jax.analysis.meaning import Meaning
 from redress_jax.api.predict import predictions_frame
 from redress_jax.api.train_backbone import network_for
 from redress_jax.api.train_decisions import Decider
-from redress_jax.api.train_inputs import Posed, make_train_inputs
+from redress_jax.api.train_inputs import Posed, TrainInputs, make_train_inputs
 from redress_jax.api.train_report import (
     announce_training,
     audit_training,
@@ -20,17 +21,30 @@ from redress_jax.api.train_report import (
     training_page,
 )
 from redress_jax.api.train_result import TrainResult
+from redress_jax.core.sharding import on_host
 from redress_jax.fit.checkpoints import Saved
-from redress_jax.fit.loop import first_fit, fit
+from redress_jax.fit.loop import Method, first_fit, fit
 from redress_jax.fit.methods import rate_for
 from redress_jax.fit.options import TrainOptions
 from redress_jax.fit.resuming import resumable, run_key
 from redress_jax.fit.step import Problem
 from redress_jax.inputs import graphs
 from redress_jax.keywords import gather
+from redress_jax.models.network import Network
 from redress_jax.models.peer import PeerClassifier
+from redress_jax.models.sampled import HostGraph
 from redress_jax.models.stored import StoredModel
 from redress_jax.models.stored_people import StoredPeople
+from redress_jax.tasks.batches import Batch, Batches
+from redress_jax.tasks.labelled import LabelledTask
+
+
+class Course(NamedTuple):
+    """What to fit, and how to get everybody's outputs from parameters."""
+
+    problem: Problem
+    method: Method
+    outputs: Callable[[Any], np.ndarray]
 
 
 def train_once(
@@ -47,11 +61,16 @@ def train_once(
         compared = preprocessing.oracle_features(people.features)
         model = replace(model, people=StoredPeople.of(people.ids, compared, visible, options.k))
     view = model.view(people.ids, people.features, visible)
-    features = preprocessing.model_features(people.ids, people.features, visible)
-    problem = Problem(network, network.graph(features, visible, view=view))
-    method = options.method_for(task, scope, rate=rate_for(people.features), guard=decider.guard)
     settings = options.to_json(network.name)
     announce_training(people, keywords, settings)
+    rate = rate_for(people.features)
+    if posed.in_batches:
+        course = _in_batches(network, inputs, options, rate, decider)
+    else:
+        features = preprocessing.model_features(people.ids, people.features, visible)
+        problem = Problem(network, network.graph(features, visible, view=view))
+        method = options.method_for(task, scope, rate=rate, guard=decider.guard)
+        course = Course(problem, method, problem.outputs)
 
     def make_key() -> str:
         labels = people.labels and (people.labels.codes, np.array(people.labels.names))
@@ -60,24 +79,29 @@ def train_once(
         groups = [column.codes for column in people.group_columns]
         return run_key(f"{options.identity(network)} {meaning}", (read, groups))
 
-    like = first_fit(problem, method, options.seed).state
+    like = first_fit(course.problem, course.method, options.seed).state
     with resumable(folder, make_key, like) as (saved, keep):
         resume = saved.fit if saved else None
         fitted = fit(
-            problem, method, seed=options.seed, resume=resume, on_check=lambda at: keep(Saved(at))
+            *course[:2], seed=options.seed, resume=resume, on_check=lambda at: keep(Saved(at))
         )
-        fair = problem.outputs(fitted.params)
+        assert fitted.vanilla is not None
+        fair, vanilla = map(course.outputs, (fitted.params, fitted.vanilla.params))
         calibration, decision = task.calibration(fair), decider.decision(fair)
         model = replace(model, params=fitted.params, calibration=calibration, decision=decision)
         if model.people is not None:
-            logits = network.stored_logits(fitted.params, problem.inputs)
+            logits = network.stored_logits(fitted.params, course.problem.inputs)
             model = replace(model, people=replace(model.people, logits=logits))
+        del course  # The audit needs the memory.
         whole = model.view(people.ids, people.features, adjacency)
         if visible is adjacency:  # Everybody's peers are known already.
             whole = replace(whole, find_averaging=lambda: view.averaging)
         outputs = model.outputs(people.features, whole)
         page = training_page(settings, f" and tested on {task.tested_on}")
-        statements, report = audit_training(inputs, problem, view, fitted, options, page, decider)
+        with on_host(posed.in_batches):
+            statements, report = audit_training(
+                inputs, fair, vanilla, view, fitted, options, page, decider, posed.in_batches
+            )
         return finish_training(
             model,
             fitted,
@@ -87,3 +111,17 @@ def train_once(
             statements,
             folder,
         )
+
+
+def _in_batches(
+    network: Network, inputs: TrainInputs, options: TrainOptions, rate: float, decider: Decider
+) -> Course:
+    assert isinstance(inputs.task, LabelledTask)
+    graph = HostGraph(inputs.people.features, inputs.adjacency)
+    batches = Batches(graph, inputs.task, inputs.scope, options.seed)
+
+    def method_for(batch: Batch) -> Method:
+        guard = decider.among(batch.rows, batch.task).guard  # type: ignore[arg-type]
+        return options.method_for(batch.task, batch.scope, rate=rate, guard=guard)  # type: ignore[arg-type]
+
+    return Course(batches.problem, batches.method(method_for), partial(graph.outputs, network))

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from redress_jax import progress
@@ -23,7 +24,6 @@ from redress_jax.fit import devices, terms
 from redress_jax.fit.comparing import beside_alternatives
 from redress_jax.fit.loop import Fit
 from redress_jax.fit.options import TrainOptions
-from redress_jax.fit.step import Problem
 from redress_jax.fit.task import Task
 from redress_jax.inputs.people import People
 from redress_jax.inputs.similarity import Similarity
@@ -55,23 +55,26 @@ def training_page(settings: Mapping[str, Any], ending: str) -> PageOptions:
 
 def audit_training(
     inputs: TrainInputs,
-    problem: Problem,
+    fair: np.ndarray,
+    vanilla: np.ndarray,
     view: OracleView,
     fitted: Fit,
     options: TrainOptions,
     page: PageOptions,
     decider: Decider,
+    in_batches: bool,
 ) -> tuple[list[str], AuditResult]:
     """What training chose, and the audit of the test people."""
     assert fitted.vanilla is not None
     people, task, _, similarity, scope = inputs
     budget = options.max_utility_drop
-    fair, vanilla = map(problem.outputs, (fitted.params, fitted.vanilla.params))
     models, warnings, rows = [fair], resolution_warnings(fitted.error, budget), None
     statements = [f"Trained for utility alone, and kept epoch {fitted.vanilla.epoch}."]
     statements += decider.statements(fair, vanilla)
     if options.method_name != "vanilla":
         fairness = task.fairness_name.format(metric=f"NDCG@{scope.length}")
+        # With fewer rivals, NDCG comes out higher than among everybody.
+        fairness += " within a sample" * in_batches
         trade_off = TradeOff(fitted, options.max_utility_drop, task.measure, fairness)
         statements[0], models = spell(trade_off.statement()), [fair, vanilla]
         section = Section("What training chose", statements, png(trade_off.plot()))

@@ -81,7 +81,7 @@ def read_pair_lists(edge_path: Path, feature_path: Path) -> Dataset:
 
 def _dataset(features: Any, adjacency: Any, labels: Any) -> Dataset:
     size = features.shape[0]
-    check_size(size, has_edges=True)
+    check_size(size)
     for matrix in filter(sp.issparse, (features, adjacency)):
         matrix.check_format()  # SciPy trusts the indices that it is given.
     if adjacency.shape != (size, size) or features.ndim != 2 or 0 in features.shape:

@@ -98,8 +98,8 @@ def _soft_disagreement(request: Request, k: int) -> Array:
 
 
 def draw_anchors(request: Request, key: Array, count: int | None) -> Request:
-    """The request with `count` independent unmasked nodes as its rows, unless that is everybody."""
-    size, mask = len(request.outputs), request.pool.mask
+    """The request with `count` independent unmasked ones of its rows, which are the first nodes."""
+    size, mask = len(request.rows), request.pool.mask
     if count is None or count >= size:
         return request
     drawn = jax.random.randint(key, (count,), 0, size if mask is None else mask.sum(), jnp.int32)

@@ -1,6 +1,7 @@
 """Splitting work over the devices of the mesh in force, if it has an axis named `AXIS`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -18,6 +19,21 @@ def shard_count() -> int:
     mesh = jax.sharding.get_abstract_mesh()
     is_open = dict(zip(mesh.axis_names, mesh.axis_types, strict=True)).get(AXIS) == AxisType.Auto
     return mesh.shape[AXIS] if is_open else 1
+
+
+@contextmanager
+def on_host(is_wanted: bool = True) -> Iterator[None]:
+    """Within this, new arrays lie in the host's memory, and its CPU computes."""
+    if not is_wanted:
+        yield
+        return
+    with jax.set_mesh(None), jax.default_device(jax.local_devices(backend="cpu")[0]):
+        yield
+
+
+def gathered(array: Array) -> Array:
+    """`array`, whole on every device."""
+    return array if shard_count() == 1 else lax.with_sharding_constraint(array, PartitionSpec())
 
 
 def map_shards(function: Callable[..., Any], shared: Any, *arrays: Array) -> Any:

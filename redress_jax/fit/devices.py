@@ -1,7 +1,8 @@
 """Training on every device that JAX sees, in one process or several.
 
-The edges and the rows to rank are split between devices. Weights, features and outputs are on
-each. Every process runs the same program on the same data, and so makes the same choices.
+The rows to rank are split between devices, and so are the edges, or the rows of a batch. Weights
+and outputs are on each. Every process runs the same program on the same data, and so makes the
+same choices.
 """
 
 import re
@@ -72,9 +73,29 @@ def everywhere() -> Iterator[Callable[[Any], Any]]:
         return
     if jax.process_count() > 1:
         _compile_alike()
-    mesh = Mesh(np.array(jax.devices()), (AXIS,), axis_types=(AxisType.Auto,))
-    with jax.set_mesh(mesh):
+    with jax.set_mesh(mesh := _mesh()):
         yield lambda tree: jax.tree.map(lambda part: _place(part, mesh), tree, is_leaf=_is_sparse)
+
+
+def split_rows(array: np.ndarray, rows: np.ndarray) -> jax.Array:
+    """`array[rows]`, of which each device gets a share. Repeats at the end make those equal."""
+    if (count := jax.device_count()) == 1:
+        return jax.device_put(np.asarray(array.take(rows, axis=0), np.float32))
+    rows = np.resize(rows, count * -(-len(rows) // count))
+    shape, sharding = (len(rows), *array.shape[1:]), NamedSharding(_mesh(), PartitionSpec(AXIS))
+    return jax.make_array_from_callback(
+        shape, sharding, lambda index: np.float32(array.take(rows[index[0]], axis=0))
+    )
+
+
+def split_between_hosts(function: Callable[[np.ndarray], Any], rows: np.ndarray) -> Any:
+    """`function(rows)` for a function of each row alone. Every host gets the very same arrays."""
+    if (count := jax.process_count()) == 1:
+        return function(rows)
+    share = np.resize(rows, (count, -(-len(rows) // count)))[jax.process_index()]
+    with jax.set_mesh(None):
+        joined = multihost_utils.process_allgather(function(share), tiled=True)
+    return jax.tree.map(lambda array: array[: len(rows)], joined)
 
 
 @contextmanager
@@ -93,6 +114,10 @@ def naming_lost_processes() -> Iterator[None]:
         ) from error
 
 
+def _mesh() -> Mesh:
+    return Mesh(np.array(jax.devices()), (AXIS,), axis_types=(AxisType.Auto,))
+
+
 def _compile_alike() -> None:
     # Programs record their call stacks. On JAX 0.12, two that differ only in those, as they do
     # when hosts install in other folders, wait for each other for ever.
@@ -109,6 +134,7 @@ def _place(part: Any, mesh: Mesh) -> Any:
         return jax.make_array_from_callback(values.shape, sharding, lambda index: values[index])
 
     if not _is_sparse(part):
-        return put(part) if isinstance(part, jax.Array) else part
+        is_unplaced = isinstance(part, jax.Array) and len(part.sharding.device_set) < mesh.size
+        return put(part) if is_unplaced else part
     chunks = {name: put(getattr(part, name), AXIS) for name in ("columns", "values", "owner")}
     return replace(part, start=put(part.start), **chunks)

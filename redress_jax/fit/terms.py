@@ -45,6 +45,8 @@ class Scope:
     nodes: Array | None = None  # None for all
     k: int = field(default=10, metadata={"static": True})
     present: Array | None = None  # how many nodes are real, if the rest are padding
+    # If only the first nodes rank, their number. The oracle need know only their rows.
+    anchors: int | None = field(default=None, metadata={"static": True})
 
     @staticmethod
     def padded(oracle: Oracle, present: int, k: int) -> "Scope":
@@ -73,8 +75,8 @@ class Scope:
 
     def request(self, outputs: Any, anchors: Array | None = None) -> Request:
         ranked = outputs if self.nodes is None else outputs[self.nodes]
-        rows = jnp.arange(self.size, dtype=jnp.int32) if anchors is None else anchors
-        return Request(ranked, self.oracle, rows, self.pool)
+        rows = jnp.arange(self.anchors or self.size, dtype=jnp.int32)
+        return Request(ranked, self.oracle, rows if anchors is None else anchors, self.pool)
 
 
 @jax.tree_util.register_dataclass
@@ -135,7 +137,7 @@ def make_judge(
 def judged_places(scope: Scope, nodes: np.ndarray | None, count: int) -> Array:
     """Up to `count` of those `nodes` that have a peer. If there are none, anybody will do."""
     members = scope.members()
-    places = np.arange(len(members))
+    places = np.arange(scope.anchors or len(members))
     if scope.oracle.ideal is not None:
         with_peers = np.flatnonzero(np.asarray(scope.oracle.ideal.scores)[:, 0] > 0)
         places = with_peers if len(with_peers) else places

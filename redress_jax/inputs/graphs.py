@@ -16,20 +16,23 @@ from redress_jax.models.structure import STATIC_SCALE
 from redress_jax.tables.dates import name_time
 from redress_jax.tables.edges import EdgeList
 
-MAX_PEOPLE = 1_000_000
-MAX_EDGES = 20_000_000
-# The exact search for peers is quadratic.
-MAX_PEOPLE_WITHOUT_EDGES = 200_000
+MAX_PEOPLE, MAX_EDGES = 1_000_000, 20_000_000
+# For `sage` with a label, which never has a large graph on a device.
+MAX_BATCHED_PEOPLE, MAX_BATCHED_EDGES = 5_000_000, 50_000_000
+# A model of format 1 links people by an exact search, which is quadratic.
+MAX_LINKED_PEOPLE = 200_000
 
 
-def check_size(people: int, *, has_edges: bool) -> None:
-    if people > MAX_PEOPLE:
-        raise InputError(f"There are {people:,} people, over the limit of {MAX_PEOPLE:,}.")
-    if people > MAX_PEOPLE_WITHOUT_EDGES and not has_edges:
-        raise InputError(
-            f"There are {people:,} people, and without `edges` the limit is "
-            f"{MAX_PEOPLE_WITHOUT_EDGES:,}. Use fewer rows."
-        )
+def check_size(people: int = 0, edges: int = 0, *, in_batches: bool = False) -> None:
+    limits = (MAX_BATCHED_PEOPLE, MAX_BATCHED_EDGES) if in_batches else (MAX_PEOPLE, MAX_EDGES)
+    for count, noun, most in zip((people, edges), ("people", "edges"), limits, strict=True):
+        if count > most:
+            more = (
+                f" To predict a `label`, the default `backbone` with a built-in `method` takes "
+                f"{MAX_BATCHED_PEOPLE:,} people and {MAX_BATCHED_EDGES:,} edges."
+            )
+            refusal = f"There are {count:,} {noun}, over the limit of {most:,}."
+            raise InputError(refusal + more * (not in_batches))
 
 
 def check_features(features: Any) -> None:
@@ -41,19 +44,14 @@ def check_features(features: Any) -> None:
         raise InputError("`nodes` holds NaN, infinity or numbers too large for float32.")
 
 
-def check_edge_count(edges: EdgeList) -> None:
-    if len(edges.pairs) > MAX_EDGES:
-        raise InputError(f"There are {len(edges.pairs):,} edges, over the limit of {MAX_EDGES:,}.")
-
-
 def is_link(edges: EdgeList) -> np.ndarray:
     """Which rows are neither self-loops nor of weight 0."""
     is_pair = edges.pairs[:, 0] != edges.pairs[:, 1]
     return is_pair if edges.weights is None else is_pair & (np.float32(edges.weights) > 0)
 
 
-def given_graph(edges: EdgeList) -> sp.csr_array:
-    check_edge_count(edges)
+def given_graph(edges: EdgeList, *, in_batches: bool = False) -> sp.csr_array:
+    check_size(len(edges.ids), len(edges.pairs), in_batches=in_batches)
     return undirected(edges.pairs, len(edges.ids), edges.weights)
 
 
@@ -108,7 +106,11 @@ def activity_of(edges: EdgeList) -> np.ndarray | None:
 
 def neighbour_graph(features: Any, count: int) -> tuple[sp.csr_array, str]:
     """For a model of format 1: everybody linked with the most similar others, and a warning."""
-    size = features.shape[0]
+    if (size := features.shape[0]) > MAX_LINKED_PEOPLE:
+        raise InputError(
+            f"There are {size:,} people, and without `edges` this model of version 0.1.0 takes "
+            f"{MAX_LINKED_PEOPLE:,}. Use fewer rows, or train again."
+        )
     nearest = np.zeros((size, 0), int)
     if size > 1 and (ideal := cosine_oracle(features).prepare(count).ideal):
         nearest = np.asarray(ideal.indices)

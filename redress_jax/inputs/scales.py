@@ -16,6 +16,5 @@ def fitted_scales(people: People, similarity: Similarity) -> Scales | None:
         return None
     used = [column for column in encoder.columns if column.name in weights]
     is_amount = np.repeat([each.kind != "category" for each in used], [each.width for each in used])
-    is_plain = len(used) == len(encoder.columns) and set(weights.values()) == {1}
-    features = people.features if is_plain else encoder.oracle_features(people.features, weights)
+    features = encoder.oracle_features(people.features, weights)
     return cosine_scales(features, np.flatnonzero(is_amount))

@@ -10,14 +10,17 @@ import scipy.sparse as sp
 from flax.traverse_util import flatten_dict
 
 from redress_jax.errors import InputError
+from redress_jax.models.backbones import SAGE
 from redress_jax.models.decision import Decision
 from redress_jax.models.network import BACKBONES, Network, OwnNetwork, choose_network
 from redress_jax.models.oracle_view import OracleView
 from redress_jax.models.preprocessing import Preprocessing
+from redress_jax.models.sampled import HostGraph
 from redress_jax.models.stored_people import StoredPeople
 from redress_jax.tables.ids import Ids
 
 PEOPLE = "stored people"  # among the weights
+ON_HOST_ABOVE = 40_000  # people
 
 
 class Calibration(NamedTuple):
@@ -42,6 +45,10 @@ class StoredModel:
     people: StoredPeople | None = None
     decision: Decision | None = None  # None for the likeliest class
 
+    @property
+    def can_run_on_host(self) -> bool:
+        return type(self.network.module) is SAGE and not self.network.module.symmetric
+
     def view(
         self, ids: Ids, features: Any, adjacency: sp.csr_array, activity: np.ndarray | None = None
     ) -> OracleView:
@@ -54,14 +61,20 @@ class StoredModel:
         """Each person's calibrated logits, amount or embedding."""
         assert view.ids is not None
         features = self.preprocessing.model_features(view.ids, features, view.adjacency)
-        graph = self.network.graph(features, view.adjacency, view=view)
+        if self.can_run_on_host and len(view.ids) > ON_HOST_ABOVE and not sp.issparse(features):
+            self._check_weights(self.network.graph(features[:1], view.adjacency[:1, :1]))
+            raw = HostGraph(features, view.adjacency).outputs(self.network, self.params)
+        else:
+            self._check_weights(graph := self.network.graph(features, view.adjacency, view=view))
+            raw = np.asarray(_apply(self.network, self.params, graph))
+        if not np.isfinite(outputs := self.calibration.apply(raw)).all():
+            raise InputError("The outputs overflow: some features are far from those in training.")
+        return outputs
+
+    def _check_weights(self, graph: Any) -> None:
         wanted = jax.eval_shape(self.network.init, jax.random.key(0), graph)
         if _shapes(wanted) != _shapes(self.params):
             raise InputError(f"The model's weights do not fit the backbone {self.network.name!r}.")
-        outputs = self.calibration.apply(np.asarray(_apply(self.network, self.params, graph)))
-        if not np.isfinite(outputs).all():
-            raise InputError("The outputs overflow: some features are far from those in training.")
-        return outputs
 
     def arrays(self) -> dict[str, Any]:
         return {**self.params, **({PEOPLE: self.people.to_arrays()} if self.people else {})}

@@ -150,7 +150,7 @@ def make_time_inputs(
 
 def _events(edges: EdgeList) -> Events:
     assert edges.times is not None
-    graphs.check_edge_count(edges)
+    graphs.check_size(edges=len(edges.pairs))
     rows = np.flatnonzero(graphs.is_link(edges))
     if not len(rows):
         raise InputError("The edge list links nobody: it has only self-loops and weights of 0.")

@@ -226,7 +226,7 @@ def _split_on_spaces(
 ) -> tuple[list[pa.ChunkedArray], np.ndarray]:
     texts = pc.ascii_trim_whitespace(pc.split_pattern(as_one_text(body), "\n").flatten())
     kept = to_mask(pc.not_equal(texts, ""))
-    lines, texts = first_line + np.flatnonzero(kept), texts.filter(kept).cast(pa.string())
+    lines, texts = first_line + np.flatnonzero(kept), texts.filter(kept)
     if has_quotes:
         one_per_line = pc.replace_substring_regex(texts, rf"({_SPACED_CELL})[ \t]*", "\\1\n")
         rows = pc.split_pattern(pc.ascii_rtrim(one_per_line, "\n"), "\n")
@@ -239,4 +239,4 @@ def _split_on_spaces(
     if has_quotes:
         columns = [pc.replace_substring_regex(cells, '^"(.*)"$', r"\1") for cells in columns]
         columns = [pc.replace_substring_regex(cells, r'["\\]"', '"') for cells in columns]
-    return [pa.chunked_array([column]) for column in columns], lines
+    return [pa.chunked_array([column.cast(pa.string())]) for column in columns], lines

@@ -110,6 +110,8 @@ class Encoder:
             return features
         chosen = self.column_weights(weights)
         per_feature = np.array([chosen.get(source, 0.0) for source in self.sources])
+        if (per_feature == 1).all():  # A copy may take gigabytes.
+            return features
         used = per_feature > 0
         return features[:, used] * np.sqrt(per_feature[used]).astype(features.dtype)
 

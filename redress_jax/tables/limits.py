@@ -2,10 +2,10 @@
 
 from redress_jax.errors import InputError
 
-MAX_BYTES = 2_000_000_000
+MAX_BYTES = 3_000_000_000
 MAX_WORKBOOK_BYTES = 200_000_000
 MAX_GRAPH_BYTES = 200_000_000  # NetworkX takes many times that in memory.
-MAX_CELLS = 250_000_000
+MAX_CELLS = 350_000_000
 MAX_COLUMNS = 20_000
 
 

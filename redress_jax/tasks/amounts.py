@@ -1,9 +1,9 @@
 """Regression. Models predict the label in standard deviations from its mean in training."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import jax
 import numpy as np
@@ -45,13 +45,16 @@ class Amounts(LabelledTask):
     fairness_name: ClassVar[str] = "peer-gap ratio"
 
     amounts: np.ndarray
+    scale: Calibration  # the deviation and mean of all training people
 
     @classmethod
     def of_people(
         cls, labels: Any, given: Any, adjacency: Any, rng: Any, measure: str | None, meaning: Any
     ) -> tuple["Amounts", list[str]]:
         parts, notices = split_people(labels, given, rng)
-        return cls(labels.codes, parts, labels.amounts), notices
+        known = (amounts := labels.amounts)[parts["train"]]
+        scale = Calibration(float(known.std()), float(known.mean()))
+        return cls(labels.codes, parts, amounts, scale), notices
 
     @staticmethod
     def prediction_columns(outputs: np.ndarray, classes: Sequence[str]) -> dict[str, Any]:
@@ -59,8 +62,10 @@ class Amounts(LabelledTask):
 
     @cached_property
     def targets(self) -> np.ndarray:
-        deviation, mean = self.calibration(None)
-        return (self.amounts - mean) / deviation
+        return (self.amounts - self.scale.offset) / self.scale.factor
+
+    def among(self, rows: np.ndarray, parts: dict[str, np.ndarray]) -> Self:
+        return replace(super().among(rows, parts), amounts=self.amounts[rows])
 
     def loss(self) -> Loss:
         return SquaredError.of(self.parts["train"], self.targets)
@@ -70,8 +75,7 @@ class Amounts(LabelledTask):
         return r2(outputs[nodes, 0], self.targets[nodes])
 
     def calibration(self, outputs: Any) -> Calibration:
-        known = self.amounts[self.parts["train"]]
-        return Calibration(float(known.std()), float(known.mean()))
+        return self.scale
 
     def plus_term(self, scope: Scope, metric: Metric) -> Loss:
         return PlusTerm(scope, metric)
@@ -91,4 +95,4 @@ class Amounts(LabelledTask):
         return {"peer_gap_ratio": -judge(outputs.astype(np.float32))}
 
     def outcomes(self, outputs: np.ndarray) -> Outcomes:
-        return Outcomes(self.calibration(None).apply(outputs), "score", is_amount=True)
+        return Outcomes(self.scale.apply(outputs), "score", is_amount=True)

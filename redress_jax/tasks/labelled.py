@@ -1,6 +1,6 @@
 """What the tasks on labelled people have in common."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -40,6 +40,10 @@ class LabelledTask:
         if not len(nodes := self.parts[part][self.labels[self.parts[part]] >= 0]):
             raise InputError(f"Nobody in the {part} split has a label.")
         return nodes
+
+    def among(self, rows: np.ndarray, parts: dict[str, np.ndarray]) -> Self:
+        """The task of these people alone, with `parts` as places among them."""
+        return replace(self, labels=self.labels[rows], parts=parts)
 
     def visible(self, adjacency: Any) -> Any:
         return adjacency

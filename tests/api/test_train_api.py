@@ -9,6 +9,7 @@ from scipy.special import expit
 import redress_jax as rj
 from generated_people import COLUMNS, EDGES, FEATURES, PEOPLE, ROLES, SIGNAL, SIZE
 from redress_jax.analysis.meaning import Meaning
+from redress_jax.api import train_inputs
 from redress_jax.api.train_inputs import make_train_inputs, pose, read_training_people
 from redress_jax.fit import terms
 from redress_jax.fit.options import TrainOptions
@@ -24,7 +25,8 @@ LABELS = PEOPLE.repaid.to_numpy()
 def inputs(nodes=PEOPLE, edges=NAMED_EDGES, oracle=None, seed=0, **columns):
     keywords = rj.train.__kwdefaults__ | ROLES | columns | {"nodes": nodes, "edges": edges}
     choice = OracleChoice(oracle)
-    people, options = read_training_people(keywords, choice), TrainOptions(seed=seed)
+    options = TrainOptions(seed=seed)
+    people = read_training_people(keywords, choice, options)
     return make_train_inputs(pose(people, choice, options, Meaning()), options)
 
 
@@ -177,6 +179,7 @@ def test_the_jaccard_oracle_of_link_training_has_not_seen_held_out_edges():
 
 def test_many_people_train_on_anchors_and_are_told(trained, monkeypatch):
     monkeypatch.setattr(terms, "MAX_FULL_BATCH", SIZE - 1)
+    monkeypatch.setattr(train_inputs, "uses_batches", lambda *_: False)
     assert inputs().scope.oracle.ideal is None
     result = rj.train(PEOPLE, NAMED_EDGES, **ROLES, max_utility_drop=5)
     assert any("random anchors" in notice for notice in result.report.summary["notices"])
@@ -248,7 +251,7 @@ def test_train_refuses(arguments, message):
 
 @pytest.mark.parametrize(
     ("limit", "edges"),
-    [("MAX_PEOPLE", NAMED_EDGES), ("MAX_EDGES", NAMED_EDGES), ("MAX_PEOPLE_WITHOUT_EDGES", None)],
+    [("MAX_PEOPLE", NAMED_EDGES), ("MAX_EDGES", NAMED_EDGES), ("MAX_PEOPLE", None)],
 )
 def test_size_limits(monkeypatch, limit, edges):
     monkeypatch.setattr(graphs, limit, 299)

@@ -1,0 +1,110 @@
+"""Whole commands on many generated people, from CSV files to their reports."""
+
+import json
+import resource
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
+import scipy.sparse as sp
+
+from benchmarks.timing import cold_run
+from redress_jax.benchmark.generated import generate
+from redress_jax.files.cache import cached_array, fingerprint
+
+Record = dict[str, Any]
+FEATURES, CLASSES, EDGES_EACH = 64, 6, 10
+JUDGED, PEERS = 5000, 10
+PARTS = np.array(["train", "train", "train", "validation", "test"])
+
+
+def train_on_graph(repeats: int, sizes: list[int], baseline: Path | None) -> Record:
+    """`train` with its defaults, once per size, after the same by the code in `baseline`."""
+    records: Record = {str(size): {} for size in sizes}
+    for size in sizes if baseline else []:
+        records[str(size)]["baseline"] = _kept_run(size, baseline)
+    for size in sizes:
+        records[str(size)]["current"] = _train(size, None)
+    return records
+
+
+def _kept_run(size: int, code: Any) -> Record:
+    """An older version may take an hour, so its figures are kept in the cache folder."""
+    key = fingerprint(*(path.read_bytes() for path in sorted(code.glob("redress_jax/**/*.py"))))
+    kept = cached_array(f"baseline-{size}", key, lambda: np.array(json.dumps(_train(size, code))))
+    return json.loads(str(kept))
+
+
+def _train(size: int, code: Path | None) -> Record:
+    with tempfile.TemporaryDirectory() as scratch:
+        people, edges, out = (Path(scratch) / name for name in ("people.csv", "edges.csv", "model"))
+        write_graph(size, people, edges)
+        flags = ("--nodes", people, "--edges", edges, "--label", "label", "--split", "split")
+        record = run_command("train", *flags, "--out", out, code=code)
+        summary = json.loads((out / "summary.json").read_text())
+        return record | {
+            "training": json.loads((out / "model.json").read_text())["training"],
+            "audit": {
+                "accuracy": [side["utility"]["accuracy"] for side in (summary["before"], summary)],
+                "ndcg": [side["ndcg"] for side in (summary["before"], summary)],
+                "change": summary["change"],
+            },
+            **_judge(people, out / "predictions.csv"),
+        }
+
+
+def run_command(*arguments: object, code: Path | None = None) -> Record:
+    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    seconds, peak = cold_run("-m", "redress_jax", *arguments, folder=code)
+    cpu_seconds = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+    return {"seconds": seconds, "cpu_seconds": cpu_seconds, "peak_gib": peak}
+
+
+def _judge(people: Path, predictions: Path) -> Record:
+    """From the files alone, so that every version is measured on the same people and peers."""
+    table = pd.read_csv(people, engine="pyarrow")
+    labels, test = table.pop("label").to_numpy(), np.flatnonzero(table.pop("split") == "test")
+    decided = pd.read_csv(predictions, usecols=["prediction"])["prediction"].to_numpy()
+    unit = np.ascontiguousarray(table.to_numpy(np.float32))
+    unit -= np.float32(table.mean())
+    unit /= np.float32(table.std())
+    unit /= np.linalg.norm(unit, axis=1, keepdims=True)
+    judged = test[:JUDGED]
+    differs = np.array(
+        [(decided[own] != decided[own[0]])[1:].mean() for own in _nearest(unit, judged)]
+    )
+    return {
+        "accuracy": float((decided == labels)[test].mean()),
+        "disagreement": float(differs.mean()),
+        "disagreement_error": float(differs.std() / len(judged) ** 0.5),
+    }
+
+
+def _nearest(unit: np.ndarray, people: np.ndarray) -> Iterator[np.ndarray]:
+    """Each of `people`, followed by their peers."""
+    for some in np.split(people, range(100, len(people), 100)):
+        for cosines in unit[some] @ unit.T:
+            close = np.flatnonzero(cosines >= np.sort(cosines[::100])[-PEERS - 1])
+            yield close[np.argsort(-cosines[close])[: PEERS + 1]]
+
+
+def write_graph(size: int, people: Path, edges: Path) -> None:
+    data = generate(size, EDGES_EACH * size, FEATURES, CLASSES, hard=True)
+    write_people(people, data.features, data.labels)
+    upper = sp.triu(data.adjacency, format="coo")
+    write_csv(edges, source=upper.row, target=upper.col)
+
+
+def write_people(path: Path, features: np.ndarray, labels: Any) -> None:
+    columns = {f"x{place}": column.round(4) for place, column in enumerate(features.T)}
+    write_csv(path, **columns, label=labels, split=np.resize(PARTS, len(labels)))
+
+
+def write_csv(path: Path, **columns: np.ndarray) -> None:
+    plain = pyarrow.csv.WriteOptions(quoting_style="none")
+    pyarrow.csv.write_csv(pa.table(columns), path, plain)

@@ -1,0 +1,154 @@
+"""Training on batches of a large graph, so that a step's cost does not depend on its size.
+
+A batch is a small task of its own, to which any method applies as it does to a whole graph. Its
+rows are anchors, their true peers, random others, training people and validation people.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import NamedTuple
+
+import jax
+import numpy as np
+import optax
+import pandas as pd
+
+from redress_jax.analysis.peers import NoPeersError
+from redress_jax.core.neighbors import Neighbors, Pool
+from redress_jax.core.oracles import Oracle, peers
+from redress_jax.core.sharding import on_host
+from redress_jax.core.sources import DenseMatrix
+from redress_jax.fit import devices
+from redress_jax.fit.loop import Fit, Method, Phase
+from redress_jax.fit.step import Objective, Problem
+from redress_jax.fit.terms import Scope
+from redress_jax.models.network import Network
+from redress_jax.models.sampled import HostGraph, SampledSAGE
+from redress_jax.tasks.labelled import LabelledTask
+
+# Of a batch. Its validation people only calibrate vanilla's outputs.
+TRAINED, CALIBRATED, RANKED, ANCHORS = 4096, 512, 5632, 512
+# Every batch draws its anchors from these people, whose peers are searched once.
+SEARCHED = 8192
+# The fixed sample on which checkpoints are chosen has this many validation people.
+VALIDATED = 20_000
+# Vanilla's rate starts this much higher than on a whole graph, and falls to average out the noise.
+RATE_FACTOR = 4
+
+
+class Lists(NamedTuple):
+    """Some people, with their true peers among everybody."""
+
+    people: np.ndarray
+    peers: np.ndarray
+    similarities: np.ndarray
+
+
+class Batch(NamedTuple):
+    rows: np.ndarray  # who each one is; a person may have a row for each role
+    task: LabelledTask
+    scope: Scope
+
+
+@dataclass(frozen=True, eq=False)
+class Batches:
+    graph: HostGraph
+    task: LabelledTask
+    scope: Scope  # of everybody, in the host's memory
+    seed: int
+
+    def method(self, method_for: Callable[[Batch], Method]) -> Method:
+        """The phases of the fixed sample's method, each of which trains on fresh batches."""
+        judged = method_for(self._sample)
+
+        def batch(fit: Fit, phase: int, whole: Objective, epoch: int) -> tuple[Problem, Objective]:
+            rng = np.random.default_rng([self.seed, 2, epoch])
+            train = self._some("train", TRAINED, rng)
+            if whole.term is None:
+                task = self.task.among(train, {"train": np.arange(len(train))})
+                return self._problem(train, rng), whole._replace(loss=task.loss())
+            drawn = self._batch(
+                self._searched, train, self._some("validation", CALIBRATED, rng), rng
+            )
+            problem = self._problem(drawn.rows, rng)
+            return problem, method_for(drawn)(problem, fit)[phase].objective
+
+        def phases(problem: Problem, fit: Fit | None) -> Sequence[Phase]:
+            first, *fair = judged(problem, fit)
+            rate = optax.cosine_decay_schedule(RATE_FACTOR * first.rate(0), first.epochs)
+            return [
+                phase._replace(batch=partial(batch, fit, place, phase.objective))  # type: ignore[arg-type]
+                for place, phase in enumerate([first._replace(rate=rate), *fair])
+            ]
+
+        return phases
+
+    @property
+    def problem(self) -> Problem:
+        """That of the fixed sample."""
+        return self._problem(self._sample.rows, np.random.default_rng([self.seed, 3]))
+
+    @cached_property
+    def _sample(self) -> Batch:
+        rng, everybody = np.random.default_rng([self.seed, 0]), self.task.parts["validation"]
+        # AUC and R² need both sides, however rare one is.
+        labels = self.task.labels[everybody]
+        extremes = everybody[[labels.argmin(), labels.argmax()]]
+        validation = np.union1d(self._some("validation", VALIDATED, rng), extremes)
+        everyone = np.arange(self.scope.size)
+        lists = self._lists(rng.permutation(everybody)[:ANCHORS])
+        lists = lists if len(lists.people) else self._lists(rng.permutation(everyone)[:ANCHORS])
+        return self._batch(lists, self._some("train", CALIBRATED, rng), validation, rng)
+
+    @cached_property
+    def _searched(self) -> Lists:
+        rng, size = np.random.default_rng([self.seed, 1]), self.scope.size
+        return self._lists(rng.choice(size, min(SEARCHED, size), replace=False))
+
+    def _lists(self, people: np.ndarray) -> Lists:
+        """For those of `people` who have a peer."""
+
+        def search(some: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            # Each search settles ties from another row on, so many small ones favour nobody.
+            parts = np.resize(np.int32(some), (-(-len(some) // 256), 256))
+            with on_host():
+                found = [
+                    peers(self.scope.oracle, rows, self.scope.length, Pool()) for rows in parts
+                ]
+            indices, scores, _ = (np.vstack(each)[: len(some)] for each in zip(*found, strict=True))
+            return indices, scores
+
+        indices, scores = devices.split_between_hosts(search, people)
+        return Lists(*(part[scores[:, 0] > 0] for part in (people, indices, scores)))
+
+    def _some(self, part: str, count: int, rng: np.random.Generator) -> np.ndarray:
+        people = self.task.parts[part]
+        return people[np.sort(rng.choice(len(people), min(count, len(people)), replace=False))]
+
+    def _batch(
+        self, lists: Lists, train: np.ndarray, validation: np.ndarray, rng: np.random.Generator
+    ) -> Batch:
+        if not len(lists.people):
+            raise NoPeersError
+        size, k = self.scope.size, self.scope.length
+        count = min(ANCHORS, RANKED // (k + 1), len(lists.people))
+        chosen = rng.choice(len(lists.people), count, replace=False)
+        anchors, theirs, similarities = (part[chosen] for part in lists)
+        others = rng.choice(size, min(RANKED, size), replace=False)
+        ranked = pd.unique(np.concatenate([anchors, theirs.ravel(), others]))[: len(others)]
+        places = np.int32(pd.Index(ranked).get_indexer(theirs.ravel())).reshape(theirs.shape)
+        with on_host():
+            matrix = np.asarray(self.scope.oracle.similarity(anchors, ranked))
+        ideal = Neighbors(places, similarities, np.ones(places.shape, bool))  # type: ignore[arg-type]
+        oracle = Oracle(DenseMatrix(matrix), ideal=ideal)  # type: ignore[arg-type]
+        rows = np.concatenate([ranked, train, validation])
+        nodes, *parts = np.split(np.arange(len(rows)), np.cumsum([len(ranked), len(train)]))
+        task = self.task.among(rows, dict(zip(("train", "validation"), parts, strict=True)))
+        return Batch(rows, task, jax.device_put(Scope(oracle, np.int32(nodes), k, anchors=count)))  # type: ignore[arg-type]
+
+    def _problem(self, people: np.ndarray, rng: np.random.Generator) -> Problem:
+        around = self.graph.around(people, rng)
+        nodes = [devices.split_rows(table, around.nodes) for table in self.graph.node_tables]
+        inputs = jax.device_put(around._replace(nodes=None))._replace(nodes=nodes)
+        return Problem(Network("sage", SampledSAGE(self.task.width)), inputs)
