@@ -20,13 +20,13 @@ def benchmark(
     case: Annotated[
         str,
         Option(
-            help="Any of values, loss, prepare, link-step, growth, repair, large, and on real "
-            "datasets real-outputs, many-outputs, cs-command, plus-cost, anchors, "
+            help="Any of values, loss, prepare, link-step, growth, repair, large, large-tables, "
+            "and on real datasets real-outputs, many-outputs, cs-command, plus-cost, anchors, "
             "layer and layer-memory."
         ),
     ] = "values,loss,prepare,link-step,growth,repair",
     nodes: Annotated[
-        str, Option(help="Sizes for growth, repair, large and layer-memory.")
+        str, Option(help="Sizes for growth, repair, layer-memory and the large cases.")
     ] = "10000,30000,100000",
     baseline: Annotated[
         Path | None,
@@ -61,6 +61,7 @@ def benchmark(
         "plus-cost": cases.plus_cost,
         "anchors": anchors.against_full_batch,
         "large": partial(large.train_on_graph, sizes=sizes, baseline=baseline),
+        "large-tables": partial(large.tables, sizes=sizes),
         "repair": partial(repair.growth, sizes=sizes),
         "layer": layer.on_adult,
         "layer-memory": partial(layer.memory, sizes=sizes),

@@ -3,6 +3,7 @@
 import json
 import resource
 import tempfile
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -12,8 +13,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 import scipy.sparse as sp
+from scipy.special import expit
 
-from benchmarks.timing import cold_run
+from benchmarks.timing import cold_run, in_new_process, peak_gib
 from redress_jax.benchmark.generated import generate
 from redress_jax.files.cache import cached_array, fingerprint
 
@@ -31,6 +33,48 @@ def train_on_graph(repeats: int, sizes: list[int], baseline: Path | None) -> Rec
     for size in sizes:
         records[str(size)]["current"] = _train(size, None)
     return records
+
+
+def tables(repeats: int, sizes: list[int]) -> Record:
+    """`train` without edges, the layer and a bounded move, for two classes; once per size."""
+    return {str(size): _table_commands(size) for size in sizes}
+
+
+def _table_commands(size: int) -> Record:
+    data, records = generate(size, size, FEATURES, 2, hard=True), {}
+    # The user's model is linear, and heeds something that the oracle does not see.
+    lean = data.features[data.labels == 1].mean(axis=0) - data.features.mean(axis=0)
+    logits = (data.features - data.features.mean(axis=0)) @ lean
+    logits = logits / logits.std() + np.random.default_rng(0).normal(data.labels - 0.5, 1)
+    with tempfile.TemporaryDirectory() as scratch:
+        people, scores, out = (Path(scratch) / name for name in ("people.csv", "scores.csv", "out"))
+        write_people(people, data.features, data.labels)
+        write_csv(scores, score=expit(logits))
+        flags = ("--nodes", people, "--label", "label", "--split", "split")
+        commands = {
+            "train": ("train", *flags, "--out", out / "train"),
+            "layer": ("repair", *flags, "--outputs", scores, "--model", out / "layer"),
+        }
+        for name, command in commands.items():
+            records[name] = run_command(*command)
+            records[name] |= _figures(json.loads((out / name / "summary.json").read_text()))
+        return records | {"repair": in_new_process(_repair, people, scores)}
+
+
+def _repair(people: Path, scores: Path) -> Record:
+    """From Python, since the command writes no summary."""
+    import redress_jax as rj
+
+    started, out = time.perf_counter(), scores.with_name("repaired.csv")
+    summary = rj.repair(scores, people, label="label", split="split", out=out).report.summary
+    times = {"seconds": time.perf_counter() - started, "cpu_seconds": time.process_time()}
+    return times | {"peak_gib": peak_gib(), "recall": summary["index_recall"]} | _figures(summary)
+
+
+def _figures(summary: Record) -> Record:
+    sides = summary["before"], summary
+    figures = {name: [side[name] for side in sides] for name in ("peer_gap_ratio", "disagreement")}
+    return figures | {"auc": [side["utility"]["auc"] for side in sides]}
 
 
 def _kept_run(size: int, code: Any) -> Record:

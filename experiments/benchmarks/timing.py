@@ -91,7 +91,7 @@ def peak_gib() -> float:
     return int(status["VmHWM"].split()[0]) / 2**20
 
 
-def in_new_process(case: Callable[..., dict[str, Any]], *arguments: int) -> dict[str, Any]:
+def in_new_process(case: Callable[..., dict[str, Any]], *arguments: Any) -> dict[str, Any]:
     """So that the peak memory is the case's own. A TPU serves it only if this process used none."""
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
         return pool.submit(case, *arguments).result()

@@ -23,7 +23,9 @@ from redress_jax.report.audit_page import Section
 from redress_jax.report.layer import trade_off_section, trade_off_summary, trade_off_warnings
 from redress_jax.report.training import Point, TradeOff, decision_statements, resolution_warnings
 from redress_jax.tasks.group_gaps import GroupGaps
-from redress_jax.tasks.layer import LayerFit, Scored, fit_layer
+from redress_jax.tasks.layer import MOST_STORED, LayerFit, Scored, fit_layer
+from redress_jax.tasks.newcomers import MOST_HELD_OUT
+from redress_jax.tasks.splits import sample_of
 from redress_jax.tasks.table_models import Examples, suits_table_models, table_alternatives
 
 LAYER_ORACLES = ("cosine", "distance")
@@ -82,6 +84,14 @@ def add_layer(
         trade_off_section(trade_off, statements),
         {"trade_off": trade_off_summary(trade_off)},
     )
+
+
+def affordable(
+    parts: Mapping[str, np.ndarray], labels: np.ndarray, seed: int
+) -> dict[str, np.ndarray]:
+    """The parts, with no more to store and to validate on than keeps a layer's cost linear."""
+    most = {"train": MOST_STORED, "validation": MOST_HELD_OUT, "test": len(labels)}
+    return {part: sample_of(rows, labels, most[part], seed) for part, rows in parts.items()}
 
 
 def likeness_of(people: People, similarity: Similarity) -> tuple[Likeness, np.ndarray]:

@@ -12,8 +12,8 @@ from redress_jax import progress
 from redress_jax.analysis.findings import Findings
 from redress_jax.analysis.meaning import Meaning, interpret
 from redress_jax.analysis.outcomes import Outcomes
+from redress_jax.analysis.peer_index import prepare_everybody
 from redress_jax.analysis.peers import Sampling
-from redress_jax.analysis.spreading import prepare_spread
 from redress_jax.api.audit_inputs import as_outcomes, read_inputs
 from redress_jax.api.audit_people import audit_people
 from redress_jax.api.repair_columns import follow_decisions
@@ -32,14 +32,18 @@ from redress_jax.keywords import gather, spell
 from redress_jax.models.decision import at_stored_cut
 from redress_jax.report.audit_page import PageOptions, Section
 from redress_jax.report.headline import alarms
-from redress_jax.report.repair import describe_move, outlier_warnings
+from redress_jax.report.repair import (
+    describe_move,
+    describe_recall,
+    outlier_warnings,
+    recall_warnings,
+)
 from redress_jax.tables.outputs import Outputs, check_outputs_path
 from redress_jax.tables.reading import TableLike
 from redress_jax.tasks.move_bounds import relative_change
 from redress_jax.tasks.moves import REPAIR_METHODS, repair_outputs
 
-# Everybody's peers are found once, by an exact search that is quadratic.
-MAX_PEOPLE = 200_000
+MAX_PEOPLE = 1_000_000
 MAX_OUTPUTS = 30_000_000
 MAX_CHANGE = 0.1
 
@@ -140,15 +144,16 @@ class _Repair:
 
         def result_of(values: np.ndarray, notes: list[str]) -> RepairResult:
             after = replace(self.decided, values=values)
-            warnings = outlier_warnings(given, values, max_change)
-            return self._result(after, method, notes, Section("Move", notes), warnings)
+            warnings = outlier_warnings(given, values, max_change) + recall_warnings(recall)
+            notes, extras = notes + describe_recall(recall), {"index_recall": recall}
+            return self._result(after, method, notes, Section("Move", notes), warnings, extras)
 
         def unchanged(reason: str) -> RepairResult:
             return result_of(given.values.copy(), [spell(f"The outputs are unchanged. {reason}")])
 
-        scope = Scope(prepare_spread(self.similarity.oracle, k, seed), k=k)
+        oracle, recall = prepare_everybody(self.similarity.oracle, k, seed)
         progress.begin_job(f"Repairing by {method}")
-        values = repair_outputs(self.before, scope, max_change, method, seed)
+        values = repair_outputs(self.before, Scope(oracle, k=k), max_change, method, seed)
         if (given.values == given.values[0]).all():
             return unchanged("They are the same for everybody.")
         if np.array_equal(values, given.values):

@@ -10,7 +10,7 @@ import numpy as np
 from redress_jax import progress
 from redress_jax.analysis.outcomes import Outcomes
 from redress_jax.analysis.utility import auc_estimate, true_decisions
-from redress_jax.api.layer import LAYER_ORACLES, Layered, add_layer
+from redress_jax.api.layer import LAYER_ORACLES, Layered, add_layer, affordable
 from redress_jax.api.repair_columns import stated_names
 from redress_jax.errors import InputError
 from redress_jax.files import model_folder
@@ -109,11 +109,15 @@ def _parts(people: People, seed: int) -> tuple[dict[str, np.ndarray], str]:
             f"A fair layer needs {LEAST_VALIDATION_PEOPLE} people to store, and as many with "
             f"different labels to hold its budget. There are {len(stored)} and {len(validation)}."
         )
-    statement = (
-        f"The layer's peers are {len(stored):,} people. Its budget was held on {len(validation):,} "
-        f"{who}. That is sound only if the model did not train on those."
+    parts = affordable({"train": stored, "validation": validation, "test": test}, codes, seed)
+    stores, holds = (
+        f"{len(parts[part]):,}" + f" (at random, of {len(rows):,})" * (len(parts[part]) < len(rows))
+        for part, rows in (("train", stored), ("validation", validation))
     )
-    return {"train": stored, "validation": validation, "test": test}, statement
+    return parts, (
+        f"The layer's peers are {stores} people. Its budget was held on {holds} {who}. That is "
+        "sound only if the model did not train on those."
+    )
 
 
 def _refuse_reversed(outcomes: Outcomes, people: People, rows: np.ndarray) -> None:

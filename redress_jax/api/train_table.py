@@ -7,7 +7,7 @@ from typing import Any
 
 from redress_jax.analysis.meaning import Meaning, interpret
 from redress_jax.analysis.outcomes import Outcomes
-from redress_jax.api.layer import add_layer
+from redress_jax.api.layer import add_layer, affordable
 from redress_jax.api.predict import predictions_frame
 from redress_jax.api.train_inputs import Posed
 from redress_jax.api.train_report import (
@@ -49,7 +49,8 @@ def train_table(
     kind = "probabilities" if classes else "score"
     before = Outcomes(plain.boosted(people.features), kind, classes or None)  # type: ignore[arg-type]
     decided = interpret(before, None, meaning, labels).after
-    layered = add_layer(people, similarity, decided, parts, options, is_boosted=True)
+    kept = affordable(parts, labels.codes, options.seed)
+    layered = add_layer(people, similarity, decided, kept, options, is_boosted=True)
     decision = layered.decision if meaning.moves_cut else None
     model = replace(plain, layer=layered.layer, decision=decision)
 
@@ -59,6 +60,8 @@ def train_table(
     if options.method_name != "vanilla":
         sides, statements = [replace(before, values=layered.values), before], layered.statements
         people, page = people.warning(layered.warnings), replace(page, sections=[layered.section])
+        if len(kept["train"]) < len(parts["train"]):
+            statements.append(f"The layer stores a random {len(kept['train']):,} training people.")
     extras = {"alternatives": None, **layered.extras}
     sides[0] = at_stored_cut(sides[0], decision)
     report = audit_test_people(people, task, similarity, sides, options, page, meaning, extras)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from redress_jax.analysis.peer_index import LEAST_RECALL
 from redress_jax.tables.outputs import Outputs
 from redress_jax.tasks.move_bounds import relative_change
 
@@ -35,3 +36,17 @@ def outlier_warnings(given: Outputs, values: np.ndarray, max_change: float) -> l
         f"by {moved / typical:,.0%} of the typical distance from the median. If those are codes "
         "for a missing value, remove them; otherwise consider a smaller `max_change`."
     ]
+
+
+def describe_recall(recall: float | None) -> list[str]:
+    if recall is None:
+        return []
+    return [
+        f"An index found the peers that guided the move: {recall:.1%} of the true ones, on a "
+        "random sample. The audit searches exactly."
+    ]
+
+
+def recall_warnings(recall: float | None) -> list[str]:
+    text = "The index missed many peers under this oracle, so a better move may exist."
+    return [text] if recall is not None and recall < LEAST_RECALL else []

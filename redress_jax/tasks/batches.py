@@ -26,9 +26,10 @@ from redress_jax.fit.terms import Scope
 from redress_jax.models.network import Network
 from redress_jax.models.sampled import HostGraph, SampledSAGE
 from redress_jax.tasks.labelled import LabelledTask
+from redress_jax.tasks.splits import sample_of
 
 # Of a batch. Its validation people only calibrate vanilla's outputs.
-TRAINED, CALIBRATED, RANKED, ANCHORS = 4096, 512, 5632, 512
+TRAINED, CALIBRATED, RANKED, ANCHORS = 6144, 512, 5632, 512
 # Every batch draws its anchors from these people, whose peers are searched once.
 SEARCHED = 8192
 # The fixed sample on which checkpoints are chosen has this many validation people.
@@ -92,13 +93,9 @@ class Batches:
     @cached_property
     def _sample(self) -> Batch:
         rng, everybody = np.random.default_rng([self.seed, 0]), self.task.parts["validation"]
-        # AUC and R² need both sides, however rare one is.
-        labels = self.task.labels[everybody]
-        extremes = everybody[[labels.argmin(), labels.argmax()]]
-        validation = np.union1d(self._some("validation", VALIDATED, rng), extremes)
-        everyone = np.arange(self.scope.size)
-        lists = self._lists(rng.permutation(everybody)[:ANCHORS])
-        lists = lists if len(lists.people) else self._lists(rng.permutation(everyone)[:ANCHORS])
+        validation = sample_of(everybody, self.task.labels, VALIDATED, self.seed)
+        lists = self._lists(rng.permutation(validation)[:ANCHORS])
+        lists = lists if len(lists.people) else self._searched
         return self._batch(lists, self._some("train", CALIBRATED, rng), validation, rng)
 
     @cached_property

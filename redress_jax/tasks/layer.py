@@ -32,6 +32,8 @@ from redress_jax.tasks.newcomers import Newcomers, choose_measure
 PEERS_PER_K = 3
 FIRST_GAMMA, RATE, MAX_EPOCHS = 0.02, 0.02, 800
 KNOTS = 65
+# A newcomer is compared exactly with each stored person, so their number bounds every cost.
+MOST_STORED = 30_000
 # AUC suffers with the number of people whom a score passes, so under it the link is partly rank.
 SHARE_OF_RANK = 0.5
 
@@ -95,7 +97,7 @@ def fit_layer(
     likeness, rows, ids, outcomes, truth, weights = scored
     # Ties go to the first rows, so the order must not be the file's.
     rng = np.random.default_rng(options.seed)
-    reference, given = rng.permutation(reference), outcomes.values[validation]
+    reference, given = rng.permutation(reference)[:MOST_STORED], outcomes.values[validation]
     newcomers = Newcomers(
         scored.outcomes_of(validation),
         truth[validation],

@@ -15,7 +15,7 @@ from jax import Array
 from jax.tree_util import Partial
 
 from redress_jax.analysis.outcomes import Outcomes
-from redress_jax.analysis.spreading import prepare_spread
+from redress_jax.analysis.peer_index import prepare_everybody
 from redress_jax.analysis.treatment import ROUNDING
 from redress_jax.core.gains import gains
 from redress_jax.core.plus import PlusWeights
@@ -99,7 +99,7 @@ def _smooth(outputs: np.ndarray, problem: Problem, scope: Scope) -> np.ndarray:
     """InFoRM's moves, on whichever graph of peers makes the outputs fairest."""
     is_score = outputs.shape[1] == 1
     lengths = sorted({max(1, round(factor * scope.k)) for factor in INFORM_LIST_FACTORS})
-    oracle, candidates = prepare_spread(scope.oracle, lengths[-1]), []
+    oracle, candidates = prepare_everybody(scope.oracle, lengths[-1]).oracle, []
     for length in lengths:
         similarity = peer_graph(Scope(oracle, k=length), len(outputs))
         if not is_score:  # Weighing peers by their gain in NDCG serves InFoRM better.

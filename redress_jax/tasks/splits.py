@@ -32,6 +32,14 @@ def strata(labels: Categories, given: Split | None) -> np.ndarray:
     return np.where(labels.codes < 0, -1, halves(labels.codes, seen[seen >= 0]))
 
 
+def sample_of(people: np.ndarray, labels: np.ndarray, most: int, seed: int) -> np.ndarray:
+    """Up to `most` of `people` at random, with both sides of the label, as AUC and R² need."""
+    if len(people) <= most:
+        return people
+    extremes = people[[labels[people].argmin(), labels[people].argmax()]]
+    return np.union1d(np.random.default_rng(seed).choice(people, most - 2, replace=False), extremes)
+
+
 def halves(amounts: np.ndarray, seen: np.ndarray) -> np.ndarray:
     """1 from the middle of the distinct amounts in `seen` up, and 0 below it."""
     distinct = np.unique(seen)

@@ -1,0 +1,60 @@
+"""Repair and the layer on more people than they search exactly, with those numbers lowered."""
+
+import numpy as np
+import pytest
+from scipy.special import expit
+
+import redress_jax as rj
+from redress_jax.analysis import peer_index
+from redress_jax.api import layer
+from redress_jax.benchmark.generated import generate
+
+SIZE = 4096
+DATA = generate(SIZE, SIZE, features=9, classes=2, hard=True)
+SCORES = expit(np.random.default_rng(0).normal(2 * DATA.labels - 1, 1))
+
+
+@pytest.fixture(autouse=True)
+def few_are_many(monkeypatch):
+    monkeypatch.setattr(peer_index, "EXACT_UP_TO", SIZE - 1)
+
+
+def true_recall(oracle, lists):
+    truth = np.array(oracle.similarity(np.arange(SIZE), np.arange(SIZE)))
+    np.fill_diagonal(truth, -1)
+    return (np.take_along_axis(truth, lists, axis=1) >= np.sort(truth)[:, [-10]] - 1e-6).mean()
+
+
+@pytest.mark.parametrize(
+    "build", [rj.cosine_oracle, lambda features: rj.distance_oracle(features.round())]
+)
+def test_the_index_finds_the_peers_and_states_its_true_recall(build, monkeypatch):
+    oracle = build(DATA.features)
+    for efforts, low, high in ((peer_index.EFFORTS, 0.95, 1), (((1, 1),), 0.1, 0.85)):
+        monkeypatch.setattr(peer_index, "EFFORTS", efforts)
+        prepared, stated = peer_index.prepare_everybody(oracle, 10)
+        recall = true_recall(oracle, np.asarray(prepared.ideal.indices))
+        assert low <= recall <= high and stated == pytest.approx(recall, abs=0.025)
+
+
+def test_a_repair_shows_the_recall_and_warns_of_a_poor_one(monkeypatch):
+    monkeypatch.setattr(peer_index, "EFFORTS", ((1, 1),))
+    result = rj.repair(SCORES, DATA.features)
+    summary = result.report.summary
+    assert f"{summary['index_recall']:.1%} of the true ones" in str(result)
+    assert "The index missed many peers" in str(result)
+    assert summary["peer_gap_ratio"] < summary["before"]["peer_gap_ratio"]
+
+
+def test_an_oracle_without_features_has_no_index():
+    with pytest.raises(rj.InputError, match="needs an oracle on dense features"):
+        rj.repair(SCORES, oracle=rj.jaccard_oracle(DATA.adjacency))
+
+
+def test_a_layer_stores_a_sample_and_says_so(monkeypatch):
+    monkeypatch.setattr(layer, "MOST_STORED", 500)
+    result = rj.repair(SCORES, DATA.features, label=DATA.labels, max_utility_drop=2)
+    stored = len(result.model.layer.ids)
+    assert 498 <= stored <= 500 and f"{stored} (at random, of 2,868) people" in str(result)
+    found = rj.predict(result, DATA.features, outputs=SCORES).score
+    np.testing.assert_allclose(found, result.outputs)

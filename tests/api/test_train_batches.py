@@ -1,0 +1,134 @@
+"""Training on batches, with the thresholds lowered so that a small graph counts as large."""
+
+import jax
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from numpy.testing import assert_allclose, assert_array_equal
+
+import redress_jax as rj
+from redress_jax.analysis.meaning import Meaning
+from redress_jax.benchmark.generated import generate
+from redress_jax.fit import loop, terms
+from redress_jax.fit.step import Problem
+from redress_jax.inputs import graphs
+from redress_jax.models import sampled, stored
+from redress_jax.models.network import Network, choose_network
+from redress_jax.tables.labels import Categories
+from redress_jax.tasks import batches
+from redress_jax.tasks.classes import Classes
+
+pytestmark = pytest.mark.usefixtures("brief_training")
+
+SIZE = 3000
+DATA = generate(SIZE, 2 * SIZE, features=8, classes=3, hard=True)
+SMALL = {"TRAINED": 200, "CALIBRATED": 100, "RANKED": 220, "SEARCHED": 256, "VALIDATED": 300}
+
+
+@pytest.fixture(autouse=True)
+def small_batches(monkeypatch):
+    monkeypatch.setattr(terms, "MAX_FULL_BATCH", SIZE - 1)
+    monkeypatch.setattr(stored, "ON_HOST_ABOVE", SIZE - 1)
+    for name, value in SMALL.items():
+        monkeypatch.setattr(batches, name, value)
+
+
+def weighted_graph():
+    upper = sp.triu(DATA.adjacency, format="csr")
+    upper.data = np.random.default_rng(0).uniform(0.1, 3, upper.nnz).astype(np.float32)
+    return sampled.HostGraph(DATA.features, sp.csr_array(upper + upper.T))
+
+
+def test_a_batch_and_the_host_give_the_outputs_of_the_whole_graph():
+    graph, network = weighted_graph(), choose_network("sage", "node", 3)
+    whole = Problem(network, network.graph(graph.features, graph.adjacency))
+    params = jax.tree.map(lambda part: part + 0.1, network.init(jax.random.key(0), whole.inputs))
+    expected = whole.outputs(params)
+    assert_allclose(graph.outputs(network, params), expected, atol=1e-4)
+    people = np.r_[np.arange(5, 400), 7, np.flatnonzero(np.diff(graph.adjacency.indptr) == 0)[:3]]
+    around = graph.around(people, np.random.default_rng(0))
+    inputs = around._replace(nodes=[table[around.nodes] for table in graph.node_tables])
+    found = Problem(Network("sage", sampled.SampledSAGE(3)), inputs).outputs(params)
+    assert_allclose(found, expected[people], atol=1e-4)
+
+
+def test_sampled_neighbours_are_unbiased_and_fit_fixed_shapes(monkeypatch):
+    monkeypatch.setattr(sampled, "NEIGHBOURS", 2)
+    graph, people, rng = weighted_graph(), np.arange(50), np.random.default_rng(0)
+    values, draws = rng.normal(size=SIZE), []
+    for _ in range(1000):
+        around = graph.around(people, rng)
+        assert around.nodes.shape == around.senders.shape == (150,)
+        messages = around.edges * values[around.nodes[around.senders]]
+        draws.append(np.bincount(around.receivers, messages))
+    looped = graph.adjacency.toarray()[people] + np.eye(SIZE)[people]
+    assert np.std(draws, axis=0).max() > 0.1
+    assert_allclose(np.mean(draws, axis=0), looped @ values / looped.sum(axis=1), atol=0.08)
+
+
+@pytest.mark.parametrize("kind", ["cosine", "jaccard"])
+def test_a_batchs_anchors_have_their_true_peers_among_everybody(kind):
+    oracle = rj.jaccard_oracle(DATA.adjacency)
+    oracle = rj.cosine_oracle(DATA.features) if kind == "cosine" else oracle
+    labels = Categories("y", DATA.labels, ("0", "1", "2"))
+    task, _ = Classes.of_people(labels, None, None, np.random.default_rng(0), None, Meaning())
+    rows, small, scope = batches.Batches(weighted_graph(), task, terms.Scope(oracle), 0)._sample
+    anchors, ranked = rows[: scope.anchors], rows[: scope.size]
+    assert len(set(ranked)) == scope.size and np.isin(anchors, task.parts["validation"]).all()
+    truth = np.array(oracle.similarity(anchors, np.arange(SIZE)))
+    assert_allclose(scope.oracle.source.matrix, truth[:, ranked], atol=1e-6)
+    truth[np.arange(len(anchors)), anchors] = -1
+    listed = np.take_along_axis(truth, ranked[scope.oracle.ideal.indices], axis=1)
+    assert_allclose(listed, -np.sort(-truth)[:, :10], atol=1e-6)
+    for part in ("train", "validation"):
+        assert np.isin(rows[small.parts[part]], task.parts[part]).all()
+
+
+def train(label=DATA.labels, **keywords):
+    return rj.train(DATA.features, DATA.adjacency, label=label, max_utility_drop=5, **keywords)
+
+
+def test_it_gets_fairer_on_batches_and_resumes_to_the_same_bits(monkeypatch, tmp_path):
+    original, sizes = loop.advance, set()
+
+    fair_blocks = []
+
+    def watched(problem, objective, state, *rest):
+        sizes.add(len(problem.inputs.globals))
+        fair_blocks.extend([None] * (objective.term is not None))
+        if len(fair_blocks) == 3:
+            raise KeyboardInterrupt
+        return original(problem, objective, state, *rest)
+
+    monkeypatch.setattr(loop, "advance", watched)
+    with pytest.raises(KeyboardInterrupt):
+        train(out=tmp_path)
+    resumed, result = train(out=tmp_path), train()
+    assert_array_equal(resumed.predictions, result.predictions)
+    assert sizes == {200, 520}
+    summary = result.report.summary
+    assert any("runs on batches" in notice for notice in summary["notices"])
+    assert summary["ndcg"] > summary["before"]["ndcg"] + 0.01
+    assert summary["utility"]["accuracy"] > 0.7
+    monkeypatch.setattr(stored, "ON_HOST_ABOVE", SIZE)
+    on_device = rj.predict(tmp_path, DATA.features, DATA.adjacency)
+    assert_allclose(on_device.probability_1, result.predictions.probability_1, atol=1e-5)
+
+
+def test_amounts_keep_one_scale_and_groups_their_guard_across_batches():
+    amounts = 1000 + 50 * (DATA.labels + DATA.features[:, 0])
+    groups = np.where(DATA.features[:, 1] > 0, "a", "b")
+    result = train(amounts, task="regression", group=groups, top_share=0.3, max_group_widening=5)
+    assert np.abs(result.predictions.prediction - amounts).mean() < 0.4 * amounts.std()
+    summary = result.report.summary
+    assert summary["peer_gap_ratio"] < summary["before"]["peer_gap_ratio"]
+
+
+def test_only_batches_get_the_higher_limits(monkeypatch):
+    monkeypatch.setattr(graphs, "MAX_PEOPLE", SIZE - 1)
+    monkeypatch.setattr(graphs, "MAX_BATCHED_EDGES", 1000)
+    for own in ({"backbone": "gcn"}, {"method": lambda outputs, oracle, key: 0.0}):
+        with pytest.raises(rj.InputError, match="3,000 people, over the limit of 2,999"):
+            train(**own)
+    with pytest.raises(rj.InputError, match="edges, over the limit of 1,000"):
+        train()
