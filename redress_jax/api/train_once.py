@@ -86,13 +86,14 @@ def train_once(
             *course[:2], seed=options.seed, resume=resume, on_check=lambda at: keep(Saved(at))
         )
         assert fitted.vanilla is not None
-        fair, vanilla = map(course.outputs, (fitted.params, fitted.vanilla.params))
-        calibration, decision = task.calibration(fair), decider.decision(fair)
-        model = replace(model, params=fitted.params, calibration=calibration, decision=decision)
+        outputs_of = course.outputs
         if model.people is not None:
             logits = network.stored_logits(fitted.params, course.problem.inputs)
             model = replace(model, people=replace(model.people, logits=logits))
-        del course  # The audit needs the memory.
+        del course  # What follows needs its memory.
+        fair, vanilla = map(outputs_of, (fitted.params, fitted.vanilla.params))
+        calibration, decision = task.calibration(fair), decider.decision(fair)
+        model = replace(model, params=fitted.params, calibration=calibration, decision=decision)
         whole = model.view(people.ids, people.features, adjacency)
         if visible is adjacency:  # Everybody's peers are known already.
             whole = replace(whole, find_averaging=lambda: view.averaging)
@@ -118,7 +119,7 @@ def _in_batches(
 ) -> Course:
     assert isinstance(inputs.task, LabelledTask)
     graph = HostGraph(inputs.people.features, inputs.adjacency)
-    batches = Batches(graph, inputs.task, inputs.scope, options.seed)
+    batches = Batches(graph, graph.node_tables(), inputs.task, inputs.scope, options.seed)
 
     def method_for(batch: Batch) -> Method:
         guard = decider.among(batch.rows, batch.task).guard  # type: ignore[arg-type]

@@ -92,7 +92,6 @@ class HostGraph:
             n_edge=None,
         )
 
-    @cached_property
     def node_tables(self) -> tuple[np.ndarray, np.ndarray]:
         """The arrays of which `SampledSAGE` takes the rows of `nodes`."""
         means = self.adjacency @ np.asarray(self.features, np.float32)

@@ -55,6 +55,7 @@ class Batch(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Batches:
     graph: HostGraph
+    node_tables: Sequence[np.ndarray]
     task: LabelledTask
     scope: Scope  # of everybody, in the host's memory
     seed: int
@@ -146,6 +147,6 @@ class Batches:
 
     def _problem(self, people: np.ndarray, rng: np.random.Generator) -> Problem:
         around = self.graph.around(people, rng)
-        nodes = [devices.split_rows(table, around.nodes) for table in self.graph.node_tables]
+        nodes = [devices.split_rows(table, around.nodes) for table in self.node_tables]
         inputs = jax.device_put(around._replace(nodes=None))._replace(nodes=nodes)
         return Problem(Network("sage", SampledSAGE(self.task.width)), inputs)

@@ -47,7 +47,7 @@ def test_a_batch_and_the_host_give_the_outputs_of_the_whole_graph():
     assert_allclose(graph.outputs(network, params), expected, atol=1e-4)
     people = np.r_[np.arange(5, 400), 7, np.flatnonzero(np.diff(graph.adjacency.indptr) == 0)[:3]]
     around = graph.around(people, np.random.default_rng(0))
-    inputs = around._replace(nodes=[table[around.nodes] for table in graph.node_tables])
+    inputs = around._replace(nodes=[table[around.nodes] for table in graph.node_tables()])
     found = Problem(Network("sage", sampled.SampledSAGE(3)), inputs).outputs(params)
     assert_allclose(found, expected[people], atol=1e-4)
 
@@ -72,7 +72,7 @@ def test_a_batchs_anchors_have_their_true_peers_among_everybody(kind):
     oracle = rj.cosine_oracle(DATA.features) if kind == "cosine" else oracle
     labels = Categories("y", DATA.labels, ("0", "1", "2"))
     task, _ = Classes.of_people(labels, None, None, np.random.default_rng(0), None, Meaning())
-    rows, small, scope = batches.Batches(weighted_graph(), task, terms.Scope(oracle), 0)._sample
+    rows, small, scope = batches.Batches(None, None, task, terms.Scope(oracle), 0)._sample
     anchors, ranked = rows[: scope.anchors], rows[: scope.size]
     assert len(set(ranked)) == scope.size and np.isin(anchors, task.parts["validation"]).all()
     truth = np.array(oracle.similarity(anchors, np.arange(SIZE)))

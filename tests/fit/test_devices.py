@@ -147,3 +147,29 @@ def test_a_lost_process_ends_the_run_which_then_resumes(tmp_path, start):
 def test_processes_with_different_settings_are_refused(tmp_path, start):
     for code, output in run_two(start, table(tmp_path, 3), second_flags=["--seed", 1]):
         assert code == 2 and "The processes differ" in output, output
+
+
+IN_BATCHES = """
+from redress_jax.fit import terms
+from redress_jax.tasks import batches
+terms.MAX_FULL_BATCH, batches.TRAINED, batches.RANKED, batches.SEARCHED = 100, 21, 55, 33
+methods.LIMITS = methods.EpochLimits(20, 20, 10)
+original = loop.advance
+def advance(problem, *rest):
+    (share,) = problem.inputs.nodes[0].addressable_shards
+    print("holds", len(share.data), "of", len(problem.inputs.nodes[0]), flush=True)
+    return original(problem, *rest)
+loop.advance = advance
+"""
+
+
+def test_two_processes_split_each_batch(tmp_path, start):
+    edges, address = generate(nodes=200, edges=600).adjacency.nonzero(), free_address()
+    pd.DataFrame({"source": edges[0], "target": edges[1]}).to_csv(tmp_path / "e.csv", index=False)
+    flags = [*table(tmp_path, 3), "--edges", tmp_path / "e.csv", "--coordinator", address]
+    flags = ["-c", COMMAND.format(IN_BATCHES), *flags, "--processes", 2, "--process-id"]
+    for code, output in map(finish, [start(*flags, rank, address=address) for rank in (0, 1)]):
+        assert code == 0 and "holds 100 of 200" in output, output
+    stored = pd.read_csv(tmp_path / "model" / "predictions.csv")
+    found = rj.predict(tmp_path / "model", tmp_path / "nodes.csv", tmp_path / "e.csv")
+    assert_allclose(found.probability_1, stored.probability_1, atol=1e-5)
