@@ -37,7 +37,7 @@ def benchmark(
         "runs/benchmark"
     ),
 ) -> None:
-    """Run benchmark cases. Install the `benchmark` extra to include FAISS and PyTorch."""
+    """Run benchmark cases. Install the `benchmark` extra to include PyTorch."""
     # A TPU serves one process at a time, so this one starts no backend: each case runs in a child.
     # There, PyTorch needs some of a GPU's memory too.
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")

@@ -4,7 +4,7 @@
     python experiments/benchmark_audit.py --generated 1000000
     python experiments/benchmark_audit.py --tied 4500
 
-The first form needs the `benchmark` extra. The second audits generated people with 64 features,
+The second form audits generated people with 64 features,
 with two sets of 16 outputs each, and reports time and memory alone. The third audits a table of
 12 distinct people with so many rows, then with ten times as many, once everything is compiled.
 """
