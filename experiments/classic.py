@@ -1,6 +1,6 @@
 """Repair the outputs of classic graph algorithms, beside InFoRM's post-processor at equal change.
 
-    pip install ".[experiments]" && python experiments/classic.py
+    python experiments/classic.py
 
 Each run leaves a record, and runs that have one are skipped: delete the records to measure again.
 """
@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import jax
+import networkx
 import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.linalg import eigsh
@@ -42,11 +43,6 @@ class Mined(NamedTuple):
 
 def pagerank(source: PreparedDataset, seed: int) -> Mined:
     """Utility is the share of the top 50 that stays there."""
-    try:
-        import networkx
-    except ImportError as error:
-        raise rj.InputError('PageRank needs NetworkX: pip install ".[experiments]"') from error
-
     ranks = networkx.pagerank(networkx.from_scipy_sparse_array(source.dataset.adjacency), tol=1e-12)
     scores = np.array([ranks[node] for node in range(source.size)])
 

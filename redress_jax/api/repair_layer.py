@@ -85,8 +85,8 @@ def repair_by_layer(
     )
     part = "test" if len(parts["test"]) else "validation"
     scope = (
-        f"The audit below is of the {part} people, beside peers who may be stored. Newcomers "
-        "among themselves may gain less."
+        f"The audit below is of the {part} people, beside peers among everybody. Those are "
+        "closer and may be stored, so its figures differ, and newcomers may gain less."
     )
     return model, layered._replace(statements=[statement, *layered.statements, scope]), parts[part]
 

@@ -35,7 +35,7 @@ from redress_jax.models.peer import PeerClassifier
 from redress_jax.models.sampled import HostGraph
 from redress_jax.models.stored import StoredModel
 from redress_jax.models.stored_people import StoredPeople
-from redress_jax.tasks.batches import Batch, Batches
+from redress_jax.tasks.batches import Batches
 from redress_jax.tasks.labelled import LabelledTask
 
 
@@ -121,8 +121,7 @@ def _in_batches(
     graph = HostGraph(inputs.people.features, inputs.adjacency)
     batches = Batches(graph, graph.node_tables(), inputs.task, inputs.scope, options.seed)
 
-    def method_for(batch: Batch) -> Method:
-        guard = decider.among(batch.rows, batch.task).guard  # type: ignore[arg-type]
-        return options.method_for(batch.task, batch.scope, rate=rate, guard=guard)  # type: ignore[arg-type]
-
-    return Course(batches.problem, batches.method(method_for), partial(graph.outputs, network))
+    method = batches.method(
+        partial(options.method_for, rate=rate), lambda rows, task: decider.among(rows, task).guard
+    )
+    return Course(batches.problem, method, partial(graph.outputs, network))

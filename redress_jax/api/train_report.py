@@ -35,7 +35,13 @@ from redress_jax.report.alternatives import alternative_warnings, alternatives_s
 from redress_jax.report.audit_page import PageOptions, Section
 from redress_jax.report.headline import alarms
 from redress_jax.report.plots import png
-from redress_jax.report.training import TradeOff, resolution_warnings, trace_frame
+from redress_jax.report.training import (
+    TradeOff,
+    overspending_warnings,
+    resolution_warnings,
+    trace_frame,
+    whole_validation_statement,
+)
 from redress_jax.tasks.labelled import LabelledTask
 from redress_jax.tasks.table_models import Examples, suits_table_models, table_alternatives
 
@@ -77,6 +83,10 @@ def audit_training(
         fairness += " within a sample" * in_batches
         trade_off = TradeOff(fitted, options.max_utility_drop, task.measure, fairness)
         statements[0], models = spell(trade_off.statement()), [fair, vanilla]
+        if in_batches:
+            had, has = (task.utility(each, "validation").value for each in (vanilla, fair))
+            statements.insert(1, whole_validation_statement(task.measure, had, has))
+            warnings += overspending_warnings(had - has, budget)
         section = Section("What training chose", statements, png(trade_off.plot()))
         page = replace(page, sections=[section])
     tested = replace(scope, oracle=similarity.oracle)

@@ -43,9 +43,10 @@ def audit(**keywords: Any) -> None:
 
 @with_flags(
     *SHARED,
-    *("max_change", "utility", "max_group_widening"),
+    *("max_change", "max_group_widening"),
     required=["outputs", "out"],
     split=SPLIT,
+    utility="Fit a layer, with a budget in accuracy, auc, log-loss or r2.",
     out="A .csv, .tsv, .parquet or .npy to write.",
     model="A folder for a fair layer, which predict applies to newcomers. Needs --label.",
     max_utility_drop="Fit a fair layer that costs at most this. Default with --model: 1.",

@@ -21,8 +21,8 @@ from redress_jax.models.backbones import SAGE
 from redress_jax.models.graph import PackedEdges
 from redress_jax.models.network import Network
 
-# A batch has room for so many neighbours per person. If it has more, hubs' are sampled.
-NEIGHBOURS = 32
+# A batch has room for up to so many neighbours per person. If it has more, hubs' are sampled.
+NEIGHBOURS, SPARE_ROOM = 32, 4096
 MASKS = 1024
 
 
@@ -61,13 +61,15 @@ class HostGraph:
             graph = jraph.GraphsTuple(self.features, edges, *[None] * 5)
             return np.asarray(network.apply(params, graph)[0])
 
-    def around(self, people: np.ndarray, rng: np.random.Generator) -> jraph.GraphsTuple:
-        """What `people` depend on, in shapes that their number decides.
+    def around(
+        self, people: np.ndarray, degree: float, rng: np.random.Generator
+    ) -> jraph.GraphsTuple:
+        """What `people` depend on, in shapes that their number and usual `degree` decide.
 
         Its `nodes` say who each node is, and its `globals` which ones are `people`: the first.
         """
         size, (indptr, indices) = len(self._totals), (self.adjacency.indptr, self.adjacency.indices)
-        room = int(len(people) * min(NEIGHBOURS, 1 + 1.05 * self.adjacency.nnz / size))
+        room = min(NEIGHBOURS * len(people), int(degree * len(people)) + SPARE_ROOM)
         degrees = indptr[people + 1] - indptr[people]
         counts = np.minimum(degrees, _level(degrees, room))
         receivers = np.repeat(np.arange(len(people)), counts)

@@ -100,3 +100,18 @@ def resolution_warnings(error: float, max_utility_drop: float) -> list[str]:
         f"measures a change in utility with a standard error of {100 * error:.1f} points."
     )
     return [text] if 100 * error > max_utility_drop else []
+
+
+def whole_validation_statement(measure: str, had: float, has: float) -> str:
+    return (
+        f"On all validation people, with all their neighbours, {UTILITIES[measure]} went from "
+        f"{write_utility(measure, had)} to {write_utility(measure, has)}."
+    )
+
+
+def overspending_warnings(lost: float, max_utility_drop: float) -> list[str]:
+    text = (
+        f"The budget held on a sample, but all validation people lose {100 * lost:.2f} points. "
+        "Train again with a smaller `max_utility_drop`."
+    )
+    return [text] if 100 * lost > max_utility_drop + 1e-9 else []

@@ -45,7 +45,6 @@ class Amounts(LabelledTask):
     fairness_name: ClassVar[str] = "peer-gap ratio"
 
     amounts: np.ndarray
-    scale: Calibration  # the deviation and mean of all training people
 
     @classmethod
     def of_people(
@@ -54,7 +53,7 @@ class Amounts(LabelledTask):
         parts, notices = split_people(labels, given, rng)
         known = (amounts := labels.amounts)[parts["train"]]
         scale = Calibration(float(known.std()), float(known.mean()))
-        return cls(labels.codes, parts, amounts, scale), notices
+        return cls(labels.codes, parts, amounts, fixed=scale), notices
 
     @staticmethod
     def prediction_columns(outputs: np.ndarray, classes: Sequence[str]) -> dict[str, Any]:
@@ -62,7 +61,8 @@ class Amounts(LabelledTask):
 
     @cached_property
     def targets(self) -> np.ndarray:
-        return (self.amounts - self.scale.offset) / self.scale.factor
+        deviation, mean = self.calibration(None)
+        return (self.amounts - mean) / deviation
 
     def among(self, rows: np.ndarray, parts: dict[str, np.ndarray]) -> Self:
         return replace(super().among(rows, parts), amounts=self.amounts[rows])
@@ -73,9 +73,6 @@ class Amounts(LabelledTask):
     def utility(self, outputs: np.ndarray, part: str) -> Utility:
         nodes = self.labelled(part)
         return r2(outputs[nodes, 0], self.targets[nodes])
-
-    def calibration(self, outputs: Any) -> Calibration:
-        return self.scale
 
     def plus_term(self, scope: Scope, metric: Metric) -> Loss:
         return PlusTerm(scope, metric)
@@ -95,4 +92,4 @@ class Amounts(LabelledTask):
         return {"peer_gap_ratio": -judge(outputs.astype(np.float32))}
 
     def outcomes(self, outputs: np.ndarray) -> Outcomes:
-        return Outcomes(self.scale.apply(outputs), "score", is_amount=True)
+        return Outcomes(self.calibration(None).apply(outputs), "score", is_amount=True)

@@ -1,13 +1,14 @@
 """Training on batches of a large graph, so that a step's cost does not depend on its size.
 
 A batch is a small task of its own, to which any method applies as it does to a whole graph. Its
-rows are anchors, their true peers, random others, training people and validation people.
+rows are anchors, their true peers, random others and training people. One fixed batch, which
+has validation people too, judges the checkpoints.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -25,17 +26,20 @@ from redress_jax.fit.step import Objective, Problem
 from redress_jax.fit.terms import Scope
 from redress_jax.models.network import Network
 from redress_jax.models.sampled import HostGraph, SampledSAGE
+from redress_jax.models.stored import Calibration
 from redress_jax.tasks.labelled import LabelledTask
 from redress_jax.tasks.splits import sample_of
 
-# Of a batch. Its validation people only calibrate vanilla's outputs.
-TRAINED, CALIBRATED, RANKED, ANCHORS = 6144, 512, 5632, 512
+TRAINED, ANCHORS = 3072, 512  # in a batch
+# Anchors, their peers and random others: so many for each anchor, as far as k allows.
+LEAST_RANKED, MOST_RANKED = 11, 33
 # Every batch draws its anchors from these people, whose peers are searched once.
 SEARCHED = 8192
 # The fixed sample on which checkpoints are chosen has this many validation people.
 VALIDATED = 20_000
 # Vanilla's rate starts this much higher than on a whole graph, and falls to average out the noise.
-RATE_FACTOR = 4
+RATE_FACTOR = 8
+VANILLA_REPEATS = 2  # steps on each batch
 
 
 class Lists(NamedTuple):
@@ -60,31 +64,51 @@ class Batches:
     scope: Scope  # of everybody, in the host's memory
     seed: int
 
-    def method(self, method_for: Callable[[Batch], Method]) -> Method:
-        """The phases of the fixed sample's method, each of which trains on fresh batches."""
-        judged = method_for(self._sample)
+    def method(self, method_for: Callable[..., Method], guard_for: Callable[..., Any]) -> Method:
+        """The phases of the fixed sample's method, each of which trains on fresh batches.
 
-        def batch(fit: Fit, phase: int, whole: Objective, epoch: int) -> tuple[Problem, Objective]:
-            rng = np.random.default_rng([self.seed, 2, epoch])
-            train = self._some("train", TRAINED, rng)
-            if whole.term is None:
-                task = self.task.among(train, {"train": np.arange(len(train))})
-                return self._problem(train, rng), whole._replace(loss=task.loss())
-            drawn = self._batch(
-                self._searched, train, self._some("validation", CALIBRATED, rng), rng
-            )
-            problem = self._problem(drawn.rows, rng)
-            return problem, method_for(drawn)(problem, fit)[phase].objective
+        `method_for` takes a task, a scope and a `guard`; `guard_for` the rows and their task.
+        """
+        rows, task, scope = self._sample
+        judged = method_for(task, scope, guard=guard_for(rows, task))
 
         def phases(problem: Problem, fit: Fit | None) -> Sequence[Phase]:
             first, *fair = judged(problem, fit)
-            rate = optax.cosine_decay_schedule(RATE_FACTOR * first.rate(0), first.epochs)
-            return [
-                phase._replace(batch=partial(batch, fit, place, phase.objective))  # type: ignore[arg-type]
-                for place, phase in enumerate([first._replace(rate=rate), *fair])
-            ]
+            first = first._replace(
+                rate=optax.cosine_decay_schedule(RATE_FACTOR * first.rate(0), first.epochs),
+                # Much of the gain comes as the rate falls, so there is no early stop.
+                control=replace(first.control, patience=first.epochs),  # type: ignore[call-arg]
+                batch=partial(self._vanilla_batch, first.objective),
+                epochs_per_batch=VANILLA_REPEATS,
+            )
+            if fit is None or fit.vanilla is None or not fair:
+                return [first]
+            calibration = task.calibration(problem.outputs(fit.vanilla.params))
+            batch = partial(self._fair_batch, method_for, fit, calibration)
+            return [first, *(p._replace(batch=partial(batch, n)) for n, p in enumerate(fair, 1))]
 
         return phases
+
+    def _vanilla_batch(self, objective: Objective, epoch: int) -> tuple[Problem, Objective]:
+        train = self._trained(rng := np.random.default_rng([self.seed, 2, epoch]))
+        task = self.task.among(train, {"train": np.arange(len(train))})
+        return self._problem(train, rng), objective._replace(loss=task.loss())
+
+    def _fair_batch(
+        self,
+        method_for: Callable[..., Method],
+        fit: Fit,
+        calibration: Calibration,
+        phase: int,
+        epoch: int,
+    ) -> tuple[Problem, Objective]:
+        train = self._trained(rng := np.random.default_rng([self.seed, 2, epoch]))
+        rows, task, scope = self._batch(self._searched, train, train[:0], rng)
+        problem, method = (
+            self._problem(rows, rng),
+            method_for(replace(task, fixed=calibration), scope),
+        )
+        return problem, method(problem, fit)[phase].objective
 
     @property
     def problem(self) -> Problem:
@@ -95,9 +119,12 @@ class Batches:
     def _sample(self) -> Batch:
         rng, everybody = np.random.default_rng([self.seed, 0]), self.task.parts["validation"]
         validation = sample_of(everybody, self.task.labels, VALIDATED, self.seed)
-        lists = self._lists(rng.permutation(validation)[:ANCHORS])
+        for count in (ANCHORS, SEARCHED):
+            lists = self._lists(rng.permutation(validation)[:count])
+            if len(lists.people) > ANCHORS / 2:
+                break
         lists = lists if len(lists.people) else self._searched
-        return self._batch(lists, self._some("train", CALIBRATED, rng), validation, rng)
+        return self._batch(lists, self._trained(rng)[:ANCHORS], validation, rng)
 
     @cached_property
     def _searched(self) -> Lists:
@@ -120,9 +147,15 @@ class Batches:
         indices, scores = devices.split_between_hosts(search, people)
         return Lists(*(part[scores[:, 0] > 0] for part in (people, indices, scores)))
 
-    def _some(self, part: str, count: int, rng: np.random.Generator) -> np.ndarray:
-        people = self.task.parts[part]
-        return people[np.sort(rng.choice(len(people), min(count, len(people)), replace=False))]
+    @cached_property
+    def _degree(self) -> float:
+        """The mean degree to leave room for. Labelled people may have more edges than others."""
+        degrees, parts = np.diff(self.graph.adjacency.indptr), self.task.parts
+        return max(degrees[rows].mean() for rows in (..., parts["train"], parts["validation"]))
+
+    def _trained(self, rng: np.random.Generator) -> np.ndarray:
+        people = self.task.parts["train"]
+        return people[rng.choice(len(people), min(TRAINED, len(people)), replace=False)]
 
     def _batch(
         self, lists: Lists, train: np.ndarray, validation: np.ndarray, rng: np.random.Generator
@@ -130,10 +163,11 @@ class Batches:
         if not len(lists.people):
             raise NoPeersError
         size, k = self.scope.size, self.scope.length
-        count = min(ANCHORS, RANKED // (k + 1), len(lists.people))
+        room = ANCHORS * min(max(k + 1, LEAST_RANKED), MOST_RANKED)
+        count = min(ANCHORS, room // (k + 1), len(lists.people))
         chosen = rng.choice(len(lists.people), count, replace=False)
         anchors, theirs, similarities = (part[chosen] for part in lists)
-        others = rng.choice(size, min(RANKED, size), replace=False)
+        others = rng.choice(size, min(room, size), replace=False)
         ranked = pd.unique(np.concatenate([anchors, theirs.ravel(), others]))[: len(others)]
         places = np.int32(pd.Index(ranked).get_indexer(theirs.ravel())).reshape(theirs.shape)
         with on_host():
@@ -146,7 +180,7 @@ class Batches:
         return Batch(rows, task, jax.device_put(Scope(oracle, np.int32(nodes), k, anchors=count)))  # type: ignore[arg-type]
 
     def _problem(self, people: np.ndarray, rng: np.random.Generator) -> Problem:
-        around = self.graph.around(people, rng)
+        around = self.graph.around(people, self._degree, rng)
         nodes = [devices.split_rows(table, around.nodes) for table in self.node_tables]
         inputs = jax.device_put(around._replace(nodes=None))._replace(nodes=nodes)
         return Problem(Network("sage", SampledSAGE(self.task.width)), inputs)

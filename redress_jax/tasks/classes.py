@@ -102,7 +102,7 @@ class Classes(LabelledTask):
 
     def calibration(self, outputs: np.ndarray) -> Calibration:
         nodes = self.parts["validation"]
-        return Calibration(calibration_factor(outputs[nodes], self.labels[nodes]))
+        return self.fixed or Calibration(calibration_factor(outputs[nodes], self.labels[nodes]))
 
     def plus_term(self, scope: Scope, metric: Metric) -> Loss:
         if self.width == 2:
@@ -131,7 +131,8 @@ class Classes(LabelledTask):
             return self._for_one_score(term, self.judge(judged, NDCG), vanilla)
         if self.width == 2:
             return Attempt(self.loss(), term, self.weight_decay)
-        fraction = replace(self, chosen_measure=None) if self.measure == "log-loss" else self
+        has_auc = self.measure == "auc" and np.ptp(self.labels[self.parts["train"]])
+        fraction = self if has_auc else replace(self, chosen_measure=None)
         if vanilla.has_peaked and fraction.utility(vanilla.outputs, "train").value < NOISY_BELOW:
             # Labels that vanilla cannot fit are noisy, and more epochs would only learn the noise.
             chances = self._calibrated(vanilla.outputs).astype(np.float32)

@@ -9,6 +9,7 @@ from redress_jax.errors import InputError
 from redress_jax.fit.terms import Scope
 from redress_jax.fit.utility import Utility
 from redress_jax.models.oracle_view import OracleView
+from redress_jax.models.stored import Calibration
 from redress_jax.tasks.agreement import SMOOTHING_STRENGTHS, smoothed
 
 
@@ -24,6 +25,8 @@ class LabelledTask:
 
     labels: np.ndarray  # [n] codes, or -1 for none; read only for the nodes of a part
     parts: dict[str, np.ndarray] = field(repr=False)
+    # A calibration that does not depend on the outputs, or on who is in a batch.
+    fixed: Calibration | None = field(default=None, kw_only=True)
 
     @property
     def targets(self) -> np.ndarray:
@@ -53,6 +56,10 @@ class LabelledTask:
 
     def utility(self, outputs: np.ndarray, part: str) -> Utility:
         raise NotImplementedError
+
+    def calibration(self, outputs: Any) -> Calibration:
+        assert self.fixed is not None
+        return self.fixed
 
     def alternatives(
         self, vanilla: Any, scope: Scope, view: OracleView, max_utility_drop: float

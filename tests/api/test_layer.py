@@ -185,7 +185,7 @@ def test_a_bound_on_widening_holds_where_the_free_layer_breaks_it():
     ("keywords", "message"),
     [
         ({"label": None}, "a `label` to hold its budget"),
-        ({"max_change": 0.2}, "takes no `max_change`"),
+        ({"max_change": 0.1}, "takes no `max_change`"),
         ({"oracle": "jaccard"}, "cosine or distance"),
         ({"max_group_widening": 1}, "needs `group`"),
         ({"max_group_widening": 1, "group": np.arange(KNOWN) < 40}, "two groups with 30"),

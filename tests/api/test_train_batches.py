@@ -22,7 +22,7 @@ pytestmark = pytest.mark.usefixtures("brief_training")
 
 SIZE = 3000
 DATA = generate(SIZE, 2 * SIZE, features=8, classes=3, hard=True)
-SMALL = {"TRAINED": 200, "CALIBRATED": 100, "RANKED": 220, "SEARCHED": 256, "VALIDATED": 300}
+SMALL = {"TRAINED": 200, "ANCHORS": 20, "SEARCHED": 256, "VALIDATED": 300}
 
 
 @pytest.fixture(autouse=True)
@@ -46,7 +46,7 @@ def test_a_batch_and_the_host_give_the_outputs_of_the_whole_graph():
     expected = whole.outputs(params)
     assert_allclose(graph.outputs(network, params), expected, atol=1e-4)
     people = np.r_[np.arange(5, 400), 7, np.flatnonzero(np.diff(graph.adjacency.indptr) == 0)[:3]]
-    around = graph.around(people, np.random.default_rng(0))
+    around = graph.around(people, 4, np.random.default_rng(0))
     inputs = around._replace(nodes=[table[around.nodes] for table in graph.node_tables()])
     found = Problem(Network("sage", sampled.SampledSAGE(3)), inputs).outputs(params)
     assert_allclose(found, expected[people], atol=1e-4)
@@ -57,7 +57,7 @@ def test_sampled_neighbours_are_unbiased_and_fit_fixed_shapes(monkeypatch):
     graph, people, rng = weighted_graph(), np.arange(50), np.random.default_rng(0)
     values, draws = rng.normal(size=SIZE), []
     for _ in range(1000):
-        around = graph.around(people, rng)
+        around = graph.around(people, 4, rng)
         assert around.nodes.shape == around.senders.shape == (150,)
         messages = around.edges * values[around.nodes[around.senders]]
         draws.append(np.bincount(around.receivers, messages))
@@ -105,9 +105,10 @@ def test_it_gets_fairer_on_batches_and_resumes_to_the_same_bits(monkeypatch, tmp
         train(out=tmp_path)
     resumed, result = train(out=tmp_path), train()
     assert_array_equal(resumed.predictions, result.predictions)
-    assert sizes == {200, 520}
+    assert sizes == {200, 420}
     summary = result.report.summary
     assert any("runs on batches" in notice for notice in summary["notices"])
+    assert "On all validation people, with all their neighbours, accuracy went" in str(result)
     assert summary["ndcg"] > summary["before"]["ndcg"] + 0.01
     assert summary["utility"]["accuracy"] > 0.7
     monkeypatch.setattr(stored, "ON_HOST_ABOVE", SIZE)

@@ -11,7 +11,8 @@ METHOD: Panel = (
         "method": Flag("NAME", "plus (default), redress, vanilla, or your own as module:name."),
         "backbone": Flag(
             "NAME",
-            "peer, sage, gcn, gat, sgc (classes), gae (links), or module:name. "
+            "peer, sage, gcn, gat, sgc (no links), gae (links), boosting (no edges) or "
+            "module:name. "
             "Default: peer for links, boosting without edges, else sage.",
         ),
         "max_utility_drop": Flag(
