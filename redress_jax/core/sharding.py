@@ -10,6 +10,7 @@ from jax import Array, lax
 from jax.sharding import AxisType, PartitionSpec
 
 from redress_jax.core.arrays import pad_rows
+from redress_jax.errors import InputError
 
 AXIS = "nodes"
 
@@ -27,7 +28,11 @@ def on_host(is_wanted: bool = True) -> Iterator[None]:
     if not is_wanted:
         yield
         return
-    with jax.set_mesh(None), jax.default_device(jax.local_devices(backend="cpu")[0]):
+    try:
+        host = jax.local_devices(backend="cpu")[0]
+    except RuntimeError as error:
+        raise InputError("A large graph stays on the host: add cpu to JAX_PLATFORMS.") from error
+    with jax.set_mesh(None), jax.default_device(host):
         yield
 
 

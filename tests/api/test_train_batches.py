@@ -7,13 +7,15 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 
 import redress_jax as rj
+from lowering import assert_suits_accelerators, lowered
 from redress_jax.analysis.meaning import Meaning
 from redress_jax.benchmark.generated import generate
 from redress_jax.fit import loop, terms
-from redress_jax.fit.step import Problem
+from redress_jax.fit.step import Problem, step
 from redress_jax.inputs import graphs
 from redress_jax.models import sampled, stored
 from redress_jax.models.network import Network, choose_network
+from redress_jax.report.training import overspending_warnings
 from redress_jax.tables.labels import Categories
 from redress_jax.tasks import batches
 from redress_jax.tasks.classes import Classes
@@ -95,7 +97,7 @@ def test_it_gets_fairer_on_batches_and_resumes_to_the_same_bits(monkeypatch, tmp
 
     def watched(problem, objective, state, *rest):
         sizes.add(len(problem.inputs.globals))
-        fair_blocks.extend([None] * (objective.term is not None))
+        fair_blocks.extend([(problem, objective, state)] * (objective.term is not None))
         if len(fair_blocks) == 3:
             raise KeyboardInterrupt
         return original(problem, objective, state, *rest)
@@ -106,6 +108,8 @@ def test_it_gets_fairer_on_batches_and_resumes_to_the_same_bits(monkeypatch, tmp
     resumed, result = train(out=tmp_path), train()
     assert_array_equal(resumed.predictions, result.predictions)
     assert sizes == {200, 420}
+    for platform in ("cuda", "tpu"):
+        assert_suits_accelerators(lowered(platform, step, *fair_blocks[0], 0.1, 1.0))
     summary = result.report.summary
     assert any("runs on batches" in notice for notice in summary["notices"])
     assert "On all validation people, with all their neighbours, accuracy went" in str(result)
@@ -123,6 +127,11 @@ def test_amounts_keep_one_scale_and_groups_their_guard_across_batches():
     assert np.abs(result.predictions.prediction - amounts).mean() < 0.4 * amounts.std()
     summary = result.report.summary
     assert summary["peer_gap_ratio"] < summary["before"]["peer_gap_ratio"]
+
+
+def test_a_budget_that_holds_only_on_the_sample_is_a_warning():
+    assert "lose 1.30 points" in overspending_warnings(0.013, 1)[0]
+    assert not overspending_warnings(0.01, 1)
 
 
 def test_only_batches_get_the_higher_limits(monkeypatch):
