@@ -11,6 +11,7 @@ import time
 from functools import partial
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import jax
 
@@ -18,6 +19,7 @@ import redress_jax as rj
 from recorded import per_seed, print_header
 from redress_jax.cli import parsing
 from redress_jax.cli.main import script
+from redress_jax.fit import terms
 
 RECORDS = Path(__file__).parent / "results" / "people"
 # TIME gives the label away.
@@ -26,6 +28,7 @@ GERMAN = {"label": "GoodCustomer", "group": "Gender"}
 NBA = {"id": "user_id", "label": "SALARY", "unlabelled": -1, "group": "country"}
 CASES: dict[str, tuple[str, str | None, dict[str, Any]]] = {
     "bail": ("bail.csv", "bail_edges.txt", BAIL),
+    "bail-in-batches": ("bail.csv", "bail_edges.txt", BAIL),  # as if it were a large graph
     "bail-no-edges": ("bail.csv", None, BAIL),
     "german": ("german.csv", "german_edges.txt", GERMAN),
     "german-no-edges": ("german.csv", None, GERMAN),
@@ -43,7 +46,8 @@ def measure(folder: Path, case: str, seed: int) -> dict[str, Any]:
     nodes, edges, roles = CASES[case]
     edge_file = None if edges is None else next(folder.glob(f"{edges}*"), folder / edges)
     started = time.process_time()
-    summary = rj.train(folder / nodes, edge_file, seed=seed, **roles).report.summary
+    with patch.object(terms, "MAX_FULL_BATCH", terms.MAX_FULL_BATCH * ("batches" not in case)):
+        summary = rj.train(folder / nodes, edge_file, seed=seed, **roles).report.summary
     return {
         "case": case,
         "seed": seed,

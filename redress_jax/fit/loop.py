@@ -92,7 +92,6 @@ class Phase(NamedTuple):
     control: Control
     # From the epoch to what the next steps train on, in place of the problem that is checked.
     batch: Callable[[int], tuple[Problem, Objective]] | None = None
-    epochs_per_batch: int = EPOCHS_PER_CHECK
 
 
 Method = Callable[[Problem, Fit | None], Sequence[Phase]]
@@ -118,16 +117,14 @@ def fit(
         problem = spread(problem)
         run = first_fit(problem, method, seed, start) if resume is None else resume
         while run.phase < len(phases := method(problem, run)):
-            epochs, objective, rate, control, batch, each = phases[run.phase]
+            epochs, objective, rate, control, batch = phases[run.phase]
             objective = objective._replace(loss=spread(objective.loss))
             if not run.phase_epoch:
                 run = control.begin(run, problem, objective)
             while (done := run.phase_epoch) < epochs and not control.is_done(run):
                 count = min(EPOCHS_PER_CHECK, epochs - done)
-                state, gamma = run.state, control.gamma(run)
-                for used in range(0, count, each):
-                    trained = batch(int(state.epoch)) if batch else (problem, objective)
-                    state = advance(*trained, state, min(each, count - used), rate(done), gamma)
+                trained = batch(int(run.state.epoch)) if batch else (problem, objective)
+                state = advance(*trained, run.state, count, rate(done), control.gamma(run))
                 progress.count_epochs(count)
                 run = run._replace(state=state, phase_epoch=done + count)
                 run = control.check(run, problem, count)

@@ -30,7 +30,7 @@ from redress_jax.models.stored import Calibration
 from redress_jax.tasks.labelled import LabelledTask
 from redress_jax.tasks.splits import sample_of
 
-TRAINED, ANCHORS = 3072, 512  # in a batch
+TRAINED, ANCHORS = 6144, 512  # in a batch
 # Anchors, their peers and random others: so many for each anchor, as far as k allows.
 LEAST_RANKED, MOST_RANKED = 11, 33
 # Every batch draws its anchors from these people, whose peers are searched once.
@@ -38,8 +38,7 @@ SEARCHED = 8192
 # The fixed sample on which checkpoints are chosen has this many validation people.
 VALIDATED = 20_000
 # Vanilla's rate starts this much higher than on a whole graph, and falls to average out the noise.
-RATE_FACTOR = 8
-VANILLA_REPEATS = 2  # steps on each batch
+RATE_FACTOR = 4
 
 
 class Lists(NamedTuple):
@@ -79,7 +78,6 @@ class Batches:
                 # Much of the gain comes as the rate falls, so there is no early stop.
                 control=replace(first.control, patience=first.epochs),  # type: ignore[call-arg]
                 batch=partial(self._vanilla_batch, first.objective),
-                epochs_per_batch=VANILLA_REPEATS,
             )
             if fit is None or fit.vanilla is None or not fair:
                 return [first]
