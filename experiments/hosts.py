@@ -42,14 +42,14 @@ def hosts(
             time.sleep(1)
         second.kill()
         second.communicate()
-        stopped = first.communicate()[0].strip().splitlines()[-1]
+        stopped = first.communicate()[0]
         resumed, _ = (_finish(process) for process in _start([*train, str(two)]))
         subprocess.run([*train, one], check=True, capture_output=True)
         decided = [pd.read_csv(folder / "predictions.csv").prediction for folder in (one, two)]
         record = {
             "format_version": FORMAT_VERSION,
             "nodes": nodes,
-            "after_the_kill": {"status": first.returncode, "said": stopped.partition(" JAX")[0]},
+            "after_the_kill": {"status": first.returncode, "told": "process was lost" in stopped},
             "resumed": resumed[resumed.index("Resuming") :].partition(",")[0],
             "one_host": _figures(one),
             "two_hosts": _figures(two),
