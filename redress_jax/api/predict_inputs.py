@@ -35,10 +35,8 @@ class Arrivals(NamedTuple):
 def read_arrivals(
     model: AnyModel, nodes: TableLike, id_column: str | None, reading: ReadOptions
 ) -> Arrivals:
-    recipe, in_batches = (
-        model.preprocessing,
-        isinstance(model, StoredModel) and model.can_run_on_host,
-    )
+    recipe = model.preprocessing
+    in_batches = isinstance(model, StoredModel) and model.can_run_on_host
     if nodes is None and recipe.features:
         raise InputError("The model was trained on people's features: pass them with `nodes`.")
     if nodes is None:

@@ -28,7 +28,7 @@ def check_size(people: int = 0, edges: int = 0, *, in_batches: bool = False) -> 
     for count, noun, most in zip((people, edges), ("people", "edges"), limits, strict=True):
         if count > most:
             more = (
-                f" To predict a `label`, the default `backbone` with a built-in `method` takes "
+                f" With a `label` and `edges`, the default `backbone` and `method` take "
                 f"{MAX_BATCHED_PEOPLE:,} people and {MAX_BATCHED_EDGES:,} edges."
             )
             refusal = f"There are {count:,} {noun}, over the limit of {most:,}."

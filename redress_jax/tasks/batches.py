@@ -102,10 +102,8 @@ class Batches:
     ) -> tuple[Problem, Objective]:
         train = self._trained(rng := np.random.default_rng([self.seed, 2, epoch]))
         rows, task, scope = self._batch(self._searched, train, train[:0], rng)
-        problem, method = (
-            self._problem(rows, rng),
-            method_for(replace(task, fixed=calibration), scope),
-        )
+        problem = self._problem(rows, rng)
+        method = method_for(replace(task, fixed=calibration), scope)
         return problem, method(problem, fit)[phase].objective
 
     @property
