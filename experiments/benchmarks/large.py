@@ -45,7 +45,9 @@ def _table_commands(size: int) -> Record:
     # The user's model is linear, and heeds something that the oracle does not see.
     lean = data.features[data.labels == 1].mean(axis=0) - data.features.mean(axis=0)
     logits = (data.features - data.features.mean(axis=0)) @ lean
-    logits = logits / logits.std() + np.random.default_rng(0).normal(data.labels - 0.5, 1)
+    logits = logits / logits.std() + np.random.default_rng(0).normal(
+        np.asarray(data.labels) - 0.5, 1
+    )
     with tempfile.TemporaryDirectory() as scratch:
         people, scores, out = (Path(scratch) / name for name in ("people.csv", "scores.csv", "out"))
         write_people(people, data.features, data.labels)

@@ -41,7 +41,7 @@ def prepare_everybody(oracle: Oracle, k: int, seed: int = 0) -> Prepared:
         )
     rng = np.random.default_rng(seed)
     index = _Index(oracle, k, rng)
-    tried, tested = np.int32(rng.choice(size, (2, min(MEASURED, size // 2)), replace=False))
+    tried, tested = rng.choice(size, (2, min(MEASURED, size // 2)), replace=False).astype(np.int32)
     exact = _exact(oracle, tried, k)
     for effort in EFFORTS:
         if _recall(index.search(tried, *effort)[1], exact) >= WANTED_RECALL:
@@ -66,12 +66,13 @@ class _Index:
         self._points = points = _coordinates(oracle, rng)
         size, width = points.shape
         cells, codes = int(size**0.5), width if width <= 32 else width // 2
-        self._index: Any = faiss.index_factory(width, f"IVF{cells},PQ{codes}x4fsr")
-        self._index.cp.niter, self._index.cp.min_points_per_centroid = 10, 1
-        self._index.train(points[rng.choice(size, min(size, 50 * cells), replace=False)])
-        self._index.add(points)
+        index: Any = faiss.index_factory(width, f"IVF{cells},PQ{codes}x4fsr")
+        index.cp.niter, index.cp.min_points_per_centroid = 10, 1
+        index.train(points[rng.choice(size, min(size, 50 * cells), replace=False)])
+        index.add(points)
+        self._index = index
         # People of one cell visit the same others, which is quicker if they come together.
-        self.order = np.int32(np.argsort(self._index.quantizer.assign(points, 1)[:, 0]))
+        self.order = np.int32(np.argsort(index.quantizer.assign(points, 1)[:, 0]))
 
     def search(self, rows: np.ndarray, cells: int, each: int) -> tuple[np.ndarray, np.ndarray]:
         """The peers of `rows`, and their similarities, which are 0 for no peer."""
@@ -90,7 +91,7 @@ def _coordinates(oracle: Oracle, rng: np.random.Generator) -> np.ndarray:
     oracle = replace(oracle, source=getattr(oracle.source, "inner", oracle.source))  # No floor.
     size, rows = node_count(oracle), described_rows(oracle)[0]
     if hasattr(oracle.source, "unit") and rows.shape[1] <= 2 * MOST_COORDINATES:
-        return np.float32(np.pad(rows, ((0, 0), (0, rows.shape[1] % 2))))
+        return np.pad(rows, ((0, 0), (0, rows.shape[1] % 2))).astype(np.float32, copy=False)
     # Nyström's method: everybody's similarities to a few people, along those people's main axes.
     landmarks = rng.choice(size, LANDMARKS, replace=False)
     among = np.nan_to_num(np.float64(oracle.similarity(landmarks, landmarks)))

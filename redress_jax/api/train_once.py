@@ -35,8 +35,9 @@ from redress_jax.models.peer import PeerClassifier
 from redress_jax.models.sampled import HostGraph
 from redress_jax.models.stored import StoredModel
 from redress_jax.models.stored_people import StoredPeople
+from redress_jax.tasks.amounts import Amounts
 from redress_jax.tasks.batches import Batches
-from redress_jax.tasks.labelled import LabelledTask
+from redress_jax.tasks.classes import Classes
 
 
 class Course(NamedTuple):
@@ -117,7 +118,7 @@ def train_once(
 def _in_batches(
     network: Network, inputs: TrainInputs, options: TrainOptions, rate: float, decider: Decider
 ) -> Course:
-    assert isinstance(inputs.task, LabelledTask)
+    assert isinstance(inputs.task, Classes | Amounts)
     graph = HostGraph(inputs.people.features, inputs.adjacency)
     batches = Batches(graph, graph.node_tables(), inputs.task, inputs.scope, options.seed)
 

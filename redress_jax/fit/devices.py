@@ -83,9 +83,11 @@ def split_rows(array: np.ndarray, rows: np.ndarray) -> jax.Array:
         return jax.device_put(np.asarray(array.take(rows, axis=0), np.float32))
     rows = np.resize(rows, count * -(-len(rows) // count))
     shape, sharding = (len(rows), *array.shape[1:]), NamedSharding(_mesh(), PartitionSpec(AXIS))
-    return jax.make_array_from_callback(
-        shape, sharding, lambda index: np.float32(array.take(rows[index[0]], axis=0))
-    )
+
+    def share(index: Any) -> np.ndarray:
+        return np.asarray(array.take(rows[index[0]], axis=0), np.float32)
+
+    return jax.make_array_from_callback(shape, sharding, share)
 
 
 def split_between_hosts(function: Callable[[np.ndarray], Any], rows: np.ndarray) -> Any:

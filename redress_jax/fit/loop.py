@@ -123,8 +123,8 @@ def fit(
                 run = control.begin(run, problem, objective)
             while (done := run.phase_epoch) < epochs and not control.is_done(run):
                 count = min(EPOCHS_PER_CHECK, epochs - done)
-                trained = batch(int(run.state.epoch)) if batch else (problem, objective)
-                state = advance(*trained, run.state, count, rate(done), control.gamma(run))
+                seen, aim = batch(int(run.state.epoch)) if batch else (problem, objective)
+                state = advance(seen, aim, run.state, count, rate(done), control.gamma(run))
                 progress.count_epochs(count)
                 run = run._replace(state=state, phase_epoch=done + count)
                 run = control.check(run, problem, count)

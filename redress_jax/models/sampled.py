@@ -103,7 +103,7 @@ class HostGraph:
 
     @cached_property
     def _totals(self) -> np.ndarray:
-        return np.float32(self.adjacency.sum(axis=1) + 1)
+        return np.asarray(self.adjacency.sum(axis=1) + 1, np.float32)
 
 
 def _level(degrees: np.ndarray, room: int) -> int:

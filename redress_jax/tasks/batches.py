@@ -27,7 +27,8 @@ from redress_jax.fit.terms import Scope
 from redress_jax.models.network import Network
 from redress_jax.models.sampled import HostGraph, SampledSAGE
 from redress_jax.models.stored import Calibration
-from redress_jax.tasks.labelled import LabelledTask
+from redress_jax.tasks.amounts import Amounts
+from redress_jax.tasks.classes import Classes
 from redress_jax.tasks.splits import sample_of
 
 TRAINED, ANCHORS = 6144, 512  # in a batch
@@ -51,7 +52,7 @@ class Lists(NamedTuple):
 
 class Batch(NamedTuple):
     rows: np.ndarray  # who each one is; a person may have a row for each role
-    task: LabelledTask
+    task: Classes | Amounts
     scope: Scope
 
 
@@ -59,7 +60,7 @@ class Batch(NamedTuple):
 class Batches:
     graph: HostGraph
     node_tables: Sequence[np.ndarray]
-    task: LabelledTask
+    task: Classes | Amounts
     scope: Scope  # of everybody, in the host's memory
     seed: int
 
@@ -132,7 +133,7 @@ class Batches:
 
         def search(some: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             # Each search settles ties from another row on, so many small ones favour nobody.
-            parts = np.resize(np.int32(some), (-(-len(some) // 256), 256))
+            parts: Any = np.resize(np.int32(some), (-(-len(some) // 256), 256))
             with on_host():
                 found = [
                     peers(self.scope.oracle, rows, self.scope.length, Pool()) for rows in parts
