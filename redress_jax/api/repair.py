@@ -52,7 +52,7 @@ def repair(
     outputs: TableLike,
     nodes: TableLike = None,
     *,
-    max_change: float | None = None,
+    max_change: float = MAX_CHANGE,
     method: str = "plus",
     max_utility_drop: float | None = None,
     utility: str | None = None,
@@ -96,7 +96,7 @@ def repair(
       outputs: a score, probabilities or an embedding per person: an array, data frame or path,
         or a dict by id.
       max_change: the most that they may move, from 0 to 1: the Frobenius norm of the change over
-        that of the outputs less their column means. By default 0.1. A layer has no such bound.
+        that of the outputs less their column means. A layer has no such bound.
       method: "plus", or "inform" for InFoRM's post-processor.
       max_utility_drop: the points of utility that a layer may cost; 1 by default.
       utility, max_group_widening: a layer's, as in `train`.
@@ -105,8 +105,7 @@ def repair(
       out: a file to save the result in.
     """
     keywords = dict(locals())
-    has_move_options = max_change is not None
-    max_change = MAX_CHANGE if max_change is None else max_change
+    has_move_options = max_change is not MAX_CHANGE  # By identity, so a caller's own 0.1 counts.
     max_change = check_number("max_change", max_change, 1, ", such as 0.1 for 10%")
     method = check_choice("method", method, REPAIR_METHODS)
     sampling = Sampling(k, seed=check_whole("seed", seed, 0, MAX_SEED))

@@ -42,7 +42,7 @@ VALIDATED = 20_000
 RATE_FACTOR = 4
 
 
-class Lists(NamedTuple):
+class Anchors(NamedTuple):
     """Some people, with their true peers among everybody."""
 
     people: np.ndarray
@@ -124,11 +124,11 @@ class Batches:
         return self._batch(lists, self._trained(rng)[:ANCHORS], validation, rng)
 
     @cached_property
-    def _searched(self) -> Lists:
+    def _searched(self) -> Anchors:
         rng, size = np.random.default_rng([self.seed, 1]), self.scope.size
         return self._lists(rng.choice(size, min(SEARCHED, size), replace=False))
 
-    def _lists(self, people: np.ndarray) -> Lists:
+    def _lists(self, people: np.ndarray) -> Anchors:
         """For those of `people` who have a peer."""
 
         def search(some: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -142,7 +142,7 @@ class Batches:
             return indices, scores
 
         indices, scores = devices.split_between_hosts(search, people)
-        return Lists(*(part[scores[:, 0] > 0] for part in (people, indices, scores)))
+        return Anchors(*(part[scores[:, 0] > 0] for part in (people, indices, scores)))
 
     @cached_property
     def _degree(self) -> float:
@@ -155,7 +155,7 @@ class Batches:
         return people[rng.choice(len(people), min(TRAINED, len(people)), replace=False)]
 
     def _batch(
-        self, lists: Lists, train: np.ndarray, validation: np.ndarray, rng: np.random.Generator
+        self, lists: Anchors, train: np.ndarray, validation: np.ndarray, rng: np.random.Generator
     ) -> Batch:
         if not len(lists.people):
             raise NoPeersError
