@@ -10,11 +10,12 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from redress_jax.analysis.peer_search import TOLERANCE, described_rows
+from redress_jax.analysis.peer_search import TOLERANCE, compiled_pairs, described_rows, unfloored
 from redress_jax.analysis.peers import NoPeersError
 from redress_jax.analysis.spreading import prepare_spread
 from redress_jax.core.neighbors import Neighbors, Pool
-from redress_jax.core.oracles import Oracle, node_count, pair_similarities, peers
+from redress_jax.core.oracles import Oracle, node_count, peers
+from redress_jax.core.sources import DenseCosine
 from redress_jax.errors import InputError
 
 EXACT_UP_TO = 200_000  # people
@@ -22,8 +23,6 @@ MEASURED, WANTED_RECALL, LEAST_RECALL = 1024, 0.97, 0.95
 # The cells that a person's search visits, and its candidates for each peer.
 EFFORTS = ((8, 8), (16, 12), (32, 24), (64, 48), (128, 96))
 LANDMARKS, MOST_COORDINATES, BLOCK = 256, 128, 4096
-
-_pairs = jax.jit(pair_similarities)
 
 
 class Prepared(NamedTuple):
@@ -81,16 +80,16 @@ class _Index:
         found = np.int32(self._rng.permuted(found, axis=1))  # So that lots settle ties.
         is_other = (found >= 0) & (found != rows[:, None])
         found = np.where(is_other, found, 0)
-        scores = np.asarray(_pairs(self._oracle, rows, found)) * is_other
+        scores = np.asarray(compiled_pairs(self._oracle, rows, found)) * is_other
         best = np.argsort(-np.nan_to_num(scores, nan=2), axis=1, kind="stable")[:, : self._k]
         return np.take_along_axis(found, best, axis=1), np.take_along_axis(scores, best, axis=1)
 
 
 def _coordinates(oracle: Oracle, rng: np.random.Generator) -> np.ndarray:
     """Points of an even width, whose distances roughly follow the oracle."""
-    oracle = replace(oracle, source=getattr(oracle.source, "inner", oracle.source))  # No floor.
+    oracle = unfloored(oracle)
     size, rows = node_count(oracle), described_rows(oracle)[0]
-    if hasattr(oracle.source, "unit") and rows.shape[1] <= 2 * MOST_COORDINATES:
+    if isinstance(oracle.source, DenseCosine) and rows.shape[1] <= 2 * MOST_COORDINATES:
         return np.pad(rows, ((0, 0), (0, rows.shape[1] % 2))).astype(np.float32, copy=False)
     # Nyström's method: everybody's similarities to a few people, along those people's main axes.
     landmarks = rng.choice(size, LANDMARKS, replace=False)

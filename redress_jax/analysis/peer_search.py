@@ -26,11 +26,15 @@ TREE_FROM_ROWS = 256  # Fewer lists do not pay for building a tree.
 PAIRS_SHAPE = (4096, 4)  # One shape for all pairs, so that they compile once.
 
 
+def unfloored(oracle: Oracle) -> Oracle:
+    while isinstance(oracle.source, Floored):
+        oracle = Oracle(oracle.source.inner, oracle.nodes)
+    return oracle
+
+
 def described_rows(oracle: Oracle) -> list[np.ndarray]:
     """The arrays, with a row per person, from which the oracle computes similarities; if dense."""
-    source = oracle.source
-    while isinstance(source, Floored):
-        source = source.inner
+    source = unfloored(oracle).source
     parts: list[Array] = []
     if isinstance(source, DenseCosine):
         parts = [source.unit]
@@ -87,7 +91,7 @@ def listed_similarities(oracle: Oracle, rows: np.ndarray, lists: np.ndarray) -> 
     for start in range(0, len(wanted), height):
         some = wanted[start : start + height]
         padded = np.resize(some, height)
-        values[some] = np.asarray(_pairs(oracle, owners[padded], pieces[padded].clip(0)))[
+        values[some] = np.asarray(compiled_pairs(oracle, owners[padded], pieces[padded].clip(0)))[
             : len(some)
         ]
     return np.where(lists < 0, 0, values.reshape(len(rows), -1)[:, : lists.shape[1]])
@@ -134,4 +138,4 @@ def _tile(oracle: Oracle, rows: Array, cols: Array, is_alone: Array) -> tuple[Ar
     return similarities, similarities.reshape(len(rows), -1, GROUPS).max(axis=1)
 
 
-_pairs = jax.jit(pair_similarities)
+compiled_pairs = jax.jit(pair_similarities)

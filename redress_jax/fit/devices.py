@@ -79,15 +79,15 @@ def everywhere() -> Iterator[Callable[[Any], Any]]:
 
 def split_rows(array: np.ndarray, rows: np.ndarray) -> jax.Array:
     """`array[rows]`, of which each device gets a share. Repeats at the end make those equal."""
+
+    def taken(some: np.ndarray) -> np.ndarray:
+        return np.asarray(array.take(some, axis=0), np.float32)
+
     if (count := jax.device_count()) == 1:
-        return jax.device_put(np.asarray(array.take(rows, axis=0), np.float32))
+        return jax.device_put(taken(rows))
     rows = np.resize(rows, count * -(-len(rows) // count))
     shape, sharding = (len(rows), *array.shape[1:]), NamedSharding(_mesh(), PartitionSpec(AXIS))
-
-    def share(index: Any) -> np.ndarray:
-        return np.asarray(array.take(rows[index[0]], axis=0), np.float32)
-
-    return jax.make_array_from_callback(shape, sharding, share)
+    return jax.make_array_from_callback(shape, sharding, lambda at: taken(rows[at[0]]))  # type: ignore[index]
 
 
 def split_between_hosts(function: Callable[[np.ndarray], Any], rows: np.ndarray) -> Any:

@@ -296,3 +296,9 @@ def test_training_spreads_tied_peers_and_reports_on_the_chosen_class_and_every_g
     assert (summary["outputs"]["positive"], summary["oracle"]["kind"]) == ("0", "distance")
     assert {group["column"] for group in summary["groups"]} == {"region", "shift", "region & shift"}
     assert summary["utility"]["auc"] > 0.5
+
+
+def test_a_model_of_format_1_links_only_so_many(monkeypatch):
+    monkeypatch.setattr(graphs, "MAX_LINKED_PEOPLE", SIZE - 1)
+    with pytest.raises(rj.InputError, match="takes 299"):
+        graphs.neighbour_graph(FEATURES, 10)
