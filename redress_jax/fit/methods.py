@@ -159,6 +159,7 @@ def within_budget(goal: Goal, term: Loss | None) -> Method:
         steered = Steered(steering, utility, judge, outputs)
         if term is None:  # This only records vanilla's figures.
             return [first, first._replace(epochs=0, control=steered)]
+        # Batches may stretch vanilla past this limit, where imitating it gained nothing.
         has_peaked = fit.vanilla.epoch + limits.patience <= limits.vanilla
         reference = Reference(outputs, has_peaked, goal.max_utility_drop)
         rate = _fair_rate(fit.vanilla.params, limits.fair, goal.rate / LEARNING_RATE)
