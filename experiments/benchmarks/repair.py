@@ -11,7 +11,7 @@ from redress_jax.analysis.outcomes import Outcomes
 from redress_jax.benchmark.generated import generate
 from redress_jax.fit.step import initial_state, step
 from redress_jax.fit.terms import Scope
-from redress_jax.tasks.moves import repair_problem
+from redress_jax.postprocess.moves import repair_problem
 
 Record = dict[str, Any]
 

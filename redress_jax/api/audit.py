@@ -14,6 +14,7 @@ from redress_jax.core.oracles import Oracle
 from redress_jax.files.atomic import ensure_folder
 from redress_jax.files.audit_folder import check_audit_folder
 from redress_jax.inputs.people import Names
+from redress_jax.inputs.similarity import build_similarity
 from redress_jax.keywords import gather
 from redress_jax.report.audit_page import PageOptions
 from redress_jax.report.person import find_people
@@ -76,7 +77,8 @@ def audit(
       categorical: columns of numbers that are really categories.
       fill: "mean", "median" or "zero", for missing feature values.
       edges: [m, 2] pairs, a [2, m] edge index or a SciPy adjacency matrix, for Jaccard.
-      oracle: "cosine" (the default), "distance", "jaccard", or an `Oracle`.
+      oracle: "distance", "cosine", "jaccard", or an `Oracle`. The default is distance on a table,
+        and cosine for ready features and where the features or the outputs are an embedding.
       oracle_columns: the columns that the oracle uses, or a mapping from them to weights.
       judgements: an oracle of (id, id, similarity) rows, or a symmetric [n, n] matrix.
       min_similarity: less similar people are no peers, even if that leaves somebody with none.
@@ -99,9 +101,10 @@ def audit(
     sampling, meaning = gather(Sampling, keywords), gather(Meaning, keywords)
     if out is not None:
         check_audit_folder(Path(out), [nodes, outputs, before, edges, judgements])
-    people, similarity, found = read_inputs(
+    people, choice, found = read_inputs(
         [outputs] if before is None else [outputs, before], keywords
     )
+    similarity = build_similarity(people, choice)
     outcomes = [as_outcomes(one, people) for one in found]
     shown = find_people(people.ids, person)
     if out is not None:

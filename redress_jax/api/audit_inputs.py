@@ -13,7 +13,7 @@ from redress_jax.core.oracles import Oracle
 from redress_jax.errors import InputError
 from redress_jax.inputs.matching import refuse_forgotten_ids, with_index_as_ids, with_keys_as_ids
 from redress_jax.inputs.people import Columns, People, people_of_outputs, read_people, split_names
-from redress_jax.inputs.similarity import OracleChoice, Similarity, build_similarity
+from redress_jax.inputs.similarity import OracleChoice
 from redress_jax.keywords import gather
 from redress_jax.tables.labels import canonical
 from redress_jax.tables.numerals import parse_numbers
@@ -24,12 +24,12 @@ from redress_jax.tables.table import ReadOptions, fold, listed
 
 class AuditInputs(NamedTuple):
     people: People
-    similarity: Similarity
+    choice: OracleChoice
     outputs: list[Outputs]
 
 
 def read_inputs(
-    outputs: Sequence[TableLike], keywords: Mapping[str, Any], *, needs_test: bool = True
+    outputs: Sequence[TableLike], keywords: Mapping[str, Any], *, for_layer: bool = False
 ) -> AuditInputs:
     """Each of `outputs` is lined up with `nodes`. Without `nodes`, the first names the people."""
     nodes, edges = keywords["nodes"], keywords["edges"]
@@ -51,7 +51,7 @@ def read_inputs(
         outputs = [with_index_as_ids(one, nodes, people.ids) for one in outputs]
     if people.groups is not None:
         check_group_count(len(people.groups.names))
-    if needs_test and people.split and (people.labels is None or not len(people.split.test)):
+    if not for_layer and people.split and (people.labels is None or not len(people.split.test)):
         raise InputError("`split` chooses whose labels count, so it needs `label` and test people.")
     roles = people.role_columns
     names = split_names(keywords["output_columns"])
@@ -82,9 +82,11 @@ def read_inputs(
         # Under other oracles, features serve only to show how peers differ.
         if people.table is not None:
             people = people.noting([f"The report cannot show which columns differ. {error}"])
-    similarity = build_similarity(people, choice)
+    # A ready matrix may be an embedding, unless it is the input of a layer.
+    is_ready = people.table is None and not for_layer
+    choice = choice.suiting(people, prefers_cosine=is_ready or found[0].kind == "embedding")
     people.announce(source)
-    return AuditInputs(people, similarity, found)
+    return AuditInputs(people, choice, found)
 
 
 def as_outcomes(outputs: Outputs, people: People) -> Outcomes:

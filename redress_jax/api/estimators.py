@@ -1,24 +1,27 @@
-"""The fair layer around any scikit-learn estimator."""
+"""The fair layer around any scikit-learn estimator. Only fitting imports JAX."""
 
+import inspect
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import replace
-from typing import Any, Self
+from numbers import Integral
+from typing import TYPE_CHECKING, Any, Self
 
+import narwhals as nw
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 from scipy.special import softmax
-from sklearn import get_config
+from sklearn import get_config, model_selection
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, RegressorMixin, clone
 from sklearn.exceptions import NotFittedError
-from sklearn.model_selection import KFold, StratifiedKFold, cross_val_predict
 from sklearn.pipeline import Pipeline
-from sklearn.utils import check_consistent_length, column_or_1d, get_tags
+from sklearn.utils import _safe_indexing, check_consistent_length, column_or_1d, get_tags
+from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import (
+    _check_method_params,
     _check_sample_weight,
     check_array,
     check_is_fitted,
@@ -27,162 +30,20 @@ from sklearn.utils.validation import (
 )
 
 from redress_jax.analysis.outcomes import Outcomes
-from redress_jax.api.layer import LAYER_ORACLES, likeness_of
-from redress_jax.checks import check_choice
-from redress_jax.core.custom import custom_oracle
 from redress_jax.errors import InputError
-from redress_jax.fit.options import TrainOptions
-from redress_jax.inputs.graphs import check_size
-from redress_jax.inputs.people import Columns, read_people
-from redress_jax.inputs.similarity import OracleChoice, build_similarity
-from redress_jax.models.likeness import Likeness
-from redress_jax.report.training import resolution_warnings, trace_frame
-from redress_jax.tables.features import UNSEEN
+from redress_jax.inputs.people import Columns, People, read_people
+from redress_jax.postprocess.scorecard import explanation
+from redress_jax.tables.features import UNSEEN, feature_position
 from redress_jax.tables.frames import is_frame
+from redress_jax.tables.labels import Categories, categorise
 from redress_jax.tables.reading import read_table
-from redress_jax.tasks.layer import Scored, fit_layer
-from redress_jax.tasks.newcomers import hold_out
-from redress_jax.tasks.splits import halves
 
-FOLDS = 5
+if TYPE_CHECKING:
+    from redress_jax.fit.options import TrainOptions
+    from redress_jax.inputs.similarity import OracleChoice
+
 # Fewer people, or fewer in the second largest class, cannot hold a budget.
-LEAST_PEOPLE, LEAST_OF_A_CLASS = 100, 10
-
-
-class _FairEstimator(MetaEstimatorMixin, BaseEstimator):
-    def __init__(
-        self,
-        estimator: Any,
-        max_utility_drop: float = 1.0,
-        *,
-        utility: str | None = None,
-        oracle: Any = "cosine",
-        oracle_columns: Any = None,
-        categorical: Any = None,
-        min_similarity: float | None = None,
-        k: int = 10,
-        seed: int = 0,
-    ) -> None:
-        self.estimator = estimator
-        self.max_utility_drop = max_utility_drop
-        self.utility = utility
-        self.oracle = oracle
-        self.oracle_columns = oracle_columns
-        self.categorical = categorical
-        self.min_similarity = min_similarity
-        self.k = k
-        self.seed = seed
-
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit the layer, and a copy of the estimator unless that is fitted already.
-
-        For a fitted one, pass people whom it did not train on. `sample_weight` goes to the
-        estimator, and weighs the utility.
-        """
-        options = TrainOptions(
-            max_utility_drop=self.max_utility_drop, utility=self.utility, k=self.k, seed=self.seed
-        )
-        X, y = self._checked(X, reset=True), self._checked_targets(y)
-        check_consistent_length(X, y)
-        check_size(len(y))
-        weights = _check_sample_weight(sample_weight, y, ensure_non_negative=True)
-        routed = {} if sample_weight is None else _weight_keyword(self.estimator, weights)
-        is_given = _is_fitted(self.estimator)
-        self.estimator_ = (
-            deepcopy(self.estimator) if is_given else clone(self.estimator).fit(X, y, **routed)
-        )
-        truth, strata = self._truth(y)
-        strata = np.where(weights > 0, strata, -1)
-        self.layer_, self.trace_ = None, None
-        counts = np.sort(np.bincount(strata[strata >= 0], minlength=2))
-        if counts.sum() < LEAST_PEOPLE or counts[-2] < LEAST_OF_A_CLASS:
-            warnings.warn(
-                f"A budget needs {LEAST_PEOPLE} people, with {LEAST_OF_A_CLASS} in each of two "
-                "classes or halves of the amounts. So the outputs are left as they are.",
-                stacklevel=2,
-            )
-            return self
-
-        if is_given:
-            outputs = getattr(self.estimator_, self._method)(X)
-        else:  # On its own training data, the estimator would seem better than it is.
-            folds = self._folds(FOLDS, shuffle=True, random_state=options.seed)
-            outputs = cross_val_predict(
-                self.estimator, X, y, cv=folds, method=self._method, params=routed
-            )
-        with _in_own_words():
-            likeness, rows, remarks = self._likeness(X)
-        ids, outcomes = np.arange(len(y)).astype(str), self._outcomes(outputs)
-        validation = hold_out(strata, np.random.default_rng(options.seed))
-        reference = np.setdiff1d(np.flatnonzero(weights), validation)
-        scored = Scored(likeness, rows, ids, outcomes, truth, weights)
-        self.layer_, fitted, *_ = fit_layer(scored, reference, validation, options)
-        self.trace_ = trace_frame(fitted)
-        remarks += resolution_warnings(fitted.error, options.max_utility_drop) + self._cautions(X)
-        if self.layer_ is None:
-            remarks.append("Nothing fairer fits the budget, so the outputs are left as they are.")
-        for text in remarks:
-            warnings.warn(text, stacklevel=2)
-        return self
-
-    def __sklearn_tags__(self) -> Any:
-        tags, inner = super().__sklearn_tags__(), get_tags(self.estimator).input_tags
-        tags.input_tags.sparse, tags.input_tags.allow_nan = inner.sparse, inner.allow_nan
-        return tags
-
-    def _fair(self, X: Any) -> np.ndarray:
-        check_is_fitted(self)
-        X = self._checked(X, reset=False)
-        values = self._outcomes(getattr(self.estimator_, self._method)(X)).values
-        if self.layer_ is None:
-            return values
-        likeness = self.layer_.likeness
-        if likeness.encoder is not None and not is_frame(X):
-            X = pd.DataFrame(X, columns=getattr(self, "feature_names_in_", None))
-        with _in_own_words():
-            source = _as_numbers(X) if likeness.encoder is None else read_table(X, name="X")
-            rows, notices = likeness.rows(source)
-        for text in filter(lambda notice: UNSEEN in notice, notices):
-            warnings.warn(text, stacklevel=3)
-        return self.layer_.apply(values, self.layer_.peers(rows))
-
-    def _cautions(self, X: Any) -> list[str]:
-        return []
-
-    def _checked(self, X: Any, *, reset: bool) -> Any:
-        """A frame stays as it is, because the estimator may go by its names and types."""
-        return validate_data(
-            self,
-            X,
-            reset=reset,
-            skip_check_array=is_frame(X),
-            dtype=None,
-            accept_sparse="csr",
-            ensure_all_finite="allow-nan",
-        )
-
-    def _likeness(self, X: Any) -> tuple[Likeness, np.ndarray, list[str]]:
-        """The oracle, these people's rows under it, and warnings about it."""
-        is_own = callable(self.oracle)
-        kind = "distance" if is_own else check_choice("oracle", self.oracle, LAYER_ORACLES)
-        choice = OracleChoice(kind, self.oracle_columns, None, self.min_similarity)
-        if not (is_own or is_frame(X)) and X.dtype.kind in "OUS":
-            X = pd.DataFrame(X).infer_objects()
-        is_table = is_frame(X) and not is_own
-        if not is_table and (self.categorical is not None or self.oracle_columns is not None):
-            raise InputError(
-                "`categorical` and `oracle_columns` need a data frame and a named oracle."
-            )
-        source = read_table(X, name="X") if is_table else _as_numbers(X)
-        people = read_people(source, Columns(categorical=self.categorical))
-        people = people.with_features(allow_missing=True, needed=self.oracle_columns)
-        known = people.features if sp.issparse(X) else np.nan_to_num(people.features)
-        similarity = build_similarity(replace(people, features=known), choice)
-        if is_own:
-            custom_oracle(self.oracle, known)  # It refuses a function that cannot serve.
-            similarity = replace(similarity, kind=self.oracle)
-        return *likeness_of(people, similarity), list(similarity.warnings)
-
+MIN_PEOPLE, MIN_IN_CLASS = 100, 10
 
 _ARGUMENTS = """
 
@@ -191,48 +52,317 @@ _ARGUMENTS = """
         fitted, and the budget is held on its cross-validated outputs. `clone` forgets a fit, so
         in a search wrap a fitted one in `sklearn.frozen.FrozenEstimator`.
       max_utility_drop: the points of utility that fairness may cost.
+      cv: the number of shuffled folds, or any scikit-learn splitter.
+      oracle: "distance", "cosine", or a function of two rows of numbers as for `custom_oracle`.
+        The default is distance, and cosine for sparse features and embeddings.
       utility: as in `train`.
-      oracle: "cosine", "distance", or a function of two rows of numbers as for `custom_oracle`.
-        A frame's columns are encoded as in `audit`, and an array's are taken as they are.
-      oracle_columns, categorical, min_similarity, k, seed: as in `audit`.
+      max_group_widening: as in `train`, between the `sensitive_features` of `fit`.
+      monotone: as in `train`. The columns of an array go by position from 0.
+      oracle_columns: as in `audit`. By default, those that the estimator uses.
+      categorical: as in `audit`.
+      min_similarity: as in `audit`.
+      k: the number of peers.
+      seed: fixes the folds and every other random choice of the layer.
 
     Attributes:
       estimator_: the fitted estimator.
+      scorecard_: the content of scorecard.csv. None if the outputs are left as they are.
+      summary_: what the layer achieved and what was checked, in words.
       trace_: the whole trade-off on validation people, as `TrainResult.trace`. Its `fairness` is
         minus the peer-gap ratio. None if there were too few people to fit a layer.
       layer_: None if nothing fairer fits the budget. Its fields are internal.
     """
 
 
+class _FairEstimator(MetaEstimatorMixin, BaseEstimator):
+    def __init__(
+        self,
+        estimator: Any,
+        max_utility_drop: float = 1.0,
+        *,
+        cv: Any = 5,
+        utility: str | None = None,
+        max_group_widening: float | None = None,
+        monotone: Any = None,
+        oracle: Any = None,
+        oracle_columns: Any = None,
+        categorical: Any = None,
+        min_similarity: float | None = None,
+        k: int = 10,
+        seed: int = 0,
+    ) -> None:
+        self.estimator = estimator
+        self.max_utility_drop = max_utility_drop
+        self.cv = cv
+        self.utility = utility
+        self.max_group_widening = max_group_widening
+        self.monotone = monotone
+        self.oracle = oracle
+        self.oracle_columns = oracle_columns
+        self.categorical = categorical
+        self.min_similarity = min_similarity
+        self.k = k
+        self.seed = seed
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        sensitive_features: Any = None,
+        groups: Any = None,
+        judgements: Any = None,
+        **fit_params: Any,
+    ) -> Self:
+        """Fit the layer, and a copy of the estimator unless that is fitted already.
+
+        Args:
+          X: the people. For a fitted estimator, pass people whom it did not train on.
+          y: their labels.
+          sample_weight: goes to the estimator, and weighs the utility.
+          sensitive_features: one column or several, between whose groups no gap may widen. They
+            get no points, and newcomers need none.
+          groups: rows with the same value, such as one person's, stay in the same fold.
+          judgements: an oracle of (row, row, similarity), with rows numbered from 0.
+          **fit_params: go to the estimator's `fit`.
+        """
+        from redress_jax.fit.options import TrainOptions
+        from redress_jax.inputs.graphs import check_size
+        from redress_jax.keywords import gather
+
+        options = gather(TrainOptions, self.get_params(deep=False))
+        X, y = self._checked(X, reset=True), self._checked_targets(y)
+        check_consistent_length(X, y, groups)
+        check_size(len(y))
+        if self.max_group_widening is not None and sensitive_features is None:
+            raise InputError("`max_group_widening` needs `sensitive_features`.")
+        weights = _check_sample_weight(sample_weight, y, ensure_non_negative=True)
+        if is_given := _is_fitted(self.estimator):
+            self.estimator_ = deepcopy(self.estimator)
+        else:
+            if sample_weight is not None:
+                fit_params |= _weight_keyword(self.estimator, weights)
+            if groups is not None and _takes_groups(self.estimator):
+                fit_params["groups"] = groups
+            self.estimator_ = clone(self.estimator).fit(X, y, **fit_params)
+        truth, strata = self._truth(y)
+        self.layer_, self.scorecard_, self.trace_ = None, None, None
+        counts = np.sort(np.bincount(strata[weights > 0], minlength=2))
+        if counts.sum() < MIN_PEOPLE or counts[-2] < MIN_IN_CLASS:
+            self.summary_ = (
+                f"A budget needs {MIN_PEOPLE} people, with {MIN_IN_CLASS} in each of two classes "
+                "or halves of the amounts. So the outputs are left as they are."
+            )
+            warnings.warn(self.summary_, stacklevel=2)
+            return self
+        if is_given:
+            outputs = self._outputs(self.estimator_, X)
+        else:  # On its own training data, the estimator would seem better than it is.
+            outputs = self._cross_validated(X, y, groups, fit_params)
+        people = self._people(X, sensitive_features)
+        choice = self._oracle_choice(people, X, judgements)
+        for text in self._fit_layer(X, people, choice, outputs, truth, weights, options):
+            warnings.warn(text, stacklevel=2)
+        return self
+
+    def explain(self, X: Any) -> pd.DataFrame:
+        """Each person's output `before` and `after` the layer, and why it moved.
+
+        Up to four columns, `reason_1` to `reason_4`, come with their `points_1` to `points_4`.
+        Those and `points_other` sum to the move. For a classifier the output is the probability of
+        the second of two classes, or else of the predicted one.
+        """
+        outputs, values = self._read(X)
+        after = outputs if self.layer_ is None else self.layer_.apply(outputs, values)
+        shown = np.arange(len(after)), after.argmax(axis=1) if after.shape[1] > 2 else -1
+        moves = pd.DataFrame({"before": outputs[shown], "after": after[shown]})
+        moves = moves.join(explanation(self.layer_, outputs, values))
+        return moves.set_axis(X.index) if isinstance(X, pd.DataFrame) else moves
+
+    def __sklearn_tags__(self) -> Any:
+        tags, inner = super().__sklearn_tags__(), get_tags(self.estimator).input_tags
+        tags.input_tags.sparse, tags.input_tags.allow_nan = inner.sparse, inner.allow_nan
+        return tags
+
+    def _fair(self, X: Any) -> np.ndarray:
+        outputs, values = self._read(X)
+        return outputs if self.layer_ is None else self.layer_.apply(outputs, values)
+
+    def _read(self, X: Any) -> tuple[np.ndarray, Any]:
+        """The estimator's outputs, and the values of the layer's columns."""
+        check_is_fitted(self)
+        X = self._checked(X, reset=False)
+        outputs = self._outputs(self.estimator_, X)
+        if self.layer_ is None:
+            return outputs, None
+        source = _as_numbers(X) if self._encoder is None else self._table(X)
+        values, notices = self.layer_.read(source, self._encoder)
+        for text in notices:
+            if UNSEEN in text:
+                warnings.warn(text, stacklevel=4)
+        return outputs, values
+
+    def _checked(self, X: Any, *, reset: bool) -> Any:
+        """A frame stays as it is, because the estimator may go by its names and types."""
+        is_table = nw.dependencies.is_into_dataframe(X)
+        is_sequence = isinstance(X, list | tuple) or len(getattr(X, "shape", ())) == 1
+        if is_sequence and isinstance(next(iter(X), None), str | dict):
+            raise InputError(
+                "A scorecard gives points to columns, but each row of X is one text or dict. Pass "
+                "a data frame, or make this estimator the last step of the pipeline."
+            )
+        if get_tags(self.estimator).input_tags.pairwise:
+            raise InputError("A scorecard needs people's columns, and not a precomputed kernel.")
+        allowed = {"accept_sparse": "csr", "ensure_all_finite": "allow-nan", "dtype": None}
+        return validate_data(self, X, reset=reset, skip_check_array=is_table, **allowed)
+
+    def _cross_validated(self, X: Any, y: Any, groups: Any, fit_params: Any) -> np.ndarray:
+        """NaN for anybody whom no fold holds out. The folds get the labels as they were given."""
+        outputs = np.full((len(y), len(getattr(self, "classes_", [0]))), np.nan)
+        for train, test in self._folds(X, y, groups):
+            params = _check_method_params(X, fit_params, train)
+            fitted = clone(self.estimator).fit(_safe_indexing(X, train), y[train], **params)
+            outputs[test] = self._outputs(fitted, _safe_indexing(X, test))
+        return outputs
+
+    def _folds(self, X: Any, y: Any, groups: Any) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        splitter = self.cv
+        if isinstance(splitter, Integral):
+            kind = self._splitters[groups is not None]
+            splitter = kind(splitter, shuffle=True, random_state=self.seed)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "The least populated class|The groups parameter")
+            return iter(list(model_selection.check_cv(splitter).split(X, y, groups)))
+
+    def _table(self, X: Any) -> Any:
+        """Without an index: rows go by position here, as everywhere in scikit-learn."""
+        if not is_frame(X):
+            X = pd.DataFrame(X, columns=getattr(self, "feature_names_in_", None)).infer_objects()
+        return read_table(X.reset_index(drop=True) if isinstance(X, pd.DataFrame) else X, name="X")
+
+    def _people(self, X: Any, sensitive_features: Any) -> People:
+        is_table = is_frame(X) or X.dtype.kind in "OUS" or self.categorical is not None
+        source = self._table(X) if is_table else _as_numbers(X)
+        people = read_people(source, Columns(categorical=self.categorical))
+        # A column that cannot be read is left out, unless the user names it.
+        people = people.with_features(allow_missing=True, needed=self.oracle_columns or ())
+        if sensitive_features is None:
+            return people
+        table = read_table(sensitive_features, name="`sensitive_features`")
+        if len(table) != len(people):
+            raise InputError(
+                f"`sensitive_features` has {len(table):,} rows, but X has {len(people):,}."
+            )
+        groups = [
+            categorise(table, name) for name in table.columns if not table.about(name).is_index
+        ]
+        if len(groups) == 1 and groups[0].column.isdecimal():
+            groups = [replace(groups[0], column="sensitive_features")]
+        return replace(people, group_columns=tuple(groups))
+
+    def _oracle_choice(self, people: People, X: Any, judgements: Any) -> "OracleChoice":
+        from redress_jax.core.custom import custom_oracle
+        from redress_jax.inputs.similarity import OracleChoice
+
+        oracle = self.oracle
+        if callable(oracle):
+            rows = _as_numbers(X).toarray() if sp.issparse(X) else _as_numbers(X)
+            oracle = custom_oracle(oracle, np.where(np.isnan(rows), np.nanmedian(rows, 0), rows))
+        choice = OracleChoice(oracle, self.oracle_columns, judgements, self.min_similarity)
+        return choice.suiting(people)
+
+    def _fit_layer(
+        self,
+        X: Any,
+        people: People,
+        choice: "OracleChoice",
+        outputs: np.ndarray,
+        truth: np.ndarray,
+        weights: np.ndarray,
+        options: "TrainOptions",
+    ) -> list[str]:
+        """Sets the layer's attributes, and returns warnings."""
+        from redress_jax.postprocess.layer import Scored, fit_layer
+        from redress_jax.report.layer import layer_statements
+        from redress_jax.report.training import resolution_warnings, trace_frame
+
+        places = _column_places(X, people)
+
+        def probe(rows: np.ndarray, name: str, donors: np.ndarray) -> np.ndarray:
+            return self._outputs(self.estimator_, _with_donors(X, rows, places[name], donors))
+
+        validation = np.flatnonzero((weights > 0) & ~np.isnan(outputs[:, 0]))
+        given = self._outcomes(np.nan_to_num(outputs))
+        scored = Scored(people, given, truth, validation, validation[:0], probe, weights)
+        copies = {name for name, place in places.items() if _is_group(X, place, people)}
+        layer = fit_layer(
+            scored, choice, options, (set(people.feature_names) - set(places)) | copies
+        )
+        self.layer_, self.trace_ = layer.scorecard, trace_frame(layer.trace)
+        self.summary_ = "\n".join(layer_statements(layer, options, "sensitive_features"))
+        found = [*layer.similarity.warnings, *self._cautions(X)]
+        found += resolution_warnings(layer.trace.error, options.max_utility_drop)
+        if layer.scorecard is None:
+            return [*found, "Nothing fairer fits the budget, so the outputs are left as they are."]
+        self._encoder = layer.scorecard.encoder_from(people.encoder)
+        self.scorecard_ = layer.scorecard.to_frame(list(map(str, getattr(self, "classes_", ()))))
+        return found
+
+    def _cautions(self, X: Any) -> list[str]:
+        return []
+
+
 class FairClassifier(ClassifierMixin, _FairEstimator):
-    __doc__ = (
-        "A classifier whose probabilities are moved towards those of similar people." + _ARGUMENTS
-    )
-    _folds = StratifiedKFold
+    __doc__ = "A classifier under a scorecard, which treats similar people more alike." + _ARGUMENTS
+    _splitters = model_selection.StratifiedKFold, model_selection.StratifiedGroupKFold
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Each person's result depends on their own row alone."""
         return self._fair(X)
 
     def predict(self, X: Any) -> np.ndarray:
+        """The likeliest class."""
         likeliest = self._fair(X).argmax(axis=1)
         return self.classes_[likeliest]
 
-    @property
-    def _method(self) -> str:
-        for name in ("predict_proba", "decision_function"):
-            if hasattr(self.estimator_, name):
-                return name
-        raise InputError("The `estimator` needs predict_proba or decision_function.")
+    def _outputs(self, estimator: Any, X: Any) -> np.ndarray:
+        if hasattr(estimator, "predict_proba"):
+            return np.asarray(estimator.predict_proba(X), np.float64)
+        if not hasattr(estimator, "decision_function"):
+            raise InputError("The `estimator` needs predict_proba or decision_function.")
+        margins = np.asarray(estimator.decision_function(X), np.float64)
+        if margins.ndim == 1:
+            return softmax(np.column_stack([0 * margins, margins]), axis=1)
+        settings = estimator.get_params().values()
+        if any(isinstance(value, str) and value == "ovo" for value in settings):
+            raise InputError(
+                "The `estimator` gives a margin for each pair of classes. Set "
+                "decision_function_shape='ovr', which gives one for each class."
+            )
+        return softmax(margins, axis=1)
+
+    def _outcomes(self, outputs: np.ndarray) -> Outcomes:
+        # An even chance goes to the first class, as `argmax` has it.
+        threshold = np.nextafter(0.5, 1) if outputs.shape[1] == 2 else None
+        return Outcomes(outputs, "probabilities", threshold=threshold)
+
+    def _folds(self, X: Any, y: Any, groups: Any) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """A class that a fold would never see stays in its training, so all have every class."""
+        for train, test in super()._folds(X, y, groups):
+            unseen = np.flatnonzero(~np.isin(y, np.unique(y[train])))
+            if len(held_out := np.setdiff1d(test, unseen)):
+                yield np.concatenate([train, unseen]), held_out
 
     def _cautions(self, X: Any) -> list[str]:
-        likeliest = self._outcomes(getattr(self.estimator_, self._method)(X)).values.argmax(axis=1)
-        differs = np.mean(self.classes_[likeliest] != np.ravel(self.estimator_.predict(X)))
-        text = (
+        X = _safe_indexing(X, np.arange(0, X.shape[0], X.shape[0] // 2000 + 1))
+        likeliest = self.classes_[self._outputs(self.estimator_, X).argmax(axis=1)]
+        if (differs := np.mean(likeliest != np.ravel(self.estimator_.predict(X)))) <= 0.01:
+            return []
+        return [
             f"For {differs:.0%} of people the estimator does not predict the likeliest class, as "
             "this one does. If it has a threshold, put that around the FairClassifier instead."
-        )
-        return [text] * bool(differs > 0.01)
+        ]
 
     def _checked_targets(self, y: Any) -> np.ndarray:
         y = _one_column(y, dtype=None)
@@ -240,47 +370,65 @@ class FairClassifier(ClassifierMixin, _FairEstimator):
         return y
 
     def _truth(self, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The right outputs, and the strata of which a budget needs two."""
         self.classes_ = np.asarray(self.estimator_.classes_)
         codes = pd.Index(self.classes_).get_indexer(pd.Index(y))
         if (codes < 0).any():
             raise InputError(f"The `estimator` does not know the class {y[codes.argmin()]!r}.")
         return codes, codes
 
-    def _outcomes(self, outputs: np.ndarray) -> Outcomes:
-        if self._method == "decision_function":
-            margins = outputs if outputs.ndim == 2 else np.column_stack([0 * outputs, outputs])
-            outputs = softmax(margins, axis=1)
-        return Outcomes(outputs, "probabilities")
-
 
 class FairRegressor(RegressorMixin, _FairEstimator):
-    __doc__ = (
-        "A regressor whose predictions are moved towards those of similar people." + _ARGUMENTS
-    )
-    _folds, _method = KFold, "predict"
+    __doc__ = "A regressor under a scorecard, which treats similar people more alike." + _ARGUMENTS
+    _splitters = model_selection.KFold, model_selection.GroupKFold
 
     def predict(self, X: Any) -> np.ndarray:
         """Each person's result depends on their own row alone."""
         return self._fair(X)[:, 0]
 
+    def _outputs(self, estimator: Any, X: Any) -> np.ndarray:
+        return np.asarray(estimator.predict(X), np.float64).reshape(-1, 1)
+
+    def _outcomes(self, outputs: np.ndarray) -> Outcomes:
+        return Outcomes(outputs, "score", is_amount=True)
+
     def _checked_targets(self, y: Any) -> np.ndarray:
         return _one_column(y, dtype=np.float64)
 
     def _truth(self, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return y, halves(y, y)
-
-    def _outcomes(self, outputs: np.ndarray) -> Outcomes:
-        return Outcomes(np.reshape(outputs, (-1, 1)), "score", is_amount=True)
+        return y, 1 * (y > np.median(np.unique(y)))
 
 
-@contextmanager
-def _in_own_words() -> Iterator[None]:
-    """The readers of tables advise `drop`, which an estimator does not have."""
-    try:
-        yield
-    except InputError as error:
-        advice = str(error).replace(" or `drop`", ", or leave it out of `oracle_columns`")
-        raise InputError(advice.replace("name the column in `drop`", "leave it out")) from None
+def _column_places(X: Any, people: People) -> dict[str, int]:
+    """Where each feature column stands in X. The parts of a column of lists stand nowhere."""
+    if people.table is None:
+        return {name: feature_position(name) for name in people.feature_names}
+    titles = nw.from_native(X).columns if is_frame(X) else range(X.shape[1])
+    places = {str(title).strip(): place for place, title in enumerate(titles)}
+    return {name: places[name] for name in people.feature_names if name in places}
+
+
+def _with_donors(X: Any, rows: np.ndarray, place: int, donors: np.ndarray) -> Any:
+    """These `rows` of X, in which one column has the values of the `donors`."""
+    if is_frame(X):
+        frame = nw.from_native(X, eager_only=True)
+        theirs = nw.maybe_reset_index(frame[donors, place])
+        return nw.maybe_reset_index(frame[rows]).with_columns(theirs).to_native()
+    if sp.issparse(X):
+        some = X[rows]
+        return sp.hstack([some[:, :place], X[:, [place]][donors], some[:, place + 1 :]], "csr")
+    changed = X[rows]
+    changed[:, place] = X[donors, place]
+    return changed
+
+
+def _is_group(X: Any, place: int, people: People) -> bool:
+    """Whether a column of X divides people just as a sensitive feature does."""
+    if not people.group_columns or sp.issparse(X):
+        return False
+    codes = pd.factorize(np.asarray(_safe_indexing(X, place, axis=1)), use_na_sentinel=False)[0]
+    groups: tuple[Categories, ...] = people.group_columns
+    return any(np.array_equal(codes, pd.factorize(group.codes)[0]) for group in groups)
 
 
 def _one_column(y: Any, dtype: Any) -> np.ndarray:
@@ -301,12 +449,21 @@ def _is_fitted(estimator: Any) -> bool:
     return True
 
 
+def _takes_groups(estimator: Any) -> bool:
+    """Also true of a search whose own folds go by group."""
+    splitter = get_routing_for_object(getattr(estimator, "cv", None))
+    return has_fit_parameter(estimator, "groups") or bool(splitter.consumes("split", ["groups"]))
+
+
 def _weight_keyword(estimator: Any, weights: np.ndarray) -> dict[str, np.ndarray]:
+    """The keyword under which `weights` reach the estimator that learns from them."""
     if get_config()["enable_metadata_routing"] or has_fit_parameter(estimator, "sample_weight"):
         return {"sample_weight": weights}
     if isinstance(estimator, Pipeline):
         name, last = estimator.steps[-1]
         return {f"{name}__{key}": weights for key in _weight_keyword(last, weights)}
-    if not _is_fitted(estimator):
-        warnings.warn("The estimator takes no weights, so they weigh only utility.", stacklevel=3)
+    if inspect.getfullargspec(inspect.unwrap(estimator.fit)).varkw:  # A search or an ensemble.
+        inner = getattr(estimator, "estimator", None)
+        return {"sample_weight": weights} if inner is None else _weight_keyword(inner, weights)
+    warnings.warn("The estimator takes no weights, so they weigh only utility.", stacklevel=3)
     return {}

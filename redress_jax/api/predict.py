@@ -20,6 +20,7 @@ from redress_jax.models.graph import dense_features
 from redress_jax.models.stored import StoredModel
 from redress_jax.models.storing import AnyModel, load_model
 from redress_jax.models.table_model import TableModel
+from redress_jax.postprocess.scorecard import explanation
 from redress_jax.tables.edges import read_edges
 from redress_jax.tables.ids import Ids
 from redress_jax.tables.outputs import PREDICTION, probability_columns
@@ -60,8 +61,9 @@ def predict(
       edges: their graph, if training had one; with times, if that had them.
       pairs: for a link model, the pairs to score, in any form that `edges` takes.
       outputs: for a layer from `repair`, your own model's outputs for these people.
-      explain: under a fair layer, add each score as it was `before_` it, and the `peers` that
-        moved the result.
+      explain: under a fair layer, add each score as it was `before_` it, and why it moved: up to
+        four columns `reason_1` to `reason_4`, with their `points_1` to `points_4`, and
+        `points_other`. Those sum to the move.
       id: the column of ids, if it is not the one in training.
       edge_weight: the edges' column of weights, if it is not the one in training.
       edge_time: the same for their times.
@@ -159,19 +161,15 @@ def _apply_layer(
     else:
         given = read_given(model, outputs, nodes, ids, reading)
         before, notices = given.values, [*given.notices, *given.warnings]
-    after, movers = before, [""] * len(ids)
-    if layer := model.layer:
-        rows, remarks = layer.likeness.rows(arrivals.source)
-        peers = layer.peers(rows)
-        after, notices = layer.apply(before, peers), notices + remarks
-        notices += _lonely_notices(int((peers[:, 0] < 0).sum()))
-        if outside := layer.count_outside(before):
-            notices.append(f"{outside:,} output(s) lie far outside the range that the layer knows.")
-        movers = layer.movers(before, after, peers) if explain else movers
+    after, layer, values = before, model.layer, None
+    if layer is not None:
+        values, remarks = layer.read(arrivals.source, model.preprocessing.encoder)
+        notices += remarks if model.trees else remarks + layer.check(before, values)
+        after = layer.apply(before, values)
     frame = predictions_frame(model, ids, after)
     if explain:
         earlier = pd.DataFrame(_columns(model, before)).select_dtypes("number")
-        frame = frame.join(earlier.add_prefix("before_")).assign(peers=movers)
+        frame = frame.join(earlier.add_prefix("before_")).join(explanation(layer, before, values))
     return frame, notices
 
 

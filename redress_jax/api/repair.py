@@ -27,9 +27,10 @@ from redress_jax.files.atomic import refuse_overwriting
 from redress_jax.fit.options import TrainOptions
 from redress_jax.fit.terms import Scope
 from redress_jax.inputs.people import Names, People
-from redress_jax.inputs.similarity import Similarity
+from redress_jax.inputs.similarity import OracleChoice, Similarity, build_similarity
 from redress_jax.keywords import gather, spell
 from redress_jax.models.decision import at_stored_cut
+from redress_jax.postprocess.moves import REPAIR_METHODS, relative_change, repair_outputs
 from redress_jax.report.audit_page import PageOptions, Section
 from redress_jax.report.headline import alarms
 from redress_jax.report.repair import (
@@ -40,8 +41,6 @@ from redress_jax.report.repair import (
 )
 from redress_jax.tables.outputs import Outputs, check_outputs_path
 from redress_jax.tables.reading import TableLike
-from redress_jax.tasks.move_bounds import relative_change
-from redress_jax.tasks.moves import REPAIR_METHODS, repair_outputs
 
 MAX_PEOPLE = 1_000_000
 MAX_OUTPUTS = 30_000_000
@@ -57,6 +56,7 @@ def repair(
     max_utility_drop: float | None = None,
     utility: str | None = None,
     max_group_widening: float | None = None,
+    monotone: str | Mapping[str, Any] | None = None,
     model: str | os.PathLike[str] | None = None,
     id: str | None = None,
     label: Any = None,
@@ -99,7 +99,7 @@ def repair(
         that of the outputs less their column means. A layer has no such bound.
       method: "plus", or "inform" for InFoRM's post-processor.
       max_utility_drop: the points of utility that a layer may cost; 1 by default.
-      utility, max_group_widening: a layer's, as in `train`.
+      utility, max_group_widening, monotone: a layer's, as in `train`.
       model: a folder to store the layer in, with its report.
       seed: fixes every random choice.
       out: a file to save the result in.
@@ -114,13 +114,13 @@ def repair(
         refuse_overwriting([nodes, outputs, edges, judgements], [Path(out)])
         check_outputs_path(Path(out))
     options = layer_options(keywords, has_move_options or method != "plus")
-    people, similarity, (given,) = read_inputs([outputs], keywords, needs_test=options is None)
+    people, choice, (given,) = read_inputs([outputs], keywords, for_layer=options is not None)
     _check_size(given.values)
     before = as_outcomes(given, people)
     if positive is not None and given.values.shape[1] > 2:
         raise InputError("In a repair, `positive` needs one score or two probabilities.")
     decided = interpret(before, None, meaning, people.labels).after
-    job = _Repair(people, similarity, given, before, decided, sampling, meaning)
+    job = _Repair(people, choice, given, before, decided, sampling, meaning)
     if options is None:
         result = job.by_moves(max_change, method)
     else:
@@ -133,7 +133,7 @@ def repair(
 @dataclass(frozen=True, eq=False)
 class _Repair:
     people: People
-    similarity: Similarity
+    choice: OracleChoice
     given: Outputs
     before: Outcomes
     decided: Outcomes  # the same, as `meaning` reads them
@@ -142,17 +142,19 @@ class _Repair:
 
     def by_moves(self, max_change: float, method: str) -> RepairResult:
         given, k, seed = self.given, self.sampling.k, self.sampling.seed
+        similarity = build_similarity(self.people, self.choice)
 
         def result_of(values: np.ndarray, notes: list[str]) -> RepairResult:
             after = replace(self.decided, values=values)
             warnings = outlier_warnings(given, values, max_change) + recall_warnings(recall)
             notes, extras = notes + describe_recall(recall), {"index_recall": recall}
-            return self._result(after, method, notes, Section("Move", notes), warnings, extras)
+            sections = [Section("Move", notes)]
+            return self._result(after, similarity, method, notes, sections, warnings, extras)
 
         def unchanged(reason: str) -> RepairResult:
             return result_of(given.values.copy(), [spell(f"The outputs are unchanged. {reason}")])
 
-        oracle, recall = prepare_everybody(self.similarity.oracle, k, seed)
+        oracle, recall = prepare_everybody(similarity.oracle, k, seed)
         progress.begin_job(f"Repairing by {method}")
         values = repair_outputs(self.before, Scope(oracle, k=k), max_change, method, seed)
         if (given.values == given.values[0]).all():
@@ -166,29 +168,31 @@ class _Repair:
 
     def by_layer(self, options: TrainOptions, folder: Path | None) -> RepairResult:
         model, found, among = repair_by_layer(
-            self.people, self.similarity, self.given, self.decided, options
+            self.people, self.choice, self.given, self.decided, options
         )
         after = at_stored_cut(replace(self.decided, values=found.values), found.decision)
         result = self._result(
             after,
+            found.fitted.similarity,
             "a fair layer",
             found.statements,
-            found.section,
+            found.sections,
             found.warnings,
             found.extras,
             among,
         )
         if folder is not None:
-            settings = options.to_json(None) | {"utility": found.measure}
+            settings = options.to_json(None) | {"utility": found.fitted.sample.measure}
             save_with_reports(model, settings, result.report, result.table, folder)
         return replace(result, model=model)
 
     def _result(
         self,
         after: Outcomes,
+        similarity: Similarity,
         means: str,
         notes: list[str],
-        section: Section,
+        sections: list[Section],
         warnings: list[str],
         extras: Mapping[str, Any] | None = None,
         among: np.ndarray | None = None,
@@ -197,7 +201,7 @@ class _Repair:
         predictions, outdated = follow_decisions(given, self.decided, after)
         report = audit_people(
             self.people.warning([*outdated, *warnings]),
-            self.similarity,
+            similarity,
             replace(
                 self.before,
                 values=values,
@@ -205,7 +209,7 @@ class _Repair:
             ),
             self.before,
             sampling=self.sampling,
-            page=PageOptions("Repair report", f"By {means}", "Before", "Repaired", [section]),
+            page=PageOptions("Repair report", f"By {means}", "Before", "Repaired", sections),
             extras=extras,
             among=among,
             meaning=self.meaning,

@@ -14,6 +14,7 @@ from redress_jax.api.train_over_time import train_over_time
 from redress_jax.api.train_result import TrainResult
 from redress_jax.api.train_table import train_table
 from redress_jax.core.oracles import Oracle
+from redress_jax.errors import InputError
 from redress_jax.files.atomic import refuse_overwriting
 from redress_jax.files.model_folder import REPORTS
 from redress_jax.fit.options import TrainOptions
@@ -53,6 +54,7 @@ def train(
     max_utility_drop: float = 1.0,
     utility: str | None = None,
     max_group_widening: float | None = None,
+    monotone: str | Mapping[str, Any] | None = None,
     threshold: float | None = None,
     top_share: float | None = None,
     positive: Any = None,
@@ -91,7 +93,9 @@ def train(
       utility: "accuracy", "auc", "log-loss" (a point is 0.01), "hits" (links) or "r2" (amounts).
         By default AUC for two classes and for links.
       max_group_widening: the points by which gaps between groups, in favourable and in
-        true-positive rates, may grow on validation data.
+        true-positive rates, may grow on validation data. Under a fair layer it is 1 by default.
+      monotone: for boosting, columns with which the score may only go "up" or "down", or that get
+        "none" of the layer's points, as in "income=up,debt=down" or a dict.
       threshold, top_share: also stored with the model, which then decides by them.
       seed: fixes the split and the weights.
     """
@@ -105,6 +109,8 @@ def train(
     if edge_time is not None:
         return train_over_time(people, choice, options, timing, keywords, folder)
     posed = pose(people, choice, options, gather(Meaning, keywords))
-    if uses_boosting(options, posed.task, posed.people, posed.similarity.kind):
+    if uses_boosting(options, posed.task, posed.people):
         return train_table(posed, options, keywords, folder)
+    if monotone is not None:
+        raise InputError("`monotone` needs the backbone boosting, which takes no `edges`.")
     return train_once(posed, options, keywords, folder)

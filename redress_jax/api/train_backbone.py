@@ -4,7 +4,6 @@ from typing import Any
 
 import scipy.sparse as sp
 
-from redress_jax.api.layer import LAYER_ORACLES
 from redress_jax.errors import InputError
 from redress_jax.fit import terms
 from redress_jax.fit.methods import METHODS
@@ -26,19 +25,18 @@ def is_boosting(backbone: Any) -> bool:
     return isinstance(backbone, str) and backbone.lower() == BOOSTING
 
 
-def uses_boosting(options: TrainOptions, task: Task, people: People, oracle: str) -> bool:
+def uses_boosting(options: TrainOptions, task: Task, people: People) -> bool:
     """Whether to train trees and a fair layer, which is the default wherever it can serve."""
     is_asked = is_boosting(options.backbone)
     can_serve = (
         people.edges is None
-        and oracle in LAYER_ORACLES
         and options.method_name in ("plus", "vanilla")
         and suits_table_models(people.features, task.width, MAX_WORK)
     )
     if is_asked and not can_serve:
         raise InputError(
-            "`backbone='boosting'` takes the method plus or vanilla, the oracle cosine or "
-            f"distance, and up to {MAX_WORK:,} dense features, divided by any number of classes "
+            "`backbone='boosting'` takes the method plus or vanilla, "
+            f"and up to {MAX_WORK:,} dense features, divided by any number of classes "
             "above two."
         )
     return can_serve and (is_asked or options.backbone is None)

@@ -7,11 +7,14 @@ import numpy as np
 
 from redress_jax.analysis.meaning import Meaning, interpret
 from redress_jax.analysis.outcomes import Outcomes
+from redress_jax.analysis.utility import true_decisions
+from redress_jax.analysis.widening import LEAST_COUNTED
+from redress_jax.errors import InputError
+from redress_jax.fit.group_gaps import GroupGaps
 from redress_jax.fit.task import Task
 from redress_jax.inputs.people import People
 from redress_jax.models.decision import Decision
-from redress_jax.report.training import decision_statements
-from redress_jax.tasks.group_gaps import GroupGaps
+from redress_jax.report.training import decision_statements, gap_statement
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +38,11 @@ class Decider:
         if (points := self.max_group_widening) is None:
             return lambda outputs: True
         gaps = self._gaps(vanilla, "validation")
-        return lambda new: gaps.widen_at_most(points, self._outcomes(new, "validation").values)
+        if not gaps.gaps(gaps.before):
+            raise InputError(
+                f"`max_group_widening` needs two groups with {LEAST_COUNTED} validation people."
+            )
+        return lambda new: gaps.widen_at_most(points, _decisions(self._outcomes(new, "validation")))
 
     def decision(self, outputs: np.ndarray) -> Decision | None:
         if not self.meaning.moves_cut:
@@ -44,7 +51,10 @@ class Decider:
 
     def statements(self, fair: np.ndarray, vanilla: np.ndarray) -> list[str]:
         parts = () if self.max_group_widening is None else ("validation", "test")
-        found = [self._gaps(vanilla, p).statement(self._outcomes(fair, p).values, p) for p in parts]
+        found = [
+            gap_statement(self._gaps(vanilla, p).gaps(_decisions(self._outcomes(fair, p))), p)
+            for p in parts
+        ]
         return found + decision_statements(self.decision(fair), self.meaning.top_share)
 
     def _outcomes(self, outputs: np.ndarray, part: str) -> Outcomes:
@@ -54,4 +64,15 @@ class Decider:
     def _gaps(self, vanilla: np.ndarray, part: str) -> GroupGaps:
         labels, rows = self.people.labels, self.task.nodes(part)
         assert labels is not None and rows is not None
-        return GroupGaps(self._outcomes(vanilla, part), labels, self.people.group_columns, rows)
+        outcomes = self._outcomes(vanilla, part)
+        before, deserved = _decisions(outcomes), np.full((len(rows), 1), np.nan)
+        if (truth := true_decisions(outcomes, labels.codes[rows], labels.names)) is not None:
+            wanted = np.arange(before.shape[1]) if outcomes.score is None else 1
+            deserved = np.where(truth[:, None] < 0, np.nan, truth[:, None] == wanted)
+        return GroupGaps(self.people.subset(rows).group_columns, before, deserved)
+
+
+def _decisions(outcomes: Outcomes) -> np.ndarray:
+    assert outcomes.decisions is not None
+    wanted = np.arange(outcomes.values.shape[1]) if outcomes.score is None else 1
+    return outcomes.decisions[:, None] == wanted

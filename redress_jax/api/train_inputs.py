@@ -57,7 +57,6 @@ class Posed(NamedTuple):
     task: Task
     graph: sp.csr_array | None
     choice: OracleChoice
-    similarity: Similarity
     in_batches: bool
 
 
@@ -98,17 +97,21 @@ def pose(people: People, choice: OracleChoice, options: TrainOptions, meaning: M
         people.labels, people.split, graph, rng, options.utility, meaning
     )
     people = people.noting(notices)
-    people = people.with_any_features() if people.labels is None else people.with_features()
+    if people.labels is None:
+        people = people.with_any_features()
+    else:
+        people = people.with_features(anonymous=graph is None)
     if people.features is not None:
         graphs.check_features(people.features)
-    choice = choice.suiting(people)
-    with on_host(in_batches):
-        similarity = build_similarity(people, choice, graph)
-    return Posed(people, task, graph, choice, similarity, in_batches)
+    is_graph_model = graph is not None or str(options.backbone).lower() == "peer"
+    choice = choice.suiting(people, prefers_cosine=is_graph_model)
+    return Posed(people, task, graph, choice, in_batches)
 
 
 def make_train_inputs(posed: Posed, options: TrainOptions) -> TrainInputs:
-    people, task, adjacency, choice, similarity, in_batches = posed
+    people, task, adjacency, choice, in_batches = posed
+    with on_host(in_batches):
+        similarity = build_similarity(people, choice, adjacency)
     if adjacency is None:
         adjacency = graphs.no_graph(len(people))
         notice = "Without `edges`, the network sees each person alone."
@@ -187,8 +190,10 @@ def _check_roles(people: People, meaning: Meaning, bounds_groups: bool) -> None:
             raise InputError("For amounts, `max_group_widening` needs `threshold` or `top_share`.")
         return
     classes = people.labels.names if people.labels else ()
-    if len(classes) != 2 and (given := given + ["max_group_widening"] * bounds_groups):
+    if len(classes) != 2 and given:
         raise InputError(f"`{given[0]}` needs a `label` with two classes.")
+    if bounds_groups and not classes:
+        raise InputError("`max_group_widening` needs a `label`.")
     if meaning.threshold is not None and not 0 <= meaning.threshold <= 1:
         raise InputError(f"`threshold` is a probability, from 0 to 1, not {meaning.threshold}.")
     meaning.positive_among(classes)

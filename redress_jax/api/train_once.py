@@ -75,7 +75,7 @@ def train_once(
 
     def make_key() -> str:
         labels = people.labels and (people.labels.codes, np.array(people.labels.names))
-        ids, oracle = pd.util.hash_array(people.ids.values), posed.similarity.oracle
+        ids, oracle = pd.util.hash_array(people.ids.values), similarity.oracle
         read = ids, people.features, posed.graph, labels, task.split(), replace(oracle, ideal=None)
         groups = [column.codes for column in people.group_columns]
         return run_key(f"{options.identity(network)} {meaning}", (read, groups))
@@ -106,7 +106,8 @@ def train_once(
             )
         return finish_training(
             model,
-            fitted,
+            fitted.vanilla,
+            fitted.trace,
             settings | {"utility": task.measure},
             predictions_frame(model, people.ids, outputs),
             report,

@@ -86,7 +86,8 @@ def train_over_time(
         outputs = model.outputs(people.features, view)
         return finish_training(
             model,
-            fitted._replace(vanilla=fitted.vanilla._replace(params=vanilla.params)),
+            fitted.vanilla._replace(params=vanilla.params),
+            fitted.trace,
             settings | {"utility": task.measure},
             predictions_frame(model, people.ids, outputs),
             report,

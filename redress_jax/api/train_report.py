@@ -22,7 +22,7 @@ from redress_jax.api.train_result import TrainResult
 from redress_jax.errors import InputError
 from redress_jax.fit import devices, terms
 from redress_jax.fit.comparing import beside_alternatives
-from redress_jax.fit.loop import Fit
+from redress_jax.fit.loop import Fit, Trace, Vanilla
 from redress_jax.fit.options import TrainOptions
 from redress_jax.fit.task import Task
 from redress_jax.inputs.people import People
@@ -74,14 +74,14 @@ def audit_training(
     assert fitted.vanilla is not None
     people, task, _, similarity, scope = inputs
     budget = options.max_utility_drop
-    models, warnings, rows = [fair], resolution_warnings(fitted.error, budget), None
+    models, warnings, rows = [fair], resolution_warnings(fitted.trace.error, budget), None
     statements = [f"Trained for utility alone, and kept epoch {fitted.vanilla.epoch}."]
     statements += decider.statements(fair, vanilla)
     if options.method_name != "vanilla":
         fairness = task.fairness_name.format(metric=f"NDCG@{scope.length}")
         # With fewer rivals, NDCG comes out higher than among everybody.
         fairness += " within a sample" * in_batches
-        trade_off = TradeOff(fitted, options.max_utility_drop, task.measure, fairness)
+        trade_off = TradeOff(fitted.trace, options.max_utility_drop, task.measure, fairness)
         statements[0], models = spell(trade_off.statement()), [fair, vanilla]
         if in_batches:
             had, has = (task.utility(each, "validation").value for each in (vanilla, fair))
@@ -136,25 +136,25 @@ def _ordinary_models(people: People, task: Task, seed: int) -> dict[str, Any]:
 
 def finish_training(
     model: AnyModel,
-    fitted: Fit,
+    vanilla: Vanilla,
+    trace: Trace,
     settings: dict[str, Any],
     predictions: pd.DataFrame,
     report: AuditResult,
     statements: Sequence[str],
     folder: Path | None,
 ) -> TrainResult:
-    assert fitted.vanilla is not None
     training = settings | {
         "oracle": report.summary["oracle"]["description"],
-        "vanilla_epochs": fitted.vanilla.epoch,
-        "fair_epochs": fitted.chosen.epoch,
-        "gamma": fitted.chosen.gamma,
+        "vanilla_epochs": vanilla.epoch,
+        "fair_epochs": trace.chosen.epoch,
+        "gamma": trace.chosen.gamma,
     }
     is_alarming = bool(alarms(report.lookup.findings))
     result = TrainResult(
         model.params,
-        fitted.vanilla.params,
-        trace_frame(fitted),
+        vanilla.params,
+        trace_frame(trace),
         training,
         predictions,
         report,

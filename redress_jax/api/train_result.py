@@ -8,7 +8,9 @@ from typing import Any
 import pandas as pd
 
 from redress_jax.api.audit_result import AuditResult, write_audit_files
+from redress_jax.files.model_folder import SCORECARD
 from redress_jax.models.storing import AnyModel, save_model
+from redress_jax.postprocess.scorecard import Scorecard
 from redress_jax.tables.writing import write_table
 
 
@@ -59,5 +61,7 @@ def save_with_reports(
     def write_reports(staged: Path) -> None:
         write_audit_files(report, staged)
         write_table(staged / "predictions.csv", table)
+        if isinstance(layer := getattr(model, "layer", None), Scorecard):
+            write_table(staged / SCORECARD, layer.to_frame(model.given or model.classes))
 
     save_model(model, training, folder, write_reports)

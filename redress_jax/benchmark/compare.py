@@ -91,7 +91,7 @@ def compare(
             if fitted is not None and len(fitted.checks) > 1:
                 fairness = trainer.task.fairness_name.format(metric=f"{options.metric.upper()}@{k}")
                 trade_off = TradeOff(fitted, max_utility_drop, trainer.task.measure, fairness)
-                warnings = resolution_warnings(fitted.error, max_utility_drop)
+                warnings = resolution_warnings(fitted.trace.error, max_utility_drop)
                 progress.tell(trade_off.statement(), *(f"Warning: {text}" for text in warnings))
             if folder:
                 folder.add(results, outputs, trainer.task, trade_off)

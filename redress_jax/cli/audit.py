@@ -43,7 +43,7 @@ def audit(**keywords: Any) -> None:
 
 @with_flags(
     *SHARED,
-    *("max_change", "max_group_widening"),
+    *("max_change", "max_group_widening", "monotone"),
     required=["outputs", "out"],
     split=SPLIT,
     utility="Fit a layer, with a budget in accuracy, auc, log-loss or r2.",

@@ -19,9 +19,10 @@ from redress_jax.files.folders import locked, refuse_strangers, replacing_togeth
 from redress_jax.version import __version__
 
 FORMAT = "redress-jax model"
-FORMAT_VERSION = 2  # Every earlier one is read too.
+FORMAT_VERSION = 3  # Every earlier one is read too.
 MANIFEST = "model.json"
-REPORTS = ("report.html", "summary.json", "nodes.csv", "predictions.csv")
+SCORECARD = "scorecard.csv"
+REPORTS = ("report.html", "summary.json", "nodes.csv", "predictions.csv", SCORECARD)
 _WEIGHTS = re.compile(r"weights-[0-9a-f]{16}\.safetensors")
 # What a kill leaves of a checkpoint, or left of a model that release 0.1.0 was writing.
 _SCRATCH = re.compile(
@@ -51,7 +52,7 @@ def write(
     with locked(folder):
         _check_replaceable(folder)
         earlier = [path.name for path in folder.iterdir() if _WEIGHTS.fullmatch(path.name)]
-        with replacing_together(folder, earlier) as staged:
+        with replacing_together(folder, [*earlier, SCORECARD]) as staged:
             write_reports(staged)
             with replacing(_weights(staged, checksum)) as scratch:
                 scratch.write_bytes(packed)
@@ -123,6 +124,8 @@ def _check_replaceable(folder: Path) -> None:
         _read_manifest(folder)
     except InputError as error:
         raise InputError(f"{error} Choose another `out`, or delete that file.") from error
+    # Not every model has a scorecard, so a file of that name may be the user's own.
+    refuse_strangers(folder, "training run", {SCORECARD: lambda text: text.startswith(b'"part",')})
 
 
 def _remove_scratch(folder: Path) -> None:

@@ -1,9 +1,8 @@
 """Phases that watch validation data: until utility peaks, and within a budget."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import jax
 import numpy as np
@@ -13,10 +12,6 @@ from redress_jax.fit.step import Objective, Problem, restarted
 from redress_jax.fit.terms import Judge
 from redress_jax.fit.utility import Utility
 from redress_jax.steering import Steering
-
-# Gamma rises by these factors at each check: slowly, once this share of the budget is left.
-FAST_RISE, SLOW_RISE, NEAR_FLOOR = 1.25, 1.04, 0.3
-TRACED_LOSS, LAST_GAMMA = 0.04, 10.0
 
 _init, _update = jax.jit(Steering.init), jax.jit(Steering.update)
 
@@ -101,35 +96,3 @@ class Steered(Control):
     @cached_property
     def _vanilla_utility(self) -> Utility:
         return self.utility(self.vanilla_outputs)
-
-
-@dataclass(frozen=True)
-class Rising(Steered):
-    """Chooses as `steer` does, but only raises gamma, so its checks trace the whole trade-off."""
-
-    # From the parameters and gamma to the outputs that are judged.
-    judged: Callable[[Any, float], np.ndarray] = field(kw_only=True)
-
-    def gamma(self, fit: Fit) -> float:
-        assert fit.steering is not None
-        is_near_floor = 0 <= float(fit.steering.slack) < NEAR_FLOOR * self._budget
-        risen = fit.checks[-1].gamma * (SLOW_RISE if is_near_floor else FAST_RISE)
-        return risen or float(fit.steering.gamma)
-
-    def is_done(self, fit: Fit) -> bool:
-        lost = fit.checks[0].utility - fit.checks[-1].utility
-        return lost > max(TRACED_LOSS, 2 * self._budget) or fit.checks[-1].gamma > LAST_GAMMA
-
-    def _outputs(self, fit: Fit, problem: Problem) -> np.ndarray:
-        return self.judged(np.asarray(fit.state.params), self.gamma(fit))
-
-    def _further_margin(self, error: float) -> float:
-        """All of the error is held back, where `steer` stops at half of the budget.
-
-        The first steps are so small that they leave room for it even on few people.
-        """
-        return max(0.0, error - self._budget / 2)
-
-    @property
-    def _budget(self) -> float:
-        return float(np.asarray(self.steering.budget))

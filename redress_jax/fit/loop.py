@@ -36,6 +36,24 @@ class Check(NamedTuple):
     refused: bool = False  # whether it was the fairest so far, but a guard of the task ruled it out
 
 
+class Trace(NamedTuple):
+    """The checkpoints under a budget, the reference model's first, and the one that was kept."""
+
+    checks: tuple[Check, ...]
+    chosen: Check
+
+    @property
+    def is_changed(self) -> bool:
+        return self.chosen is not self.checks[0]
+
+    @property
+    def error(self) -> float:
+        """The standard error with which validation measures a change in utility."""
+        if self.is_changed:
+            return self.chosen.error
+        return float(np.median([check.error for check in self.checks]))
+
+
 class Fit(NamedTuple):
     """All that the loop knows, so a stored one can be resumed."""
 
@@ -59,10 +77,8 @@ class Fit(NamedTuple):
         return self.checks[0 if self.steering is None else int(self.steering.best_update)]
 
     @property
-    def error(self) -> float:
-        """The standard error with which validation measures a change in utility."""
-        typical = float(np.median([check.error for check in self.checks]))
-        return self.chosen.error if self.chosen.epoch else typical
+    def trace(self) -> Trace:
+        return Trace(self.checks, self.chosen)
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,7 @@ class TrainOptions:
     k: int = 10
     seed: int = 0
     max_group_widening: float | None = None  # in points
+    monotone: Any = None  # directions by column, for a layer
 
     def __post_init__(self) -> None:
         choose_method(self.method)
@@ -57,4 +58,5 @@ class TrainOptions:
         return repr([self.to_json(network.name), network.to_json(), *map(describe_part, own)])
 
     def to_json(self, backbone_name: str | None) -> dict[str, Any]:
-        return vars(self) | {"method": self.method_name, "backbone": backbone_name}
+        plain = {name: value for name, value in vars(self).items() if name != "monotone"}
+        return plain | {"method": self.method_name, "backbone": backbone_name}

@@ -17,7 +17,7 @@ from redress_jax.checks import check_choice
 from redress_jax.errors import InputError
 from redress_jax.inputs.roles import role_table
 from redress_jax.tables.edges import EdgeList, read_edges
-from redress_jax.tables.features import Encoder, NoFeaturesError, Weights, fit_encoder
+from redress_jax.tables.features import Encoder, NoFeaturesError, Weights, feature_name, fit_encoder
 from redress_jax.tables.frames import as_array, is_frame
 from redress_jax.tables.headers import names_columns
 from redress_jax.tables.ids import Ids, read_ids
@@ -104,6 +104,18 @@ class People:
         named = [role for role in (self.columns.label, self.columns.split) if isinstance(role, str)]
         return [*named, *_group_names(self)]
 
+    @property
+    def feature_names(self) -> list[str]:
+        """The feature columns of the table, or those of a ready matrix."""
+        if self.encoder is not None:
+            return [column.name for column in self.encoder.columns]
+        return list(map(feature_name, range(self.features.shape[1])))
+
+    @property
+    def source(self) -> Any:
+        """What the feature columns are read from: the table, or the ready matrix."""
+        return self.features if self.table is None else self.table
+
     def noting(self, notices: Iterable[str]) -> "People":
         return replace(self, notices=tuple(dict.fromkeys((*self.notices, *notices))))
 
@@ -150,6 +162,7 @@ class People:
         exclude: Iterable[str] = (),
         allow_missing: bool = False,
         needed: Weights | None = None,
+        anonymous: bool = False,
     ) -> "People":
         """Encode every column that has no other role, learning scales from `rows` if given.
 
@@ -170,6 +183,7 @@ class People:
             fill="median" if is_stand_in else columns.fill,
             rows=rows,
             needed=needed,
+            anonymous=anonymous,
         )
         features, notices = encoder.transform(table)
         notices = [] if is_stand_in else notices

@@ -16,10 +16,12 @@ from redress_jax.errors import InputError
 from redress_jax.inputs.people import People
 from redress_jax.inputs.traits import people_traits
 from redress_jax.tables.edges import read_judgements
+from redress_jax.tables.features import column_weights, feature_position
 from redress_jax.tables.reading import TableLike
 
 FEW_COLUMNS = 3
 MISSING_TOLD = 5
+MAX_TABLE_COLUMNS = 128  # More are taken for an embedding.
 
 
 @dataclass(frozen=True)
@@ -49,10 +51,10 @@ class OracleChoice:
 
     @property
     def kind(self) -> str:
-        """One of `ORACLES`, "judgements" or "custom"."""
+        """One of `ORACLES`, "judgements" or "custom". See `suiting` for the default."""
         if self.judgements is not None:
             return "judgements"
-        return "custom" if isinstance(self.oracle, Oracle) else self.oracle or "cosine"
+        return "custom" if isinstance(self.oracle, Oracle) else self.oracle or "distance"
 
     @property
     def reads(self) -> str | None:
@@ -63,13 +65,26 @@ class OracleChoice:
     def takes_missing(self) -> bool:
         return self.kind in ORACLES and ORACLES[self.kind].takes_missing
 
-    def suiting(self, people: People) -> "OracleChoice":
-        """For people without features, the default is Jaccard."""
-        if people.features is not None or self.reads != "features":
+    def suiting(self, people: People, *, prefers_cosine: bool = False) -> "OracleChoice":
+        """With the default filled in: distance for a table, and cosine for an embedding.
+
+        For people without features it is Jaccard.
+        """
+        if self.reads != "features":
             return self
-        if self.oracle is not None or self.oracle_columns is not None:
-            raise InputError(f"The {self.kind} oracle needs features: pass them with `nodes`.")
-        return replace(self, oracle="jaccard")
+        if people.features is None:
+            if self.oracle is not None or self.oracle_columns is not None:
+                raise InputError(f"The {self.kind} oracle needs features: pass them with `nodes`.")
+            return replace(self, oracle="jaccard")
+        default = "cosine" if prefers_cosine or _is_embedding(people) else "distance"
+        return replace(self, oracle=self.oracle or default)
+
+
+def _is_embedding(people: People) -> bool:
+    if sp.issparse(people.features) or len(names := people.feature_names) > MAX_TABLE_COLUMNS:
+        return True
+    # A column of lists is read as one column for each place, and those share its title.
+    return people.table is not None and any(people.table.about(name).title for name in names)
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,6 +97,7 @@ class Similarity:
     warnings: tuple[str, ...] = ()
     traits: Traits | None = None  # those columns, if it was built from them
     floor: float | None = None  # below which a similarity counts as 0
+    judged: np.ndarray | None = None  # under judgements, the people who have any
 
 
 def build_similarity(people: People, choice: OracleChoice, adjacency: Any = None) -> Similarity:
@@ -104,7 +120,8 @@ def _build(people: People, choice: OracleChoice, adjacency: Any) -> Similarity:
     if choice.kind == "judgements":
         matrix, notices = read_judgements(choice.judgements, people.ids, people.reading)
         description = f"the given judgements of {matrix.nnz // 2:,} pairs"
-        return Similarity(matrix_oracle(matrix), "judgements", description, {}, tuple(notices))
+        oracle, judged = matrix_oracle(matrix), np.unique(matrix.nonzero()[0])
+        return Similarity(oracle, "judgements", description, {}, tuple(notices), judged=judged)
     if choice.reads == "features":
         return ORACLES[choice.kind].build(people, choice)
     if adjacency is None:
@@ -128,6 +145,8 @@ def _cosine(people: People, choice: OracleChoice) -> Similarity:
     features = people.features
     if people.encoder is not None and choice.oracle_columns is not None:
         features = people.encoder.oracle_features(features, weights)
+    elif choice.oracle_columns is not None:
+        features = features[:, list(map(feature_position, weights))] * np.sqrt([*weights.values()])
     warnings: tuple[str, ...] = ()
     has_amounts = people.encoder is None or any(
         column.kind != "category" for column in people.encoder.columns if column.name in weights
@@ -159,17 +178,15 @@ def _distance(people: People, choice: OracleChoice) -> Similarity:
 
 def _chosen_columns(people: People, choice: OracleChoice) -> tuple[dict[str, float], str]:
     """The weights of a table's columns, and what to call them all."""
-    if (encoder := people.encoder) is None:
-        if choice.oracle_columns is not None:
-            raise InputError("`oracle_columns` needs `nodes` to be a data frame.")
-        return {}, f"all {people.features.shape[1]:,} features, as given"
+    encoder, names = people.encoder, people.feature_names
+    if choice.oracle_columns is None and encoder is None:
+        return {}, f"all {len(names):,} features, as given"
     if choice.oracle_columns is None:
-        weights = {column.name: 1.0 for column in encoder.columns}
-        return weights, f"all {len(weights):,} feature columns, weighted equally"
-    chosen = encoder.column_weights(choice.oracle_columns)
+        return dict.fromkeys(names, 1.0), f"all {len(names):,} feature columns, weighted equally"
+    chosen = column_weights(choice.oracle_columns, names, encoder.descriptions if encoder else {})
     weights = {name: weight for name, weight in chosen.items() if weight}
     named = [name if w == 1 else f"{name} (weight {w:g})" for name, w in weights.items()]
-    return weights, ", ".join(named)
+    return weights, ", ".join(named) if len(named) <= 20 else f"{len(named):,} chosen columns"
 
 
 class NamedOracle(NamedTuple):

@@ -1,6 +1,7 @@
 """People's feature columns as `Traits`, for the distance oracle and for an audit's comparisons."""
 
 from collections.abc import Collection
+from itertools import repeat
 
 import numpy as np
 import scipy.sparse as sp
@@ -8,6 +9,7 @@ import scipy.sparse as sp
 from redress_jax.analysis.traits import Traits
 from redress_jax.errors import InputError
 from redress_jax.inputs.people import People
+from redress_jax.tables.features import feature_name, feature_position
 
 MAX_DENSE_NUMBERS = 10**8  # that a sparse matrix may be expanded to
 
@@ -16,10 +18,13 @@ def people_traits(people: People, names: Collection[str] = ()) -> Traits:
     """The feature columns `names`; all of them by default."""
     table, encoder, features = people.table, people.encoder, people.features
     if table is None or encoder is None:
-        return Traits.of_matrix(checked_matrix(features))
+        places = list(map(feature_position, names)) or range(features.shape[1])
+        matrix = checked_matrix(features[:, places] if names else features)
+        columns = zip(map(feature_name, places), repeat("number"), matrix.T)
+        return Traits.of(columns, (len(people), len(places)))
     chosen = [column for column in encoder.columns if not names or column.name in names]
-    columns = ((each.name, each.kind, encoder.plain_values(table, each)) for each in chosen)
-    return Traits.of(columns, (len(people), len(chosen)))
+    plain = ((each.name, each.kind, encoder.plain_values(table, each)) for each in chosen)
+    return Traits.of(plain, (len(people), len(chosen)))
 
 
 def checked_matrix(features: np.ndarray | sp.sparray) -> np.ndarray:

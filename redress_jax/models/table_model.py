@@ -1,5 +1,6 @@
 """A stored model that needs no graph: a fair layer, on our own trees or on a user's outputs."""
 
+import json
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,9 +8,10 @@ import numpy as np
 from scipy.special import softmax
 
 from redress_jax.models.decision import Decision
-from redress_jax.models.layer import FairLayer
 from redress_jax.models.preprocessing import Preprocessing
 from redress_jax.models.trees import Trees
+from redress_jax.postprocess.peer_layer import PeerLayer
+from redress_jax.postprocess.scorecard import Scorecard
 
 BOOSTING = "boosting"
 
@@ -20,7 +22,7 @@ class TableModel:
     classes: tuple[str, ...]
     preprocessing: Preprocessing
     trees: Trees | None
-    layer: FairLayer | None  # None if nothing fairer fitted the budget
+    layer: Scorecard | PeerLayer | None  # None if nothing fairer fitted the budget
     decision: Decision | None
     # Without trees: the columns of the user's outputs, and whether they were probabilities.
     given: tuple[str, ...] = ()
@@ -29,7 +31,9 @@ class TableModel:
     @property
     def params(self) -> dict[str, Any]:
         trees = {"trees": self.trees._asdict()} if self.trees else {}
-        return trees | ({"layer": self.layer.to_arrays()} if self.layer else {})
+        return trees | (
+            {"layer": self.layer.to_stored()} if isinstance(self.layer, Scorecard) else {}
+        )
 
     def boosted(self, features: np.ndarray) -> np.ndarray:
         """The probabilities or amounts before the layer."""
@@ -38,7 +42,7 @@ class TableModel:
         return softmax(sums, axis=1) if self.classes else sums
 
     def arrays(self) -> dict[str, Any]:
-        return self.params
+        return {"trees": self.trees._asdict()} if self.trees else {}
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -47,7 +51,7 @@ class TableModel:
             "backbone": self.trees and {"name": BOOSTING},
             "inputs": self.preprocessing.to_json(),
             "decision": self.decision and self.decision._asdict(),
-            "layer": self.layer and self.layer.to_json(),
+            "layer": json.loads(json.dumps(self.params.get("layer"), default=np.ndarray.tolist)),
             "given": self.given,
             "takes_probabilities": self.takes_probabilities,
         }
@@ -59,7 +63,9 @@ class TableModel:
             tuple(manifest["classes"]),
             Preprocessing.from_json(manifest["inputs"]),
             manifest["backbone"] and Trees(**arrays["trees"]),
-            manifest["layer"] and FairLayer.from_stored(manifest["layer"], arrays["layer"]),
+            PeerLayer(manifest["layer"], arrays["layer"])
+            if "layer" in arrays
+            else manifest["layer"] and Scorecard.from_stored(manifest["layer"]),
             manifest["decision"] and Decision(**manifest["decision"]),
             tuple(manifest["given"]),
             manifest["takes_probabilities"],

@@ -98,7 +98,7 @@ def make_time_inputs(
     check_width(len(whole), whole.features)
     if whole.features is not None:
         graphs.check_features(whole.features)
-    choice = choice.suiting(whole)
+    choice = choice.suiting(whole, prefers_cosine=True)
     similarity = None if choice.reads == "edges" else build_similarity(whole, choice)
     has_features = whole.features is not None
     given = None if choice.reads else similarity

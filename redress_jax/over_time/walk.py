@@ -95,7 +95,7 @@ def _figures(
         "pairs_scored": len(task.edges.get("test", ())),
         "pairs_unseen": stage.unseen_pairs,
         "chosen_epoch": fitted.chosen.epoch,
-        "standard_error": fitted.error,
+        "standard_error": fitted.trace.error,
     }
 
     def tested(embeddings: np.ndarray) -> dict[str, float | None]:

@@ -3,8 +3,8 @@
 import numpy as np
 
 from redress_jax.analysis.peer_index import LEAST_RECALL
+from redress_jax.postprocess.moves import relative_change
 from redress_jax.tables.outputs import Outputs
-from redress_jax.tasks.move_bounds import relative_change
 
 OUTLIER_FACTOR = 5
 

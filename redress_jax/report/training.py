@@ -7,7 +7,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from redress_jax.fit.loop import Fit
+from redress_jax.analysis.widening import LEAST_COUNTED
+from redress_jax.fit.group_gaps import Gap
+from redress_jax.fit.loop import Trace
 from redress_jax.fit.utility import UTILITIES, write_utility
 from redress_jax.models.decision import Decision
 from redress_jax.report import plots
@@ -20,7 +22,7 @@ class Point(NamedTuple):
 
 
 class TradeOff(NamedTuple):
-    fit: Fit
+    trace: Trace
     max_utility_drop: float
     utility: str
     fairness: str  # its name
@@ -30,13 +32,13 @@ class TradeOff(NamedTuple):
     @property
     def is_ratio(self) -> bool:
         """Whether the fit judged by minus the peer-gap ratio. People are shown the ratio itself."""
-        return self.fit.checks[0].fairness < 0
+        return self.trace.checks[0].fairness < 0
 
     def statement(self) -> str:
-        vanilla, chosen = self.fit.checks[0], self.fit.chosen
+        vanilla, chosen = self.trace.checks[0], self.trace.chosen
         budget = f"{self.max_utility_drop:g}-point budget"
         floor = vanilla.utility - self.max_utility_drop / 100
-        refused = [check for check in self.fit.checks if check.refused and check.utility >= floor]
+        refused = [check for check in self.trace.checks if check.refused and check.utility >= floor]
         passed_over = ""
         if any(check.fairness > chosen.fairness for check in refused):
             passed_over = " Others were ruled out, because they did worse by another measure."
@@ -55,7 +57,7 @@ class TradeOff(NamedTuple):
         )
 
     def plot(self) -> Figure:
-        checks, chosen = self.fit.checks, self.fit.checks.index(self.fit.chosen)
+        checks, chosen = self.trace.checks, self.trace.checks.index(self.trace.chosen)
         is_loss = self.utility == "log-loss"
         units = np.array([-1 if is_loss else 100, -1 if self.is_ratio else 100])
         useful, fair = (units * [(check.utility, check.fairness) for check in checks]).T
@@ -80,9 +82,8 @@ class TradeOff(NamedTuple):
         return figure
 
 
-def trace_frame(fit: Fit) -> pd.DataFrame:
-    trace = pd.DataFrame(fit.checks)
-    return trace.assign(chosen=trace.epoch == fit.chosen.epoch)
+def trace_frame(trace: Trace) -> pd.DataFrame:
+    return pd.DataFrame(trace.checks).assign(chosen=[each is trace.chosen for each in trace.checks])
 
 
 def decision_statements(decision: Decision | None, top_share: float | None) -> list[str]:
@@ -92,6 +93,16 @@ def decision_statements(decision: Decision | None, top_share: float | None) -> l
         f"The top {100 * top_share:g}% of the validation people begins at a score of "
         f"{decision.threshold:.4g}. That threshold is stored, and decides for everybody."
     ]
+
+
+def gap_statement(gaps: Sequence[Gap], part: str) -> str:
+    if not gaps:
+        return f"No two groups have {LEAST_COUNTED} {part} people each, so no gap was measured."
+    changes = [
+        f"in {gap.rate} rates by {gap.column!r} went from {gap.before:.1f} to {gap.after:.1f}"
+        for gap in gaps
+    ]
+    return f"On {part} data, the gap {' points, and that '.join(changes)} points."
 
 
 def resolution_warnings(error: float, max_utility_drop: float) -> list[str]:

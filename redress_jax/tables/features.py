@@ -1,7 +1,7 @@
 """Turning a table's columns into a feature matrix, the same way at training and later."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal
 
@@ -22,6 +22,7 @@ MAX_CATEGORIES = 100
 _SECONDS_IN = {"s": 1, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
 _TRUTHS = {"true": True, "1": True, "false": False, "0": False}
 UNSEEN = "no category was learned for"
+MIN_PEOPLE_PER_VALUE = 10  # A stored value that fewer people have could give one of them away.
 FILLS: dict[str, Callable[[np.ndarray], Any]] = {
     "mean": np.mean,
     "median": np.median,
@@ -54,8 +55,7 @@ class EncodedColumn:
         if set(spellings) == {True, False} and len(set(self.categories) - {""}) == 2:
             names = (spellings.get(_TRUTHS.get(value.lower()), value) for value in found.names)
             found = replace(found, names=tuple(names))
-        unseen = [value for value in found.names if value not in self.categories]
-        return found, [f"Column {name!r}: {UNSEEN} {listed(unseen)}."] * bool(unseen)
+        return found, unseen_notices(name, found.names, self.categories)
 
 
 @dataclass(frozen=True)
@@ -71,6 +71,9 @@ class Encoder:
     def sources(self) -> list[str]:
         """For each feature, the column that it was made from."""
         return [column.name for column in self.columns for _ in range(column.width)]
+
+    def column(self, name: str) -> EncodedColumn:
+        return next(column for column in self.columns if column.name == name)
 
     def transform(self, table: Table) -> tuple[np.ndarray, list[str]]:
         """Float32 features `[rows, features]`, and notices. Columns are found by name."""
@@ -117,24 +120,7 @@ class Encoder:
 
     def column_weights(self, weights: Weights) -> dict[str, float]:
         """`weights` checked, with the table's spelling of each name."""
-        names = [column.name for column in self.columns]
-        chosen = {}
-        for wanted, weight in _weight_items(weights, names):
-            if (name := find_name(wanted, names)) is None:
-                dropped = find_name(wanted, self.descriptions)
-                why = f"It was {self.descriptions[dropped]}." if dropped else suggest(wanted, names)
-                raise InputError(f"`oracle_columns`: {wanted!r} is not a feature column. {why}")
-            try:
-                chosen[name] = float(weight)
-            except ValueError:
-                chosen[name] = np.nan
-            if not 0 <= chosen[name] < np.inf:
-                raise InputError(
-                    f"`oracle_columns`: the weight of {name!r} must be 0 or more, not {weight!r}."
-                )
-        if not any(chosen.values()):
-            raise InputError("`oracle_columns` needs a column with a weight above 0.")
-        return chosen
+        return column_weights(weights, [column.name for column in self.columns], self.descriptions)
 
     def differences(self, first: np.ndarray, second: np.ndarray) -> dict[str, float]:
         """The columns in which two feature rows differ, largest difference first.
@@ -148,7 +134,8 @@ class Encoder:
         return dict(sorted(gaps.items(), key=lambda item: -item[1]))
 
     def to_json(self) -> dict[str, Any]:
-        return asdict(self)
+        """Without the descriptions and notices, which may quote somebody's value."""
+        return {"columns": list(map(asdict, self.columns)), "fill": self.fill}
 
     @classmethod
     def from_json(cls, content: Mapping[str, Any]) -> "Encoder":
@@ -157,7 +144,7 @@ class Encoder:
                 EncodedColumn(**{**column, "categories": tuple(column["categories"])})
                 for column in content["columns"]
             )
-            return cls(columns, content["fill"], content["descriptions"], tuple(content["notices"]))
+            return cls(columns, content["fill"], {})
         except (KeyError, TypeError) as error:
             raise InputError(f"The saved preprocessing is damaged: {error!r}.") from error
 
@@ -197,11 +184,13 @@ def fit_encoder(
     fill: str | None = None,
     rows: np.ndarray | None = None,
     needed: Weights | None = None,
+    anonymous: bool = False,
 ) -> Encoder:
     """Learn how to encode every column but `exclude` (id, label, group, split) and `drop`.
 
     Means, scales and categories come from `rows` (indices or a mask) alone, if given. If only
-    the oracle's columns are `needed`, any other that cannot be encoded is dropped.
+    the oracle's columns are `needed`, any other that cannot be encoded is dropped. An
+    `anonymous` encoder holds no value that few people have.
     """
     if fill is not None and fill not in FILLS:
         raise InputError(f"`fill` is one of {listed(FILLS)}, not {fill!r}.")
@@ -221,12 +210,14 @@ def fit_encoder(
             continue
         try:
             column, description = _fit_column(
-                table, name, rows, fill, name in as_categories, notices
+                table, name, rows, fill, name in as_categories, notices, anonymous
             )
         except InputError as error:
             if name in in_use or table.about(name).title in in_use:
                 raise
             column, description = None, f"dropped, and nothing needs it. {error}".rstrip(".")
+        if anonymous and column and fill == "median" and column.kind != "category":
+            column = replace(column, fill=_shared_median(table, column, rows))
         descriptions[name] = description
         if column is None:
             notices.append(f"Column {name!r} was {description}.")
@@ -237,6 +228,62 @@ def fit_encoder(
             " ".join([f"{table.name} has no usable feature column.", *notices[:5]])
         )
     return Encoder(tuple(columns), fill, descriptions, tuple(notices))
+
+
+def by_column(
+    keyword: str, given: Weights, names: list[str], descriptions: Mapping[str, str]
+) -> dict[str, Any]:
+    """A value for some of the columns `names`, from a mapping or a list such as "age=2,income"."""
+    chosen = {}
+    for wanted, value in _weight_items(given, names):
+        name = find_name(str(wanted), names) or find_name(feature_name(wanted), names)
+        if name is None:
+            dropped = find_name(wanted, descriptions)
+            why = f"It was {descriptions[dropped]}." if dropped else suggest(wanted, names)
+            raise InputError(f"`{keyword}`: {wanted!r} is not a feature column. {why}")
+        chosen[name] = value
+    return chosen
+
+
+def column_weights(
+    weights: Weights, names: list[str], descriptions: Mapping[str, str]
+) -> dict[str, float]:
+    chosen = {}
+    for name, weight in by_column("oracle_columns", weights, names, descriptions).items():
+        try:
+            chosen[name] = float(weight)
+        except ValueError:
+            chosen[name] = np.nan
+        if not 0 <= chosen[name] < np.inf:
+            raise InputError(
+                f"`oracle_columns`: the weight of {name!r} must be 0 or more, not {weight!r}."
+            )
+    if not any(chosen.values()):
+        raise InputError("`oracle_columns` needs a column with a weight above 0.")
+    return chosen
+
+
+def feature_name(position: int | str) -> str:
+    """What a column of a ready matrix is called."""
+    return f"feature {position}"
+
+
+def feature_position(name: str) -> int:
+    return int(name.removeprefix("feature "))
+
+
+def unseen_notices(column: str, found: Iterable[str], known: Collection[str]) -> list[str]:
+    unseen = [value for value in found if value not in known]
+    return [f"Column {column!r}: {UNSEEN} {listed(unseen)}."] if unseen else []
+
+
+def _shared_median(table: Table, column: EncodedColumn, rows: np.ndarray) -> float:
+    """The mean of the middle people, since the median itself may be one person's value."""
+    assert column.kind != "category"
+    values = _values(table, column.name, column.kind, column.day_first)[rows]
+    known = np.sort(values[~np.isnan(values)])
+    start = max(len(known) - MIN_PEOPLE_PER_VALUE, 0) // 2
+    return float(known[start : start + MIN_PEOPLE_PER_VALUE].mean())
 
 
 def _missing_notice(table: Table, name: str, missing: np.ndarray, treatment: str) -> str:
@@ -268,7 +315,13 @@ def _weight_items(weights: Weights, names: list[str]) -> Iterator[tuple[str, Any
 
 
 def _fit_column(
-    table: Table, name: str, rows: np.ndarray, fill: str | None, as_text: bool, notices: list[str]
+    table: Table,
+    name: str,
+    rows: np.ndarray,
+    fill: str | None,
+    as_text: bool,
+    notices: list[str],
+    anonymous: bool,
 ) -> tuple[EncodedColumn | None, str]:
     if is_unnamed(name):
         return None, "dropped: it has no name, like a row index"
@@ -304,8 +357,11 @@ def _fit_column(
         return None, "dropped: it is constant"
     notices.extend(found.notices)
     commonest = np.sort(np.argsort(-counts, kind="stable")[:MAX_CATEGORIES])
-    categories = tuple(names[code] for code in commonest if counts[code])
-    which = f"the {MAX_CATEGORIES} commonest of " if distinct > MAX_CATEGORIES else ""
+    least = MIN_PEOPLE_PER_VALUE if anonymous else 1
+    categories = tuple(names[code] for code in commonest if counts[code] >= least)
+    if not categories:
+        return None, f"dropped: none of its values is shared by {least} people"
+    which = f"the {len(categories)} commonest of " if distinct > len(categories) else ""
     description = f"text, one-hot encoded ({which}{np.count_nonzero(counts):,} values: "
     return EncodedColumn(
         name, "category", categories=categories

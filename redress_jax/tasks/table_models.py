@@ -39,8 +39,11 @@ def suits_table_models(features: Any, classes: int, most: int = MAX_COMPARED_WOR
     return is_dense and features.shape[1] * (classes if classes > 2 else 1) <= most
 
 
-def fit_boosting(examples: Examples, seed: int) -> Trees:
-    """With as many rounds as give the least loss on the validation people."""
+def fit_boosting(examples: Examples, seed: int, directions: list[int] | None = None) -> Trees:
+    """With as many rounds as give the least loss on the validation people.
+
+    The sums only rise with a feature whose direction is 1, and only fall with one of -1.
+    """
     from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
     features, targets, classes, train, validation = examples
@@ -48,6 +51,7 @@ def fit_boosting(examples: Examples, seed: int) -> Trees:
         max_iter=ROUNDS,
         min_samples_leaf=int(np.clip(len(train) // 20, 1, 20)),
         l2_regularization=1.0,  # Without it, the leaves of a rare class can grow without bound.
+        monotonic_cst=directions,
         early_stopping=False,
         warm_start=True,
         random_state=seed,
@@ -65,7 +69,7 @@ def fit_boosting(examples: Examples, seed: int) -> Trees:
         if rounds + PATIENCE <= model.max_iter or model.max_iter >= MAX_ROUNDS:
             break
         model.max_iter *= 2
-    trees = Trees.of(model, rounds)
+    trees = Trees.of(model, rounds, features[validation])
     if not classes:
         return trees
     # A class without trees gets stumps that add nothing.

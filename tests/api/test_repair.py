@@ -16,7 +16,7 @@ from generated_people import EDGES, EMBEDDING, FEATURES, PEOPLE, ROLES, SCORES, 
 from redress_jax.api import repair as workflow
 from redress_jax.cli.main import main
 from redress_jax.fit.baselines import inform_moves
-from redress_jax.tasks.move_bounds import Bounds
+from redress_jax.postprocess.moves import Bounds
 
 ORACLE = rj.cosine_oracle(FEATURES)
 KINDS = {

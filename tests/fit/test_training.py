@@ -22,11 +22,11 @@ from redress_jax.fit.step import Objective, Problem, adam, advance, initial_stat
 from redress_jax.fit.terms import PlusTerm, RedressTerm, Scope
 from redress_jax.models.network import choose_network
 from redress_jax.models.oracle_view import OracleView
+from redress_jax.postprocess.moves import repair_problem
 from redress_jax.tasks.class_losses import ImitationLoss, LabelLoss, OnProbability, WeightedSum
 from redress_jax.tasks.edge_ranking import EdgeRankingLoss
 from redress_jax.tasks.link_loss import KeptScoresLoss
 from redress_jax.tasks.links import split_links
-from redress_jax.tasks.moves import repair_problem
 
 DATA = generate(nodes=150, edges=600, features=8, classes=2)
 SCOPE = Scope(rj.cosine_oracle(DATA.features).prepare(5), k=5)

@@ -13,7 +13,7 @@ import redress_jax as rj
 import reference
 from generated_people import EDGES, EMBEDDING, FEATURES, LOGITS, PEOPLE, ROLES, SCORES, SIGNAL, SIZE
 from redress_jax.analysis.outcomes import Outcomes, UtilityFigures
-from redress_jax.api.audit import audit_people
+from redress_jax.api.audit_people import audit_people
 from redress_jax.inputs.people import read_people
 from redress_jax.inputs.similarity import OracleChoice, build_similarity
 from redress_jax.report.audit_page import PageOptions, Section

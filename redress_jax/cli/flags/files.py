@@ -14,7 +14,7 @@ FILES: Panel = (
         "edges": Flag("FILE", "A graph: pairs of ids, GraphML, GML or Matrix Market.", Path),
         "edge_weight": Flag("COL", "The edges' weights, by name or position."),
         "pairs": Flag("FILE", "Pairs of ids for a link model to score.", Path),
-        "explain": Flag("", "Add the scores before a fair layer, and who moved them.", bool),
+        "explain": Flag("", "Add the scores before a fair layer, and why they moved.", bool),
         "out": Flag("PATH", "Where to write the results.", Path),
     },
 )

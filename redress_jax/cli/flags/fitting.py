@@ -24,8 +24,11 @@ METHOD: Panel = (
             "Default: auc for two classes or links.",
         ),
         "max_group_widening": Flag(
-            "POINTS", "How far gaps between groups' rates may grow. Default: no limit.", float
+            "POINTS",
+            "How far gaps between groups' rates may grow. Default: 1 under a fair layer.",
+            float,
         ),
+        "monotone": Flag("COLS", "Directions for a fair layer: income=up,debt=down,age=none."),
         "max_change": Flag(
             "SHARE",
             "The share of their spread that outputs may move: 0.1 (default) or 10%.",

@@ -24,7 +24,9 @@ SIMILARITY: Panel = (
     "Who is similar",
     {
         "oracle": Flag(
-            "NAME", "cosine (default) or distance on the features, or jaccard on --edges."
+            "NAME",
+            "distance or cosine on the features, or jaccard on --edges. Default: distance on a "
+            "table, and cosine for embeddings and graph models.",
         ),
         "oracle_columns": Flag("COLS", "The oracle's columns and weights: age=2,income."),
         "judgements": Flag("FILE", "Your own rows of id, id, similarity.", Path),

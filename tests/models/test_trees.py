@@ -1,61 +1,16 @@
-"""The layer's parts, each against an independent reference."""
+"""Stored trees and utilities, each against an independent reference."""
 
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from scipy.optimize import minimize_scalar
 from scipy.special import softmax
 from sklearn import ensemble, metrics
 
 import redress_jax as rj
-from redress_jax.api.layer import likeness_of
 from redress_jax.fit.utility import auc, r2
-from redress_jax.inputs.people import read_people
-from redress_jax.inputs.similarity import OracleChoice, build_similarity
-from redress_jax.models.layer import Link
+from redress_jax.models.trees import Trees
 from redress_jax.tasks.table_models import Examples, fit_boosting
-
-
-@pytest.mark.parametrize("seed", range(5))
-def test_a_pull_minimises_the_move_plus_the_gaps_to_peers(seed):
-    rng = np.random.default_rng(seed)
-    link = Link(np.linspace(-9, 9, 7), np.cumsum(rng.uniform(1, 5, 7)))
-    scores, peers, strength = (
-        rng.normal(size=8),
-        rng.normal(size=(8, 5)).round(1),
-        rng.uniform(0, 2),
-    )
-    peers[rng.random(peers.shape) < 0.3] = np.inf
-    for score, theirs, found in zip(scores, peers, link.pull(scores, peers, strength), strict=True):
-        own, others = np.interp(score, *link), np.interp(theirs[np.isfinite(theirs)], *link)
-
-        def cost(level, own=own, others=others):
-            return (level - own) ** 2 / 2 + strength * np.abs(level - others).sum() / 5
-
-        best = minimize_scalar(cost, bounds=link.levels[[0, -1]], options={"xatol": 1e-9}).x
-        assert np.interp(found, *link) == pytest.approx(best, abs=1e-5)
-
-
-def test_a_score_beyond_the_knots_moves_no_further_than_one_at_their_end():
-    link = Link(np.array([0.0, 1.0]), np.array([0.0, 2.0]))
-    assert_allclose(link.pull(np.array([1.0, 50.0]), np.zeros((2, 3)), 0.5), [0.75, 49.75])
-
-
-@pytest.mark.parametrize("oracle", ["cosine", "distance"])
-def test_a_stored_oracle_finds_the_peers_of_the_audit_s(oracle):
-    rng = np.random.default_rng(0)
-    table = pd.DataFrame(rng.lognormal(size=(70, 4)), columns=list("abcd"))
-    table = table.assign(job=rng.choice(list("xyz"), 70)).mask(rng.random((70, 5)) < 0.05)
-    people = read_people(table).with_features(allow_missing=True)
-    choice = OracleChoice(oracle, "a=2,b,c,job=0.5", min_similarity=0.85)
-    similarity = build_similarity(people, choice)
-    likeness, rows = likeness_of(people, similarity)
-    found = likeness.nearest(rows[:30], rows[30:], 6)
-    truth = np.asarray(similarity.oracle.similarity(np.arange(30), np.arange(30, 70)))
-    theirs = np.where(found < 0, 0, np.take_along_axis(truth, found, axis=1))
-    assert_allclose(theirs, -np.sort(-truth)[:, :6], atol=1e-5)
-    assert 0 < (found < 0).mean() < 1
 
 
 @pytest.mark.parametrize("seen", [(), (0, 1), (0, 1, 2), (0, 2), (1, 2, 3)])
@@ -82,6 +37,15 @@ def test_stored_trees_predict_as_scikit_learn_does(seen):
         found, wanted = trees.sums(features)[:, 0], model.predict(features)
     assert len(trees.value) > 5
     assert_allclose(found, wanted, atol=1e-9)
+
+
+def test_trees_that_differ_from_scikit_learn_s_are_not_stored(monkeypatch):
+    features = np.random.default_rng(0).normal(size=(200, 2))
+    model = ensemble.HistGradientBoostingRegressor(max_iter=3).fit(features, features[:, 0])
+    Trees.of(model, 3, features)
+    monkeypatch.setattr(Trees, "sums", lambda trees, rows: np.zeros((len(rows), 1)))
+    with pytest.raises(RuntimeError, match="do not predict as it does"):
+        Trees.of(model, 3, features)
 
 
 def test_weighted_utilities_are_scikit_learn_s():

@@ -1,17 +1,23 @@
 """The fair layer through `repair` and `predict`."""
 
 import json
+import re
+import sqlite3
+from contextlib import closing
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from safetensors.numpy import load_file
 from scipy.special import expit, softmax
 from sklearn.metrics import log_loss, r2_score, roc_auc_score
 
 import redress_jax as rj
 from redress_jax.cli.main import main
 
+DOCS = Path(__file__).parents[2] / "docs"
 SIZE, KNOWN = 2400, 1600
 random = np.random.default_rng(0)
 TABLE = pd.DataFrame(
@@ -57,7 +63,7 @@ def test_the_stored_layer_repeats_the_repair(fitted):
         assert_allclose(
             rj.predict(model, OLD, outputs=OLD_SCORES).score, result.outputs, atol=1e-12
         )
-    assert json.loads((folder / "model.json").read_text())["format_version"] == 2
+    assert json.loads((folder / "model.json").read_text())["format_version"] == 3
     assert {"layer", "averaging", "logistic", "boosting"} < set(result.report.summary["trade_off"])
     assert "Averaging over peers" in (folder / "report.html").read_text(encoding="utf-8")
 
@@ -92,15 +98,144 @@ def test_a_newcomer_s_dates_and_truths_are_read_as_in_fitting():
     assert found.score[0] == pytest.approx(result.outputs[row]) and not found.attrs["notices"]
 
 
-def test_explain_names_peers_who_lie_the_way_that_the_score_went(fitted):
+def test_the_reasons_account_for_the_move(fitted):
+    found = rj.predict(fitted[0], NEW, outputs=NEW_SCORES, explain=True)
+    assert_allclose(found.before_score, NEW_SCORES.score)
+    moves = found.score - found.before_score
+    assert_allclose(found.filter(like="points_").sum(axis=1), moves, atol=1e-12)
+    assert set(found.filter(like="reason_").stack().dropna()) == {"age", "income", "job"}
+    # A high income is why somebody rises, and never why they fall.
+    by_income = found[(found.reason_1 == "income") & (moves.abs() > 0.05)].index
+    assert np.corrcoef(NEW.income[by_income], moves[by_income])[0, 1] > 0.5
+    assert (found.points_1 * moves >= 0).all()
+
+
+def recomputed(folder, people, scores):
+    """Each person's total for each class, from scorecard.csv by the query that the docs show."""
+    database = sqlite3.connect(":memory:")
+    pd.read_csv(folder / "scorecard.csv").to_sql("scorecard", database)
+    cells = people.melt("person", var_name="column", value_name="x")
+    cells.to_sql("cells", database, dtype={"x": "blob"})
+    scores.to_sql("scores", database)
+    query = re.search(r"```sql\n(.*?)```", (DOCS / "layer.md").read_text("utf-8"), re.DOTALL)[1]
+    with closing(database):
+        return pd.read_sql(query, database).set_index("person").result[people.person]
+
+
+def test_scorecard_csv_reproduces_predict(fitted):
+    people = NEW.assign(
+        income=NEW.income.mask(NEW.index < 3), job=NEW.job.mask(NEW.index == 5, "?")
+    )
+    scores = NEW_SCORES.assign(score=[0.0, 1.0, *NEW_SCORES.score[2:]])
+    found = rj.predict(fitted[1], people, outputs=scores).score
+    assert_allclose(recomputed(fitted[1], people, scores), found, atol=1e-9)
+
+
+def test_every_threshold_keeps_its_share(fitted):
+    for cut in np.linspace(0.02, 0.98, 25):
+        assert abs(np.mean(fitted[0].outputs >= cut) - np.mean(OLD_SCORES.score >= cut)) < 0.015
+
+
+def test_a_column_that_does_not_predict_the_scores_is_left_out(fitted):
     result = fitted[0]
-    found = rj.predict(result, NEW[:40], outputs=NEW_SCORES[:40], explain=True)
-    assert_allclose(found.before_score, NEW_SCORES.score[:40])
-    stored = dict(zip(result.model.layer.ids, result.model.layer.scores[:, 0], strict=True))
-    for before, after, peers in zip(found.before_score, found.score, found.peers, strict=True):
-        pulls = [(stored[peer] - before) * (after - before) for peer in peers.split("; ") if peer]
-        assert (min(pulls) > 0) if abs(after - before) > 1e-9 else True
-    assert (found.peers != "").mean() > 0.8
+    assert set(result.report.summary["oracle"]["columns"]) == {"age", "income", "job"}
+    assert "not seen to use 'debt'" in result.text and "groups were not checked" in result.text
+    without = rj.predict(result, NEW.drop(columns="debt"), outputs=NEW_SCORES)
+    pd.testing.assert_frame_equal(without, rj.predict(result, NEW, outputs=NEW_SCORES))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_proxy_gets_no_points_and_no_column_is_reversed_from_scores_alone(seed):
+    # `second` correlates with high scores, though the model falls with it. `race` is not used.
+    rng = np.random.default_rng(seed)
+    first, third, noise = rng.normal(size=(3, KNOWN))
+    people = pd.DataFrame({"first": first, "second": 0.8 * first + 0.6 * noise, "third": third})
+    people["race"] = np.where(first + 0.5 * rng.normal(size=KNOWN) > 0, "a", "b")
+    people["grade"] = rng.choice(list("ABCD"), KNOWN)
+    people["other"] = rng.normal(size=KNOWN)
+
+    def model(rows):
+        grade = rows.grade.map({"A": 1.0, "B": 0.9, "C": 0.0, "D": -1.0})
+        return expit(2 * rows["first"] - rows.second + 1.5 * (rows.third > 0) + grade).to_numpy()
+
+    labels = rng.random(KNOWN) < model(people)
+    result = rj.repair(
+        model(people), people, label=labels, oracle_columns=list(people), max_utility_drop=2
+    )
+    assert result.change > 0.05 and "race" in result.report.summary["oracle"]["columns"]
+
+    def fair(**changes):
+        rows = people.assign(**changes)
+        return rj.predict(result, rows, outputs=model(rows)).score
+
+    assert fair(race="a").equals(fair(race="b")) and fair(other=-1.0).equals(fair(other=1.0))
+    steps = rng.exponential(0.5, KNOWN)
+    for name, sign in {"first": 1, "second": -1, "third": 1}.items():
+        assert (fair(**{name: people[name] + sign * steps}) >= fair() - 1e-12).all()
+    assert (fair(grade="B") >= fair(grade="C")).all() and (fair(grade="C") >= fair(grade="D")).all()
+
+
+def test_monotone_overrides_a_direction(tmp_path):
+    rj.repair(OLD_SCORES, OLD, monotone="age=down,job=none", model=tmp_path, **ROLES)
+    table = pd.read_csv(tmp_path / "scorecard.csv")
+    assert (table.per_unit[table.column == "age"] <= 0).all() and "job" not in set(table.column)
+    assert table.per_unit[table.column == "income"].max() > 0
+
+
+@pytest.mark.parametrize("verb", ["repair", "train"])
+def test_a_model_stores_nobody(verb, tmp_path):
+    rng = np.random.default_rng(0)
+    people = OLD.assign(income=OLD.income + rng.random(KNOWN) / 2)
+    people.loc[:8, "job"], people.loc[9, "income"] = "astronaut", np.nan
+    if verb == "repair":
+        rj.repair(OLD_SCORES, people, fill="median", model=tmp_path, **ROLES)
+    else:
+        rj.train(people, fill="median", max_utility_drop=3, out=tmp_path, **ROLES)
+    texts = [(tmp_path / name).read_text("utf-8") for name in ("model.json", "scorecard.csv")]
+    assert not re.search(r"astronaut|\bp\d+\b", " ".join(texts))
+    numbers = np.array(re.findall(r"\d+\.\d+(?:e-\d+)?", " ".join(texts)), float)
+    assert len(numbers) > 300 and not np.isin(numbers, [people.income, OLD_SCORES.score]).any()
+    assert not any("layer" in name for name in load_file(next(tmp_path.glob("*.safetensors"))))
+
+
+def test_judgements_serve_as_the_oracle():
+    rng = np.random.default_rng(0)
+    ends = np.argsort(SIGNAL[:KNOWN])[np.sort(rng.choice(KNOWN, 800, replace=False))].reshape(-1, 2)
+    pairs = pd.DataFrame(OLD.person.to_numpy()[ends], columns=["a", "b"]).assign(similarity=1.0)
+    result = rj.repair(OLD_SCORES, OLD, judgements=pairs, max_utility_drop=1, **ROLES)
+    fair = rj.predict(result, NEW, outputs=NEW_SCORES).score
+    order = np.argsort(SIGNAL[KNOWN:])
+    before, after = (np.abs(np.diff(each[order])).mean() for each in (NEW_SCORES.score, fair))
+    assert after < 0.5 * before
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [
+        lambda score: 1 - score,
+        lambda score: score / 100,
+        lambda score: score.sample(frac=1, random_state=0).to_numpy(),
+    ],
+    ids=["upside down", "another scale", "other people's"],
+)
+def test_scores_that_cannot_be_the_model_s_are_refused(wrong):
+    scores = SCORES.assign(score=expit(SIGNAL + 0.3 * (NOISY - SIGNAL)))
+    result = rj.repair(scores[:KNOWN], OLD, max_utility_drop=1, **ROLES)
+    with pytest.raises(rj.InputError, match="cannot be from the model"):
+        rj.predict(result, NEW, outputs=scores[KNOWN:].assign(score=lambda new: wrong(new.score)))
+
+
+def test_drift_is_warned_of_and_no_honest_batch_is_refused(fitted):
+    def notices(rows, shift=0.0):
+        scores = NEW_SCORES.assign(score=expit(NOISY[KNOWN:] + shift)).iloc[rows]
+        return " ".join(rj.predict(fitted[0], NEW.iloc[rows], outputs=scores).attrs["notices"])
+
+    assert "drifted" in notices(slice(None), shift=1.0)
+    rng, by_score = np.random.default_rng(0), np.argsort(NOISY[KNOWN:])
+    for size in (1, 10, 30, 100, 300, len(NEW)):
+        assert "drifted" not in notices(rng.permutation(len(NEW))[:size])
+    for rows in (by_score[:80], by_score[-80:], by_score[360:440], np.flatnonzero(NEW.age > 27)):
+        notices(rows)
 
 
 def test_the_commands_keep_a_top_share_and_the_users_words(tmp_path, monkeypatch):
@@ -124,16 +259,33 @@ def test_the_commands_keep_a_top_share_and_the_users_words(tmp_path, monkeypatch
         assert (table.prediction == "lend").mean() == pytest.approx(0.2, abs=0.05)
 
 
-def test_class_probabilities_stay_probabilities():
+def test_class_probabilities_stay_probabilities_and_keep_their_shares(tmp_path):
     logits = np.outer(SIGNAL, [-1, 0, 1]) + random.normal(size=(SIZE, 3))
     labels = (np.outer(SIGNAL, [-1, 0, 1]) + random.gumbel(size=(SIZE, 3))).argmax(axis=1)
     chances, people = softmax(logits, axis=1), TABLE.drop(columns=["repaid", "person"])
-    result = rj.repair(chances[:KNOWN], people[:KNOWN], label=labels[:KNOWN], max_utility_drop=1)
+    result = rj.repair(chances[:KNOWN], people[:KNOWN], label=labels[:KNOWN], model=tmp_path)
     new = people[KNOWN:].reset_index(drop=True)
     fair = rj.predict(result, new, outputs=chances[KNOWN:]).iloc[:, 1:4].to_numpy()
     assert_allclose(fair.sum(axis=1), 1)
     summary = rj.audit(fair, new, before=chances[KNOWN:]).summary
     assert summary["disagreement"] < 0.6 * summary["before"]["disagreement"]
+    shares = (
+        np.bincount(each.argmax(axis=1)) / KNOWN for each in (result.outputs, chances[:KNOWN])
+    )
+    assert_allclose(*shares, atol=0.003)
+
+    table = pd.read_csv(tmp_path / "scorecard.csv")
+    totals = np.zeros(fair.shape)
+    for row in table.to_dict("records"):
+        place = row["class"] - 1  # Columns without a name are numbered from 1.
+        is_score = row["part"] == "score"
+        x = np.log(chances[KNOWN:, place]) if is_score else new[row["column"]].to_numpy()
+        if pd.notna(row["value"]):
+            totals[:, place] += row["points"] * (x == row["value"])
+        else:
+            is_covered = (row["from"] <= x) & (x < row["to"])
+            totals[:, place] += is_covered * (row["points"] + row["per_unit"] * x)
+    assert_allclose(softmax(totals, axis=1), fair, atol=1e-9)
 
 
 def test_amounts_keep_their_r2_at_any_scale():
@@ -151,6 +303,7 @@ def test_the_probabilities_of_a_rare_class_are_not_ruined():
     features = rng.normal(size=(4000, 12))
     chances = expit(3 * features[:, 0] - 7)
     labels = rng.random(len(chances)) < chances
+    chances = expit(3 * features[:, 0] - 7 + 0.5 * rng.normal(size=4000))
     result = rj.repair(chances, features, label=labels, max_utility_drop=1)
     assert result.change > 0
     assert log_loss(labels, result.outputs) < 1.2 * log_loss(labels, chances)
@@ -158,10 +311,12 @@ def test_the_probabilities_of_a_rare_class_are_not_ruined():
 
 def test_scores_of_another_scale_are_not_squashed_together():
     result = rj.repair(600 + 50 * NOISY, TABLE, max_utility_drop=5, threshold=620, **ROLES)
-    assert result.change > 0.1 and result.outputs.std() > 0.6 * 50 * NOISY.std()
+    assert result.change > 0.1 and result.outputs.std() > 0.97 * 50 * NOISY.std()
+    with pytest.raises(rj.InputError, match="on the same scale"):
+        rj.predict(result, NEW[:1], outputs=[0.6])
 
 
-def test_a_bound_on_widening_holds_where_the_free_layer_breaks_it():
+def test_gaps_between_groups_are_held_where_a_free_layer_widens_them():
     # The model makes up for a low income in one group, which the layer would undo.
     rng = np.random.default_rng(3)
     group = np.where(rng.random(SIZE) < expit(1.75 - TABLE.income), "b", "a")
@@ -175,9 +330,11 @@ def test_a_bound_on_widening_holds_where_the_free_layer_breaks_it():
         ]
         return 100 * (gaps[1] - gaps[0])
 
-    assert widening(rj.repair(scores, TABLE, **keywords)) > 5
-    bounded = rj.repair(scores, TABLE, max_group_widening=2, **keywords)
-    assert widening(bounded) <= 2 and bounded.change > 0
+    assert widening(rj.repair(scores, TABLE, max_group_widening=100, **keywords)) > 5
+    bounded = rj.repair(scores, TABLE, **keywords)
+    summary = bounded.report.summary
+    assert widening(bounded) <= 1
+    assert summary["peer_gap_ratio"] < 0.7 * summary["before"]["peer_gap_ratio"]
     assert "gap in favourable rates by 'group'" in bounded.text
 
 
@@ -186,9 +343,10 @@ def test_a_bound_on_widening_holds_where_the_free_layer_breaks_it():
     [
         ({"label": None}, "a `label` to hold its budget"),
         ({"max_change": 0.1}, "takes no `max_change`"),
-        ({"oracle": "jaccard"}, "cosine or distance"),
+        ({"monotone": "job=up"}, "categories, which have no order"),
+        ({"monotone": "age=sideways"}, "must be up, down or none"),
+        ({"monotone": "agee"}, "Did you mean 'age'"),
         ({"max_group_widening": 1}, "needs `group`"),
-        ({"max_group_widening": 1, "group": np.arange(KNOWN) < 40}, "two groups with 30"),
         ({"utility": "r2"}, "one of auc, accuracy, log-loss"),
         ({"positive": "no"}, "below chance"),
         ({"label": "age"}, "pass `task='regression'`"),

@@ -1,0 +1,1 @@
+"""Fairness after training: the scorecard and bounded moves, which change any model's outputs."""
