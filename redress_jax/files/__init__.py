@@ -1,1 +1,1 @@
-"""Writing files safely, the user's cache, and the model folder."""
+"""Writing files safely: atomic replacement, the folders of results, and the user's cache."""

@@ -1,21 +1,24 @@
-"""Writing a file so that an interruption leaves either the old content or the new."""
+"""Replacing a file, or several files of a folder, so that a crash leaves all old or all new."""
 
 import json
 import os
 import shutil
 import tempfile
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from redress_jax.errors import InputError
 
+_LOCK = ".redress-jax.lock"
+_STAGE = ".redress-jax.staged"
+
 
 @contextmanager
-def naming_failure(action: str) -> Iterator[None]:
-    """Turn what the system refuses into one line. `action` continues "Cannot ..."."""
+def explaining_os_errors(action: str) -> Iterator[None]:
+    """Turn an `OSError` into an `InputError` of one line. `action` continues "Cannot ..."."""
     try:
         yield
     except OSError as error:
@@ -24,18 +27,19 @@ def naming_failure(action: str) -> Iterator[None]:
 
 def ensure_folder(folder: Path) -> None:
     """Create `folder` and check that it is writable, so that long jobs fail before they start."""
-    with naming_failure(f"create the folder {folder}"):
-        _followed(folder).mkdir(parents=True, exist_ok=True)
+    with explaining_os_errors(f"create the folder {folder}"):
+        _resolve(folder).mkdir(parents=True, exist_ok=True)
     if not os.access(folder, os.W_OK):
         raise InputError(f"The folder {folder} is not writable.")
 
 
 def check_file_path(path: Path) -> None:
-    with naming_failure(f"write {path}"):
+    """Refuse now what `replacing` would refuse later."""
+    with explaining_os_errors(f"write {path}"):
         if not _is_stream(path):
-            ensure_folder(_followed(path).parent)
+            ensure_folder(_resolve(path).parent)
         with suppress(FileNotFoundError):
-            path.stat()  # Fails for a name that is too long, or a link that leads to itself.
+            path.stat()  # This fails for a name that is too long, and for a loop of links.
         if path.is_dir():
             raise InputError(f"{path} is a folder, but the name of a file is needed.")
 
@@ -47,29 +51,29 @@ def replacing(path: Path) -> Iterator[Path]:
     A link stays a link, a file keeps its permissions, and a pipe or a device is written to.
     """
     check_file_path(path)
-    with naming_failure(f"write {path}"):
+    with explaining_os_errors(f"write {path}"):
         if _is_stream(path):
             with tempfile.TemporaryDirectory() as folder:
                 yield (scratch := Path(folder) / path.name)
                 with scratch.open("rb") as written, path.open("ab") as stream:
                     shutil.copyfileobj(written, stream)
             return
-        target = _followed(path)
-        # Only the end of the name, so that the longest name leaves room for the prefix.
+        target = _resolve(path)
+        # Only the end of the name is used, since a long name leaves no room for the prefix.
         scratch = target.with_name(f".{uuid.uuid4().hex[:8]}.{path.name[-50:]}")
         try:
-            # What replaces a file may be private, so nobody else may read it meanwhile.
+            # The old file may be private, so the new one is until it has the old permissions.
             scratch.touch(0o600 if target.exists() else 0o666)
             yield scratch
             with scratch.open("rb+") as written:
                 os.fsync(written.fileno())
-            inherit_access(target, scratch)
+            _inherit_access(target, scratch)
             scratch.replace(target)
         finally:
             scratch.unlink(missing_ok=True)
 
 
-def inherit_access(old: Path, new: Path) -> None:
+def _inherit_access(old: Path, new: Path) -> None:
     """Give `new` the permissions of `old`, and its owners where the system allows that."""
     with suppress(FileNotFoundError):
         about = old.stat()
@@ -92,26 +96,145 @@ def write_json(path: Path, content: Any) -> None:
 
 
 def refuse_overwriting(inputs: Iterable[object], written: Iterable[Path]) -> None:
-    """A node table is often called nodes.csv, as one of the results is."""
+    """Refuse to write over an input. A node table is often called nodes.csv, as a result is."""
     read = [Path(each) for each in inputs if isinstance(each, str | os.PathLike)]
     for path in written:
         if any(_is_same_file(path, each) for each in read):
             raise InputError(f"The results would overwrite the input {path}. Choose another `out`.")
 
 
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Wait for other writers of `folder`, and clean up after one that was killed."""
+    import filelock
+
+    ensure_folder(folder)
+    with explaining_os_errors(f"write into {folder}"), filelock.FileLock(folder / _LOCK):
+        try:
+            _remove_stage(folder)
+            yield
+        finally:
+            # Whoever waits for the lock sees that its file is gone, and makes a new one.
+            with suppress(OSError):
+                (folder / _LOCK).unlink()
+
+
+@contextmanager
+def replacing_together(folder: Path, outdated: Iterable[str] = ()) -> Iterator[Path]:
+    """Yield an empty folder, whose files then replace those of the `locked` folder.
+
+    The files named in `outdated` disappear at the same moment, unless they were written again.
+    """
+    new = folder / _STAGE / "new"
+    try:
+        new.parent.mkdir()
+        new.mkdir(0o700)  # It is private until its files have the permissions of the old ones.
+        yield new
+        written = sorted(path.name for path in new.iterdir())
+        for name in written:
+            _inherit_access(folder / name, new / name)
+        _inherit_access(new.parent, new)
+        # A link or a pipe of the user's must stay one, so its target is replaced separately.
+        linked = [name for name in written if _is_link_or_stream(folder / name)]
+        for name in linked:
+            with replacing(folder / name) as scratch:
+                shutil.copyfile(new / name, scratch)
+        _switch(folder, sorted({*written, *outdated} - {*linked}))
+    finally:
+        _remove_stage(folder)
+
+
+def refuse_foreign_files(
+    folder: Path, result: str, tests: Mapping[str, Callable[[bytes], bool]]
+) -> None:
+    """Refuse to replace a file unless its test recognises the content as an earlier `result`."""
+    with explaining_os_errors(f"write into {folder}"):
+        taken = [name for name, is_ours in tests.items() if _is_foreign(folder / name, is_ours)]
+    if taken:
+        raise InputError(
+            f"{folder} holds {' and '.join(taken)}, which no earlier {result} wrote and which "
+            "would be overwritten. Choose another `out`."
+        )
+
+
+def _is_foreign(path: Path, is_ours: Callable[[bytes], bool]) -> bool:
+    if not path.is_file():
+        return path.is_dir()
+    with path.open("rb") as file:
+        return not is_ours(file.read(1 << 26))  # The user's file may be too large to load.
+
+
+def _is_link_or_stream(path: Path) -> bool:
+    return path.is_symlink() or (path.exists() and not path.is_file())
+
+
+def _switch(folder: Path, names: list[str]) -> None:
+    """Make the folder show the stage's new files in place of the old, all at one moment.
+
+    A rename changes only one name. So each file first becomes a link that leads through the link
+    `current` to its old content, and one rename then points `current` at the new files.
+    `_remove_stage` turns the links back into files, also if a kill comes at any step between.
+    """
+    stage = folder / _STAGE
+    try:
+        _prepare_links(folder, names)
+    except OSError:
+        # The drive has no links. Rename the new files one by one, then delete the outdated ones.
+        for name in sorted(names, key=lambda name: not (stage / "new" / name).exists()):
+            _move_or_delete(stage / "new" / name, folder / name)
+        return
+    for name in names:
+        (stage / "links" / name).replace(folder / name)
+    (stage / "next").replace(stage / "current")
+
+
+def _prepare_links(folder: Path, names: list[str]) -> None:
+    """Make every link within the stage, where a failure does no harm."""
+    stage = folder / _STAGE
+    for part in ("old", "links"):
+        (stage / part).mkdir()
+    # Setting `current` by a rename shows that this drive can switch it.
+    (stage / "current").symlink_to("new")
+    (stage / "next").symlink_to("old")
+    (stage / "next").replace(stage / "current")
+    (stage / "next").symlink_to("new")
+    for name in names:
+        if (folder / name).exists():
+            (stage / "old" / name).hardlink_to(folder / name)
+        (stage / "links" / name).symlink_to(Path(_STAGE, "current", name))
+
+
+def _remove_stage(folder: Path) -> None:
+    """Put the files that `current` shows in the place of their links, and remove the stage."""
+    stage = folder / _STAGE
+    if not stage.exists():
+        return
+    for path in list(folder.iterdir()):
+        if path.is_symlink() and path.readlink() == Path(_STAGE, "current", path.name):
+            _move_or_delete(stage / "current" / path.name, path)
+    shutil.rmtree(stage)
+
+
+def _move_or_delete(source: Path, target: Path) -> None:
+    if source.exists():
+        source.replace(target)
+    else:
+        target.unlink(missing_ok=True)
+
+
 def _is_same_file(first: Path, second: Path) -> bool:
     try:
-        return first.samefile(second) and first.is_file()  # Also in another letter case.
-    except OSError:
-        return _followed(first) == _followed(second)
+        return first.samefile(second) and first.is_file()
+    except OSError:  # One of them does not exist.
+        return _resolve(first) == _resolve(second)
 
 
-def _followed(path: Path) -> Path:
+def _resolve(path: Path) -> Path:
     # Unlike Path.resolve, this does not raise for a loop of links.
     return Path(os.path.realpath(path))
 
 
 def _is_stream(path: Path) -> bool:
-    """/dev/stdout counts also where it leads to a file, which the shell holds open."""
+    """A pipe or a device. /dev/stdout counts even if it leads to a file, which the shell holds."""
     is_descriptor = str(path).startswith(("/dev/stdout", "/dev/stderr", "/dev/fd/"))
     return is_descriptor or (path.exists() and not path.is_file() and not path.is_dir())

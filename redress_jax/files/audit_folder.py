@@ -5,28 +5,33 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from redress_jax.errors import InputError
-from redress_jax.files.atomic import refuse_overwriting
-from redress_jax.files.folders import locked, refuse_strangers, replacing_together
+from redress_jax.files.atomic import (
+    locked,
+    refuse_foreign_files,
+    refuse_overwriting,
+    replacing_together,
+)
 
-# What each file has held since release 0.1.0.
-_MARKS: dict[str, Callable[[bytes], bool]] = {
+# How to recognise each file of an earlier audit, whichever release wrote it.
+_IS_OURS: dict[str, Callable[[bytes], bool]] = {
     "report.html": lambda content: b"Made by redress-jax" in content,
     "summary.json": lambda content: b'"nodes_audited"' in content,
     "nodes.csv": lambda content: b"closest_similarity" in content.partition(b"\n")[0],
 }
-FILES = tuple(_MARKS)
+FILES = tuple(_IS_OURS)
 
 
 def check_audit_folder(folder: Path, inputs: Iterable[object] = ()) -> None:
-    """Refuse a folder in which the audit would cost a file, before any work."""
-    from redress_jax.files.model_folder import holds_model  # The command's help needs no NumPy.
+    """Refuse a folder in which the audit would overwrite anything but an earlier audit."""
+    # The command's help imports this module, and must not wait for NumPy.
+    from redress_jax.files.model_folder import holds_model
 
     refuse_overwriting(inputs, [folder / name for name in FILES])
     if holds_model(folder):
         raise InputError(
             f"{folder} holds a model, whose report would be overwritten. Choose another `out`."
         )
-    refuse_strangers(folder, "audit", _MARKS)
+    refuse_foreign_files(folder, "audit", _IS_OURS)
 
 
 @contextmanager

@@ -1,0 +1,144 @@
+"""The columns that give people their label, their group and their part of the split."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from decimal import Decimal
+
+import numpy as np
+
+from redress_jax.data.parsing import MISSING, parse_numbers
+from redress_jax.data.table import Table, fold, listed
+from redress_jax.errors import InputError
+
+_NUMBER = re.compile(r"[+-]?(0|[1-9]\d*)(\.\d*|,0{1,2})?([eE][+-]?\d{1,2})?")
+_SPLITS = {
+    **dict.fromkeys(("train", "training", "tr", "trn"), 0),
+    **dict.fromkeys(("validation", "valid", "val", "validate", "dev", "development"), 1),
+    **dict.fromkeys(("test", "testing", "te", "tst", "holdout"), 2),
+    "": -1,
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Categories:
+    """A column as `codes`: each person's index into `names`, or -1 for none."""
+
+    column: str
+    codes: np.ndarray
+    names: tuple[str, ...]
+    notices: tuple[str, ...] = ()
+    is_continuous: bool = False  # For regression, the names are the targets in ascending order.
+
+    @property
+    def targets(self) -> np.ndarray:
+        """Each person's name as a number, or NaN. It raises ValueError if they are words."""
+        return np.array([*self.names, "nan"], dtype=float)[self.codes]
+
+    @property
+    def counts(self) -> dict[str, int]:
+        counts = np.bincount(self.codes[self.codes >= 0], minlength=len(self.names))
+        return dict(zip(self.names, counts.tolist(), strict=True))
+
+    @property
+    def missing(self) -> int:
+        return int(np.count_nonzero(self.codes < 0))
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """Row indices. A row whose cell is empty is in none of the three."""
+
+    train: np.ndarray
+    validation: np.ndarray
+    test: np.ndarray
+
+
+def canonical(text: str) -> str:
+    """One spelling for 1, 1.0 and 1e0. Codes with leading zeros stay as they are."""
+    if not _NUMBER.fullmatch(text):
+        return text
+    plain = format(Decimal(text.replace(",", ".")), "f")
+    plain = plain.rstrip("0").rstrip(".") if "." in plain else plain
+    return "0" if plain == "-0" else plain
+
+
+def categorise(table: Table, column: str, missing: str | None = None) -> Categories:
+    """Empty cells and `missing` get no category. Names are sorted: numbers by value, then words."""
+    rows, texts = table.distinct(column)
+    texts = [canonical(text) for text in texts]
+    names = sorted(
+        set(texts) - {"", canonical((missing or "").strip())},
+        key=lambda name: (float(name) if _NUMBER.fullmatch(name) else np.inf, name),
+    )
+    index = {name: code for code, name in enumerate(names)}
+    codes = np.array([index.get(text, -1) for text in texts], dtype=np.int32)[rows]
+    return Categories(column, codes, tuple(names), _spelling_notices(column, names))
+
+
+def _spelling_notices(column: str, names: Iterable[str]) -> tuple[str, ...]:
+    """Point out the first two names that are probably one value typed in two ways."""
+    seen: dict[str, str] = {}
+    for name in names:
+        other = seen.setdefault(fold(name).rstrip("."), name)
+        if other != name:
+            return (f"Column {column!r} holds both {other!r} and {name!r}: they count as two.",)
+    return ()
+
+
+def read_labels(table: Table, column: str, unlabelled: str | None = None) -> Categories:
+    """Labels for classification. Only an empty cell or `unlabelled` is none: -1 is a class."""
+    unlabelled = None if unlabelled is None else str(unlabelled)
+    labels = categorise(table, table.column(column, "`label`"), unlabelled)
+    if not labels.names:
+        table.refuse(labels.column, labels.codes < 0, "is no label, and nobody else has one.")
+    notices = list(labels.notices)
+    if doubtful := [name for name in labels.names if re.match(MISSING, name)]:
+        notices.append(
+            f"The label {listed(doubtful)} counts as a class. If it means no label, "
+            "pass it to `unlabelled`."
+        )
+    if unlabelled and not labels.missing:
+        notices.append(f"Nobody has the label {unlabelled!r} that `unlabelled` names.")
+    return replace(labels, notices=tuple(notices))
+
+
+def read_targets(table: Table, column: str, unlabelled: str | None = None) -> Categories:
+    """Labels for regression."""
+    column = table.column(column, "`label`")
+    numbers = parse_numbers(table, column)
+    is_known = ~np.isnan(numbers.values) | numbers.words
+    if unlabelled is not None:
+        is_known &= categorise(table, column, str(unlabelled)).codes >= 0
+    is_unusable = numbers.words | (np.abs(numbers.values) > 1e100)  # Sums of squares must fit.
+    table.refuse(column, is_known & is_unusable, "is no amount, which `task='regression'` needs.")
+    codes = np.full(len(table), -1, np.int32)
+    distinct, codes[is_known] = np.unique(numbers.values[is_known], return_inverse=True)
+    if len(distinct) < 2:
+        raise InputError(f"The label {column!r} needs at least two different amounts.")
+    return Categories(column, codes, tuple(map(repr, distinct.tolist())), is_continuous=True)
+
+
+def read_groups(table: Table, column: str) -> Categories:
+    return categorise(table, table.column(column, "`group`"))
+
+
+def intersect(columns: Sequence[Categories]) -> Categories:
+    """The combinations that occur, such as "female & west". Whoever lacks a part is in none."""
+    found = columns[0]
+    for other in columns[1:]:
+        has_both, width = (found.codes >= 0) & (other.codes >= 0), len(other.names)
+        pairs = found.codes[has_both].astype(np.int64) * width + other.codes[has_both]
+        codes = np.full(len(has_both), -1, np.int32)
+        pairs, codes[has_both] = np.unique(pairs, return_inverse=True)
+        names = (f"{found.names[pair // width]} & {other.names[pair % width]}" for pair in pairs)
+        found = Categories(f"{found.column} & {other.column}", codes, tuple(names))
+    return found
+
+
+def read_split(table: Table, column: str) -> Split:
+    column = table.column(column, "`split`")
+    rows, texts = table.distinct(column)
+    parts = np.array([_SPLITS.get(fold(text), np.nan) for text in texts])[rows]
+    table.refuse(column, np.isnan(parts), "is not train, validation, test or empty.")
+    return Split(*(np.flatnonzero(parts == part) for part in range(3)))

@@ -1,1 +1,0 @@
-"""Files and data frames to checked columns, and back."""
