@@ -43,7 +43,7 @@ def read_frame(name: str, source: Any) -> RawTable:
     """An index also becomes the first column, if it has a name or a file stored it."""
     index = None
     if isinstance(source, pd.DataFrame | pd.Series):
-        frame = pd.DataFrame(source)
+        frame = source.to_frame() if isinstance(source, pd.Series) else source
         limits.check_shape(name, *frame.shape)
         index, given = frame.index, _pandas_columns(name, frame)
     elif isinstance(source, pa.Table | pa.RecordBatch):
@@ -139,23 +139,23 @@ def _as_python(item: Any) -> Any:
 def _pandas_columns(name: str, frame: pd.DataFrame) -> Iterator[_Column]:
     for level, title in enumerate(frame.index.names):
         if title is not None and title not in frame.columns:
-            values = frame.index.get_level_values(level).array
-            yield _pandas_column(name, str(title), values, is_index=True)
+            series = frame.index.get_level_values(level).to_series()
+            yield _pandas_column(name, str(title), series, is_index=True)
     for title, series in frame.items():
-        yield _pandas_column(name, str(title), series.array, is_index=False)
+        yield _pandas_column(name, str(title), series, is_index=False)
 
 
-def _pandas_column(name: str, title: str, values: Any, *, is_index: bool) -> _Column:
-    is_category = isinstance(values.dtype, pd.CategoricalDtype)
+def _pandas_column(name: str, title: str, series: pd.Series, *, is_index: bool) -> _Column:
+    is_category = isinstance(series.dtype, pd.CategoricalDtype)
     traits = ColumnTraits(is_index=is_index, is_category=is_category)
-    if isinstance(values.dtype, pd.SparseDtype):
-        values = values.to_dense()
+    if isinstance(series.dtype, pd.SparseDtype):
+        series = series.sparse.to_dense()
     try:
-        cells = pa.array(values, from_pandas=True)
+        cells = pa.Array.from_pandas(series)
     except UnicodeError as error:
         raise InputError(f"The column {title!r} of {name} has broken text: {error}.") from error
     except (pa.ArrowException, OverflowError, TypeError):  # The cells are of several types.
-        objects = np.where(pd.isna(values), None, np.asarray(values, dtype=object))
+        objects = series.astype(object).where(series.notna(), None).tolist()
         column = _Column(title, as_texts(objects), traits)
         composite = [type(one).__name__ for one in objects if isinstance(one, _COMPOSITE_TYPES)]
         return _unusable(name, column, f"{composite[0]} values") if composite else column

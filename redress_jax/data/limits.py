@@ -2,7 +2,7 @@
 
 from redress_jax.errors import InputError
 
-# These admit the largest tables that training takes: 5 million people with 70 columns.
+# About the largest table that training takes: 5 million people with 70 columns.
 MAX_BYTES = 3_000_000_000
 MAX_CELLS = 350_000_000
 # Every column is an Arrow array of its own, so a very wide table is slow however short it is.

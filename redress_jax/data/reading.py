@@ -61,9 +61,9 @@ _REFUSED = {
     rb"(?i)\s*<(?:\?xml|!doctype|html|table)\b": f"a web page or XML. {_AS_TABLE}",
     rb'\s*(?:\[\s*)?(?:\{\s*"[^"]*"\s*:|\[\s*\[)': f"JSON. {_AS_TABLE}",
 }
-# What Excel on Western Windows writes besides UTF-8. Any other encoding has to be named, since
+# What programs on Western Windows write besides UTF-8. Any other encoding has to be named, since
 # the few accents of a table often fit a wrong one better than the right one.
-_GUESSED_ENCODINGS = ["cp1252", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
+_GUESSED_ENCODINGS = ["cp1252", "utf_16", "utf_16_le", "utf_32"]
 
 
 @dataclass

@@ -6,8 +6,9 @@ import polars as pl
 import pytest
 from table_samples import named, saved
 
-from redress_jax.data.ids import Ids
+from redress_jax.data.ids import Ids, read_ids
 from redress_jax.data.outputs import probability_columns, read_outputs, write_outputs
+from redress_jax.data.reading import read_table
 from redress_jax.data.table import ReadOptions
 from redress_jax.data.writing import write_table
 from redress_jax.errors import InputError
@@ -122,3 +123,17 @@ def test_new_decisions_keep_the_type_of_their_column():
     given = read_outputs(pd.DataFrame({"s": [0.2, 0.7], "prediction": [0, 1]}), Ids.row_numbers(2))
     frame = given.to_frame(np.array([0.6, 0.4]), np.array(["1", "0"], dtype=object))
     assert frame.prediction.tolist() == [1, 0]
+
+
+def test_the_keys_of_a_dict_or_an_unnamed_index_are_ids():
+    scores = {"c": 3.0, "a": 1.0, "b": 2.0}
+    for source in (scores, pd.Series(scores)):
+        outputs = read_outputs(source, ABC)
+        assert (outputs.values.tolist(), outputs.id_column) == ([[1], [2], [3]], "user")
+
+
+@pytest.mark.parametrize("keys", [[7, 8, 9], [9, 7, 8]])
+def test_a_column_of_ids_in_both_tables_needs_id(keys):
+    ids = read_ids(read_table(pd.DataFrame({"key": [7, 8, 9], "age": [30, 41, 25]})))
+    with pytest.raises(InputError, match="`id='key'`"):
+        read_outputs(pd.DataFrame({"key": keys, "score": [0.1, 0.2, 0.3]}), ids)

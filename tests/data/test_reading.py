@@ -164,6 +164,11 @@ def test_text_that_is_not_western_needs_its_encoding(encoding, name):
         read_saved(("city,age\n" + f"{name},30\n" * 9).encode(encoding))
 
 
+def test_a_few_accents_are_not_taken_for_utf_16():
+    table = read_saved("id,city,age\np0,ÄÖÜ,69\n".encode("cp1252"))
+    assert table.text("city").to_pylist() == ["ÄÖÜ"]
+
+
 def test_a_pipe_is_read():
     os.mkfifo("pipe")
     content = gzip.compress(lines([HEADER, *ROWS], ",").encode())
