@@ -193,18 +193,17 @@ def _find_id_column(table: Table, ids: Ids, not_ids: Collection[str]) -> str | N
         may_be_numbers = (is_index or name == table.columns[0]) and not is_array
         if not may_be_numbers and parse_numbers(table, name).is_numeric:
             continue
-        if (
-            is_unnamed(name)
-            and table.text(name).combine_chunks() == Ids.row_numbers(len(table)).texts
-        ):
-            continue  # This is pandas's default index.
         found = ids.find(table, name)
-        # R numbers its rows from 1, so an unnamed column with one stranger is no column of ids.
-        if is_unnamed(name) and (found < 0).any():
+        # An unnamed column may only number the rows: pandas counts from 0, and R from 1.
+        if is_unnamed(name) and ((found < 0).any() or _counts_rows(table.text(name))):
             continue
         if len(np.unique(found[found >= 0])) > max(0.9 * len(table), 2):
             return name
     return None
+
+
+def _counts_rows(texts: pa.ChunkedArray) -> bool:
+    return texts.combine_chunks() == Ids.row_numbers(len(texts)).texts
 
 
 def with_keys_as_ids(outputs: TableLike, heading: str, index_too: bool) -> TableLike:

@@ -265,11 +265,9 @@ def _rows_of_data(name: str, raw: RawTable, cells: dict[str, pa.ChunkedArray]) -
     if last > 1:
         first_filled = next(column for column in cells.values() if _is_filled(column[last:])[0])
         value = first_filled[last].as_py()
+        says_total = fold(str(value)).rstrip(":") in _TOTALS
         # A word that also stands higher up in its column is a value like any other.
-        if (
-            fold(str(value)).rstrip(":") in _TOTALS
-            and pc.index(first_filled, value).as_py() == last
-        ):
+        if says_total and pc.index(first_filled, value).as_py() == last:
             keep[last] = False
             raw.notices.append(f"{name}: skipped the totals in {raw.line_word} {raw.lines[last]}.")
     return keep

@@ -5,13 +5,13 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
+from redress_jax.data.edges import read_edges
+from redress_jax.data.ids import Ids
+from redress_jax.data.parsing import format_time
 from redress_jax.errors import InputError
 from redress_jax.models.graph import undirected
 from redress_jax.models.structure import id_codes, with_structure
 from redress_jax.over_time.snapshots import Timing
-from redress_jax.tables.dates import name_time
-from redress_jax.tables.edges import read_edges
-from redress_jax.tables.ids import Ids
 
 STAMPS = pd.to_datetime(
     ["2024-01-01 18:00", "2024-01-02 09:00", "2024-01-03 09:00", "2024-01-09 00:00"]
@@ -28,7 +28,7 @@ def read(times):
 def test_periods_start_at_midnight_and_empty_ones_are_left_out(times, period):
     edges = read(times)
     assert Timing("t", period=period).cut(edges.times, edges.tick).ends.tolist() == [2, 3, 4]
-    names = [name_time(time, edges.tick) for time in edges.times[[0, -1]]]
+    names = [format_time(time, edges.tick) for time in edges.times[[0, -1]]]
     assert names == ["2024-01-01 18:00:00", "2024-01-09"]
 
 
