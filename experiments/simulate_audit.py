@@ -17,19 +17,18 @@ from scipy.special import expit
 
 import redress_jax as rj
 from recorded import print_header
-from redress_jax.analysis.comparison import measure_change
-from redress_jax.analysis.findings import examine
-from redress_jax.analysis.gaps import typical_gap
-from redress_jax.analysis.groupings import make_groupings
-from redress_jax.analysis.groups import is_disadvantage
-from redress_jax.analysis.intervals import Estimate
-from redress_jax.analysis.like_for_like import compare_groups
-from redress_jax.analysis.outcomes import Outcomes
-from redress_jax.analysis.peers import Peers, Sampling, find_peers
-from redress_jax.analysis.scales import cosine_scales, distance_scales
-from redress_jax.analysis.traits import Traits
-from redress_jax.analysis.treatment import measure_treatment
+from redress_jax.analysis.peers import Sampling, find_peers
+from redress_jax.auditing.changes import measure_change
+from redress_jax.auditing.consistency import measure_consistency
+from redress_jax.auditing.features import ScaledFeatures
+from redress_jax.auditing.findings import examine
+from redress_jax.auditing.groups import compare_groups, is_disadvantage, make_groupings
+from redress_jax.auditing.predictions import Predictions
+from redress_jax.core.oracles import Oracle
 from redress_jax.files.atomic import write_json
+from redress_jax.metrics.gaps import typical_gap
+from redress_jax.metrics.intervals import Estimate
+from redress_jax.metrics.scales import Scales, cosine_scales
 from redress_jax.tables.labels import Categories
 
 RESULTS = Path(__file__).parent / "results" / "audit"
@@ -74,7 +73,7 @@ def generate(setting: Setting, shift: float, rng: np.random.Generator) -> Popula
     size, width = setting.people, setting.features
     is_b = rng.random(size) < SHARE_IN_B
     hidden = rng.normal(size=(size, width))
-    hidden[:, :3] += shift * np.outer(is_b, [1, 0.5, 0.5])
+    hidden[is_b, :3] += shift * np.array([1, 0.5, 0.5])
     kinds = np.resize(["skewed", "normal", "categories"], width)
     kinds = kinds if setting.columns == "mixed" else np.full(width, setting.columns)
     codes = np.digitize(hidden, np.linspace(-0.8, 0.8, LEVELS - 1))
@@ -86,22 +85,22 @@ def generate(setting: Setting, shift: float, rng: np.random.Generator) -> Popula
         logits = seen[:, 0] + seen[:, 1:].sum(axis=1) * 0.7 / (width - 1) ** 0.5
     else:
         first, second, third = seen[:, :3].T
-        logits = np.tanh(1.5 * first) + 0.4 * first * second + 0.7 * (third > 0.3) - 0.3
+        logits = np.tanh(1.5 * first) + 0.4 * first * second + np.where(third > 0.3, 0.4, -0.3)
         logits += 0.5 * np.sin(2 * seen[:, 3:]).sum(axis=1) / max(width - 3, 1) ** 0.5
     return Population(features, np.flatnonzero(kinds == "categories").tolist(), is_b, logits)
 
 
-def peers_of(kind: str, population: Population, traits: Traits, seed: int) -> Peers:
+def oracle_of(
+    kind: str, population: Population, scaled: ScaledFeatures
+) -> tuple[Oracle, Scales | None]:
     """As for a table: the oracle takes its scales from the people at hand."""
     if kind == "distance":
-        scales = distance_scales(traits, traits.weights())
-        return find_peers(traits.oracle(), Sampling(seed=seed), scales=scales)
-    amounts = np.delete(population.features, population.categorical, axis=1)
+        return scaled.oracle(), scaled.scales()
+    numbers = np.delete(population.features, population.categorical, axis=1)
     codes = population.features[:, population.categorical].astype(int)
-    standardised = (amounts - amounts.mean(axis=0)) / amounts.std(axis=0)
+    standardised = (numbers - numbers.mean(axis=0)) / numbers.std(axis=0)
     features = np.hstack([standardised, np.eye(LEVELS)[codes].reshape(len(codes), -1)])
-    scales = cosine_scales(features, np.arange(amounts.shape[1]))
-    return find_peers(rj.cosine_oracle(features), Sampling(seed=seed), scales=scales)
+    return rj.cosine_oracle(features), cosine_scales(features, np.arange(numbers.shape[1]))
 
 
 def one_run(setting: Setting, seed: int) -> tuple[dict[str, bool], dict[str, Estimate]]:
@@ -110,31 +109,32 @@ def one_run(setting: Setting, seed: int) -> tuple[dict[str, bool], dict[str, Est
     way = "higher" if seed % 2 else "lower"
     population = generate(setting, 1 if seed % 2 else -1, rng)
     features, categorical, is_b, logits = population
-    traits = Traits.of_matrix(features, categorical)
+    scaled = ScaledFeatures.of_matrix(features, categorical)
     groups = [Categories("group", is_b.astype(int), ("A", "B"))]
     noisy, again = (logits + NOISE * rng.normal(size=len(logits)) for _ in range(2))
 
-    def outcomes(logits: np.ndarray) -> Outcomes:
-        return Outcomes(expit(logits)[:, None], "score")
+    def predictions(logits: np.ndarray) -> Predictions:
+        return Predictions(expit(logits)[:, None], "score")
 
     def accused(score: np.ndarray) -> tuple[list[bool], Estimate]:
         everybody = np.arange(len(score))
-        found = compare_groups(make_groupings(groups), traits, everybody, {"": score}, [score])
+        found = compare_groups(make_groupings(groups), scaled, everybody, {"": score}, [score])
         assert found is not None
         gaps = [each.gaps[""] for each in found[0]]
         return [is_disadvantage(gap, typical_gap(score), 1, len(gaps)) for gap in gaps], gaps[1]
 
-    peers = peers_of(setting.oracle, population, traits, seed)
-    equal = examine(peers, outcomes(noisy), outcomes(again), None, groups, traits)
+    oracle, scales = oracle_of(setting.oracle, population, scaled)
+    peers = find_peers(oracle, Sampling(seed=seed))
+    equal = examine(peers, predictions(noisy), predictions(again), None, groups, scaled, scales)
     assert equal.change is not None
-    after, group_b = equal.after.treatment, equal.after.groups[1].figures
-    better = measure_change(after, measure_treatment(peers, outcomes(logits)))
-    docked, gap = accused(expit(noisy - PENALTY * is_b))
+    after, group_b = equal.after.consistency, equal.after.groups[1].figures
+    better = measure_change(after, measure_consistency(peers, predictions(logits), after.probe))
+    docked, gap = accused(expit(np.where(is_b, noisy - PENALTY, noisy)))
     found = {
         "accused": bool(equal.after.disadvantaged),
         "accused without noise": any(accused(expit(logits))[0]),
         f"found, B {way}": docked[1],
-        "called different": equal.change.finding != "unclear" or bool(equal.widened),
+        "called different": equal.change.verdict != "unclear" or bool(equal.widened),
     }
     estimates = {name: after.figures[name] for name in FIGURES}
     estimates |= {f"change in {name}": equal.change.figures[name] for name in FIGURES}
@@ -167,16 +167,7 @@ def simulate(setting: Setting, runs: int) -> dict[str, Any]:
 
 
 def print_table(records: dict[Setting, dict[str, Any]]) -> None:
-    titles = [
-        "People",
-        "Features",
-        "Score",
-        "Columns",
-        "Oracle",
-        "Runs",
-        "Accused",
-        "Without noise",
-    ]
+    titles = [*map(str.title, Setting._fields), "Runs", "Accused", "Without noise"]
     print_header([*titles, "Found: B lower, higher", "Called different", "Coverage", "Width"])
     for setting, record in records.items():
         rates = {name: f"{100 * rate:.1f}" for name, rate in record["rates"].items()}

@@ -9,8 +9,8 @@ import pandas as pd
 
 from redress_jax.files.atomic import write_json, write_text
 from redress_jax.files.audit_folder import FILES, replacing_audit
+from redress_jax.report.audit_cases import Audit, PersonResult, cases_of, find_people
 from redress_jax.report.audit_page import framed
-from redress_jax.report.person import PersonLookup, PersonResult
 from redress_jax.tables.writing import write_table
 
 
@@ -23,18 +23,19 @@ class AuditResult:
       nodes: that of nodes.csv, with a row per audited person.
       html: that of report.html.
       text: the verdict and the warnings, in plain words.
-      lookup: for `person`; its fields are internal.
+      lookup: what `person` looks people up in. Its fields are internal.
     """
 
     summary: dict[str, Any]
     nodes: pd.DataFrame
     html: str
     text: str
-    lookup: PersonLookup
+    lookup: Audit
 
     def person(self, id: Any) -> PersonResult:
         """Anybody's peers, differences and outcomes, whether or not they were in the sample."""
-        return self.lookup.result(id)
+        (case,) = cases_of(self.lookup, find_people(self.lookup.people.ids, [id]))
+        return PersonResult(case.record, pd.DataFrame(case.record["peers"]), case.text)
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write report.html, summary.json and nodes.csv into `folder`."""

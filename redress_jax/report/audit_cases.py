@@ -1,93 +1,189 @@
-"""One person beside their closest peers: the worst-treated people, and anybody asked about."""
+"""Single people beside their closest peers: the worst-treated ones, and anybody asked about."""
 
+import html
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
+import scipy.sparse as sp
 
-from redress_jax.analysis.treatment import Treatment
+from redress_jax.auditing.consistency import Consistency, measure_consistency
+from redress_jax.auditing.findings import Findings
+from redress_jax.auditing.predictions import Predictions
+from redress_jax.errors import InputError
+from redress_jax.inputs.people import People
+from redress_jax.inputs.similarity import Similarity
 from redress_jax.report.figures import Formatter
-from redress_jax.report.roster import Roster
+from redress_jax.tables.ids import Ids
+from redress_jax.tables.labels import Categories
+from redress_jax.tables.reading import read_table
+from redress_jax.tables.table import Table
 
-WORST_LISTED = 10
-PEERS_SHOWN = 5  # of each of the worst-treated
-DIFFERENCES_SHOWN = 3
+# The report lists so many of the worst-treated people, peers of each, and columns that differ.
+WORST_LISTED, PEERS_LISTED, DIFFERENCES_LISTED = 10, 5, 3
+MAX_ASKED = 1000  # More people would make the page too large to open.
 
 
 @dataclass(frozen=True, eq=False)
-class Case:
-    figure: str  # how the person stands
-    outcome: str  # the same in a phrase
-    headings: list[str]
-    rows: list[dict[str, Any]]  # for the page: the person, then their peers
-    record: dict[str, Any]  # for programs
+class Audit:
+    """The findings with the people whom they are about. Every part of a report is made from it."""
+
+    findings: Findings
+    people: People
+    similarity: Similarity
+    notices: list[str]
+    warnings: list[str]
+
+    def id_of(self, person: int) -> str:
+        return self.people.ids.texts[int(person)].as_py()
+
+    def categories_of(self, rows: np.ndarray) -> dict[str, np.ndarray]:
+        """The group and the label of each of `rows`, if given; None where one is missing."""
+        return {
+            role: np.array([*found.names, None], dtype=object)[found.codes[rows]]
+            for role, found in self._categories.items()
+            if found is not None
+        }
+
+    @cached_property
+    def _categories(self) -> dict[str, Categories | None]:
+        return {"group": self.people.groups, "label": self.people.labels}
+
+
+class Difference(NamedTuple):
+    column: str
+    own: str
+    other: str
+
+
+class Row(NamedTuple):
+    """A person, or one of their peers, as the page shows them."""
+
+    id: str
+    similarity: str
+    cells: list[str]
+    differences: list[Difference]  # the largest ones
+    more: int  # how many others there are
+
+
+class Case(NamedTuple):
+    figure: str  # the person's signed gap or NDCG
+    outcome: str  # how they stand, in a phrase
+    headings: list[str]  # of the rows' cells
+    rows: list[Row]  # the person, then their peers
+    record: dict[str, Any]  # for summary.json
 
     @property
     def text(self) -> str:
         lines = [f"Person {self.record['id']} {self.outcome}."]
         for row in self.rows[1:]:
-            cells = zip(self.headings, row["cells"], strict=True)
-            parts = [f"similarity {row['similarity']}"]
-            parts += [f"{heading.lower()} {cell}" for heading, cell in cells if cell != ""]
-            differences = [f"{d.column} {d.own} -> {d.other}" for d in row["differences"]]
-            differences += [f"{row['more']} more"] * bool(row["more"])
+            cells = zip(["Similarity", *self.headings], [row.similarity, *row.cells], strict=True)
+            parts = [f"{heading.lower()} {cell}" for heading, cell in cells if cell != ""]
+            differences = [f"{d.column} {d.own} -> {d.other}" for d in row.differences]
+            if row.more:
+                differences.append(f"{row.more} more")
             ending = f"; differs in {', '.join(differences)}" if differences else ""
-            lines.append(f"  Peer {row['id']}: {', '.join(parts)}{ending}")
+            lines.append(f"  Peer {row.id}: {', '.join(parts)}{ending}")
         return "\n".join(lines)
 
 
-def worst_cases(treatment: Treatment, roster: Roster) -> list[Case]:
-    return make_cases([treatment], roster, treatment.worst(WORST_LISTED), PEERS_SHOWN)
+@dataclass(frozen=True, eq=False)
+class PersonResult:
+    """What `AuditResult.person` returns. Printing it gives `text`.
+
+    Attributes:
+      summary: the person's entry in the `people` of summary.json.
+      peers: a row per peer, closest first: their outcomes, and the columns in which they differ.
+      text: the same in plain words.
+    """
+
+    summary: dict[str, Any]
+    peers: pd.DataFrame
+    text: str
+
+    def __repr__(self) -> str:
+        return self.text
+
+    def _repr_html_(self) -> str:
+        table = self.peers.to_html(index=False) if len(self.peers) else ""
+        return f"<p>{html.escape(self.text.splitlines()[0])}</p>{table}"
 
 
-def personal_figures(treatment: Treatment) -> dict[str, np.ndarray]:
-    """The outcomes and measures of each audited person."""
-    measures = {name: measure.values for name, measure in treatment.measures.items()}
-    for name in ("ndcg", "err"):  # They rest on float32: further digits are noise.
-        measures[name] = measures[name].astype(np.float32)
-    return _outcomes(treatment, treatment.peers.rows) | measures
+def find_people(ids: Ids, wanted: Any) -> list[int]:
+    """The rows of one id or several."""
+    if wanted is None:
+        return []
+    is_several = isinstance(wanted, Iterable) and not isinstance(wanted, str)
+    texts = list(dict.fromkeys(str(one) for one in (wanted if is_several else [wanted])))
+    if len(texts) > MAX_ASKED:
+        raise InputError(f"`person` takes up to {MAX_ASKED:,} ids, not {len(texts):,}.")
+    if not texts:
+        return []
+    # The second column keeps an empty id from passing for a blank row.
+    table = read_table(pd.DataFrame({"id": texts, "place": range(len(texts))}), name="`person`")
+    rows = ids.find(table, "id")
+    if (rows < 0).any():
+        known = f"a row number from 0 to {len(ids) - 1:,}"
+        known = f"an id in the column {ids.column!r}" if ids.column else known
+        raise InputError(f"`person` must be {known}, but is {texts[rows.argmin()][:60]!r}.")
+    return rows.tolist()
 
 
-def make_cases(sides: list[Treatment], roster: Roster, places: np.ndarray, most: int) -> list[Case]:
-    """For these `places` among the audited. `sides` are the treatment, and any before it."""
-    treatment, peers, cases = sides[0], sides[0].peers, []
-    write = Formatter(treatment.outcomes, peers.k)
-    figures = _of_sides([personal_figures(side) for side in sides])
+def worst_cases(audit: Audit) -> list[Case]:
+    after = audit.findings.after.consistency
+    return _cases(audit, [after], after.worst(WORST_LISTED), PEERS_LISTED)
+
+
+def cases_of(audit: Audit, people: Sequence[int]) -> list[Case]:
+    """The cases of any `people` (indices), whether or not they were in the sample."""
+    if not len(people):
+        return []
+    peers = audit.findings.peers.of(np.unique(people))
+    sides = [measure_consistency(peers, side.predictions) for side in audit.findings.sides]
+    return _cases(audit, sides, np.searchsorted(peers.rows, people), peers.k)
+
+
+def personal_figures(consistency: Consistency) -> dict[str, np.ndarray]:
+    """The score, the decision and the figures of each audited person."""
+    figures = {name: each.values for name, each in consistency.by_person.items()}
+    for name in ("ndcg", "err"):  # Similarities are float32, so further digits are noise.
+        figures[name] = figures[name].astype(np.float32)
+    return _outcomes(consistency.predictions, consistency.peers.rows) | figures
+
+
+def _cases(audit: Audit, sides: list[Consistency], places: np.ndarray, most: int) -> list[Case]:
+    """For these `places` among the audited, with `most` peers each. `sides` are after, before."""
+    peers, cases = sides[0].peers, []
+    write = Formatter(sides[0].predictions, peers.k)
+    figures = _side_by_side([personal_figures(side) for side in sides])
     for place in places:
-        person, count = peers.rows[place], int(peers.counts[place])
-        shown = np.r_[person, peers.drawn.people[place, : min(count, most)]]
-        roles = roster.categories_of(shown)
-        columns = _outcome_columns(treatment, shown, write)
-        columns |= {role.title(): names for role, names in roles.items()}
-        facts = roles | _of_sides([_outcomes(side, shown) for side in sides])
-        rows, records = [], []
-        for index, other in enumerate(shown):
-            differences = roster.differences(person, other)
-            similarity = float(peers.similarities[place, index - 1])
-            cells = [each[index] for each in columns.values()]
-            rows.append(
-                {
-                    "id": roster.id_of(other),
-                    "similarity": f"{similarity:.3f}" if index else "",
-                    "cells": ["" if cell is None else cell for cell in cells],
-                    "differences": differences[:DIFFERENCES_SHOWN],
-                    "more": max(len(differences) - DIFFERENCES_SHOWN, 0),
-                }
-            )
-            records.append(
-                {"id": roster.id_of(other), "similarity": similarity}
-                | _plain(facts, index)
-                | {"differences": {each.column: [each.own, each.other] for each in differences}}
-            )
-        record = {"id": roster.id_of(person), **_plain(roles, 0), **_plain(figures, place)}
-        record |= {"candidates": int(peers.candidates[place]), "peers": records[1:]}
-        cases.append(Case(*_standing(treatment, place, write), list(columns), rows, record))
+        person = peers.rows[place]
+        shown = np.r_[person, peers.drawn.people[place, : min(peers.counts[place], most)]]
+        categories = audit.categories_of(shown)
+        columns = _outcome_columns(sides[0].predictions, shown, write)
+        columns |= {role.title(): names for role, names in categories.items()}
+        facts = categories | _side_by_side([_outcomes(side.predictions, shown) for side in sides])
+        cells = [[cell or "" for cell in row] for row in zip(*columns.values(), strict=True)]
+        rows, records = [Row(audit.id_of(person), "", cells[0], [], 0)], []
+        for index, peer in enumerate(shown[1:], 1):
+            name, similarity = audit.id_of(peer), float(peers.similarities[place, index - 1])
+            differences = _differences(audit.people, person, peer)
+            largest, rest = differences[:DIFFERENCES_LISTED], differences[DIFFERENCES_LISTED:]
+            rows.append(Row(name, f"{similarity:.3f}", cells[index], largest, len(rest)))
+            records.append({"id": name, "similarity": similarity, **_plain(facts, index)})
+            records[-1]["differences"] = {column: pair for column, *pair in differences}
+        record = {"id": audit.id_of(person), **_plain(categories, 0), **_plain(figures, place)}
+        record |= {"candidates": int(peers.candidates[place]), "peers": records}
+        cases.append(Case(*_standing(sides[0], place, write), list(columns), rows, record))
     return cases
 
 
-def _standing(treatment: Treatment, place: int, write: Formatter) -> tuple[str, str]:
-    peers, score = treatment.peers, treatment.outcomes.score
-    own = {name: measure.values[place] for name, measure in treatment.measures.items()}
+def _standing(consistency: Consistency, place: int, write: Formatter) -> tuple[str, str]:
+    peers, score = consistency.peers, consistency.predictions.score
+    own = {name: each.values[place] for name, each in consistency.by_person.items()}
     person, count, candidates = peers.rows[place], peers.counts[place], peers.candidates[place]
     if not count:
         scored = "" if score is None else f"scores {write.score(score[person])} and "
@@ -99,49 +195,73 @@ def _standing(treatment: Treatment, place: int, write: Formatter) -> tuple[str, 
         figure = write.score(own["signed_gap"], "+")
         usual = score[person] - own["signed_gap"]
         text = f"scores {write.score(score[person])}; peers {write.score(usual)}"
-    if "disagreement" in own:
-        differing = own["disagreement"]
-        some = (
-            f"{differing:.0%}" if candidates > count else f"{round(count * differing)} of {count}"
-        )
+    if (share := own.get("disagreement")) is not None:
+        some = f"{share:.0%}" if candidates > count else f"{round(count * share)} of {count}"
         text += f"; {some} get another decision"
     if candidates > count:
         text += f"; these are means over {candidates:,} people, who tie for {count} places"
     return figure, text
 
 
-def _outcomes(treatment: Treatment, rows: np.ndarray) -> dict[str, np.ndarray]:
-    score, decisions = treatment.outcomes.score, treatment.outcomes.decision_names(rows)
+def _outcomes(predictions: Predictions, rows: np.ndarray) -> dict[str, np.ndarray]:
+    score, decisions = predictions.score, predictions.decision_names(rows)
     found = {"score": None if score is None else score[rows], "decision": decisions}
     return {name: values for name, values in found.items() if values is not None}
 
 
-def _of_sides(sides: list[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
-    return {
-        name + ending: values
-        for side, ending in zip(sides, ("", "_before"), strict=False)
-        for name, values in side.items()
-    }
+def _side_by_side(sides: list[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
+    """The columns of the first side, then those of any second with "_before" in their names."""
+    return sides[0] | {f"{name}_before": each for side in sides[1:] for name, each in side.items()}
 
 
 def _plain(columns: dict[str, np.ndarray], row: int) -> dict[str, Any]:
     """One row in Python's own types, with None for NaN."""
-    values = {name: each[row : row + 1].tolist()[0] for name, each in columns.items()}
-    return {name: value if value == value else None for name, value in values.items()}
+    values = {name: each.item(row) for name, each in columns.items()}
+    return {name: None if pd.isna(value) else value for name, value in values.items()}
 
 
-def _outcome_columns(treatment: Treatment, shown: np.ndarray, write: Formatter) -> dict[str, Any]:
-    outcomes = treatment.outcomes
-    values = outcomes.values[shown]
+def _outcome_columns(predictions: Predictions, rows: np.ndarray, write: Formatter) -> dict:
+    """The outputs of a person and their peers, by heading, as the page writes them."""
+    values = predictions.values[rows]
     columns: dict[str, Any]
-    if outcomes.score is not None:
-        columns = {"Score": [write.score(score) for score in outcomes.score[shown]]}
-    elif outcomes.kind == "probabilities":
+    if predictions.score is not None:
+        columns = {"Score": [write.score(score) for score in predictions.score[rows]]}
+    elif predictions.kind == "probabilities":
         columns = {"Probability": [f"{highest:.1%}" for highest in values.max(axis=1)]}
     else:
         lengths = np.linalg.norm(values, axis=1)
         unit = values / np.where(lengths == 0, 1, lengths)[:, None]
         columns = {"Output similarity": ["", *(f"{s:.3f}" for s in (unit[1:] @ unit[0] + 1) / 2)]}
-    if (decisions := outcomes.decision_names(shown)) is not None:
+    if (decisions := predictions.decision_names(rows)) is not None:
         columns["Decision"] = decisions
     return columns
+
+
+def _differences(people: People, person: int, other: int) -> list[Difference]:
+    """The feature columns in which two people differ, largest difference first."""
+    if people.features is None:
+        return []
+    pair = people.features[[person, other]]
+    own, theirs = (pair.toarray() if sp.issparse(pair) else pair).astype(float)
+    if people.encoder is None or people.table is None:
+        gaps = np.where(np.isnan(own) != np.isnan(theirs), 1, np.nan_to_num(np.abs(own - theirs)))
+        order = np.argsort(-gaps, kind="stable")[: np.count_nonzero(gaps)]
+        return [Difference(f"feature {i}", _number(own[i]), _number(theirs[i])) for i in order]
+    return [
+        Difference(name, _cell(people.table, name, person), _cell(people.table, name, other))
+        for name in people.encoder.differences(own, theirs)
+    ]
+
+
+def _number(value: float) -> str:
+    return "empty" if np.isnan(value) else f"{value:.4g}"
+
+
+def _cell(table: Table, column: str, row: int) -> str:
+    """A cell as the user typed it, but without a float's long tail."""
+    value = table.cells[table.column(column)][int(row)].as_py()
+    text = "" if value is None else str(value)
+    whole, _, decimals = text.lstrip("-").partition(".")
+    if whole.isdecimal() and decimals.isdecimal() and len(decimals) > 6:
+        return f"{float(text):.{len(whole) + 3}g}"
+    return text or "empty"

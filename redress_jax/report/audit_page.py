@@ -1,25 +1,49 @@
-"""An audit for people: one HTML page that loads nothing and runs no script."""
+"""An audit for people: one HTML page that loads nothing and runs no script.
+
+This module prepares what templates/audit.html shows. Charts are drawn with CSS alone, so their
+geometry is given in percent.
+"""
 
 import base64
 import html
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
+from itertools import groupby
 from typing import Any
 
 import jinja2
+import numpy as np
 
-from redress_jax.analysis.findings import Assessment, Findings
-from redress_jax.report import headline, verdict
-from redress_jax.report.audit_cases import Case, worst_cases
-from redress_jax.report.audit_charts import histogram
-from redress_jax.report.audit_groups import GROUPS_SHOWN, group_sections
-from redress_jax.report.audit_peers import closeness_rows, rerun_rows, similarity_statement
-from redress_jax.report.audit_text import answers
-from redress_jax.report.cautions import audit_warnings
-from redress_jax.report.figures import Formatter, fairness_names, people
-from redress_jax.report.roster import Roster
+from redress_jax.auditing.consistency import Consistency
+from redress_jax.auditing.features import PeerDifference
+from redress_jax.auditing.findings import Findings
+from redress_jax.auditing.groups import MIN_GROUP_SIZE, GroupFigures
+from redress_jax.metrics.intervals import Estimate
+from redress_jax.metrics.utility import UtilityFigures
+from redress_jax.report import audit_text
+from redress_jax.report.audit_cases import Audit, Case, worst_cases
+from redress_jax.report.audit_text import GROUPS_LISTED
+from redress_jax.report.figures import Formatter, fairness_names, people_count
 from redress_jax.version import __version__
+
+COLUMNS_LISTED = 40
+BINS = 31  # Odd, so that a gap of 0 lies in the middle of a bin.
+# The columns of a table of groups, and what the legend below it says of each.
+GROUP_COLUMNS = {
+    "favourable_ratio": "The ratio of favourable rates is to the highest rate among groups of "
+    f"{MIN_GROUP_SIZE} or more; it holds no feature fixed.",
+    "error_rate": "",
+    "false_negative_rate": "False negatives are a share of those who truly have the class that "
+    "the score stands for,",
+    "false_positive_rate": "and false positives of those who do not.",
+    "calibration_gap": "The calibration gap is the mean probability given, minus how often that "
+    "came true.",
+    "peer_gap_ratio": "",
+    "disagreement": "",
+    "signed_gap": "The signed gap is to peers. It also reflects how a group's features differ, so "
+    "it is no sign of a disadvantage.",
+}
 
 
 @dataclass(frozen=True)
@@ -48,39 +72,44 @@ class PageOptions:
     sections: Sequence[Section] = ()
 
 
-def render_page(
-    findings: Findings, roster: Roster, options: PageOptions, asked: Sequence[Case] = ()
-) -> str:
-    after, write = findings.after, verdict.formatter(findings.after)
-    is_tainted = after.disadvantaged and findings.change_level == "fairer"
+def render_page(audit: Audit, options: PageOptions, asked: Sequence[Case] = ()) -> str:
+    findings, after = audit.findings, audit.findings.after
+    consistency, write = after.consistency, Formatter.of(after)
+    is_mixed = after.disadvantaged and findings.change_verdict == "fairer"
+    similarities = findings.peers.similarities[:, : findings.peers.k]
     return _template().render(
+        audit=audit,
         page=options,
         version=__version__,
-        headline=headline.overall_headline(findings),
-        tone="flagged-group" if headline.alarms(findings) else after.level or "none",
-        answers=answers(findings, options.before_name),
-        change=verdict.change_statement(findings, options.before_name),
-        change_tone="unclear" if is_tainted else findings.change_level,
-        widened=[headline.widening_text(findings, gap) for gap in findings.widened[:GROUPS_SHOWN]],
-        flip_statements=verdict.flip_statements(findings),
-        warnings=audit_warnings(findings, roster),
-        pool=verdict.pool_statement(findings.peers),
-        decision=verdict.decision_statement(after),
-        is_sampled=findings.peers.is_sampled,
-        roster=roster,
-        outcomes=after.treatment.outcomes,
-        cards=_cards(after, write),
-        utility_note=after.utility.note,
-        utility=_utility_rows(after, write),
-        comparison=_comparison_rows(findings, write),
-        histograms=_histograms(findings, write),
-        groupings=group_sections(findings, write),
-        closeness=closeness_rows(findings.closeness),
-        similarity=similarity_statement(findings.peers),
-        lead_title=write.title(after.treatment.lead),
-        reruns=rerun_rows(findings, write),
-        cases=worst_cases(after.treatment, roster),
+        predictions=consistency.predictions,
+        headline=audit_text.headline(findings),
+        tone="flagged-group" if audit_text.alarms(findings) else after.verdict or "none",
+        answers=audit_text.answers(findings, options.before_name),
+        pool=audit_text.pool_statement(findings.peers),
+        decision=audit_text.decision_statement(consistency.predictions),
         asked=asked,
+        cards=[] if consistency.is_constant else _cards(consistency, write),
+        change=audit_text.change_statement(findings, options.before_name),
+        change_tone="unclear" if is_mixed else findings.change_verdict,
+        widened=[audit_text.widening_text(findings, g) for g in findings.widened[:GROUPS_LISTED]],
+        changed_decisions=audit_text.changed_decisions(findings),
+        comparison=_comparison_rows(findings, write),
+        groupings=[
+            _group_section(findings, list(groups), write)
+            for _, groups in groupby(after.groups, lambda group: group.column)
+        ],
+        similarities=np.quantile(similarities[similarities > 0], [0.5, 0.1]),
+        differences=_difference_rows(findings.peer_differences),
+        lead_title=write.title(consistency.lead),
+        checks=_robustness_rows(findings, write),
+        histograms=[
+            _histogram(findings.sides, name, write)
+            for name in ("signed_gap", "ndcg")
+            if name in consistency.by_person and not consistency.is_constant
+        ],
+        cases=worst_cases(audit),
+        utility_note=after.utility.note,
+        utility=_utility_rows(after.utility, write),
     )
 
 
@@ -99,80 +128,177 @@ def _template() -> jinja2.Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["people"] = people
+    environment.filters["people"] = people_count
     return environment.get_template("audit.html")
 
 
-def _cards(assessment: Assessment, write: Formatter) -> list[dict[str, Any]]:
-    treatment = assessment.treatment
-    figures, shuffled = treatment.figures, treatment.shuffled
+def _cards(consistency: Consistency, write: Formatter) -> list[dict[str, Any]]:
+    """Each fairness figure beside its shuffled level."""
     cards = []
-    for name in () if treatment.is_constant else fairness_names(treatment.outcomes):
-        if name in figures:
-            values = figures[name].value, shuffled[name]
-            full = 1.0 if name in ("ndcg", "err") else max(values) or 1.0
+    for name in fairness_names(consistency.predictions):
+        if estimate := consistency.figures.get(name):
+            values, is_ranking = (
+                (estimate.value, consistency.shuffled[name]),
+                name in ("ndcg", "err"),
+            )
+            full = 1.0 if is_ranking else max(values) or 1.0
             cards.append(
                 {
                     "title": write.title(name),
                     "meaning": write.meaning(name),
                     "values": [write.value(name, value) for value in values],
                     "widths": [round(100 * value / full, 1) for value in values],
-                    "interval": write.interval(name, figures[name]),
-                    "is_minor": treatment.lead != "ndcg" and name in ("ndcg", "err"),
+                    "interval": write.interval(name, estimate),
+                    "is_minor": is_ranking and consistency.lead != "ndcg",
                 }
             )
     return cards
 
 
-def _utility_rows(assessment: Assessment, write: Formatter) -> list[list[str]]:
-    baseline = assessment.utility.baseline
-    return [
-        [
-            write.title(name),
-            write.value(name, estimate.value),
-            write.interval(name, estimate),
-            write.value(name, baseline[name]) if name in baseline else "",
-        ]
-        for name, estimate in assessment.utility.estimates.items()
-    ]
+def _utility_rows(utility: UtilityFigures, write: Formatter) -> list[list[str]]:
+    rows = []
+    for name, estimate in utility.estimates.items():
+        guess = write.value(name, utility.baseline[name]) if name in utility.baseline else ""
+        rows.append([write.title(name), *write.with_interval(name, estimate), guess])
+    return rows
 
 
 def _comparison_rows(findings: Findings, write: Formatter) -> list[list[str]]:
     if findings.before is None or findings.change is None:
         return []
-    rows = []
-    sides = findings.before, findings.after
-    figures = [side.treatment.figures for side in sides]
-    levels = [side.treatment.shuffled for side in sides]
-    for name in fairness_names(findings.after.treatment.outcomes):
-        if name in findings.change.figures:
-            values = [write.value(name, side[name].value) for side in figures]
-            shuffled = ", then ".join(
-                dict.fromkeys(write.value(name, side[name]) for side in levels)
-            )
-            change = write.change(name, findings.change.figures[name])
-            rows.append([write.title(name), *values, change, shuffled])
-    old, new = (side.utility.figures for side in sides)
-    for name, estimate in findings.utility_changes.items():
-        values = [write.value(name, side[name]) for side in (old, new)]
-        rows.append([write.title(name), *values, write.change(name, estimate), ""])
+    rows, sides = [], (findings.before, findings.after)
+    for name in fairness_names(findings.after.consistency.predictions):
+        if change := findings.change.figures.get(name):
+            values = [write.value(name, side.consistency.figures[name].value) for side in sides]
+            old, new = (write.value(name, side.consistency.shuffled[name]) for side in sides)
+            shuffled = old if old == new else f"{old}, then {new}"
+            rows.append([write.title(name), *values, write.change(name, change), shuffled])
+    for name, change in findings.utility_changes.items():
+        values = [write.value(name, side.utility.figures[name]) for side in sides]
+        rows.append([write.title(name), *values, write.change(name, change), ""])
     return rows
 
 
-def _histograms(findings: Findings, write: Formatter) -> list[dict[str, Any]]:
-    if findings.after.treatment.is_constant:
-        return []
-    sides = [side.treatment.measures for side in (findings.after, findings.before) if side]
-    return [
+def _group_section(findings: Findings, every: list[GroupFigures], write: Formatter) -> dict:
+    """The charts and the table for the groups of one column, or of one intersection."""
+    consistency, groups = findings.after.consistency, every
+    if len(every) > GROUPS_LISTED:
+        groups = sorted(every, key=lambda g: (not g.is_disadvantaged, -g.people))[:GROUPS_LISTED]
+    present = set() if consistency.is_constant else {name for g in groups for name in g.figures}
+    charted: tuple[str, ...] = ("adjusted_gap", "favourable_rate")
+    if consistency.predictions.score is None:
+        charted = fairness_names(consistency.predictions)
+    tabled = [name for name in GROUP_COLUMNS if name in present and name not in charted]
+
+    def cell(group: GroupFigures, name: str) -> str | tuple[str, str]:
+        return write.with_interval(name, group.figures[name]) if name in group.figures else ""
+
+    columns = [f"column {c}" if c.isdecimal() else c for c in every[0].column.split(" & ")]
+    return {
+        "column": " & ".join(columns),
+        "left_out": len(every) - len(groups),
+        "panels": [_group_chart(findings, groups, n, write) for n in charted if n in present],
+        "not_compared": list(map(str, audit_text.not_compared(findings, every))),
+        "headings": ["Group", *map(write.title, tabled)],
+        "rows": [[g.name, *(cell(g, name) for name in tabled)] for g in groups] if tabled else [],
+        "legend": " ".join(GROUP_COLUMNS[name] for name in tabled),
+    }
+
+
+def _group_chart(
+    findings: Findings, groups: list[GroupFigures], name: str, write: Formatter
+) -> dict[str, Any]:
+    """One figure of each group on one axis, with its interval and any earlier value."""
+    consistency, overall = findings.after.consistency, 0.0
+    if name == "favourable_rate" and consistency.predictions.is_favoured is not None:
+        overall = float(consistency.predictions.is_favoured[findings.peers.among].mean())
+    elif name in consistency.figures:
+        overall = consistency.figures[name].value
+    before = findings.before.groups if findings.before else []
+    earlier = {(g.column, g.name): g.figures[name].value for g in before if name in g.figures}
+    now = [group.figures.get(name) for group in groups]
+    then = [earlier.get((group.column, group.name)) for group in groups]
+    drawn = [overall, *(value for value in then if value is not None)]
+    drawn += [x for each in now if each for x in (each.value, *(each.interval or ()))]
+
+    def place(value: float) -> float:
+        return round(4 + 92 * (value - min(drawn)) / (max(drawn) - min(drawn) or 1.0), 1)
+
+    def mark(estimate: Estimate) -> dict[str, float]:
+        start, end = map(place, estimate.interval or (estimate.value, estimate.value))
+        return {"point": place(estimate.value), "start": start, "width": round(end - start, 1)}
+
+    absent = "not compared" if name == "adjusted_gap" else "not measured"
+    rows = [
         {
-            "title": write.title(name),
-            "meaning": write.meaning(name),
-            **histogram(
-                [measures[name].values for measures in sides],
-                partial(write.value, name),
-                is_signed=name == "signed_gap",
-            ),
+            "group": group,
+            "texts": write.with_interval(name, estimate) if estimate else (absent, ""),
+            "mark": mark(estimate) if estimate else None,
+            "before": None
+            if old is None
+            else {"text": write.value(name, old), "point": place(old)},
+            "is_flagged": group.is_disadvantaged and name == "adjusted_gap",
         }
-        for name in ("signed_gap", "ndcg")
-        if name in sides[0]
+        for group, estimate, old in zip(groups, now, then, strict=True)
     ]
+    line = place(overall)
+    return {"title": write.title(name), "meaning": write.meaning(name), "line": line, "rows": rows}
+
+
+def _difference_rows(columns: Sequence[PeerDifference]) -> list[list[str]]:
+    """If there are too many columns, those in which peers are least alike."""
+    if len(columns) > COLUMNS_LISTED:
+        columns = sorted(columns, key=lambda each: -each.peers / (each.random or 1))
+    rows = []
+    for column, kind, peers, random, far in columns[:COLUMNS_LISTED]:
+        name = f"Column {column}" if column.isdecimal() else column
+        if far is None:
+            rows.append([name, f"the same in {1 - peers:.0%}", "", f"the same in {1 - random:.0%}"])
+            continue
+        unit = " days" if kind == "date" else ""
+        typical, most, anybody = (f"{float(f'{x:.3g}'):,.10g}{unit}" for x in (peers, far, random))
+        rows.append([name, f"{typical} apart", f"within {most}", f"{anybody} apart"])
+    if more := len(columns[COLUMNS_LISTED:]):
+        rows.append([f"{more:,} closer columns are in summary.json", "", "", ""])
+    return rows
+
+
+def _robustness_rows(findings: Findings, write: Formatter) -> list[list[Any]]:
+    lead, rows = findings.after.consistency.lead, []
+    for check in findings.robustness:
+        name = audit_text.check_name(check).capitalize()
+        row = [name, f"{check.people:,}", write.with_interval(lead, check.figure)]
+        if findings.change:
+            row.append(write.change(lead, check.change) if check.change else "")
+        rows.append([*row, "survives" if check.survives else "does not survive"])
+    return rows
+
+
+def _histogram(sides: list[Consistency], name: str, write: Formatter) -> dict[str, Any]:
+    """Bars for people's signed gaps or NDCG, and marks for any earlier ones."""
+    series = [side.by_person[name].values[side.peers.has_peer] for side in sides]
+    is_signed, low, high = name == "signed_gap", 0.0, 1.0
+    if is_signed:  # A few extreme gaps would squeeze everybody else into one bin.
+        sizes = np.abs(np.concatenate(series))
+        high = float(np.quantile(sizes, 0.995, method="higher") or sizes.max() or 1)
+        low = -high
+    edges = np.linspace(low, high, BINS + 1)
+    counts = np.array([np.histogram(np.clip(values, low, high), edges)[0] for values in series])
+    labels = [write.value(name, edge) for edge in edges]
+    bars = [
+        {
+            "heights": (100 * counts[:, index] / counts.max()).round(1).tolist(),
+            "count": int(counts[0, index]),
+            "range": f"{labels[index]} to {labels[index + 1]}",
+            "side": int(np.sign(index - BINS // 2)) if is_signed else 0,
+        }
+        for index in range(BINS)
+    ]
+    return {
+        "title": write.title(name),
+        "meaning": write.meaning(name),
+        "bars": bars,
+        "tallest": int(counts.max()),
+        "ticks": [labels[0], "0" if is_signed else write.value(name, 0.5), labels[-1]],
+        "quantiles": [write.value(name, x) for x in np.quantile(series[0], [0.05, 0.5, 0.95])],
+    }

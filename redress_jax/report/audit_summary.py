@@ -1,169 +1,115 @@
 """An audit for programs: the content of summary.json and nodes.csv."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from redress_jax.analysis.findings import Findings
-from redress_jax.analysis.flips import Flips
-from redress_jax.analysis.group_rates import RATES
-from redress_jax.analysis.groups import GroupFigures
-from redress_jax.analysis.intervals import LEVEL, Estimate
-from redress_jax.report import headline, verdict
-from redress_jax.report.audit_cases import WORST_LISTED, Case, personal_figures
-from redress_jax.report.cautions import audit_warnings
-from redress_jax.report.roster import Roster
+from redress_jax.auditing.changes import DecisionChanges
+from redress_jax.auditing.findings import Findings
+from redress_jax.auditing.groups import RATES, GroupFigures
+from redress_jax.metrics.intervals import CONFIDENCE, Estimate
+from redress_jax.report import audit_text
+from redress_jax.report.audit_cases import WORST_LISTED, Audit, Case, personal_figures
 from redress_jax.version import __version__
 
 FORMAT_VERSION = 1
-# Always present, and null where they do not apply.
+# These keys are always present, and null where they do not apply.
 FAIRNESS_KEYS = ("ndcg", "err", "peer_gap_ratio", "disagreement")
-GROUP_KEYS = (
-    *FAIRNESS_KEYS,
-    "signed_gap",
-    "adjusted_gap",
-    *RATES,
-    "favourable_ratio",
-    "mean_rank",
-    "calibration_gap",
-)
+GROUP_MEANS = (*RATES, "favourable_ratio", "mean_rank", "calibration_gap")
+GROUP_KEYS = (*FAIRNESS_KEYS, "signed_gap", "adjusted_gap", *GROUP_MEANS)
 
 
-def summarise(
-    findings: Findings, roster: Roster, before_name: str, cases: Sequence[Case] = ()
-) -> dict[str, Any]:
-    peers, change = findings.peers, findings.change
-    summary = {
+def summarise(audit: Audit, before_name: str, cases: Sequence[Case] = ()) -> dict[str, Any]:
+    findings, peers, similarity = audit.findings, audit.findings.peers, audit.similarity
+    return {
         "format_version": FORMAT_VERSION,
         "version": __version__,
-        "headline": headline.overall_headline(findings),
-        "findings": headline.finding_names(findings),
-        **_assessment(findings, roster),
+        "headline": audit_text.headline(findings),
+        "findings": findings.names,
+        **_assessment(audit, findings),
         "k": peers.k,
         "oracle": {
-            "kind": roster.similarity.kind,
-            "description": roster.similarity.description,
-            "columns": roster.similarity.weights,
-            "min_similarity": roster.similarity.floor,
+            "kind": similarity.kind,
+            "description": similarity.description,
+            "columns": similarity.weights,
+            "min_similarity": similarity.floor,
         },
         "nodes": len(peers.order),
         "nodes_audited": len(peers.rows),
         "nodes_without_peers": int((~peers.has_peer).sum()),
         "sampled": peers.is_sampled,
         "seed": int(peers.seed),
-        "confidence": LEVEL,
-        "before": None
-        if findings.before is None
-        else _assessment(Findings(findings.before), roster),
-        "change": None,
-        "closeness": [each._asdict() for each in findings.closeness],
+        "confidence": CONFIDENCE,
+        "before": _assessment(audit, Findings(findings.before)) if findings.before else None,
+        "change": _change(findings, before_name),
+        "closeness": [each._asdict() for each in findings.peer_differences],
         "robustness": [
             {
-                "k": rerun.k,
-                "oracle": rerun.oracle or roster.similarity.kind,
-                "nodes_audited": rerun.people,
-                "figure": rerun.figure.value,
-                "interval": _interval(rerun.figure),
-                "change": rerun.change and rerun.change.value,
-                "verdict": rerun.band,
-                "survives": rerun.survives,
+                "k": check.k,
+                "oracle": check.oracle or similarity.kind,
+                "nodes_audited": check.people,
+                "figure": check.figure.value,
+                "interval": _interval(check.figure),
+                "change": check.change.value if check.change else None,
+                "verdict": check.verdict,
+                "survives": check.survives,
             }
-            for rerun in findings.reruns
+            for check in findings.robustness
         ],
         "people": [case.record for case in cases],
-        "warnings": audit_warnings(findings, roster),
-        "notices": list(roster.notices),
+        "warnings": audit.warnings,
+        "notices": audit.notices,
     }
-    if change is not None:
-        summary["change"] = {
-            "verdict": findings.change_level,
-            "verdict_text": str(verdict.change_statement(findings, before_name)),
-            **_figures(change.figures),
-            "decisions": _decisions(findings.flips),
-            "utility": _figures(findings.utility_changes, tuple(findings.utility_changes)),
-            "widened_gaps": [
-                {
-                    "column": gap.column,
-                    "name": gap.name,
-                    "figure": gap.figure,
-                    "before": gap.before,
-                    "after": gap.after,
-                    "interval": _interval(gap.change),
-                }
-                for gap in findings.widened
-            ],
-        }
-    return summary
 
 
-def _decisions(flips: Flips | None) -> dict[str, Any]:
-    if flips is None:
-        return {}
-    found: dict[str, Any] = {"changed": flips.changed}
-    if flips.has_direction:
-        found |= {f"to_{side}": flips.to(side) for side in ("favourable", "unfavourable")}
-    else:
-        found["moves"] = [{"from": old, "to": new, "nodes": n} for (old, new), n in flips.moves]
-    if flips.groups:
-        found["groups"] = [
-            {"column": column, "name": name, "nodes": group.people, **_decisions(group)}
-            for (column, name), group in flips.groups.items()
-        ]
-    return found
-
-
-def nodes_frame(findings: Findings, roster: Roster) -> pd.DataFrame:
+def nodes_frame(audit: Audit) -> pd.DataFrame:
     """One row per audited person, in the node table's order."""
-    peers = findings.peers
-    ids = roster.people.ids.values
+    findings, peers, ids = audit.findings, audit.findings.peers, audit.people.ids
     columns = {
-        **roster.categories_of(peers.rows),
-        **personal_figures(findings.after.treatment),
+        **audit.categories_of(peers.rows),
+        **personal_figures(findings.after.consistency),
         "peers": peers.counts,
-        "closest_peer": np.where(peers.has_peer, ids[peers.drawn.people[:, 0]], None),
-        "closest_similarity": np.where(peers.has_peer, peers.similarities[:, 0], np.nan).astype(
-            np.float32
+        "closest_peer": np.where(peers.has_peer, ids.values[peers.drawn.people[:, 0]], None),
+        "closest_similarity": np.where(
+            peers.has_peer, np.float32(peers.similarities[:, 0]), np.nan
         ),
     }
     if findings.before is not None:
-        earlier = personal_figures(findings.before.treatment)
+        earlier = personal_figures(findings.before.consistency)
         columns |= {f"{name}_before": values for name, values in earlier.items()}
-    heading = "id" if roster.people.ids.heading in columns else roster.people.ids.heading
-    return pd.DataFrame({heading: ids[peers.rows], **columns})
+    heading = "id" if ids.heading in columns else ids.heading
+    return pd.DataFrame({heading: ids.values[peers.rows], **columns})
 
 
-def _assessment(findings: Findings, roster: Roster) -> dict[str, Any]:
-    assessment = findings.after
-    treatment, utility = assessment.treatment, assessment.utility
-    outcomes, shuffled = treatment.outcomes, treatment.shuffled
-    intervals = {name: _interval(estimate) for name, estimate in utility.estimates.items()}
-    is_score = outcomes.score is not None
+def _assessment(audit: Audit, findings: Findings) -> dict[str, Any]:
+    """The keys that the earlier outputs get too. `findings` are about the one or the other."""
+    consistency, utility = findings.after.consistency, findings.after.utility
+    predictions, worst = consistency.predictions, consistency.worst(WORST_LISTED)
     return {
-        "verdict": assessment.level,
-        "verdict_text": headline.verdict_text(findings),
-        **_figures(treatment.figures),
-        "shuffled": {name: shuffled.get(name) for name in FAIRNESS_KEYS},
+        "verdict": findings.after.verdict,
+        "verdict_text": audit_text.verdict_text(findings),
+        **_figures(consistency.figures, FAIRNESS_KEYS),
+        "shuffled": {name: consistency.shuffled.get(name) for name in FAIRNESS_KEYS},
         "utility": {**utility.figures, "baseline": utility.baseline} if utility.figures else None,
-        "utility_intervals": {name: ends for name, ends in intervals.items() if ends},
+        "utility_intervals": _figures(utility.estimates, utility.figures)["intervals"],
         "utility_note": utility.note,
         "outputs": {
-            "kind": outcomes.kind,
-            "columns": outcomes.values.shape[1],
-            "similarity": "euclidean" if outcomes.kind == "score" else "cosine",
-            "threshold": outcomes.cut,
-            "favourable": (outcomes.favourable or "high") if is_score else None,
-            "positive": outcomes.score_class,
-            "top_share": outcomes.top_share,
+            "kind": predictions.kind,
+            "columns": predictions.values.shape[1],
+            "similarity": "euclidean" if predictions.kind == "score" else "cosine",
+            "threshold": predictions.cut,
+            "favourable": None if predictions.score is None else predictions.favourable or "high",
+            "positive": predictions.score_class,
+            "top_share": predictions.top_share,
         },
-        "groups": [_group(group) for group in assessment.groups],
-        "worst": [roster.id_of(row) for row in treatment.peers.rows[treatment.worst(WORST_LISTED)]],
+        "groups": [_group(group) for group in findings.after.groups],
+        "worst": [audit.id_of(row) for row in consistency.peers.rows[worst]],
     }
 
 
 def _group(group: GroupFigures) -> dict[str, Any]:
-    comparison = group.comparison
     return {
         "name": group.name,
         "column": group.column,
@@ -171,20 +117,51 @@ def _group(group: GroupFigures) -> dict[str, Any]:
         "nodes": group.people,
         "nodes_measured": group.measured,
         "disadvantaged": group.is_disadvantaged,
-        "not_compared": group.obstacle,
-        "overlap": comparison.overlap,
-        "given_away_by": comparison.proxy and comparison.proxy.column,
+        "not_compared": group.not_compared,
+        "overlap": group.comparison.overlap,
+        "given_away_by": group.comparison.proxy.column if group.comparison.proxy else None,
         **_figures(group.figures, GROUP_KEYS),
     }
+
+
+def _change(findings: Findings, before_name: str) -> dict[str, Any] | None:
+    if findings.change is None:
+        return None
+    return {
+        "verdict": findings.change_verdict,
+        "verdict_text": str(audit_text.change_statement(findings, before_name)),
+        **_figures(findings.change.figures, FAIRNESS_KEYS),
+        "decisions": _decisions(findings.decision_changes) if findings.decision_changes else {},
+        "utility": _figures(findings.utility_changes, findings.utility_changes),
+        "widened_gaps": [
+            {key: getattr(gap, key) for key in ("column", "name", "figure", "before", "after")}
+            | {"interval": _interval(gap.change)}
+            for gap in findings.widened
+        ],
+    }
+
+
+def _decisions(changes: DecisionChanges) -> dict[str, Any]:
+    found: dict[str, Any] = {"changed": changes.changed}
+    if changes.has_direction:
+        found |= {f"to_{side}": changes.to(side) for side in ("favourable", "unfavourable")}
+    else:
+        found["moves"] = [{"from": old, "to": new, "nodes": n} for (old, new), n in changes.moves]
+    if changes.groups:
+        found["groups"] = [
+            {"column": column, "name": name, "nodes": group.people, **_decisions(group)}
+            for (column, name), group in changes.groups.items()
+        ]
+    return found
 
 
 def _interval(estimate: Estimate) -> list[float] | None:
     return None if estimate.interval is None else list(estimate.interval)
 
 
-def _figures(figures: dict[str, Estimate], keys: tuple[str, ...] = FAIRNESS_KEYS) -> dict[str, Any]:
+def _figures(figures: dict[str, Estimate], keys: Iterable[str]) -> dict[str, Any]:
     present = {key: figures[key] for key in keys if key in figures}
     return {
         **{key: present[key].value if key in present else None for key in keys},
-        "intervals": {key: list(e.interval) for key, e in present.items() if e.interval},
+        "intervals": {key: _interval(each) for key, each in present.items() if each.interval},
     }

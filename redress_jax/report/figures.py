@@ -3,9 +3,9 @@
 import math
 from typing import NamedTuple
 
-from redress_jax.analysis.findings import Findings
-from redress_jax.analysis.intervals import Estimate
-from redress_jax.analysis.outcomes import Outcomes
+from redress_jax.auditing.findings import Assessment, Findings
+from redress_jax.auditing.predictions import Predictions
+from redress_jax.metrics.intervals import Estimate
 
 
 class Figure(NamedTuple):
@@ -65,10 +65,14 @@ FIGURES = {
 class Formatter:
     """Writes figures. Scores get enough digits to tell people apart, at any scale."""
 
-    def __init__(self, outcomes: Outcomes, k: int) -> None:
+    def __init__(self, predictions: Predictions, k: int) -> None:
         self._k = k
-        spread = 1.0 if outcomes.score is None else float(outcomes.score.std())
+        spread = 1.0 if predictions.score is None else float(predictions.score.std())
         self._decimals = max(0, 2 - math.floor(math.log10(spread or 1)))
+
+    @staticmethod
+    def of(assessment: Assessment) -> "Formatter":
+        return Formatter(assessment.consistency.predictions, assessment.consistency.peers.k)
 
     def title(self, name: str) -> str:
         return _figure(name).title.format(k=self._k)
@@ -90,6 +94,9 @@ class Formatter:
     def interval(self, name: str, estimate: Estimate) -> str:
         return " to ".join(self.value(name, end) for end in estimate.interval or ())
 
+    def with_interval(self, name: str, estimate: Estimate) -> tuple[str, str]:
+        return self.value(name, estimate.value), self.interval(name, estimate)
+
     def percent(self, estimate: Estimate, decimals: int = 1) -> str:
         """As in "37% (likely 35% to 39%)"."""
         value, *ends = (f"{x:.{decimals}%}" for x in (estimate.value, *(estimate.interval or ())))
@@ -102,17 +109,18 @@ class Formatter:
             f"{100 * number:+z.1f}" if is_percent else f"{number:+z.3f}"
             for number in (change.value, *(change.interval or ()))
         )
-        return value + " points" * is_percent + (f" ({' to '.join(ends)})" if ends else "")
+        value = f"{value} points" if is_percent else value
+        return f"{value} ({' to '.join(ends)})" if ends else value
 
 
-def fairness_names(outcomes: Outcomes) -> tuple[str, ...]:
+def fairness_names(predictions: Predictions) -> tuple[str, ...]:
     """The fairness figures that may apply, the leading one first."""
-    if outcomes.score is None:
+    if predictions.score is None:
         return ("ndcg", "err", "disagreement")
     return ("peer_gap_ratio", "disagreement", "ndcg", "err")
 
 
-def people(count: int) -> str:
+def people_count(count: int) -> str:
     return "1 person" if count == 1 else f"{count:,} people"
 
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 from redress_jax.checks import check_choice
 from redress_jax.errors import InputError
 
-# Each with the keywords without which it could never be found.
+# Each finding, and the keywords that an audit needs in order to find it.
 FINDINGS: dict[str, tuple[str, ...]] = {
     "disadvantaged": ("group",),
     "gap_widened": ("group", "before"),

@@ -1,0 +1,143 @@
+"""Whether one set of outputs treats each audited person like that person's peers."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from redress_jax.analysis.nearest import OutputIndex
+from redress_jax.analysis.order import inverted
+from redress_jax.analysis.peers import Peers
+from redress_jax.analysis.ties import Ranking
+from redress_jax.auditing.predictions import Predictions
+from redress_jax.metrics import gaps
+from redress_jax.metrics.influence import Influence, PerPerson
+from redress_jax.metrics.intervals import Estimate
+from redress_jax.metrics.ranking import ranking_quality, shuffled_quality
+from redress_jax.metrics.scales import ScaleProbe
+
+# Outputs that differ by less than this share of their size differ only by float64's rounding.
+ROUNDING = 1e-14
+# Where each verdict begins, on the way from shuffled outputs (0) to perfect ones (1).
+BANDS = {"strong": 0.6, "moderate": 0.25, "weak": 0.05}
+_RANGES = {"peer_gap_ratio": (0, np.inf), "signed_gap": (-np.inf, np.inf)}
+
+
+@dataclass(frozen=True, eq=False)
+class Consistency:
+    """The individual fairness of some predictions. Each figure is computed when first needed."""
+
+    peers: Peers
+    predictions: Predictions
+    nearest: Ranking  # the people with the most similar outputs
+    spread: float  # how far everybody's outputs differ, as a share of their size
+    probe: ScaleProbe | None = None  # if the oracle took its scales from these people
+
+    @property
+    def is_constant(self) -> bool:
+        return self.spread <= ROUNDING
+
+    @property
+    def lead(self) -> str:
+        """The name of the leading figure, on which the verdict rests."""
+        return "ndcg" if self.predictions.score is None else "peer_gap_ratio"
+
+    @cached_property
+    def by_person(self) -> dict[str, PerPerson]:
+        """NDCG, ERR and, where they apply, the gaps and disagreement."""
+        peers, probe = self.peers, self.probe
+        found = ranking_quality(peers, self.nearest, probe)
+        if (score := self.predictions.score) is not None:
+            found["signed_gap"] = gaps.signed_gap_by_person(peers, score, probe)
+            found["peer_gap"] = self._peer_gaps
+        if (decisions := self.predictions.decisions) is not None:
+            found["disagreement"] = gaps.disagreement_by_person(peers, decisions, probe)
+        return found
+
+    @property
+    def figure_names(self) -> list[str]:
+        names = [name for name in self.by_person if name != "peer_gap"]
+        has_ratio = self.predictions.score is not None and not self.is_constant
+        return [*names, "peer_gap_ratio"] if has_ratio else names
+
+    def influence(self, name: str, chosen: np.ndarray | bool = True) -> Influence:
+        """A figure over those of the `chosen` audited people who have a peer."""
+        score, counted = self.predictions.score, self.peers.has_peer & chosen
+        if name == "peer_gap_ratio" and score is not None:
+            return gaps.peer_gap_ratio_influence(self.peers, score, self._peer_gaps, counted)
+        return self.by_person[name].mean(self.peers, counted)
+
+    def figure(self, name: str, chosen: np.ndarray | bool = True) -> Estimate:
+        return self.influence(name, chosen).estimate().clipped(*_RANGES.get(name, (0, 1)))
+
+    @cached_property
+    def figures(self) -> dict[str, Estimate]:
+        return {name: self.figure(name) for name in self.figure_names}
+
+    def change_from(self, before: "Consistency", name: str) -> Estimate:
+        """A figure minus that `before`, paired by person. Both must have the same peers."""
+        return (self.influence(name) - before.influence(name)).estimate()
+
+    @cached_property
+    def shuffled(self) -> dict[str, float]:
+        """What the figures would be if the same outputs were dealt out at random."""
+        counted, decisions = self.peers.has_peer, self.predictions.decisions
+        levels = {name: float(each[counted].mean()) for name, each in self._shuffled.items()}
+        if decisions is not None:
+            unlike = len(decisions) - np.bincount(decisions)[decisions[self.peers.rows[counted]]]
+            levels["disagreement"] = float(unlike.mean() / (len(decisions) - 1))
+        if "peer_gap_ratio" in self.figure_names:
+            levels["peer_gap_ratio"] = 1.0
+        return levels
+
+    @cached_property
+    def progress(self) -> Estimate:
+        """How far the leading figure is on the way from shuffled outputs to perfect ones."""
+        peers, lead = self.peers, self.influence(self.lead)
+        if self.lead == "peer_gap_ratio":
+            return replace(lead, value=1 - lead.value).estimate()
+        shuffled = PerPerson.independent(self._shuffled["ndcg"]).mean(peers, peers.has_peer)
+        # Where everybody is equally similar, shuffled outputs are perfect too, and the way is 0.
+        return ((lead - shuffled) * (1 / max(1 - shuffled.value, 1e-3))).estimate()
+
+    @property
+    def band(self) -> str:
+        return band_of(self.progress.value) if self.progress.sign else "chance"
+
+    def worst(self, count: int) -> np.ndarray:
+        """Places among the audited: furthest on the bad side of their peers, or lowest in NDCG."""
+        if self.is_constant:
+            return np.zeros(0, int)
+        # People are listed if their standing is below 0. The margins keep rounding from doing that.
+        if (score := self.predictions.score) is None:
+            standing = self.by_person["ndcg"].values - (1 - 1e-6)
+        else:
+            standing = self.predictions.direction * self.by_person["signed_gap"].values
+            standing += 1e-12 * gaps.typical_gap(score)
+        order = np.lexsort((inverted(self.peers.order)[self.peers.rows], standing))[:count]
+        return order[standing[order] < 0]
+
+    @cached_property
+    def _peer_gaps(self) -> PerPerson:
+        assert self.predictions.score is not None
+        return gaps.peer_gap_by_person(self.peers, self.predictions.score, self.probe)
+
+    @cached_property
+    def _shuffled(self) -> dict[str, np.ndarray]:
+        return shuffled_quality(self.peers)
+
+
+def measure_consistency(
+    peers: Peers, predictions: Predictions, probe: ScaleProbe | None = None
+) -> Consistency:
+    index = OutputIndex(predictions.values, peers.order)
+    points = index.points if predictions.score is None else predictions.score
+    spread = np.ptp(points, axis=0).max() / (max(points.max(), -points.min()) or 1)
+    nearest = index.nearest(peers.rows, peers.depth)
+    return Consistency(peers, predictions, nearest, float(spread), probe)
+
+
+def band_of(progress: float) -> str:
+    if abs(progress) < min(BANDS.values()):
+        return "chance"
+    return next((band for band, start in BANDS.items() if progress >= start), "worse")

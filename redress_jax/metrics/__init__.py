@@ -1,0 +1,1 @@
+"""Each figure of utility and fairness, as a value with each person's influence on it."""

@@ -1,0 +1,84 @@
+"""Means, rates and their differences over independent people, with 95% confidence intervals."""
+
+from typing import NamedTuple
+
+import numpy as np
+import scipy  # It loads `scipy.stats`, which is slow to import, only when that is first used.
+from scipy.special import ndtri, stdtr, stdtrit
+
+CONFIDENCE = 0.95
+_QUANTILE = (1 + CONFIDENCE) / 2
+
+
+class Estimate(NamedTuple):
+    """A value, and its interval unless it rests on a single person."""
+
+    value: float
+    interval: tuple[float, float] | None = None
+    p_value: float = 1.0  # two-sided, against a true value of 0
+
+    @property
+    def sign(self) -> int:
+        """1 or -1 if the whole interval is above or below 0, and otherwise 0."""
+        if self.interval is None or self.interval[0] <= 0 <= self.interval[1]:
+            return 0
+        return 1 if self.interval[0] > 0 else -1
+
+    def corrected_sign(self, tests: int) -> int:
+        """`sign` after Bonferroni's correction for so many `tests`."""
+        return self.sign if self.p_value * tests < 1 - CONFIDENCE else 0
+
+    def clipped(self, low: float, high: float) -> "Estimate":
+        if self.interval is None:
+            return self
+        return self._replace(interval=(max(self.interval[0], low), min(self.interval[1], high)))
+
+    def scaled(self, factor: float) -> "Estimate":
+        ends = sorted(float(factor * end) for end in self.interval or ())
+        interval = (ends[0], ends[1]) if ends else None
+        return Estimate(float(factor * self.value), interval, self.p_value)
+
+
+def student(value: float, variance: float, freedom: float) -> Estimate:
+    """Student's t interval round an estimate with this variance and degrees of freedom."""
+    value, error = float(value), float(variance) ** 0.5
+    if freedom < 1:
+        return Estimate(value)
+    margin = float(stdtrit(freedom, _QUANTILE)) * error
+    p_value = 2 * float(stdtr(freedom, -abs(value) / error)) if error else float(value == 0)
+    return Estimate(value, (value - margin, value + margin), p_value)
+
+
+def mean(values: np.ndarray) -> Estimate:
+    return student(values.mean(), _variance_of_mean(values), len(values) - 1)
+
+
+def difference(first: np.ndarray, second: np.ndarray) -> Estimate:
+    """The difference between the means of two sets of people."""
+    variance = _variance_of_mean(first) + _variance_of_mean(second)
+    return student(first.mean() - second.mean(), variance, min(len(first), len(second)) - 1)
+
+
+def rate(flags: np.ndarray) -> Estimate:
+    """Wilson's interval, which holds for small groups and for rates of 0 or 1."""
+    test = scipy.stats.binomtest(int(flags.sum()), len(flags))
+    low, high = test.proportion_ci(CONFIDENCE, method="wilson")
+    return Estimate(float(flags.mean()), (float(low), float(high)))
+
+
+def rate_ratio(top: np.ndarray, bottom: np.ndarray) -> Estimate:
+    """Katz's interval. Half a person is added to each count, so that a rate of 0 has one too."""
+    hits, sizes = np.array([[top.sum(), bottom.sum()], [len(top), len(bottom)]]) + 0.5
+    factor = float(np.exp(ndtri(_QUANTILE) * (1 / hits - 1 / sizes).sum() ** 0.5))
+    centre = float(hits[0] / sizes[0] * sizes[1] / hits[1])
+    value = float(top.mean() / bottom.mean())
+    return Estimate(value, (min(centre / factor, value), max(centre * factor, value)))
+
+
+def ranks(values: np.ndarray) -> np.ndarray:
+    """Ranks from 1, ties sharing their mean."""
+    return scipy.stats.rankdata(values)
+
+
+def _variance_of_mean(values: np.ndarray) -> float:
+    return float(values.var(ddof=1)) / len(values) if len(values) > 1 else 0.0
