@@ -1,9 +1,12 @@
-"""Means, rates and their differences over independent people, with 95% confidence intervals."""
+"""Means, rates and their differences over independent people, with 95% confidence intervals.
+
+The distributions come from `scipy.special`. `rate` and `ranks` are written out, and tested against
+`scipy.stats`, because importing that would make the audit command about a tenth slower.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
-import scipy  # It loads `scipy.stats`, which is slow to import, only when that is first used.
 from scipy.special import ndtri, stdtr, stdtrit
 
 CONFIDENCE = 0.95
@@ -61,9 +64,10 @@ def difference(first: np.ndarray, second: np.ndarray) -> Estimate:
 
 def rate(flags: np.ndarray) -> Estimate:
     """Wilson's interval, which holds for small groups and for rates of 0 or 1."""
-    test = scipy.stats.binomtest(int(flags.sum()), len(flags))
-    low, high = test.proportion_ci(CONFIDENCE, method="wilson")
-    return Estimate(float(flags.mean()), (float(low), float(high)))
+    value, weight = float(flags.mean()), float(ndtri(_QUANTILE)) ** 2 / len(flags)
+    centre = (value + weight / 2) / (1 + weight)
+    margin = (weight * value * (1 - value) + weight**2 / 4) ** 0.5 / (1 + weight)
+    return Estimate(value, (centre - margin, centre + margin)).clipped(0.0, 1.0)
 
 
 def rate_ratio(top: np.ndarray, bottom: np.ndarray) -> Estimate:
@@ -77,7 +81,8 @@ def rate_ratio(top: np.ndarray, bottom: np.ndarray) -> Estimate:
 
 def ranks(values: np.ndarray) -> np.ndarray:
     """Ranks from 1, ties sharing their mean."""
-    return scipy.stats.rankdata(values)
+    _, position, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return (counts.cumsum() - (counts - 1) / 2)[position]
 
 
 def _variance_of_mean(values: np.ndarray) -> float:

@@ -12,10 +12,11 @@ from scipy.special import expit, softmax
 import redress_jax as rj
 import reference
 from generated_people import EDGES, EMBEDDING, FEATURES, LOGITS, PEOPLE, ROLES, SCORES, SIGNAL, SIZE
-from redress_jax.analysis.outcomes import Outcomes, UtilityFigures
-from redress_jax.api.audit import audit_people
+from redress_jax.api.audit_people import audit_people
+from redress_jax.auditing.predictions import Predictions
 from redress_jax.inputs.people import read_people
 from redress_jax.inputs.similarity import OracleChoice, build_similarity
+from redress_jax.metrics.utility import UtilityFigures
 from redress_jax.report.audit_page import PageOptions, Section
 from redress_jax.report.figures import Formatter
 
@@ -53,7 +54,7 @@ def marked_up(tmp_path_factory):
         region=PEOPLE.region.replace({"north": SCRIPT, "south": "=1+1"}),
     )
     folder = tmp_path_factory.mktemp("report")
-    rj.audit(SCORES, people, before=expit(SIGNAL), **ROLES).save(folder)
+    rj.audit(SCORES, people, before=expit(SIGNAL), oracle="cosine", **ROLES).save(folder)
     return folder
 
 
@@ -72,7 +73,7 @@ def test_loads_in_chromium(marked_up, tmp_path):
         *("--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
         *("--disable-background-networking", "--disable-component-update"),
         f"--user-data-dir={tmp_path}",
-        *["--no-sandbox"] * (os.name == "posix" and os.geteuid() == 0),
+        *(["--no-sandbox"] if os.name == "posix" and os.geteuid() == 0 else []),
     ]
     command = ["chromium", *flags, "--enable-logging=stderr", "--dump-dom"]
     done = subprocess.run(
@@ -89,7 +90,7 @@ def test_loads_in_chromium(marked_up, tmp_path):
 
 
 def test_a_case_shows_the_closest_peer_and_how_they_differ(tmp_path):
-    result = rj.audit(SCORES, PEOPLE, **ROLES)
+    result = rj.audit(SCORES, PEOPLE, oracle="cosine", **ROLES)
     person = int(result.summary["worst"][0])
     similarity = reference.cosine(FEATURES)
     (peer,) = reference.top(similarity, person, 1)
@@ -114,7 +115,7 @@ def test_a_case_shows_the_closest_peer_and_how_they_differ(tmp_path):
     ],
 )
 def test_each_kind_of_output_leads_with_its_figure(outputs, options, first_figure, tmp_path):
-    roles = {"label": PEOPLE.repaid, "group": PEOPLE.region}
+    roles = {"label": PEOPLE.repaid, "group": PEOPLE.region, "oracle": "cosine"}
     text = saved(rj.audit(outputs, csr_array(FEATURES), **roles | options), tmp_path).text
     figures = [name for name in ("Peer-gap ratio", "NDCG@10", "No verdict") if name in text]
     assert min(figures, key=text.index) == first_figure
@@ -123,7 +124,7 @@ def test_each_kind_of_output_leads_with_its_figure(outputs, options, first_figur
 
 def test_a_subset_with_its_own_utility_and_section(tmp_path):
     people = read_people(FEATURES)
-    outcomes = Outcomes(
+    predictions = Predictions(
         EMBEDDING, "embedding", utility=UtilityFigures("On test edges.", {"auc": 0.875})
     )
     section = Section(
@@ -131,12 +132,12 @@ def test_a_subset_with_its_own_utility_and_section(tmp_path):
     )
     result = audit_people(
         people,
-        build_similarity(people, OracleChoice()),
-        outcomes,
+        build_similarity(people, OracleChoice("cosine")),
+        predictions,
         among=np.arange(200, 300),
         page=PageOptions(sections=[section]),
     )
-    whole = rj.audit(EMBEDDING, FEATURES).nodes
+    whole = rj.audit(EMBEDDING, FEATURES, oracle="cosine").nodes
     assert result.summary["ndcg"] == pytest.approx(whole.ndcg[200:].mean())
     page = saved(result, tmp_path)
     for text in ("100 of the 300 people", "AUC is 87.5%", "Stopped <early>."):
@@ -153,4 +154,4 @@ def test_a_subset_with_its_own_utility_and_section(tmp_path):
     ],
 )
 def test_scores_are_written_with_the_digits_that_matter(scores, written):
-    assert Formatter(Outcomes(np.c_[scores], "score"), 10).score(scores[0]) == written
+    assert Formatter(Predictions(np.c_[scores], "score"), 10).score(scores[0]) == written
