@@ -40,7 +40,8 @@ class Contrast:
         shares = np.square(self.weights)
         robust = shares @ (squares / free)
         pooled = shares.sum() * squares.sum() / free.sum()
-        people = min(shares.sum() ** 2 / np.square(shares).sum(), free.sum())  # in effect
+        # This is the effective number of people, given how uneven their weights are.
+        people = min(shares.sum() ** 2 / np.square(shares).sum(), free.sum())
         blended = (people * robust + POOLED_PEOPLE * pooled) / (people + POOLED_PEOPLE)
         variance = max(robust, blended) + PRECISION**2 * score.var()
         return intervals.student(self.weights @ score, variance, max(people, 1)).scaled(scale)

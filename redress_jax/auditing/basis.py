@@ -16,7 +16,7 @@ from redress_jax.auditing.features import ScaledFeatures
 
 MAX_ADDED, PEOPLE_PER_TERM = 100, 10  # More terms would fit the noise.
 LEAST_SUPPORT = 8  # people. A term that fits only a handful says nothing of the others.
-# The others bound the time that the search takes.
+# The limits below bound the time that the search takes.
 ROUNDS, SHORTLIST = 10, 24  # Each round tries so many products for each target.
 MAX_KNOTS, KNOTS_IN_ALL = 15, 300  # in one column, and in all of them
 COLUMN_PARENTS, ADDED_PARENTS = 32, 48

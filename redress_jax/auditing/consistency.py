@@ -97,7 +97,7 @@ class Consistency:
         if self.lead == "peer_gap_ratio":
             return replace(lead, value=1 - lead.value).estimate()
         shuffled = PerPerson.independent(self._shuffled["ndcg"]).mean(peers, peers.has_peer)
-        # Where everybody is equally similar, shuffled outputs are perfect too, and the way is 0.
+        # Where everybody is equally similar, shuffled outputs are perfect, so this could be 0 / 0.
         return ((lead - shuffled) * (1 / max(1 - shuffled.value, 1e-3))).estimate()
 
     @property

@@ -32,8 +32,9 @@ from redress_jax.metrics.utility import UtilityFigures
 from redress_jax.tables.labels import Categories
 
 # The verdict is checked on a sample of people. Another oracle needs a search of its own, so there
-# the sample shrinks until the people checked x everybody x the columns are within the last limit.
-MAX_CHECKED, MIN_CHECKED, MAX_SEARCHED_NUMBERS = 2000, 200, 10**10
+# the sample is smaller if the search would be long.
+MIN_CHECKED, MAX_CHECKED = 200, 2000
+MAX_SEARCHED_NUMBERS = 10**10  # people checked x everybody x columns
 
 
 @dataclass(frozen=True, eq=False)

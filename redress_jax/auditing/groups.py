@@ -220,7 +220,7 @@ def _compare(
         used = np.r_[inside[:most], outside[:most]]
         is_member, terms = codes[used] == code, all_terms[used] * (len(rows) / len(used)) ** 0.5
         between, proxy = contrast(terms, is_member), None
-        # With more overlap than this, the features cannot reach `PROXY_AUC`.
+        # Features that explain under a tenth of membership are not worth testing as a proxy.
         if between.overlap < 0.9 and smaller >= MIN_GROUP_SIZE and not grouping.is_intersection:
             proxy = _proxy(features, terms[:, : basis.shape[1]], is_member, rows[used])
         if between.overlap < MIN_OVERLAP:

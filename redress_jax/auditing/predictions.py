@@ -209,14 +209,15 @@ def interpret(
     given = {key: getattr(rule, key) for key in ("threshold", "top_share", "favourable")}
     if sides[0].score is not None and (scored := _scored_class(sides, labels, warnings)):
         sides = [_standing_for(side, scored, names) for side in sides]
-        end = rule.favourable or after.favourable
-        if end is None and (end := _favourable_end(sides[0], names, rule)) == "low":
+        is_open = not (rule.favourable or after.favourable)
+        end = _favourable_end(scored, sides[0].classes or (), names, rule)
+        if is_open and end == "low":
             given["favourable"] = "low"
             notices.append(
                 f"The score is for {scored!r}, so a low one counts as favourable. If not, pass "
                 "`favourable='high'`."
             )
-        if end is None and has_groups:
+        elif is_open and end is None and has_groups:
             warnings.append(
                 f"Is {scored!r} good for a person? That was assumed, and it decides which group is "
                 "at a disadvantage. Say so with `favourable='high'`, or pass `favourable='low'`."
@@ -290,9 +291,10 @@ def _standing_for(side: Predictions, scored: str, labels: tuple[str, ...]) -> Pr
     return replace(side, classes=(others[0], scored)) if len(others) == 1 else side
 
 
-def _favourable_end(scored: Predictions, labels: tuple[str, ...], rule: DecisionRule) -> str | None:
-    """Whether a "high" or a "low" score is good, by the names of the classes; None if open."""
-    name, columns = str(scored.score_class), scored.classes or ()
+def _favourable_end(
+    name: str, columns: tuple[str, ...], labels: tuple[str, ...], rule: DecisionRule
+) -> str | None:
+    """Whether a "high" or a "low" score for the class `name` is good; None if nothing tells."""
     classes = columns if len(columns) == 2 else labels or (name,)
     if rule.positive is None and len(columns) == 2 and _is_coded(columns):
         # Of columns such as "yes" and "no" the higher code is the good one, in either order.

@@ -123,15 +123,16 @@ def _block_distance_sums(
     blocks: np.ndarray, others: np.ndarray, asked: np.ndarray, points: np.ndarray
 ) -> np.ndarray:
     """The same, but each point is compared only with the `others` of the block `asked` for it."""
-    # Complex numbers sort by their real part first, so this sorts by block and then by score.
-    keys = np.sort(blocks + 1j * others)
-    below = np.searchsorted(keys, asked + 1j * points)
-    counts = np.bincount(blocks)
-    starts = np.cumsum(counts) - counts
+    # One whole number for each pair of a block and a score lets one sort order them by both.
+    distinct, codes = np.unique(np.r_[others, points], return_inverse=True)
+    keys = np.sort(blocks * len(distinct) + codes[: len(others)])
+    below = np.searchsorted(keys, asked * len(distinct) + codes[len(others) :])
+    blocks, others = keys // len(distinct), distinct[keys % len(distinct)]
+    starts = np.cumulative_sum(np.bincount(blocks), include_initial=True)
+    start, end = starts[asked], starts[asked + 1]
     # Measured from a block's lowest score, its sum is exactly 0 if its members agree.
-    sums = np.cumulative_sum(keys.imag - keys.imag[np.repeat(starts, counts)], include_initial=True)
-    start, end = starts[asked], (starts + counts)[asked]
-    points = points - keys.imag[start]
+    sums = np.cumulative_sum(others - others[starts[blocks]], include_initial=True)
+    points = points - others[start]
     to_lower = points * (below - start) - (sums[below] - sums[start])
     to_higher = (sums[end] - sums[below]) - points * (end - below)
     return np.maximum(to_lower + to_higher, 0)

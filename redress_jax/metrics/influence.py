@@ -17,10 +17,9 @@ from redress_jax.metrics.scales import Sensitivity
 
 # The jackknife counts the effect of a pair of people once for each of them, which overstates the
 # variance. That excess is a noisy estimate in a small group: with all of it taken off, simulated
-# intervals are as often too narrow as too wide. So only this share of it is taken off,
+# intervals are as often too narrow as too wide. So only a share of it is taken off.
 CORRECTED_SHARE = 0.6
-# and at least this share of the variance stays.
-LEAST_SHARE_KEPT = 0.5
+LEAST_SHARE_KEPT = 0.5  # However large the excess seems, this share of the variance stays.
 
 
 @dataclass(frozen=True, eq=False)

@@ -19,7 +19,6 @@ from redress_jax.auditing.consistency import Consistency
 from redress_jax.auditing.features import PeerDifference
 from redress_jax.auditing.findings import Findings
 from redress_jax.auditing.groups import MIN_GROUP_SIZE, GroupFigures
-from redress_jax.metrics.intervals import Estimate
 from redress_jax.metrics.utility import UtilityFigures
 from redress_jax.report import audit_text
 from redress_jax.report.audit_cases import Audit, Case, worst_cases
@@ -75,12 +74,15 @@ class PageOptions:
 def render_page(audit: Audit, options: PageOptions, asked: Sequence[Case] = ()) -> str:
     findings, after = audit.findings, audit.findings.after
     consistency, write = after.consistency, Formatter.of(after)
+    figures = {} if consistency.is_constant else consistency.figures
     is_mixed = after.disadvantaged and findings.change_verdict == "fairer"
     similarities = findings.peers.similarities[:, : findings.peers.k]
     return _template().render(
         audit=audit,
         page=options,
         version=__version__,
+        write=write,
+        consistency=consistency,
         predictions=consistency.predictions,
         headline=audit_text.headline(findings),
         tone="flagged-group" if audit_text.alarms(findings) else after.verdict or "none",
@@ -88,7 +90,7 @@ def render_page(audit: Audit, options: PageOptions, asked: Sequence[Case] = ()) 
         pool=audit_text.pool_statement(findings.peers),
         decision=audit_text.decision_statement(consistency.predictions),
         asked=asked,
-        cards=[] if consistency.is_constant else _cards(consistency, write),
+        cards=[name for name in fairness_names(consistency.predictions) if name in figures],
         change=audit_text.change_statement(findings, options.before_name),
         change_tone="unclear" if is_mixed else findings.change_verdict,
         widened=[audit_text.widening_text(findings, g) for g in findings.widened[:GROUPS_LISTED]],
@@ -100,15 +102,13 @@ def render_page(audit: Audit, options: PageOptions, asked: Sequence[Case] = ()) 
         ],
         similarities=np.quantile(similarities[similarities > 0], [0.5, 0.1]),
         differences=_difference_rows(findings.peer_differences),
-        lead_title=write.title(consistency.lead),
         checks=_robustness_rows(findings, write),
         histograms=[
             _histogram(findings.sides, name, write)
             for name in ("signed_gap", "ndcg")
-            if name in consistency.by_person and not consistency.is_constant
+            if name in figures
         ],
         cases=worst_cases(audit),
-        utility_note=after.utility.note,
         utility=_utility_rows(after.utility, write),
     )
 
@@ -130,29 +130,6 @@ def _template() -> jinja2.Template:
     )
     environment.filters["people"] = people_count
     return environment.get_template("audit.html")
-
-
-def _cards(consistency: Consistency, write: Formatter) -> list[dict[str, Any]]:
-    """Each fairness figure beside its shuffled level."""
-    cards = []
-    for name in fairness_names(consistency.predictions):
-        if estimate := consistency.figures.get(name):
-            values, is_ranking = (
-                (estimate.value, consistency.shuffled[name]),
-                name in ("ndcg", "err"),
-            )
-            full = 1.0 if is_ranking else max(values) or 1.0
-            cards.append(
-                {
-                    "title": write.title(name),
-                    "meaning": write.meaning(name),
-                    "values": [write.value(name, value) for value in values],
-                    "widths": [round(100 * value / full, 1) for value in values],
-                    "interval": write.interval(name, estimate),
-                    "is_minor": is_ranking and consistency.lead != "ndcg",
-                }
-            )
-    return cards
 
 
 def _utility_rows(utility: UtilityFigures, write: Formatter) -> list[list[str]]:
@@ -197,7 +174,7 @@ def _group_section(findings: Findings, every: list[GroupFigures], write: Formatt
     return {
         "column": " & ".join(columns),
         "left_out": len(every) - len(groups),
-        "panels": [_group_chart(findings, groups, n, write) for n in charted if n in present],
+        "panels": [_group_chart(findings, groups, name) for name in charted if name in present],
         "not_compared": list(map(str, audit_text.not_compared(findings, every))),
         "headings": ["Group", *map(write.title, tabled)],
         "rows": [[g.name, *(cell(g, name) for name in tabled)] for g in groups] if tabled else [],
@@ -205,10 +182,8 @@ def _group_section(findings: Findings, every: list[GroupFigures], write: Formatt
     }
 
 
-def _group_chart(
-    findings: Findings, groups: list[GroupFigures], name: str, write: Formatter
-) -> dict[str, Any]:
-    """One figure of each group on one axis, with its interval and any earlier value."""
+def _group_chart(findings: Findings, groups: list[GroupFigures], name: str) -> dict[str, Any]:
+    """Each group with its estimate of one figure and any earlier value, and an axis for them."""
     consistency, overall = findings.after.consistency, 0.0
     if name == "favourable_rate" and consistency.predictions.is_favoured is not None:
         overall = float(consistency.predictions.is_favoured[findings.peers.among].mean())
@@ -216,33 +191,14 @@ def _group_chart(
         overall = consistency.figures[name].value
     before = findings.before.groups if findings.before else []
     earlier = {(g.column, g.name): g.figures[name].value for g in before if name in g.figures}
-    now = [group.figures.get(name) for group in groups]
-    then = [earlier.get((group.column, group.name)) for group in groups]
-    drawn = [overall, *(value for value in then if value is not None)]
-    drawn += [x for each in now if each for x in (each.value, *(each.interval or ()))]
+    rows = [(g, g.figures.get(name), earlier.get((g.column, g.name))) for g in groups]
+    drawn = [overall, *(old for _, _, old in rows if old is not None)]
+    drawn += [x for _, now, _ in rows if now for x in (now.value, *(now.interval or ()))]
 
     def place(value: float) -> float:
         return round(4 + 92 * (value - min(drawn)) / (max(drawn) - min(drawn) or 1.0), 1)
 
-    def mark(estimate: Estimate) -> dict[str, float]:
-        start, end = map(place, estimate.interval or (estimate.value, estimate.value))
-        return {"point": place(estimate.value), "start": start, "width": round(end - start, 1)}
-
-    absent = "not compared" if name == "adjusted_gap" else "not measured"
-    rows = [
-        {
-            "group": group,
-            "texts": write.with_interval(name, estimate) if estimate else (absent, ""),
-            "mark": mark(estimate) if estimate else None,
-            "before": None
-            if old is None
-            else {"text": write.value(name, old), "point": place(old)},
-            "is_flagged": group.is_disadvantaged and name == "adjusted_gap",
-        }
-        for group, estimate, old in zip(groups, now, then, strict=True)
-    ]
-    line = place(overall)
-    return {"title": write.title(name), "meaning": write.meaning(name), "line": line, "rows": rows}
+    return {"name": name, "rows": rows, "overall": overall, "place": place}
 
 
 def _difference_rows(columns: Sequence[PeerDifference]) -> list[list[str]]:
@@ -295,8 +251,7 @@ def _histogram(sides: list[Consistency], name: str, write: Formatter) -> dict[st
         for index in range(BINS)
     ]
     return {
-        "title": write.title(name),
-        "meaning": write.meaning(name),
+        "name": name,
         "bars": bars,
         "tallest": int(counts.max()),
         "ticks": [labels[0], "0" if is_signed else write.value(name, 0.5), labels[-1]],
