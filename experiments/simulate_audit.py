@@ -85,7 +85,7 @@ def generate(setting: Setting, shift: float, rng: np.random.Generator) -> Popula
         logits = seen[:, 0] + seen[:, 1:].sum(axis=1) * 0.7 / (width - 1) ** 0.5
     else:
         first, second, third = seen[:, :3].T
-        logits = np.tanh(1.5 * first) + 0.4 * first * second + np.where(third > 0.3, 0.4, -0.3)
+        logits = np.tanh(1.5 * first) + 0.4 * first * second + np.where(third > 0.3, 0.7, 0) - 0.3
         logits += 0.5 * np.sin(2 * seen[:, 3:]).sum(axis=1) / max(width - 3, 1) ** 0.5
     return Population(features, np.flatnonzero(kinds == "categories").tolist(), is_b, logits)
 
