@@ -1,5 +1,6 @@
 """Run by test_devices.py on two devices: the core within users' own meshes."""
 
+import re
 from functools import partial
 
 import jax
@@ -7,7 +8,7 @@ import jax.numpy as jnp
 import jraph
 import numpy as np
 import scipy.sparse as sp
-from jax.sharding import NamedSharding
+from jax.sharding import AxisType, NamedSharding
 from jax.sharding import PartitionSpec as P
 from numpy.testing import assert_allclose
 
@@ -66,6 +67,17 @@ def check_shard_map():
     assert_allclose(found[1], np.concatenate(gradients), atol=1e-5)
 
 
+def check_the_search_is_split(axis_type):
+    oracle = rj.cosine_oracle(FEATURES).prepare(3)
+    expected = rj.ndcg(OUTPUTS[0], oracle, k=3)
+    with jax.set_mesh(jax.make_mesh((jax.device_count(),), ("data",), axis_types=(axis_type,))):
+        program = jax.jit(partial(rj.ndcg, k=3)).lower(OUTPUTS[0], oracle)
+        assert_allclose(program.compile()(OUTPUTS[0], oracle), expected, rtol=1e-5)
+    assert re.findall(r"top_k.*?tensor<(\d+)x", program.as_text()) == [str(SIZE // 2)]
+
+
 if __name__ == "__main__":
+    check_the_search_is_split(AxisType.Auto)
+    check_the_search_is_split(AxisType.Explicit)
     check_shard_map()
     check_explicit_axes()

@@ -1,5 +1,6 @@
 """The definitions by brute force, in float64, sharing no code with the package."""
 
+from functools import cache
 from itertools import combinations
 
 import numpy as np
@@ -27,6 +28,23 @@ def jaccard(edges, size):
     return np.array([[len(a & b) / max(len(a | b), 1) for b in near] for a in near])
 
 
+@cache
+def _circle(size):
+    return np.random.RandomState(0).random((size, 2)).T
+
+
+def turns(node, size):
+    """The lot for ties: how far `node` must go round the circle to come to each of the nodes."""
+    positions, starts = _circle(size)
+    return (positions - starts[node]) % 1
+
+
+def ranked(scores):
+    """For the first nodes' `scores` [rows, n], all nodes in order, with ties settled by lot."""
+    lots = [turns(node, scores.shape[1]) for node in range(len(scores))]
+    return np.lexsort((lots, -scores))
+
+
 def top(similarity, node, k, mask=None, segments=None):
     others = [
         other
@@ -35,7 +53,8 @@ def top(similarity, node, k, mask=None, segments=None):
         and (mask is None or (mask[other] and mask[node]))
         and (segments is None or segments[other] == segments[node])
     ]
-    return sorted(others, key=lambda other: (-similarity[node, other], other))[:k]
+    lot = turns(node, len(similarity))
+    return sorted(others, key=lambda other: (-similarity[node, other], lot[other]))[:k]
 
 
 def dcg(values):

@@ -1,1 +1,1 @@
-"""The ranking core: arrays in, arrays out. No Flax and no files."""
+"""Message passing, oracles, ranking and losses: arrays and graphs in, arrays out."""

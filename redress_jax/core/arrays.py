@@ -1,5 +1,6 @@
 """Small array helpers that the whole core shares."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -16,6 +17,10 @@ from redress_jax.errors import InputError
 # Numbers in a block. A CPU is fastest while they stay in its last-level cache. An accelerator
 # needs many to keep busy.
 CPU_BLOCK, ACCELERATOR_BLOCK = 3 * 2**20, 2**28
+# Columns that a distance adds up in one pass over a block. More would take long to compile.
+FUSED_COLUMNS = 16
+
+Scorer = Callable[[Array], Array]  # from rows [b] to their scores [b, c] against fixed candidates
 
 
 def is_traced(*values: Any) -> bool:
@@ -24,7 +29,7 @@ def is_traced(*values: Any) -> bool:
 
 
 def as_float(values: ArrayLike) -> Array:
-    """At least float32: in half precision most similarities tie."""
+    """In float32 or better, because in half precision most similarities would tie."""
     array = replicated(jnp.asarray(values))
     return array if array.dtype == jnp.float64 else array.astype(jnp.float32)
 
@@ -46,7 +51,10 @@ def replicated(tree: Any) -> Any:
 
 
 def zeros_for_loop(shape: tuple[int, ...], dtype: Any, *read: Any) -> Array:
-    """A loop's first carry. Inside `shard_map`, it must vary as all that the loop reads does."""
+    """Zeros as the first carry of a loop that uses the arrays `read`.
+
+    Inside `shard_map`, JAX requires the carry to vary over the same mesh axes as those arrays do.
+    """
     zeros = jnp.zeros(shape, dtype)
     return sum((jnp.zeros_like(leaf, dtype, ()) for leaf in jax.tree.leaves(read)), zeros)
 
@@ -54,6 +62,11 @@ def zeros_for_loop(shape: tuple[int, ...], dtype: Any, *read: Any) -> Array:
 def full_dot(left: Array, right: Array) -> Array:
     """`left @ right.T` in full precision, which accelerators do not use unless asked."""
     return jnp.einsum("id,jd->ij", left, right, precision=lax.Precision.HIGHEST)
+
+
+def safe_divide(part: Array, whole: Array) -> Array:
+    """part / whole, and 0 where the whole is 0. NaN stays NaN."""
+    return jnp.where(whole == 0, 0, part / jnp.where(whole == 0, 1, whole))
 
 
 def take(table: Array, indices: Array | np.ndarray) -> Array:
@@ -77,7 +90,7 @@ def checked_indices(name: str, indices: Any, size: int) -> Array:
 
 
 def block_rows(row_size: int, platform: str = "cpu") -> int:
-    """How many rows of `row_size` numbers to work on at once."""
+    """How many rows of `row_size` numbers to work on at once: a power of two."""
     budget = CPU_BLOCK if platform == "cpu" else ACCELERATOR_BLOCK
     rows = max(1, budget // max(1, row_size))
     return 1 << (rows.bit_length() - 1)
@@ -96,8 +109,8 @@ def map_blocks(function: Callable[..., Any], block: int, *arrays: Any) -> Any:
     size = len(jax.tree.leaves(arrays)[0])
     if size <= block:
         return function(*arrays)
-    count = -(-size // block)
-    block = min(block, 8 * -(-size // (8 * count)))
+    count = math.ceil(size / block)
+    block = min(block, 8 * math.ceil(size / (8 * count)))  # Even blocks need the least padding.
 
     def split(array: Array) -> Array:
         return pad_rows(array, count * block, "edge").reshape(count, block, *array.shape[1:])

@@ -1,46 +1,45 @@
-"""Oracles from users' features, graphs and matrices, with the checks on each."""
+"""Oracles from users' features, graphs, matrices and functions, with the checks on each."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
 
 import jax
 import jax.numpy as jnp
+import jraph
 import numpy as np
 import scipy.sparse as sp
 from jax import Array, lax
 
-from redress_jax.core.arrays import as_float, is_traced, replicated
+from redress_jax.core.arrays import as_float, block_rows, is_traced, replicated
+from redress_jax.core.graphs import edge_ends, graph_size, nodes_of
 from redress_jax.core.oracles import Oracle
 from redress_jax.core.similarity import unit_rows
 from redress_jax.core.sources import (
+    OVERSHOOT,
+    ROUNDING,
     DenseCosine,
     DenseMatrix,
     FactoredCosine,
+    Floored,
     Jaccard,
+    RowFunction,
     SparseCosine,
     SparseMatrix,
 )
-from redress_jax.core.sparse import SparseRows
+from redress_jax.core.sparse import DENSE_ABOVE, SparseRows
 from redress_jax.errors import InputError
-
-if TYPE_CHECKING:
-    import jraph
-
-# Above this share of nonzeros, a dense product is faster than a sparse one.
-DENSE_ABOVE = 0.05
-# Computed similarities may overshoot [0, 1] by rounding.
-ROUNDING = 1e-5
 
 
 def cosine_oracle(features: Any) -> Oracle:
-    """The oracle (cos + 1) / 2 on `features`: dense, SciPy sparse or BCOO, [n, f].
+    """The oracle (cos + 1) / 2 on `features`. A zero vector has cosine 0 with everything.
 
-    A zero vector has cosine 0 with everything.
+    `features` is [n, f]: dense, SciPy sparse or BCOO, or a graph with such nodes.
 
     >>> cosine_oracle([[1, 0], [0, 0], [5, 0]]).similarity([0], [1, 2]).tolist()
     [[0.5, 1.0]]
     """
-    features = _matrix("features", features)
+    features = _matrix("features", nodes_of("features", features))
     if features.ndim != 2 or 0 in features.shape:
         raise InputError(f"`features` must be a matrix [n, f], but has shape {features.shape}.")
     if is_traced(features):
@@ -62,20 +61,19 @@ def factored_cosine_oracle(factors: Sequence[Any]) -> Oracle:
     return Oracle(FactoredCosine(unit, tuple(map(SparseRows.from_scipy, factors))))
 
 
-def jaccard_oracle(graph: "jraph.GraphsTuple | sp.sparray") -> Oracle:
+def jaccard_oracle(graph: jraph.GraphsTuple | sp.sparray) -> Oracle:
     """The oracle "shared neighbours over all neighbours of either" on a graph.
 
     `graph` may also be a SciPy adjacency matrix.
     Edges count as undirected and unweighted. Repeats and self-loops are ignored.
 
-    >>> import jraph
     >>> path = jraph.GraphsTuple(
     ...     nodes=None, edges=None, globals=None, n_node=np.array([4]), n_edge=np.array([3]),
     ...     senders=np.array([0, 1, 2]), receivers=np.array([1, 2, 3]))
     >>> jaccard_oracle(path).similarity([0], [1, 2]).tolist()
     [[0.0, 0.5]]
     """
-    graph = _matrix("graph", graph) if hasattr(graph, "nse") and not is_traced(graph) else graph
+    graph = _matrix("graph", graph) if is_jax_sparse(graph) and not is_traced(graph) else graph
     if sp.issparse(graph) and graph.shape == (graph.shape[0],) * 2:
         return adjacency_oracle(graph)
     if not hasattr(graph, "senders"):
@@ -84,13 +82,11 @@ def jaccard_oracle(graph: "jraph.GraphsTuple | sp.sparray") -> Oracle:
             f"{type(graph).__name__}."
         )
     size = graph_size(graph)
-    ends = [np.zeros(0, int) if end is None else end for end in (graph.senders, graph.receivers)]
-    if not is_traced(ends):
-        senders, receivers = checked_edges(np.stack(ends, axis=1), size).T
+    senders, receivers = edge_ends(graph, size)
+    if not is_traced(senders, receivers):
         pattern = sp.coo_array((np.ones(len(senders), bool), (senders, receivers)), (size, size))
         return adjacency_oracle(pattern)
-    ends = replicated(ends)
-    rows, cols = jnp.concatenate(ends), jnp.concatenate(ends[::-1])
+    rows, cols = jnp.concatenate([senders, receivers]), jnp.concatenate([receivers, senders])
     neighbours = SparseRows.from_pattern(rows, cols, rows != cols, size)
     in_range = ((rows >= 0) & (rows < size)).all()
     return Oracle(Jaccard(neighbours, jnp.where(in_range, neighbours.row_sums(), jnp.nan)))
@@ -122,7 +118,7 @@ def matrix_oracle(similarity: Any) -> Oracle:
         raise InputError(f"A similarity matrix must be [n, n], but has shape {similarity.shape}.")
     if is_traced(similarity):
         matrix = lax.stop_gradient(as_float(similarity))
-        in_range = ((matrix >= -ROUNDING) & (matrix <= 1 + ROUNDING)).all()
+        in_range = ((matrix >= -OVERSHOOT) & (matrix <= 1 + OVERSHOOT)).all()
         return Oracle(DenseMatrix(jnp.where(in_range, jnp.clip(matrix, 0, 1), jnp.nan)))
     if not sp.issparse(similarity):
         return Oracle(DenseMatrix(as_float(_in_unit_range(similarity))))
@@ -132,32 +128,79 @@ def matrix_oracle(similarity: Any) -> Oracle:
     return Oracle(SparseMatrix(SparseRows.from_scipy(entries)))
 
 
-def graph_size(graph: "jraph.GraphsTuple") -> int:
-    """The number of nodes, which must be known when a function is traced."""
-    if leaves := jax.tree.leaves(graph.nodes):
-        return leaves[0].shape[0]
-    if is_traced(graph.n_node):
-        raise InputError("Under a trace the graph needs `nodes`, whose length gives its size.")
-    return int(np.sum(graph.n_node))
+def custom_oracle(function: Callable[[Any, Any], Any], data: Any) -> Oracle:
+    """The oracle `function(row, other_row)`, computed in blocks and never as an n x n matrix.
 
+    Args:
+      function: written with `jax.numpy`, it gives a similarity in [0, 1] from `row`'s point of
+        view. A value outside is refused if a sample or `prepare` finds it, and is otherwise NaN.
+      data: an array with a row per node, a dict or tuple of such arrays, or a graph with such
+        nodes. `function` gets one row of each, in the same structure.
 
-def checked_edges(edges: np.ndarray, size: int) -> np.ndarray:
-    """`edges` [m, 2], once it is certain that they name nodes that exist."""
-    outside = np.flatnonzero(((edges < 0) | (edges >= size)).any(axis=1))
-    if len(outside):
-        raise InputError(
-            f"Edge {outside[0]} is {tuple(edges[outside[0]].tolist())}, but the nodes are "
-            f"numbered 0 to {size - 1}."
+    >>> oracle = custom_oracle(lambda a, b: 1 / (1 + jnp.abs(a - b).sum()), [[0, 0], [1, 2]])
+    >>> oracle.similarity([0], [0, 1]).tolist()
+    [[1.0, 0.25]]
+    """
+    data = nodes_of("data", data)
+    try:
+        data = jax.tree.map(
+            _as_array, data, is_leaf=lambda part: not isinstance(part, dict | tuple)
         )
-    return edges
+    except (TypeError, ValueError) as error:
+        raise InputError(f"`data` must be dense arrays of numbers: {error}") from error
+    shapes = [leaf.shape for leaf in jax.tree.leaves(data)]
+    if len({shape[:1] for shape in shapes}) != 1 or shapes[0][:1] in ((), (0,)):
+        raise InputError(f"`data` must have one row per node, but has the shapes {shapes}.")
+    oracle = Oracle(RowFunction(data, function))
+    if not is_traced(data):
+        _check_sample(oracle, shapes[0][0])
+    return oracle
+
+
+def with_floor(oracle: Oracle, floor: float) -> Oracle:
+    """The unprepared oracle whose similarities below `floor` are 0."""
+    # A similarity that equals the floor must count, even if it was rounded down.
+    source = Floored(oracle.source, jnp.float32(floor - ROUNDING))
+    return replace(oracle, source=source, ideal=None)
+
+
+def is_jax_sparse(values: Any) -> bool:
+    return hasattr(values, "nse")  # This avoids the slow import of `jax.experimental.sparse`.
+
+
+def _check_sample(oracle: Oracle, size: int, count: int = 256) -> None:
+    """Tries a user's function on `count` rows, so that its faults show before training starts."""
+    sample = np.linspace(0, size - 1, min(count, size)).astype(np.int32)
+    try:
+        values = oracle.similarity(sample, sample)
+    except jax.errors.JAXTypeError as error:
+        raise InputError(
+            "`function` must be written with jax.numpy, and with jnp.where in place of `if`: "
+            + str(error).splitlines()[0]
+        ) from error
+    # A node never ranks itself, so its similarity to itself may be anything.
+    is_other = ~np.eye(len(sample), dtype=bool)
+    if not is_traced(values) and len(bad := np.argwhere(np.isnan(values) & is_other)):
+        row, other = sample[bad[0]]
+        raise InputError(f"`function` must lie in [0, 1], but does not for rows {row} and {other}.")
+
+
+def _as_array(part: Any) -> Array:
+    if not (hasattr(part, "__array__") or isinstance(part, list | Array)):
+        raise TypeError(f"it holds a {type(part).__name__}.")
+    array = replicated(jnp.asarray(part))
+    if not isinstance(part, Array) and array.dtype.kind in "iu" and not np.array_equal(array, part):
+        raise ValueError("whole numbers overflow 32 bits. Number the distinct values from 0.")
+    return array
 
 
 def _matrix(name: str, values: Any) -> Any:
-    """A NumPy, SciPy or traced array. NumPy would walk through an unknown type entry by entry."""
-    if hasattr(values, "nse") and values.ndim == 2:  # One of JAX's sparse matrices.
+    """`values` as a NumPy, SciPy or traced array."""
+    if is_jax_sparse(values) and values.ndim == 2:
         return values.todense() if is_traced(values) else _from_jax_sparse(values)
     if sp.issparse(values):
         return values
+    # NumPy would try to convert an unknown type entry by entry, which can take for ever.
     if not (hasattr(values, "__array__") or isinstance(values, list | tuple | Array)):
         raise InputError(
             f"`{name}` must be an array, a SciPy sparse matrix or a BCOO matrix, not this "
@@ -185,7 +228,7 @@ def _from_jax_sparse(matrix: Any) -> Any:
 
 
 def _in_unit_range(values: np.ndarray) -> np.ndarray:
-    if values.size and not (values.min() >= -ROUNDING and values.max() <= 1 + ROUNDING):
+    if values.size and not (values.min() >= -OVERSHOOT and values.max() <= 1 + OVERSHOOT):
         raise InputError(
             f"Similarities must lie in [0, 1], but span [{values.min():g}, {values.max():g}]. "
             "Rescale them; for a cosine, use (cos + 1) / 2."
@@ -212,7 +255,7 @@ def _unit_features(factors: Sequence[Any]) -> tuple[Array, np.ndarray]:
     size, width = factors[0].shape[0], factors[-1].shape[1]
     is_double = jax.config.read("jax_enable_x64") and factors[-1].dtype == np.float64
     unit, lengths = np.empty((size, width), np.float64 if is_double else np.float32), np.empty(size)
-    step = max(1, 2**21 // width)
+    step = block_rows(width)
     for start in range(0, size, step):
         block = factors[0][start : start + step]
         for factor in factors[1:]:

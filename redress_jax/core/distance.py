@@ -5,6 +5,7 @@ and skips missing values, so that somebody with an empty row is everybody's twin
 robust, and a missing value is as far from any other as two random people are.
 """
 
+import math
 from dataclasses import dataclass
 
 import jax
@@ -12,21 +13,17 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from redress_jax.core.arrays import map_rows, zeros_for_loop
+from redress_jax.core.arrays import FUSED_COLUMNS, map_rows, zeros_for_loop
 from redress_jax.core.oracles import Oracle
-
-FUSED_COLUMNS = 16  # in one pass over a block
-QUANTILES = 256
+from redress_jax.core.sources import ROUNDING, Source
 
 
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
-class MixedDistance:
+class MixedDistance(Source):
     """1 - the weighted mean over columns of min(|a - b|, 1)."""
 
-    values: (
-        Array  # [n, d]: numbers in their `distance_unit`, or codes of categories; NaN if missing
-    )
+    values: Array  # [n, d]: numbers in their `distance_unit` or category codes; NaN if missing
     weights: Array  # [d], summing to 1
     unknown: Array  # [d]: the distance where a value is missing
 
@@ -35,11 +32,8 @@ class MixedDistance:
         return self.values.shape[-2]
 
     @property
-    def has_cheap_pairs(self) -> bool:
-        return self.values.shape[-1] <= 128
-
-    def row_cost(self, width: int) -> int | None:
-        return None
+    def features(self) -> list[Array]:
+        return [self.values]
 
     def block(self, rows: Array, cols: Array) -> Array:
         def add_columns(total: Array, columns: tuple[Array, ...]) -> tuple[Array, None]:
@@ -48,7 +42,8 @@ class MixedDistance:
             return total, None
 
         width = self.values.shape[1]
-        passes = -(-width // FUSED_COLUMNS)
+        passes = math.ceil(width / FUSED_COLUMNS)
+        # Each part becomes [passes, columns of a pass, ...]. The padding has the weight 0.
         columns = tuple(
             jnp.pad(part, [(0, -width % passes)] + [(0, 0)] * (part.ndim - 1)).reshape(
                 passes, -1, *part.shape[1:]
@@ -91,12 +86,13 @@ def distance_unit(values: np.ndarray) -> tuple[float, float]:
     return float(middle), float(min(unit, most - least))
 
 
-def mean_distance(column: np.ndarray) -> float:
+def mean_distance(column: np.ndarray, quantiles: int = 256) -> float:
+    """The capped distance between two random known values, estimated from their quantiles."""
     known = np.sort(column[~np.isnan(column)])
     if not len(known):
         return 0.0
-    if len(known) > QUANTILES:
-        known = known[(2 * np.arange(QUANTILES) + 1) * len(known) // (2 * QUANTILES)]
+    if len(known) > quantiles:
+        known = known[(2 * np.arange(quantiles) + 1) * len(known) // (2 * quantiles)]
     return float(np.minimum(np.abs(known[:, None] - known), 1).mean())
 
 
@@ -106,4 +102,4 @@ def _capped(differences: Array, unknown: Array) -> Array:
 
 def _from_distance(distance: Array) -> Array:
     # The weights' sum may round to just under 1, and people with nothing in common are no peers.
-    return jnp.where(distance > 1 - 1e-6, 0, 1 - distance)
+    return jnp.where(distance > 1 - ROUNDING, 0, 1 - distance)

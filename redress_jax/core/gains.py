@@ -1,4 +1,4 @@
-"""Ranking quality of lists, and its change when two entries swap places.
+"""DCG and ERR of ranked lists, and their change when two entries swap places.
 
 Every function takes the oracle's similarities along each list, [rows, k], best rank first.
 Swaps come back as [pairs, rows], for each pair of ranks a < b: with the rows last, the work on
@@ -7,7 +7,7 @@ pairs is vectorised.
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import jax.numpy as jnp
 import numpy as np
@@ -15,33 +15,30 @@ from jax import Array, lax
 
 from redress_jax.core.arrays import take
 
-MAX_RELEVANCE = 10
+MAX_RELEVANCE = 10  # The paper grades a similarity s as the relevance 10 s.
+
+# A NumPy array stays one, and keeps its precision.
+AnyArray = TypeVar("AnyArray", Array, np.ndarray)
 
 
-def gains(similarity: Array) -> Array:
+def gains(similarity: AnyArray) -> AnyArray:
     """2^r - 1, for the relevance r = 10 s."""
-    return jnp.expm1(MAX_RELEVANCE * math.log(2) * similarity)
+    exponent = MAX_RELEVANCE * math.log(2) * similarity
+    return np.expm1(exponent) if isinstance(exponent, np.ndarray) else jnp.expm1(exponent)
 
 
-def discounted_gains(similarity: Array) -> Array:
-    return gains(similarity) * _discounts(similarity)
+def discounts(k: int) -> np.ndarray:
+    """1 / log2(p + 1) for the ranks p from 1 to k. NumPy's logarithm is more exact than a TPU's."""
+    return 1 / np.log2(np.arange(k) + 2)
 
 
-def dcg(similarity: Array) -> Array:
+def discounted_gains(similarity: AnyArray) -> AnyArray:
+    found = gains(similarity)
+    return found * discounts(found.shape[1]).astype(found.dtype)[None, :]
+
+
+def dcg(similarity: AnyArray) -> AnyArray:
     return discounted_gains(similarity).sum(axis=1)
-
-
-def share(part: Array, whole: Array) -> Array:
-    """part / whole, and 0 where the whole is 0. NaN stays NaN."""
-    return jnp.where(whole == 0, 0, part / jnp.where(whole == 0, 1, whole))
-
-
-def _ranks(similarity: Array) -> Array:
-    return jnp.arange(1, similarity.shape[1] + 1, dtype=similarity.dtype)[None, :]
-
-
-def _discounts(similarity: Array) -> Array:
-    return 1 / jnp.log2(_ranks(similarity) + 1)
 
 
 def pair_ends(values: Array) -> tuple[Array, Array]:
@@ -51,11 +48,12 @@ def pair_ends(values: Array) -> tuple[Array, Array]:
 
 
 def differences(values: Array) -> Array:
+    """[pairs, rows]: the value at each pair's better rank, less that at its worse."""
     return jnp.subtract(*pair_ends(values))
 
 
-def by_rank(slopes: Array, k: int) -> Array:
-    """Slopes by the `differences` [pairs, rows], as slopes by the values [rows, k]."""
+def slopes_by_rank(slopes: Array, k: int) -> Array:
+    """Turns derivatives by the `differences` [pairs, rows] into those by the values [rows, k]."""
     if k == 1:
         return jnp.zeros_like(slopes, shape=(slopes.shape[1], 1))
     pair = np.zeros((k, k), np.int32)
@@ -65,15 +63,20 @@ def by_rank(slopes: Array, k: int) -> Array:
 
 
 def _dcg_swaps(similarity: Array) -> Array:
-    return jnp.abs(differences(gains(similarity)) * differences(_discounts(similarity)))
+    by_rank = jnp.asarray(discounts(similarity.shape[1])[None, :], similarity.dtype)
+    return jnp.abs(differences(gains(similarity)) * differences(by_rank))
 
 
 def _cascade(similarity: Array, top: Array | int) -> tuple[Array, Array, Array]:
-    """The chances to stop at each rank and to pass it, and that of reaching it over the rank."""
+    """ERR's model of a reader who goes down the list and stops when satisfied.
+
+    For each rank: the probability of stopping there, that of passing it, and the probability of
+    reaching it divided by the rank. `top` is the similarity that counts as fully relevant.
+    """
     stop = gains(similarity) * jnp.exp2(-MAX_RELEVANCE * jnp.asarray(top, similarity.dtype))
     passed = 1 - stop
     reached = jnp.cumulative_prod(passed[:, :-1], axis=1, include_initial=True)
-    return stop, passed, reached / _ranks(similarity)
+    return stop, passed, reached / jnp.arange(1, stop.shape[1] + 1, dtype=stop.dtype)[None, :]
 
 
 def _err(similarity: Array, top: Array | int = 1) -> Array:
@@ -84,7 +87,7 @@ def _err(similarity: Array, top: Array | int = 1) -> Array:
 def _err_swaps(similarity: Array, top: Array | int = 1) -> Array:
     """Swapping ranks a < b changes only the terms from a to b, which has a closed form."""
     stop, passed, weight = _cascade(similarity, top)
-    # Sums from the end stay accurate when divided by a small chance of passing.
+    # Sums from the end stay accurate when divided by a small probability of passing.
     onward = lax.cumsum(stop * weight, axis=1, reverse=True)
     after = jnp.pad(onward[:, 1:], ((0, 0), (0, 1)))
     between = pair_ends(after)[0] - pair_ends(onward)[1]
@@ -97,6 +100,8 @@ def _best(similarity: Array) -> Array:
 
 
 class Metric(NamedTuple):
+    """A measure of ranking quality, in the two forms that metrics and losses need."""
+
     value: Callable[[Array], Array]  # [rows]
     swaps: Callable[[Array], Array]  # [pairs, rows], absolute
     is_normalised: bool  # whether both are divided by the ideal DCG

@@ -3,46 +3,38 @@
 import warnings
 from typing import Any, NamedTuple
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 import scipy.sparse as sp
-from jax import Array, lax
-from jax.tree_util import Partial
+from jax import Array
 from jax.typing import ArrayLike
+from jraph import GraphsTuple
 
-from redress_jax.core.arrays import as_float, checked_indices, is_traced, replicated
-from redress_jax.core.builders import matrix_oracle
-from redress_jax.core.neighbors import Neighbors, Pool, shared_search
+from redress_jax.core.arrays import checked_indices, is_traced, replicated
+from redress_jax.core.builders import is_jax_sparse, matrix_oracle
 from redress_jax.core.oracles import (
     Oracle,
-    has_distinct_nodes,
     is_prepared,
     list_length,
     node_count,
+    nodes_exist,
     pair_similarities,
 )
-from redress_jax.core.pruning import pruned_search, suits_pruning
-from redress_jax.core.sharding import shard_count
-from redress_jax.core.similarity import Space, output_space
+from redress_jax.core.search import Neighbors, Pool, search_outputs
+from redress_jax.core.similarity import Space, as_outputs, output_space
 from redress_jax.errors import InputError
 
 # From this many nodes on, searching the oracle in every call is worth a warning.
 WARN_UNPREPARED_FROM = 4096
-CHEAP_UP_TO_WIDTH = 32
 
 
-class Request(NamedTuple):
+class RankingInputs(NamedTuple):
     """The array arguments of a loss or metric."""
 
     outputs: Array  # [n, d]
     oracle: Oracle
     rows: Array  # the nodes that rank
     pool: Pool
-
-    def ranks(self) -> Array:
-        """Which of `rows` are unmasked."""
-        return self.pool.shares(self.rows, self.rows[:, None])[:, 0]
 
     def finite_outputs(self) -> Array:
         """The outputs with masked rows and non-finite values at 0; `finish` reports the latter."""
@@ -55,9 +47,11 @@ class Request(NamedTuple):
         """Per-row `values` with masked rows at 0, and NaN throughout if the input was unusable."""
         in_range = (self.rows >= 0) & (self.rows < len(self.outputs))
         is_usable = jnp.isfinite(self._unmasked()).all() & in_range.all()
-        is_usable &= has_distinct_nodes(self.oracle, self.pool)
-        # A product, so that gradients turn NaN too.
-        return jnp.where(self.ranks(), values * jnp.where(is_usable, 1, jnp.nan), 0)
+        is_usable &= nodes_exist(self.oracle, self.pool.mask)
+        # Multiplying by NaN makes the gradients NaN too, which selecting it would not.
+        return jnp.where(
+            self.pool.includes(self.rows), values * jnp.where(is_usable, 1, jnp.nan), 0
+        )
 
     def reduce(self, values: Array, reduction: str) -> Array:
         values = self.finish(values)
@@ -66,7 +60,7 @@ class Request(NamedTuple):
         if reduction == "sum":
             return values.sum()
         if reduction == "mean":
-            return values.sum() / jnp.maximum(self.ranks().sum(), 1)
+            return values.sum() / jnp.maximum(self.pool.includes(self.rows).sum(), 1)
         raise InputError(f"`reduction` must be 'mean', 'sum' or 'none', not {reduction!r}.")
 
     def _unmasked(self) -> Array:
@@ -74,8 +68,8 @@ class Request(NamedTuple):
         return self.outputs if mask is None else jnp.where(mask[:, None], self.outputs, 0)
 
 
-def check_request(
-    outputs: ArrayLike,
+def check_inputs(
+    outputs: ArrayLike | GraphsTuple,
     oracle: Any,
     k: int,
     mask: ArrayLike | None = None,
@@ -83,14 +77,9 @@ def check_request(
     anchors: ArrayLike | None = None,
     *,
     needs_peers: bool = True,
-) -> tuple[Request, int]:
+) -> tuple[RankingInputs, int]:
     """The checked arguments, and the length of the lists."""
-    points = as_float(outputs)
-    if points.ndim not in (1, 2) or points.shape[1:] == (0,):
-        raise InputError(
-            f"`outputs` must be [n, d] or [n], but has shape {points.shape}. "
-            "For a stack of graphs, use `jax.vmap`."
-        )
+    points = as_outputs(outputs)
     size = len(points)
     k = list_length(k, size)
     pool = Pool(
@@ -115,31 +104,18 @@ def check_request(
             f"{size} rows. With an oracle prepared on `nodes`, pass `outputs[nodes]`."
         )
     oracle = replicated(oracle)
-    has_distinct_nodes(oracle, pool)
+    pool = pool._replace(identities=oracle.identities)
     everyone = jnp.arange(size, dtype=jnp.int32)
     rows = everyone if anchors is None else checked_indices("anchors", anchors, size)
-    return Request(points.reshape(size, -1), oracle, rows, pool), k
+    return RankingInputs(points, oracle, rows, pool), k
 
 
 def predicted_lists(
-    request: Request, space: Space, k: int, *, is_repeated: bool = False
+    inputs: RankingInputs, space: Space, k: int, *, is_repeated: bool = False
 ) -> Neighbors:
     """Each row's k nearest nodes by output, scored with the oracle's similarity to them."""
-    rows, pool, (size, width) = request.rows, request.pool, request.outputs.shape
-
-    def in_full() -> Neighbors:
-        order = Partial(type(space).order, space)
-        return shared_search(order, rows, size, k, pool, is_cheap=width <= CHEAP_UP_TO_WIDTH)
-
-    def pruned() -> Neighbors:
-        return jax.tree.map(lambda part: part[rows], pruned_search(space, k))
-
-    is_whole = len(rows) >= size and pool.is_everyone and shard_count() == 1
-    if is_whole and suits_pruning(size, width, k, is_repeated=is_repeated):
-        found = lax.platform_dependent(cpu=pruned, default=in_full)
-    else:
-        found = in_full()
-    truth = pair_similarities(request.oracle, rows, found.indices)
+    found = search_outputs(space, inputs.rows, k, inputs.pool, is_repeated=is_repeated)
+    truth = pair_similarities(inputs.oracle, inputs.rows, found.indices)
     return found._replace(scores=jnp.where(found.valid, truth, 0))
 
 
@@ -157,7 +133,7 @@ def _per_node(name: str, values: ArrayLike | None, size: int, kind: Any) -> Arra
 
 def _without_masked(matrix: Any, mask: Any, size: int) -> Any:
     """A plain matrix with its masked rows and columns at 0, since padding may hold anything."""
-    is_sparse = sp.issparse(matrix) or hasattr(matrix, "nse")
+    is_sparse = sp.issparse(matrix) or is_jax_sparse(matrix)
     if mask is None or is_sparse or np.shape(matrix) != (size, size):
         return matrix
     xp: Any = jnp if is_traced(matrix, mask) else np

@@ -1,5 +1,6 @@
-"""Splitting work over the devices of the mesh in force, if it has an axis named `AXIS`."""
+"""Splitting work between the devices of the mesh in force, whatever its axes are named."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -7,19 +8,23 @@ from typing import Any
 
 import jax
 from jax import Array, lax
-from jax.sharding import AxisType, PartitionSpec
+from jax.sharding import PartitionSpec
 
 from redress_jax.core.arrays import pad_rows
 from redress_jax.errors import InputError
 
-AXIS = "nodes"
+AXIS = "nodes"  # of the mesh that training makes for itself
+
+
+def _open_axes() -> tuple[str, ...]:
+    """The axes of the mesh in force that no enclosing `shard_map` has split already."""
+    mesh = jax.sharding.get_abstract_mesh()
+    return tuple(name for name in mesh.axis_names if name not in mesh.manual_axes)
 
 
 def shard_count() -> int:
     """How many devices share the work here. Inside a shard, that is 1."""
-    mesh = jax.sharding.get_abstract_mesh()
-    is_open = dict(zip(mesh.axis_names, mesh.axis_types, strict=True)).get(AXIS) == AxisType.Auto
-    return mesh.shape[AXIS] if is_open else 1
+    return math.prod(jax.sharding.get_abstract_mesh().shape[name] for name in _open_axes())
 
 
 @contextmanager
@@ -48,24 +53,29 @@ def map_shards(function: Callable[..., Any], shared: Any, *arrays: Array) -> Any
     """
     if shard_count() == 1 or not len(arrays[0]):
         return function(shared, *arrays)
-    gather = partial(lax.all_gather, axis_name=AXIS, tiled=True)
+    gather = partial(lax.all_gather, axis_name=_open_axes(), tiled=True)
     gathered = _shard(lambda *parts: gather(function(*parts)), shared, arrays, "edge")
     return jax.tree.map(lambda array: array[: len(arrays[0])], gathered)
 
 
 def sum_shards(function: Callable[..., Any], shared: Any, *arrays: Array) -> Any:
-    """The same for a sum over rows, to which a row of zeros adds nothing."""
+    """`map_shards` for a function that sums over rows. Rows of zeros must add nothing to it."""
     if shard_count() == 1:
         return function(shared, *arrays)
-    return _shard(lambda *parts: lax.psum(function(*parts), AXIS), shared, arrays, "constant")
+    total = partial(lax.psum, axis_name=_open_axes())
+    return _shard(lambda *parts: total(function(*parts)), shared, arrays, "constant")
 
 
 def _shard(function: Callable[..., Any], shared: Any, arrays: Sequence[Array], padding: str) -> Any:
-    rows = shard_count() * -(-len(arrays[0]) // shard_count())
+    rows, axes = shard_count() * math.ceil(len(arrays[0]) / shard_count()), _open_axes()
+    arrays = [pad_rows(array, rows, padding) for array in arrays]
+    if explicit := jax.sharding.get_abstract_mesh().explicit_axes:
+        # On explicit axes, `shard_map` expects its arguments to be split already.
+        arrays = [jax.sharding.reshard(array, PartitionSpec(explicit)) for array in arrays]
     return jax.shard_map(
         function,
-        in_specs=(PartitionSpec(), *[PartitionSpec(AXIS)] * len(arrays)),
+        in_specs=(PartitionSpec(), *[PartitionSpec(axes)] * len(arrays)),
         out_specs=PartitionSpec(),
-        axis_names={AXIS},
+        axis_names=set(axes),
         check_vma=False,
-    )(shared, *(pad_rows(array, rows, padding) for array in arrays))
+    )(shared, *arrays)

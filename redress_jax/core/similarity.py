@@ -1,18 +1,63 @@
 """Similarity between a model's outputs.
 
-A space gives `order`, a score that sorts like the similarity but saturates less in float32, for
-the search; and the similarity itself, with gradients, for the pairs that the search chose.
+A space offers it in three forms. `closeness_to` is for the search: it sorts like the similarity,
+but rounds to fewer ties in float32. `pairs` and `block` give the similarity itself, with
+gradients.
 """
 
 from typing import NamedTuple
 
 import jax.numpy as jnp
+import jraph
 from jax import Array, lax
+from jax.typing import ArrayLike
 
-from redress_jax.core.arrays import full_dot, zeros_for_loop
+from redress_jax.core.arrays import FUSED_COLUMNS, Scorer, as_float, full_dot, zeros_for_loop
+from redress_jax.core.graphs import nodes_of
 from redress_jax.errors import InputError
 
 SLACK = 1 + 2e-5  # covers the relative rounding of a squared distance, and of `_plane_angles`
+
+
+def similarity_matrix(
+    outputs: ArrayLike | jraph.GraphsTuple, output_similarity: str = "cosine"
+) -> Array:
+    """The similarity ŝ of every node's output to every other's, as the losses define it.
+
+        "cosine":     ŝ_ij = (cos(y_i, y_j) + 1) / 2, where a zero vector has cosine 0
+        "euclidean":  ŝ_ij = 1 / (1 + |y_i - y_j|)
+
+    The losses and metrics never build this matrix. It is for losses of your own, on small graphs.
+
+    Args:
+      outputs: [n, d], or a graph with such nodes; [n] is allowed under Euclidean similarity. A
+        NaN or infinity in a row makes its row and its column NaN.
+      output_similarity: "cosine" or "euclidean". It is static under jit.
+
+    Returns:
+      [n, n], with values in [0, 1] up to rounding. Its gradient is finite at equal and zero rows.
+
+    >>> similarity_matrix([[1, 0], [0, 2], [-3, 0]]).tolist()
+    [[1.0, 0.5, 0.0], [0.5, 1.0, 0.5], [0.0, 0.5, 1.0]]
+    """
+    points = as_outputs(outputs)
+    is_finite = jnp.isfinite(points).all(axis=1, keepdims=True)
+    space = output_space(jnp.where(is_finite, points, 0), output_similarity)
+    everyone = jnp.arange(len(points))
+    return jnp.where(is_finite & is_finite.T, space.block(everyone, everyone), jnp.nan)
+
+
+def as_outputs(outputs: ArrayLike | jraph.GraphsTuple) -> Array:
+    """A user's outputs as floats [n, d]."""
+    if isinstance(nodes := nodes_of("outputs", outputs), dict):
+        raise InputError(f"`outputs` must be one array, not a dict. Pass one of {list(nodes)}.")
+    points = as_float(nodes)
+    if points.ndim not in (1, 2) or points.shape[1:] == (0,):
+        raise InputError(
+            f"`outputs` must be [n, d] or [n], but has shape {points.shape}. "
+            "For a stack of graphs, use `jax.vmap`."
+        )
+    return points if points.ndim == 2 else points[:, None]
 
 
 def unit_rows(vectors: Array) -> Array:
@@ -28,7 +73,7 @@ def cosine_rounding(width: int) -> float:
     return (8 * width + 16) * 2.0**-24
 
 
-def squared_distances(left: Array, right: Array) -> Array:
+def _squared_distances(left: Array, right: Array) -> Array:
     """[b, c] squared distances, from differences: the usual expansion cancels for close points."""
 
     def add_columns(total: Array, parts: tuple[Array, Array]) -> tuple[Array, None]:
@@ -37,7 +82,7 @@ def squared_distances(left: Array, right: Array) -> Array:
         return total, None
 
     total = zeros_for_loop((len(left), len(right)), left.dtype, left, right)
-    step = 16  # Columns fused into one pass over the block.
+    step = FUSED_COLUMNS
     if left.shape[1] <= step:
         return add_columns(total, (left.T, right.T))[0]
     ours, theirs = (
@@ -75,14 +120,15 @@ class CosineSpace(NamedTuple):
     points: Array  # [n, d], of unit length or zero
     outputs: Array  # [n, d], as given
 
-    def order(self, rows: Array, cols: Array) -> Array:
-        points, outputs = lax.stop_gradient(self)
-        if points.shape[1] > 2:
-            return full_dot(points[rows], points[cols])
-        return -_plane_angles(outputs[rows], outputs[cols])
+    def closeness_to(self, cols: Array) -> Scorer:
+        if self.points.shape[1] > 2:
+            others = self.points[cols]
+            return lambda rows: full_dot(self.points[rows], others)
+        others = self.outputs[cols]
+        return lambda rows: -_plane_angles(self.outputs[rows], others)
 
     def reach(self, rows: Array, others: Array) -> Array:
-        """A squared distance from each of `rows`, past which no point can tie with its other."""
+        """For each of `rows`, a squared distance beyond which no point is as close as `others`."""
         cosines = (self.points[rows] * self.points[others]).sum(axis=1)
         return (2 - 2 * cosines) * SLACK + cosine_rounding(self.points.shape[1])
 
@@ -102,12 +148,11 @@ class EuclideanSpace(NamedTuple):
     points: Array  # [n, d], divided by `scale` so that squares neither overflow nor vanish
     scale: Array
 
-    def order(self, rows: Array, cols: Array) -> Array:
-        points = lax.stop_gradient(self.points)
-        left, right = points[rows], points[cols]
-        if points.shape[1] == 1:
-            return -jnp.abs(left - right.T)
-        return -squared_distances(left, right)
+    def closeness_to(self, cols: Array) -> Scorer:
+        others = self.points[cols]
+        if self.points.shape[1] == 1:
+            return lambda rows: -jnp.abs(self.points[rows] - others.T)
+        return lambda rows: -_squared_distances(self.points[rows], others)
 
     def reach(self, rows: Array, others: Array) -> Array:
         squares = jnp.square(self.points[rows] - self.points[others]).sum(axis=1)
@@ -118,7 +163,7 @@ class EuclideanSpace(NamedTuple):
         return self._from_squares(jnp.square(differences).sum(axis=2))
 
     def block(self, rows: Array, cols: Array) -> Array:
-        return self._from_squares(squared_distances(self.points[rows], self.points[cols]))
+        return self._from_squares(_squared_distances(self.points[rows], self.points[cols]))
 
     def _from_squares(self, squares: Array) -> Array:
         # The square root has no finite slope at 0.

@@ -1,36 +1,60 @@
 """Where an oracle's similarities come from. Each source is a pytree that never needs n x n."""
 
-from dataclasses import dataclass
-from typing import Protocol
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
-from redress_jax.core.arrays import full_dot, map_rows
+from redress_jax.core.arrays import Scorer, as_float, full_dot, map_rows
 from redress_jax.core.sparse import SparseRows
+from redress_jax.errors import InputError
 
+ROUNDING = 1e-6  # Float32 can put a similarity this far from its exact value.
+OVERSHOOT = 1e-5  # A user's similarities may leave [0, 1] by this much, and are then clipped.
 # From this many nodes on, walking two steps from a node beats a product with the whole graph.
 WALK_FROM = 50_000
 
 
-class Source(Protocol):
+class Source(ABC):
     @property
+    @abstractmethod
     def size(self) -> int:
         """The number of nodes."""
+
+    @abstractmethod
+    def block(self, rows: Array, cols: Array) -> Array:
+        """Similarities of `rows` [b] to all `cols` [c]."""
+
+    @abstractmethod
+    def pairs(self, rows: Array, cols: Array) -> Array:
+        """Similarities of `rows` [b] to their own `cols` [b, k]."""
+
+    def against(self, cols: Array) -> Scorer:
+        """`block` as a function of the rows. A source may do its work on `cols` once, here."""
+        return partial(self.block, cols=cols)
+
+    @property
+    def features(self) -> list[Array]:
+        """The dense arrays, with a row per node, that the similarities are computed from."""
+        return []
+
+    @property
+    def feature_count(self) -> int:
+        return sum(part.size // self.size for part in self.features)
 
     @property
     def has_cheap_pairs(self) -> bool:
         """Whether `pairs` is quick enough that a stored matrix would gain little."""
+        return self.feature_count <= 128
 
     def row_cost(self, width: int) -> int | None:
-        """Numbers held per row of a block `width` wide, if that block computes whole rows."""
-
-    def block(self, rows: Array, cols: Array) -> Array:
-        """Similarities of `rows` [b] to all `cols` [c]."""
-
-    def pairs(self, rows: Array, cols: Array) -> Array:
-        """Similarities of `rows` [b] to their own `cols` [b, k]."""
+        """The numbers held for each row of a block `width` wide, if it computes whole rows."""
+        return None
 
 
 def _from_cosine(cosine: Array) -> Array:
@@ -39,16 +63,12 @@ def _from_cosine(cosine: Array) -> Array:
 
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
-class DenseMatrix:
+class DenseMatrix(Source):
     matrix: Array
-    has_cheap_pairs = True
 
     @property
     def size(self) -> int:
         return self.matrix.shape[-1]
-
-    def row_cost(self, width: int) -> int | None:
-        return None
 
     def block(self, rows: Array, cols: Array) -> Array:
         return self.pairs(rows, cols[None, :])
@@ -59,7 +79,7 @@ class DenseMatrix:
 
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
-class DenseCosine:
+class DenseCosine(Source):
     unit: Array  # [n, f] features, each of length 1 or 0
 
     @property
@@ -67,14 +87,15 @@ class DenseCosine:
         return self.unit.shape[-2]
 
     @property
-    def has_cheap_pairs(self) -> bool:
-        return self.unit.shape[-1] <= 128
-
-    def row_cost(self, width: int) -> int | None:
-        return None
+    def features(self) -> list[Array]:
+        return [self.unit]
 
     def block(self, rows: Array, cols: Array) -> Array:
-        return _from_cosine(full_dot(self.unit[rows], self.unit[cols]))
+        return self.against(cols)(rows)
+
+    def against(self, cols: Array) -> Scorer:
+        others = self.unit[cols]
+        return lambda rows: _from_cosine(full_dot(self.unit[rows], others))
 
     def pairs(self, rows: Array, cols: Array) -> Array:
         def cosines(rows: Array, cols: Array) -> Array:
@@ -97,18 +118,20 @@ class FactoredCosine(DenseCosine):
     def row_cost(self, width: int) -> int | None:
         return max(len(factor.owner) for factor in self.factors)
 
-    def block(self, rows: Array, cols: Array) -> Array:
-        product = self.unit[rows].T
-        for factor in reversed(self.factors):
-            product = factor @ product
-        return _from_cosine(product[cols].T)
+    def against(self, cols: Array) -> Scorer:
+        def similarities(rows: Array) -> Array:
+            product = self.unit[rows].T
+            for factor in reversed(self.factors):
+                product = factor @ product
+            return _from_cosine(product[cols].T)
+
+        return similarities
 
 
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
-class SparseMatrix:
+class SparseMatrix(Source):
     rows: SparseRows
-    has_cheap_pairs = True
 
     @property
     def size(self) -> int:
@@ -138,7 +161,9 @@ class SparseMatrix:
 class SparseCosine(SparseMatrix):
     """Cosine of sparse `rows`, each of length 1 or 0."""
 
-    has_cheap_pairs = False
+    @property
+    def has_cheap_pairs(self) -> bool:
+        return False
 
     def row_cost(self, width: int) -> int | None:
         return None if self._is_narrow(width) else max(*self.rows.shape, len(self.rows.owner))
@@ -171,3 +196,77 @@ class Jaccard(SparseCosine):
 
     def _from_dots(self, dots: Array, rows: Array, cols: Array) -> Array:
         return dots / jnp.maximum(self.degrees[rows] + self.degrees[cols] - dots, 1)
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class RowFunction(Source):
+    """A user's function of two rows. A value outside [0, 1] becomes NaN."""
+
+    data: Any  # arrays with a row per node
+    function: Callable[[Any, Any], Any] = field(metadata={"static": True})
+
+    @property
+    def size(self) -> int:
+        return len(self.features[0])
+
+    @property
+    def features(self) -> list[Array]:
+        return jax.tree.leaves(self.data)
+
+    def block(self, rows: Array, cols: Array) -> Array:
+        others = self._rows(cols)
+        against_all = jax.vmap(lambda row: jax.vmap(self._one, (None, 0))(row, others))
+        return map_rows(against_all, len(cols) * self.feature_count, self._rows(rows))
+
+    def pairs(self, rows: Array, cols: Array) -> Array:
+        def against_own(rows: Array, cols: Array) -> Array:
+            return jax.vmap(jax.vmap(self._one, (None, 0)))(self._rows(rows), self._rows(cols))
+
+        return map_rows(against_own, cols.shape[1] * self.feature_count, rows, cols)
+
+    def _rows(self, indices: Array) -> Any:
+        return jax.tree.map(lambda leaf: leaf[indices], self.data)
+
+    def _one(self, row: Any, other: Any) -> Array:
+        value = as_float(self.function(row, other))
+        if value.ndim:
+            raise InputError(f"`function` must return one number, but returns shape {value.shape}.")
+        return jnp.where(jnp.abs(value - 0.5) <= 0.5 + OVERSHOOT, jnp.clip(value, 0, 1), jnp.nan)
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Floored(Source):
+    """Counts similarities below `floor` as 0, so that nobody gets peers who are unlike them."""
+
+    inner: Source
+    floor: Array
+
+    @property
+    def size(self) -> int:
+        return self.inner.size
+
+    @property
+    def features(self) -> list[Array]:
+        return self.inner.features
+
+    @property
+    def has_cheap_pairs(self) -> bool:
+        return self.inner.has_cheap_pairs
+
+    def row_cost(self, width: int) -> int | None:
+        return self.inner.row_cost(width)
+
+    def block(self, rows: Array, cols: Array) -> Array:
+        return self._floored(self.inner.block(rows, cols))
+
+    def against(self, cols: Array) -> Scorer:
+        inner = self.inner.against(cols)
+        return lambda rows: self._floored(inner(rows))
+
+    def pairs(self, rows: Array, cols: Array) -> Array:
+        return self._floored(self.inner.pairs(rows, cols))
+
+    def _floored(self, similarities: Array) -> Array:
+        return jnp.where(similarities < self.floor, 0, similarities)

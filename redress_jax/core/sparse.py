@@ -1,4 +1,4 @@
-"""A sparse matrix whose products are fused gathers, on any device.
+"""Sparse matrices whose products are fused gathers, on any device.
 
 Each row is cut into chunks of `WIDTH` entries. A product sums each chunk in one fused loop and
 scatters only the chunk totals, which on a CPU is many times faster than scattering every entry.
@@ -7,6 +7,7 @@ To read single rows, a CPU walks along them and stops at their ends. An accelera
 the host at each turn of such a loop, so it works on all entries at once instead.
 """
 
+import math
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -20,7 +21,9 @@ from jax import Array, lax
 from redress_jax.core.arrays import block_rows, map_blocks, take, zeros_for_loop
 from redress_jax.core.sharding import sum_shards
 
-WIDTH = 8
+WIDTH = 8  # entries in a chunk: as many float32 numbers as a CPU's vector holds
+# Above this share of nonzeros, a dense product is faster than a sparse one.
+DENSE_ABOVE = 0.05
 
 
 @jax.tree_util.register_dataclass
@@ -40,10 +43,10 @@ class SparseRows:
         csr = sp.csr_array(matrix, copy=True)
         csr.sum_duplicates()
         counts = np.diff(csr.indptr)
-        start = np.concatenate([[0], np.cumsum(-(-counts // WIDTH))])
+        start = np.concatenate([[0], np.cumsum((counts + WIDTH - 1) // WIDTH)])
         chunks = capacity // WIDTH + csr.shape[0] if capacity else 1
         # A multiple of the devices, so that the chunks can be split evenly between them.
-        chunks = jax.device_count() * -(-max(chunks, start[-1]) // jax.device_count())
+        chunks = jax.device_count() * math.ceil(max(chunks, start[-1]) / jax.device_count())
         slots = np.arange(csr.nnz) + np.repeat(start[:-1] * WIDTH - csr.indptr[:-1], counts)
         columns = np.full(chunks * WIDTH, csr.shape[1], np.int32)
         values = np.zeros(chunks * WIDTH, np.float32)
@@ -61,7 +64,7 @@ class SparseRows:
         is_first = (jnp.diff(rows, prepend=-1) != 0) | (jnp.diff(cols, prepend=-1) != 0)
         keep = is_first & (rows < size)
         counts = jax.ops.segment_sum(keep.astype(jnp.int32), rows, size)
-        start = jnp.cumulative_sum(-(-counts // WIDTH), include_initial=True)
+        start = jnp.cumulative_sum((counts + WIDTH - 1) // WIDTH, include_initial=True)
         chunks = len(rows) // WIDTH + size
         place = jnp.cumsum(keep) - 1 - jnp.cumulative_sum(counts, include_initial=True)[rows]
         slots = jnp.where(keep, start[rows] * WIDTH + place, chunks * WIDTH)
@@ -122,7 +125,7 @@ class SparseRows:
         return block_rows(max(*self.shape, len(self.owner)), "accelerator")
 
     def _scattered_rows(self, rows: Array) -> Array:
-        """Every entry goes to its row's place in the block, or is dropped."""
+        """`dense_rows` in one scatter of all entries, which drops those of other rows."""
         count = len(rows)
         place = jnp.full(self.shape[0], count).at[rows].min(jnp.arange(count))
         dense = jnp.zeros((count, self.shape[1]), self.values.dtype)
@@ -134,6 +137,8 @@ class SparseRows:
         return self._add_rows(empty, rows[:, None], jnp.ones((len(rows), 1), empty.dtype))
 
     def _walked_twice(self, rows: Array) -> Array:
+        """`squared_rows`, as the sum of the rows that each row's entries point to."""
+
         def add_chunk(position: Array, dense: Array) -> Array:
             return self._add_rows(dense, *self._chunk(rows, position))
 
@@ -154,9 +159,9 @@ class SparseRows:
         return jnp.where((length > 0) & (columns[slot] == cols), values[slot], 0)
 
     def _walked_dots(self, rows: Array, others: Array) -> Array:
-        """Each pair walks its shorter row.
+        """`row_dots`, by looking up the entries of each pair's shorter row in its longer one.
 
-        Pairs of like cost share a block, so that a hub slows only the pairs of two hubs.
+        Pairs are sorted by cost, so that one long row does not hold up a block of short ones.
         """
         left, right = jnp.repeat(rows, others.shape[1]), others.ravel()
         is_shorter = self._chunk_counts(left) <= self._chunk_counts(right)
@@ -194,3 +199,41 @@ class SparseRows:
         chunk = self.start[rows] + position
         inside = position < self._chunk_counts(rows)
         return self.columns[chunk], jnp.where(inside[..., None], self.values[chunk], 0)
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class SparseOperator:
+    """A constant matrix that is as quick to differentiate through as to multiply by.
+
+    It holds its transpose too, since the automatic transpose of a gather is a slow scatter.
+    """
+
+    rows: SparseRows
+    transposed: SparseRows | None  # None if the matrix is symmetric
+
+    @staticmethod
+    def from_scipy(matrix: Any, *, capacity: int = 0) -> "SparseOperator":
+        """Matrices of one shape with at most `capacity` entries get arrays of one shape."""
+        matrix = sp.csr_array(matrix)
+        is_symmetric = matrix.shape[0] == matrix.shape[1] and (matrix != matrix.T).nnz == 0
+        transposed = None if is_symmetric else SparseRows.from_scipy(matrix.T, capacity=capacity)
+        return SparseOperator(SparseRows.from_scipy(matrix, capacity=capacity), transposed)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.rows.shape
+
+    def __matmul__(self, dense: Array) -> Array:
+        return _product(self, dense)
+
+
+@jax.custom_vjp
+def _product(operator: SparseOperator, dense: Array) -> Array:
+    return operator.rows @ dense
+
+
+_product.defvjp(
+    lambda operator, dense: (operator.rows @ dense, operator),
+    lambda operator, cotangent: (None, (operator.transposed or operator.rows) @ cotangent),
+)

@@ -1,97 +1,158 @@
-"""Nearest points from SciPy's k-d tree, outside jit, where they have few columns.
+"""Shortlists from SciPy's k-d tree, which speed up a search outside jit in few dimensions.
 
-For peers, the tree only shortlists. Similarities are then worked out in the oracle's precision,
-and a row that somebody off its shortlist might tie with is left to the full search.
+The tree only proposes candidates. They are scored as a full search would score them, and a
+shortlist is accepted only if nobody who is left off it could reach or tie with its last place.
 """
 
-from collections.abc import Iterator
+import math
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import jax
 import numpy as np
 
+from redress_jax.core.search import Lots
 from redress_jax.core.similarity import SLACK, cosine_rounding
 
-SPARE_CANDIDATES = 4
-# A tree beats a scan from this many points, times 2 to the power of their columns.
-TREE_FROM = 256
-BATCH = 2**16  # rows
+# From query points and a length to their candidates, and the least distance of any other point.
+Proposer = Callable[[np.ndarray, int], tuple[np.ndarray, np.ndarray]]
+
+BATCH_NUMBERS = 2**20  # in one array, which bounds the memory of a search
 
 
 class PointTree:
     def __init__(self, points: np.ndarray) -> None:
-        from scipy.spatial import KDTree
+        from scipy.spatial import KDTree  # Few searches need it, and it is slow to import.
 
         self._tree = KDTree(points, leafsize=32, balanced_tree=False)
         self._ranks = np.argsort(self._tree.indices)
 
-    def around(self, places: np.ndarray, length: int) -> tuple[np.ndarray, np.ndarray]:
-        """The `length` points nearest to those at `places`, and the distance of the last."""
+    def propose(self, queries: np.ndarray, length: int) -> tuple[np.ndarray, np.ndarray]:
+        """The `length` points nearest to each of the points `queries`, and the last distance."""
         # Queries in the tree's own order find their leaves in the cache, and run much faster.
-        order = np.argsort(self._ranks[places])
+        order = np.argsort(self._ranks[queries])
         norm = 1 if self._tree.m == 1 else 2  # Squares of tiny scores would vanish.
-        points, ranks = self._tree.data[places[order]], np.arange(length) + 1
+        points, ranks = self._tree.data[queries[order]], np.arange(length) + 1
         distances, nearest = self._tree.query(points, ranks, p=norm, workers=-1)
         back = np.argsort(order)
         return nearest[back], distances[back, -1]
 
 
 class Shortlists(NamedTuple):
-    """Of one length for each of `rows`, in ascending order of index."""
+    """For some distinct points, their candidates, closest first. A point is its own candidate."""
 
-    rows: np.ndarray
-    candidates: np.ndarray
-    similarities: np.ndarray
+    queries: np.ndarray  # [b]
+    candidates: np.ndarray  # [b, length]
+    scores: np.ndarray  # [b, length]
+    levels: np.ndarray  # [b]: the score of the last person who is needed
 
 
 def tree_beats_scan(size: int, width: int) -> bool:
-    return jax.default_backend() == "cpu" and size >= TREE_FROM << max(width, 5)
+    """Whether there are enough points for a tree, whose cost doubles with each column."""
+    return jax.default_backend() == "cpu" and size >= 256 * 2 ** max(width, 5)
 
 
-def vouched_shortlists(
-    unit: np.ndarray, rows: np.ndarray, count: int, tolerance: float = 0.0
+def batches(rows: np.ndarray, numbers_each: int) -> list[np.ndarray]:
+    count = math.ceil(len(rows) * numbers_each / BATCH_NUMBERS)
+    return np.array_split(rows, min(count, len(rows))) if len(rows) else []
+
+
+def complete_shortlists(
+    proposers: Iterable[Proposer],
+    score: Callable[[np.ndarray, np.ndarray], np.ndarray],
+    reach: Callable[[np.ndarray], np.ndarray],
+    counts: np.ndarray,
+    queries: np.ndarray,
+    needed: int,
 ) -> Iterator[Shortlists]:
-    """For as many of `rows` as it can, the `count` most similar of `unit` and all who tie.
+    """Shortlists that hold the `needed` closest people, and everybody who ties with the last.
 
-    A row is its own candidate, like any other. Similarities within `tolerance` tie.
+    Args:
+      proposers: one for each round. A query whose shortlist may be incomplete gets a longer one
+        in the next round, and none if there is no further round.
+      score: from queries [b] and their candidates [b, length] to how close those are.
+      reach: from a score to a distance beyond which no point can have it.
+      counts: how many people are at each of the distinct points.
+      queries: the points that want a shortlist.
+      needed: the number of people, which includes those at the query's own point.
     """
-    tree = PointTree(unit)
-    for length in sorted({count + SPARE_CANDIDATES, 3 * (count - 1)}):
-        if not len(rows) or not count < length <= len(unit):
-            continue
-        left = []
-        for batch in np.split(rows, range(BATCH, len(rows), BATCH)):
-            candidates, bound = tree.around(batch, length)
-            candidates.sort(axis=1)
-            found = Shortlists(batch, candidates, _similarities(unit, batch, candidates))
-            level = np.sort(found.similarities, axis=1)[:, -count].astype(np.float64)
-            reach = 4 * (1 - level + tolerance) * SLACK + cosine_rounding(unit.shape[1])
-            yield Shortlists(*(part[bound**2 > reach] for part in found))
-            left.append(batch[bound**2 <= reach])
-        rows = np.concatenate(left)
+    length = needed + 4  # A few spare candidates show that no tie goes on beyond the list.
+    for propose in proposers:
+        if not len(queries):
+            return
+        length, incomplete = min(length, len(counts)), []
+        for batch in batches(queries, length):
+            candidates, bound = propose(batch, length)
+            scores = score(batch, candidates)
+            order = np.argsort(-scores, axis=1, kind="stable")
+            candidates, scores = (np.take_along_axis(a, order, 1) for a in (candidates, scores))
+            last = (counts[candidates].cumsum(axis=1) >= needed).argmax(axis=1)
+            found = Shortlists(batch, candidates, scores, scores[np.arange(len(batch)), last])
+            is_complete = (reach(found.levels) < bound) | (length == len(counts))
+            yield Shortlists(*(part[is_complete] for part in found))
+            incomplete.append(batch[~is_complete])
+        queries, length = np.concatenate(incomplete), 3 * length
 
 
-def tree_peers(unit: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
-    """The indices and similarities of everybody's k peers. Rows that are left have index -1."""
-    everyone, order = np.arange(len(unit)), np.lexsort(unit.T)
-    is_new = np.r_[True, (unit[order[1:]] != unit[order[:-1]]).any(axis=1)]
-    firsts = np.maximum.accumulate(everyone * is_new)
-    # Ties go to the lower index, so nobody lists more than the first k + 1 of equal rows.
-    kept = np.sort(order[everyone - firsts <= k])
-    nearest = np.full((len(unit), k + 1), -1, np.int32)
-    scores = np.zeros(nearest.shape, unit.dtype)
-    asked = np.searchsorted(kept, order[is_new])
-    for rows, candidates, found in vouched_shortlists(unit[kept], asked, k + 1):
-        best = np.argsort(-found, axis=1, kind="stable")[:, : k + 1]
-        nearest[kept[rows]] = kept[np.take_along_axis(candidates, best, axis=1)]
-        scores[kept[rows]] = np.take_along_axis(found, best, axis=1)
-    nearest[order], scores[order] = nearest[order[firsts]], scores[order[firsts]]
-    others = np.argsort(nearest == everyone[:, None], axis=1, kind="stable")[:, :k]
-    return np.take_along_axis(nearest, others, axis=1), np.take_along_axis(scores, others, axis=1)
+def cosine_shortlists(
+    unit: np.ndarray, counts: np.ndarray, queries: np.ndarray, needed: int, tolerance: float = 0.0
+) -> Iterator[Shortlists]:
+    """`complete_shortlists` under the cosine oracle on the distinct rows `unit`.
+
+    Similarities within `tolerance` tie. A query with a long tie gets no shortlist.
+    """
+
+    def similarities(rows: np.ndarray, candidates: np.ndarray) -> np.ndarray:
+        cosines = np.zeros(candidates.shape, unit.dtype)
+        for column in unit.T:  # One rounding per column, as in the oracle's matrix product.
+            cosines[:] = cosines + column[rows, None].astype(np.float64) * column[candidates]
+        return np.clip((cosines + 1) / 2, 0, 1)
+
+    def reach(levels: np.ndarray) -> np.ndarray:
+        squared = 4 * (1 - levels.astype(np.float64) + tolerance)
+        return np.sqrt(squared * SLACK + cosine_rounding(unit.shape[1]))
+
+    rounds = [PointTree(unit).propose] * 2
+    return complete_shortlists(rounds, similarities, reach, counts, queries, needed)
 
 
-def _similarities(unit: np.ndarray, rows: np.ndarray, candidates: np.ndarray) -> np.ndarray:
-    cosines = np.zeros(candidates.shape, unit.dtype)
-    for column in unit.T:  # One rounding per column, as in a matrix product.
-        cosines[:] = cosines + column[rows, None].astype(np.float64) * column[candidates]
-    return np.clip((cosines + 1) / 2, 0, 1)
+def tree_peers(unit: np.ndarray, k: int, lots: Lots) -> tuple[np.ndarray, np.ndarray]:
+    """The indices and similarities that `search` would give under the cosine oracle on `unit`.
+
+    The indices are -1 for the rows that the tree cannot settle.
+    """
+    size = len(unit)
+    # People with equal rows are one point in the tree. They are kept in the order of their seats.
+    members = np.lexsort((lots.seats, *unit.T))
+    is_first = np.r_[True, (unit[members[1:]] != unit[members[:-1]]).any(axis=1)]
+    begins, point_of = np.flatnonzero(is_first), np.cumsum(is_first) - 1
+    counts, keys = np.diff(begins, append=size), point_of * size + lots.seats[members]
+
+    def draw(rows: np.ndarray, points: np.ndarray, scores: np.ndarray, depth: int) -> None:
+        """Fills the lists of `rows` from the `depth` people whom they reach first at each point."""
+        starts = lots.starts[rows, None]
+        turns, present = np.arange(depth), counts[points][..., None]
+        passed = np.searchsorted(keys, points * size + starts) - begins[points] if depth > 1 else 0
+        people = members[begins[points][..., None] + (np.atleast_3d(passed) + turns) % present]
+        is_other = (turns < present) & (people != rows[:, None, None])
+        scores = np.where(is_other, scores[..., None], -1).reshape(len(rows), -1)
+        people = people.reshape(len(rows), -1)
+        best = np.lexsort(((lots.seats[people] - starts) % size, -scores))[:, :k]
+        indices[rows], similarities[rows] = (
+            np.take_along_axis(part, best, axis=1) for part in (people, scores)
+        )
+
+    indices, similarities = np.full((size, k), -1, np.int32), np.zeros((size, k), unit.dtype)
+    for found in cosine_shortlists(unit[members[begins]], counts, np.arange(len(begins)), k + 1):
+        is_needed = found.scores >= found.levels[:, None]
+        lengths = is_needed.sum(axis=1)
+        depths = np.where(is_needed, counts[found.candidates], 0).max(axis=1).clip(max=k + 1)
+        # Lists of one shape are drawn together, so that a few large ties do not slow the rest.
+        shapes = np.full(len(begins), -1)
+        shapes[found.queries] = lengths * (k + 2) + depths
+        for shape in np.unique(shapes[found.queries]):
+            length, depth = divmod(shape, k + 2)
+            for some in batches(np.flatnonzero(shapes[point_of] == shape), length * depth):
+                at = np.searchsorted(found.queries, point_of[some])
+                draw(members[some], found.candidates[at, :length], found.scores[at, :length], depth)
+    return indices, similarities

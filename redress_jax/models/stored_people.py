@@ -1,18 +1,20 @@
 """The people stored with a `peer` classifier, among whom everybody's peers are found."""
 
 import hashlib
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-import jax
 import numpy as np
 import scipy.sparse as sp
 
-from redress_jax.core.builders import DENSE_ABOVE
+from redress_jax.core.arrays import block_rows
+from redress_jax.core.sparse import DENSE_ABOVE
 from redress_jax.models.oracle_view import averaging_matrix
+from redress_jax.peers.search import rank_stored
+from redress_jax.peers.ties import row_hashes, shuffled_order
 from redress_jax.tables.ids import Ids
 
-BLOCK_SCORES = 2**22
 _CSR_PARTS = ("data", "indices", "indptr")
 
 
@@ -21,60 +23,72 @@ class StoredPeople:
     rows: sp.csr_array  # the features that a cosine compares, or under Jaccard the neighbours
     id_hashes: np.ndarray  # under Jaccard: who each column is. Empty under a cosine.
     count: int  # how many of the most similar are averaged
+    order: np.ndarray  # the lot that settles ties: those who come first in it win
     logits: np.ndarray | None = None  # once the model is trained
 
     @staticmethod
     def of(ids: Ids, oracle_features: Any, adjacency: sp.csr_array, k: int) -> "StoredPeople":
         """A stored person is their own most similar, so k peers take one place more."""
-        count = min(k + 1, len(ids))
         if oracle_features is None:
-            return StoredPeople((adjacency != 0).astype(np.float32), _hashes(ids), count)
-        return StoredPeople(
-            sp.csr_array(oracle_features, dtype=np.float32), np.zeros(0, "u8"), count
-        )
+            rows, id_hashes = (adjacency != 0).astype(np.float32), _hashes(ids)
+        else:
+            rows, id_hashes = sp.csr_array(oracle_features, dtype=np.float32), np.zeros(0, "u8")
+        keys = id_hashes if len(id_hashes) else row_hashes(rows)
+        order = shuffled_order([keys], len(ids), seed=0).astype(np.int32)
+        return StoredPeople(rows, id_hashes, min(k + 1, len(ids)), order)
 
     def averaging(self, ids: Ids, oracle_features: Any, adjacency: sp.csr_array) -> sp.csr_array:
         """Each of these people's weights on the stored ones. Nobody's row depends on another's."""
-        if is_jaccard := bool(len(self.id_hashes)):
-            ours, theirs = (adjacency != 0) @ self._same_person(ids), self.rows
-            sizes = np.diff(adjacency.indptr), np.diff(self.rows.indptr)
-        else:
-            ours, theirs = _unit(sp.csr_array(oracle_features, dtype=np.float32)), _unit(self.rows)
-        if not is_jaccard and theirs.nnz > DENSE_ABOVE * np.prod(theirs.shape):
-            theirs = theirs.toarray()
-        lists, counts = [], []
-        step = max(1, BLOCK_SCORES // max(self.rows.shape))
-        for start in range(0, ours.shape[0], step):
-            block = ours[start : start + step]
-            # In float64, so that the size of the block does not decide between near ties.
-            if is_jaccard:
-                dots = (block @ theirs).toarray()  # The stored graph is symmetric.
-                scores = dots / np.maximum(
-                    sizes[0][start : start + step, None] + sizes[1] - dots, 1
-                )
-            else:
-                scores = ((theirs @ block.toarray().T).T + 1) / 2
-            best, places = jax.device_get(jax.lax.top_k(np.float32(scores), self.count))
-            lists.append(places)
-            counts.append(best > 0)
-        return averaging_matrix(np.vstack(lists), np.vstack(counts), self.rows.shape[0])
+        is_jaccard = len(self.id_hashes) > 0
+        compare = self._jaccard(ids, adjacency) if is_jaccard else self._cosine(oracle_features)
+        step = block_rows(max(self.rows.shape))
+        found = [
+            rank_stored(compare(slice(start, start + step)), self.order, self.count)
+            for start in range(0, len(ids), step)
+        ]
+        indices, similarities, _ = map(np.vstack, zip(*found, strict=True))
+        return averaging_matrix(indices, similarities > 0, self.rows.shape[0])
 
     def to_arrays(self) -> dict[str, Any]:
         sizes = np.array([*self.rows.shape, self.count])
         parts = {name: getattr(self.rows, name) for name in _CSR_PARTS}
-        return {**parts, "sizes": sizes, "id_hashes": self.id_hashes, "logits": self.logits}
+        return dict(
+            parts, sizes=sizes, id_hashes=self.id_hashes, order=self.order, logits=self.logits
+        )
 
     @staticmethod
     def from_arrays(arrays: dict[str, np.ndarray]) -> "StoredPeople":
         *shape, count = arrays["sizes"].tolist()
         rows = sp.csr_array(tuple(arrays[name] for name in _CSR_PARTS), shape=tuple(shape))
         rows.check_format()
-        return StoredPeople(rows, arrays["id_hashes"], count, arrays["logits"])
+        # A model that stores no order was trained with ties going to the earlier row.
+        order = arrays.get("order", np.arange(shape[0], dtype=np.int32))
+        if not np.array_equal(np.sort(order), np.arange(shape[0])):
+            raise ValueError("The stored order does not list each stored person once.")
+        return StoredPeople(rows, arrays["id_hashes"], count, order, arrays["logits"])
 
-    def _same_person(self, ids: Ids) -> sp.csr_array:
-        """[given, stored], with a 1 where the ids are the same."""
+    def _cosine(self, features: Any) -> Callable[[slice], np.ndarray]:
+        """A function from a slice of the given people to their similarities to the stored ones.
+
+        It works in float64, so that the size of the slice does not decide between near ties.
+        """
+        given, stored = _unit(sp.csr_array(features, dtype=np.float32)), _unit(self.rows)
+        if stored.nnz > DENSE_ABOVE * np.prod(stored.shape):
+            stored = stored.toarray()
+        return lambda some: ((stored @ given[some].toarray().T).T + 1) / 2
+
+    def _jaccard(self, ids: Ids, adjacency: sp.csr_array) -> Callable[[slice], np.ndarray]:
+        """As `_cosine`, from neighbours, who are matched to the stored people by their ids."""
         _, given, stored = np.intersect1d(_hashes(ids), self.id_hashes, return_indices=True)
-        return sp.csr_array((np.ones(len(given)), (given, stored)), (len(ids), len(self.id_hashes)))
+        same = sp.csr_array((np.ones(len(given)), (given, stored)), (len(ids), len(self.id_hashes)))
+        neighbours = (adjacency != 0) @ same
+        degrees, stored_degrees = np.diff(adjacency.indptr), np.diff(self.rows.indptr)
+
+        def similarities(some: slice) -> np.ndarray:
+            shared = (neighbours[some] @ self.rows).toarray()  # The stored graph is symmetric.
+            return shared / np.maximum(degrees[some, None] + stored_degrees - shared, 1)
+
+        return similarities
 
 
 def _hashes(ids: Ids) -> np.ndarray:

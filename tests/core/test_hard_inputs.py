@@ -24,7 +24,7 @@ def is_finite(result):
     return all(np.isfinite(part).all() for part in result)
 
 
-def test_identical_outputs_tie_by_index_not_by_relevance():
+def test_identical_outputs_tie_by_lot_not_by_relevance():
     found = rj.ndcg(np.ones((12, 4)), TRUTH)
     assert_allclose(found, reference.evaluate(np.ones((12, 12)), TRUTH, 10)[0], atol=1e-6)
     assert (found < 1).all()
@@ -122,6 +122,8 @@ def test_fewer_nodes_than_k():
         (OUTPUTS, TRUTH, {"k": 0}, "at least 1"),
         (OUTPUTS[:, :1], TRUTH, {}, "euclidean"),
         (OUTPUTS[:, 0], TRUTH, {}, "euclidean"),
+        ({"logits": OUTPUTS}, TRUTH, {}, "one array.*logits"),
+        (jraph.GraphsTuple(*[None] * 7), TRUTH, {}, "`nodes` are None"),
         (OUTPUTS[None], TRUTH, {}, "vmap"),
         (OUTPUTS, TRUTH, {"mask": np.arange(12)}, "bool"),
         (OUTPUTS, TRUTH, {"segments": np.arange(5)}, r"\(12,\)"),

@@ -4,7 +4,8 @@ import jraph
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from numpy.testing import assert_allclose
+from jax.experimental import sparse
+from numpy.testing import assert_allclose, assert_array_equal
 
 import redress_jax as rj
 import reference
@@ -124,10 +125,91 @@ def test_a_large_unprepared_oracle_warns():
         (lambda: rj.jaccard_oracle(graph_of(np.array([[0, 1], [0, 3]]), 3)), r"Edge 1 is \(0, 3\)"),
         (lambda: rj.jaccard_oracle(graph_of(np.array([[0, -1]]), 3)), r"\(0, -1\)"),
         (lambda: rj.matrix_oracle(np.eye(3)).prepare(nodes=[0, 3]), r"\[0, 2\]"),
-        (lambda: rj.matrix_oracle(np.eye(3)).prepare(nodes=[0, 0, 1]).peers(), "repeats"),
+        (lambda: rj.cosine_oracle(graph_of(EDGES, SIZE)._replace(nodes=None)), "are None"),
         (lambda: rj.matrix_oracle(np.eye(3)).prepare(nodes=[True, True, False]), "flatnonzero"),
     ],
 )
 def test_refusals_name_the_cause(call, message):
     with pytest.raises(rj.InputError, match=message):
         call()
+
+
+FEW, FEW_NODES = RNG.normal(size=(30, 5)).astype(np.float32), np.arange(30)
+
+
+def test_peers_are_the_reference_top_k():
+    truth = reference.cosine(FEW)
+    expected = np.array([reference.top(truth, node, 4) for node in FEW_NODES])
+    for oracle in (rj.cosine_oracle(FEW), rj.cosine_oracle(FEW).prepare(7)):
+        indices, similarities = oracle.peers(k=4)
+        assert_array_equal(indices, expected)
+        assert_allclose(similarities, np.take_along_axis(truth, expected, 1), atol=1e-6)
+
+
+@pytest.mark.parametrize("kind", [sparse.BCOO, sparse.BCSR])
+def test_jax_sparse_features_are_accepted(kind):
+    features = FEW * (FEW > 0.5)
+    found = rj.cosine_oracle(kind.fromdense(features, nse=100)).similarity(FEW_NODES, FEW_NODES)
+    assert_allclose(found, reference.cosine(features), atol=1e-6)
+
+
+@pytest.mark.parametrize("build", [rj.cosine_oracle, rj.matrix_oracle, rj.jaccard_oracle])
+def test_an_unknown_type_is_refused_without_being_walked(build):
+    class Endless:
+        def __len__(self):
+            return 10**9
+
+        def __getitem__(self, index):
+            raise AssertionError("It was walked.")
+
+    with pytest.raises(rj.InputError, match="Endless"):
+        build(Endless())
+
+
+def test_a_custom_oracle_gives_what_its_matrix_does():
+    data = {"place": FEW, "town": FEW_NODES % 3}
+
+    def alike(row, other):
+        distance = jnp.linalg.norm(row["place"] - other["place"])
+        return jnp.where(row["town"] >= other["town"], 1, 0.5) / (1 + distance)
+
+    truth = reference.euclidean(FEW) * np.where(data["town"][:, None] >= data["town"], 1, 0.5)
+    oracle = rj.custom_oracle(alike, data)
+    assert_allclose(oracle.similarity(FEW_NODES, FEW_NODES), truth, atol=1e-6)
+    found = jax.jit(rj.fairness_loss)(FEW[:, :3], oracle.prepare())
+    assert_allclose(found, rj.fairness_loss(FEW[:, :3], truth), rtol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("function", "data", "message"),
+    [
+        (jnp.dot, FEW, r"in \[0, 1\], but does not for rows"),
+        (jnp.minimum, FEW, "one number"),
+        (lambda a, b: 1.0 if a[0] > b[0] else 0.0, FEW, "jnp.where"),
+        (jnp.dot, (FEW, FEW[:5]), "one row per node"),
+        (jnp.dot, sp.csr_array(FEW), "dense arrays"),
+        (jnp.equal, np.array([2**40, 2**41]), "overflow"),
+    ],
+)
+def test_custom_oracles_refuse(function, data, message):
+    with pytest.raises(rj.InputError, match=message):
+        rj.custom_oracle(function, data)
+
+
+def test_a_bad_similarity_that_the_sample_missed_is_found_by_prepare():
+    oracle = rj.custom_oracle(
+        lambda a, b: jnp.where((a == 1) & (b == 2), 2.0, 0.5), np.arange(2000)
+    )
+    with pytest.raises(rj.InputError, match="outside"):
+        oracle.prepare()
+
+
+def test_a_graph_stands_for_its_nodes():
+    graph, truth = graph_of(EDGES % 30, 30)._replace(nodes=FEW), reference.cosine(FEW)
+    for oracle in (rj.cosine_oracle(graph), jax.jit(rj.cosine_oracle)(graph)):
+        assert_allclose(oracle.similarity(FEW_NODES, FEW_NODES), truth, atol=1e-6)
+    custom = rj.custom_oracle(lambda a, b: 1 / (1 + jnp.linalg.norm(a - b)), graph)
+    assert_allclose(custom.similarity(FEW_NODES, FEW_NODES), reference.euclidean(FEW), atol=1e-6)
+    assert_array_equal(rj.ndcg(graph, custom), rj.ndcg(FEW, custom))
+    gradient = jax.grad(rj.fairness_loss, allow_int=True)(graph, custom)
+    assert_array_equal(gradient.nodes, jax.grad(rj.fairness_loss)(FEW, custom))

@@ -10,8 +10,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 import redress_jax as rj
 import reference
 from lowering import assert_suits_accelerators, lowered, open_ended_loops, top_k_shapes
-from redress_jax.core import arrays, neighbors, sources
-from redress_jax.core.neighbors import Pool, search
+from redress_jax.core import arrays, search, sources
+from redress_jax.core.search import Pool, draw_lots
 
 RNG = np.random.default_rng(0)
 LARGE = 50_021
@@ -42,13 +42,14 @@ def test_only_a_cpu_walks_sparse_rows_in_open_ended_loops(platform, build):
 def test_blocks_and_top_k_suit_the_platform_that_is_lowered_for():
     def shapes(platform, k=10):
         def nearest(points):
-            return search(lambda r, c: points[r] @ points[c].T, jnp.arange(LARGE), LARGE, k, Pool())
+            rows, lots = jnp.arange(LARGE), draw_lots(LARGE)
+            return search.search(lambda c: lambda r: points[r] @ points[c].T, rows, k, Pool(), lots)
 
         return top_k_shapes(lowered(platform, nearest, OUTPUTS))
 
     assert shapes("cuda") == {(3848, 50_048)}
-    assert shapes("tpu") == {(3848, 391), (3848, 11 * 128)}
-    assert shapes("cuda", k=20) == {(3848, 391), (3848, 21 * 128)}
+    assert shapes("tpu") == {(3848, 391), (3848, 13 * 128)}
+    assert shapes("cuda", k=20) == {(3848, 391), (3848, 23 * 128)}
     assert {rows for rows, _ in shapes("cpu")} == {64}
 
 
@@ -61,15 +62,18 @@ def take_branches_of(platform, monkeypatch):
 
 
 @pytest.mark.parametrize("platform", ["cuda", "tpu"])
-def test_an_accelerators_search_is_a_stable_sort(monkeypatch, platform):
+def test_an_accelerators_search_is_a_sort_by_score_and_lot(monkeypatch, platform):
     take_branches_of(platform, monkeypatch)
-    monkeypatch.setattr(neighbors, "ACCELERATOR_TILE", 2500)
+    monkeypatch.setattr(search, "ACCELERATOR_TILE", 2500)
     rng, size, rows = np.random.default_rng(1), 4501, np.arange(40)
     scores, mask = np.float32(rng.integers(0, 900, (40, size))), rng.random(size) < 0.8
-    mask[rows], scores[rows, rows], scores[::2, -1] = True, 1000, 1000
-    find = jax.jit(lambda s, mask: search(lambda r, c: s[r][:, c], rows, size, 3, Pool(mask)))
+    lots = draw_lots(size)
+    mask[rows], scores[rows, rows], scores[::2, lots.order[-1]] = True, 1000, 1000
+    find = jax.jit(
+        lambda s, m: search.search(lambda c: lambda r: s[r][:, c], rows, 3, Pool(m), lots)
+    )
     allowed = np.where(mask[None, :] & (np.arange(size) != rows[:, None]), scores, -1)
-    assert_array_equal(find(scores, mask).indices, np.argsort(-allowed, kind="stable")[:, :3])
+    assert_array_equal(find(scores, mask).indices, reference.ranked(allowed)[:, :3])
 
 
 @pytest.mark.parametrize("kind", ["jaccard", "cosine", "matrix"])

@@ -1,4 +1,4 @@
-"""The blocked search against a stable sort of the whole matrix."""
+"""The full, the pruned and the tree's search, against a sort of all pairs by score and lot."""
 
 import jax
 import jax.numpy as jnp
@@ -7,8 +7,25 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import redress_jax as rj
-from redress_jax.core import arrays, losses, neighbors
-from redress_jax.core.neighbors import Pool, search
+import reference
+from lowering import lowered, open_ended_loops
+from redress_jax.core import arrays, losses, oracles, search, tree_search
+from redress_jax.core.search import Pool, draw_lots, row_order_lots
+from redress_jax.core.similarity import output_space
+
+SIZE, K = 1203, 5
+RNG = np.random.default_rng(0)
+NOISE = RNG.normal(size=(SIZE, 4))
+# Unit rows whose products are exact in float32, so that the reference has the same ties.
+EXACT = np.vstack([np.eye(4), RNG.choice([-0.5, 0.5], (40, 4)), np.zeros((1, 4))])
+POINTS = {
+    "plain": NOISE,
+    "clusters": RNG.normal(size=(9, 4))[RNG.integers(0, 9, SIZE)] + 0.1 * NOISE,
+    "repeats": NOISE[RNG.integers(0, 300, SIZE)],
+    "ties": EXACT[RNG.integers(0, len(EXACT), SIZE)],
+    "twins": NOISE[RNG.integers(0, 7, SIZE)],
+    "constant": np.ones((SIZE, 4)),
+}
 
 
 @pytest.mark.parametrize(
@@ -23,20 +40,20 @@ from redress_jax.core.neighbors import Pool, search
     ],
 )
 def test_blocks_and_tiles_change_nothing(monkeypatch, size, k, tile, masked):
-    monkeypatch.setattr(neighbors, "TILE", tile)
-    monkeypatch.setattr(neighbors, "block_rows", lambda *_: 64)
+    monkeypatch.setattr(search, "TILE", tile)
+    monkeypatch.setattr(search, "block_rows", lambda *_: 64)
     rng = np.random.default_rng(size)
     mask = rng.random(size) < 0.7 if masked else np.ones(size, bool)
     pool = Pool(jnp.asarray(mask) if masked else None)
-    everyone = jnp.arange(size)
-    find = jax.jit(lambda s: search(lambda r, c: s[r][:, c], everyone, size, k, pool))
-    last_wins = rng.random((size, size)) + np.eye(size)[-1]
+    everyone, lots = jnp.arange(size), draw_lots(size)
+    find = jax.jit(lambda s: search.search(lambda c: lambda r: s[r][:, c], everyone, k, pool, lots))
+    last_wins = rng.random((size, size)) + np.eye(size)[lots.order[-1]]
     signed_zeros = rng.choice([0.0, -0.0, -1.0], (size, size))
     for scores in (last_wins, rng.integers(0, 200, (size, size)), signed_zeros):
         scores = scores.astype(np.float32)
         found = find(scores)
         scores = np.where(np.outer(mask, mask) & ~np.eye(size, dtype=bool), scores, -np.inf)
-        order = np.argsort(-scores, axis=1, kind="stable")[:, :k]
+        order = reference.ranked(scores)[:, :k]
         valid = np.take_along_axis(scores, order, axis=1) > -np.inf
         assert_array_equal(found.valid, valid)
         assert_array_equal(found.indices, np.where(valid, order, 0))
@@ -57,3 +74,103 @@ def test_blocked_pair_stage_has_the_same_value_and_gradient(monkeypatch):
 
 def test_a_row_wider_than_the_budget_still_gets_a_block():
     assert arrays.block_rows(2**40) == 1
+
+
+def assert_nearest(indices, similarity, *, is_exact=False):
+    np.fill_diagonal(similarity, -1)
+    expected = reference.ranked(similarity)[:, :K]
+    found, best = (np.take_along_axis(similarity, np.asarray(i), 1) for i in (indices, expected))
+    assert_allclose(found, best, rtol=0, atol=2e-7)
+    # Only what rounding can confuse may differ, and never an exact tie.
+    assert ((indices == expected) | (found != best)).all()
+    if is_exact:
+        assert_array_equal(indices, expected)
+
+
+@pytest.fixture
+def few_leaves(monkeypatch):
+    """So few that many lists are searched again."""
+    monkeypatch.setattr(search, "VISITED_LEAVES", 32)
+
+
+@jax.jit(static_argnums=1)
+def pruned(outputs, similarity):
+    return search.pruned_search(output_space(outputs, similarity), K).indices
+
+
+@pytest.mark.parametrize("kind", POINTS)
+def test_pruning_changes_no_list(few_leaves, kind):
+    points = POINTS[kind]
+    assert_nearest(
+        pruned(points, "cosine"),
+        reference.cosine(points),
+        is_exact=kind in ("ties", "twins", "constant"),
+    )
+
+
+def test_pruning_by_distance(few_leaves):
+    points = np.random.default_rng(1).integers(0, 60, (SIZE, 2)).astype(np.float32)
+    assert_nearest(pruned(points, "euclidean"), reference.euclidean(points), is_exact=True)
+
+
+def test_only_a_cpu_prunes_and_its_loss_is_exportable():
+    outputs = np.ones((search.PRUNED_FROM, 3), np.float32)
+    oracle = jax.eval_shape(lambda x: rj.cosine_oracle(x).prepare(), outputs)
+    cpu, gpu = (lowered(p, jax.grad(rj.fairness_loss), outputs, oracle) for p in ("cpu", "cuda"))
+    assert len(open_ended_loops(cpu)) == 1 and "callback" not in cpu
+    assert not open_ended_loops(gpu)
+
+
+@pytest.fixture
+def scanned(monkeypatch):
+    """Trees serve any size. Gives how many rows each full search had."""
+    counts, in_full = [], oracles._search
+
+    def counted(oracle, rows, *rest):
+        counts.append(len(rows))
+        return in_full(oracle, rows, *rest)
+
+    monkeypatch.setattr(oracles, "tree_beats_scan", lambda *_: True)
+    monkeypatch.setattr(oracles, "_search", counted)
+    monkeypatch.setattr(tree_search, "BATCH_NUMBERS", 5000)
+    return counts
+
+
+@pytest.mark.parametrize("kind", POINTS)
+def test_peers_from_the_tree(scanned, kind):
+    indices, similarities = rj.cosine_oracle(POINTS[kind]).peers(K)
+    truth = reference.cosine(POINTS[kind])
+    assert_allclose(similarities, np.take_along_axis(truth, np.asarray(indices), 1), atol=2e-7)
+    assert_nearest(indices, truth, is_exact=kind in ("ties", "twins", "constant"))
+    assert not scanned
+
+
+def test_the_tree_leaves_long_ties_of_distinct_people_to_the_scan(scanned):
+    points = np.vstack([NOISE, np.zeros(4)])  # Everybody ties for the last person's list.
+    indices = rj.cosine_oracle(points).peers(K)[0]
+    assert_nearest(indices, reference.cosine(points))
+    assert scanned == [256]
+
+
+def test_the_tree_serves_a_subset_and_leaves_a_trace_to_the_scan(scanned):
+    oracle, nodes = rj.cosine_oracle(NOISE), np.arange(SIZE)[::-3]
+    assert_nearest(oracle.prepare(K, nodes).peers(K)[0], reference.cosine(NOISE[nodes]))
+    assert not scanned
+    jax.eval_shape(lambda: oracle.peers(K))
+    assert scanned == [SIZE]
+
+
+@pytest.mark.parametrize("kind", ["ties", "twins"])
+def test_lots_in_row_order_give_ties_to_the_earlier_row(scanned, kind):
+    oracle = oracles.prepare_within(rj.cosine_oracle(POINTS[kind]), K, Pool(), row_order_lots(SIZE))
+    truth = reference.cosine(POINTS[kind]) - 2 * np.eye(SIZE)
+    assert_array_equal(oracle.peers(K)[0], np.argsort(-truth, kind="stable")[:, :K])
+
+
+def test_padding_changes_no_lot():
+    padded = oracles.prepare_within(
+        rj.cosine_oracle(POINTS["twins"]), K, Pool(mask=jnp.arange(SIZE) < 200)
+    )
+    assert_array_equal(
+        padded.peers(K)[0][:200], rj.cosine_oracle(POINTS["twins"][:200]).peers(K)[0]
+    )

@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import redress_jax as rj
+import reference
 from lowering import assert_suits_accelerators, lowered
 
 RNG = np.random.default_rng(0)
@@ -73,3 +74,46 @@ def test_lowers_for_accelerators_in_full_precision_without_a_square_matrix(platf
         text = lowered(platform, gradient, graph.nodes, oracle)
         assert_suits_accelerators(text)
         assert "stablehlo.dot_general" in text and f"{size}x{size}" not in text
+
+
+FEATURES, OUTPUTS = (RNG.normal(size=(30, width)).astype(np.float32) for width in (5, 3))
+ORACLE = rj.cosine_oracle(FEATURES)
+
+
+@jax.jit
+def on_batch(oracle, nodes, mask, segments):
+    outputs, oracle = jnp.asarray(OUTPUTS)[nodes], oracle.prepare(3, nodes)
+    options = {"k": 3, "mask": mask, "segments": segments}
+    loss = rj.fairness_loss(outputs, oracle, reduction="none", **options)
+    return rj.ndcg(outputs, oracle, **options), loss
+
+
+def expected_on(nodes):
+    """From matrices in which the copies of a node are below everybody else."""
+    is_copy = nodes[:, None] == nodes
+    predicted, truth = (reference.cosine(each[nodes]) - 2 * is_copy for each in (OUTPUTS, FEATURES))
+    return np.array(reference.evaluate(predicted, truth, 3))
+
+
+TWICE, ALL, ONE_SEGMENT = np.tile(np.arange(9), 2), np.ones(18, bool), np.zeros(18, int)
+
+
+@pytest.mark.parametrize("last", [30, -1])
+def test_traced_nodes_out_of_range_give_nan_unless_masked(last):
+    nodes = np.append(np.arange(17), last)
+    assert np.isnan(on_batch(ORACLE, nodes, ALL, ONE_SEGMENT)).all()
+    found = np.array(on_batch(ORACLE, nodes, np.arange(18) < 17, ONE_SEGMENT))
+    assert_allclose(found[:, :17], expected_on(nodes[:17]), atol=1e-5)
+
+
+def test_repeats_are_not_each_others_peers():
+    assert_allclose(on_batch(ORACLE, TWICE, None, None), expected_on(TWICE), atol=1e-5)
+    assert (TWICE[np.asarray(ORACLE.prepare(3, TWICE).peers(3)[0])] != TWICE[:, None]).all()
+
+
+def test_repeats_that_are_masked_or_in_other_segments_play_no_part():
+    alone = expected_on(np.arange(9))
+    masked = on_batch(ORACLE, TWICE, np.arange(18) >= 9, ONE_SEGMENT)
+    assert_allclose(masked, np.hstack([0 * alone, alone]), atol=1e-5)
+    separate = on_batch(ORACLE, TWICE, ALL, np.arange(18) // 9)
+    assert_allclose(separate, np.hstack([alone, alone]), atol=1e-5)

@@ -13,11 +13,13 @@ from scipy.special import softmax
 import redress_jax as rj
 import reference
 from generated_people import EDGES, SIZE
-from redress_jax.analysis import list_quality, peer_search
-from redress_jax.analysis.peers import Sampling, find_peers
-from redress_jax.analysis.spreading import prepare_spread, searched_spread
-from redress_jax.core.neighbors import Pool
-from redress_jax.core.oracles import peers
+from redress_jax.analysis import list_quality
+from redress_jax.core import oracles
+from redress_jax.core.oracles import top_peers
+from redress_jax.core.search import Pool
+from redress_jax.peers import search
+from redress_jax.peers.index import prepare_exactly
+from redress_jax.peers.search import Sampling, find_peers
 
 random = np.random.default_rng(0)
 CODES = random.integers(0, [3, 4, 5], (SIZE, 3))
@@ -78,7 +80,7 @@ def test_any_order_of_the_rows_gives_the_same_audit(seed, oracle, sample, has_cl
 
 
 def test_nor_does_it_matter_for_a_graph_or_where_long_ties_are_sampled(monkeypatch):
-    monkeypatch.setattr(peer_search, "MAX_ENTRIES", 1)
+    monkeypatch.setattr(search, "MAX_ENTRIES", 1)
     monkeypatch.setattr(list_quality, "MAX_PLACES", 1)
     people, scores, _ = tied_people(0)
     # Everybody knows the first person, and so ties with nearly everybody else.
@@ -129,26 +131,54 @@ def test_a_block_of_identical_people_is_searched_and_listed_once():
 
 
 def test_tiles_and_several_rounds_find_the_same_peers(monkeypatch):
-    monkeypatch.setattr(peer_search, "TILE", 256)
+    monkeypatch.setattr(search, "TILE", 256)
     features = np.random.default_rng(2).integers(-4, 5, (700, 4))
     found = find_peers(rj.cosine_oracle(features), Sampling())
     expected = reference.peer_weights(reference.cosine(features), 10, tolerance=3e-7)
     assert found.candidates.tolist() == np.count_nonzero(expected, axis=1).tolist()
 
 
-def test_training_spreads_a_tied_block_where_the_core_takes_its_first_rows():
-    oracle, band = rj.cosine_oracle(np.pad(ONE_HOT[:, :5], ((0, 0), (0, 10)))), CODES[:, 0]
-    assert len(np.unique(oracle.peers(10)[0])) == 3 * 11
-    spread, similarities = map(np.asarray, prepare_spread(oracle, 10).peers(10))
-    assert (band[spread] == band[:, None]).all() and (similarities == 1).all()
-    assert all(len({node, *row}) == 11 for node, row in enumerate(spread.tolist()))
-    listed = np.bincount(spread.ravel(), minlength=SIZE)
-    assert (listed > 0).mean() > 0.95 and listed.max() <= 25
+@pytest.mark.parametrize("highest", [4, 1000])
+def test_the_tree_finds_the_same_ties(monkeypatch, highest):
+    monkeypatch.setattr(oracles, "tree_beats_scan", lambda *_: True)
+    features = np.random.default_rng(2).integers(-highest, highest + 1, (700, 4))
+    found = find_peers(rj.cosine_oracle(features), Sampling())
+    expected = reference.peer_weights(reference.cosine(features), 10, tolerance=3e-7)
+    assert found.candidates.tolist() == np.count_nonzero(expected, axis=1).tolist()
+    assert np.take_along_axis(expected, found.drawn.people[:, :10], 1).all()
 
-    steps = np.random.default_rng(0).integers(0, SIZE, (60, 8)).astype(np.int32)
-    found = np.array([peers(searched_spread(oracle), rows, 10, Pool()).indices for rows in steps])
-    assert (band[found] == band[steps][..., None]).all() and (found != steps[..., None]).all()
-    assert len(np.unique(found)) > 0.9 * SIZE
+
+def test_the_lot_spreads_a_tied_block_and_favours_no_row():
+    oracle, band = rj.cosine_oracle(np.pad(ONE_HOT[:, :5], ((0, 0), (0, 10)))), CODES[:, 0]
+    drawn, similarities = map(np.asarray, prepare_exactly(oracle, 10).peers(10))
+    assert (band[drawn] == band[:, None]).all() and (similarities == 1).all()
+    assert all(len({node, *row}) == 11 for node, row in enumerate(drawn.tolist()))
+    listed = np.bincount(drawn.ravel(), minlength=SIZE)
+    assert (listed > 0).mean() > 0.95 and listed.max() <= 25
+    assert drawn.mean() == pytest.approx(SIZE / 2, rel=0.05)
+
+    for rows in np.random.default_rng(0).integers(0, SIZE, (5, 8)).astype(np.int32):
+        assert (top_peers(oracle, rows, 10, Pool()).indices == drawn[rows]).all()
+
+
+@pytest.mark.parametrize("build", [rj.cosine_oracle, rj.distance_oracle])
+@pytest.mark.parametrize(("levels", "effect"), [(2, 0), (2, 1), (12, 1)])
+def test_peer_gap_agrees_with_the_audit_on_tied_people_sorted_by_score(build, levels, effect):
+    """The audit averages over all who tie, and `peer_gap` over 10 of them per person.
+
+    So they differ by the error of that sample, which is below 0.01 for 2,000 people.
+    """
+    rng = np.random.default_rng(0)
+    codes = rng.integers(0, levels, (2000, 3))
+    scores = rng.uniform(size=2000) + effect * codes[:, 0] / levels
+    rows = np.argsort(scores)
+    scores, oracle = scores[rows] / 2, build(np.hstack(np.eye(12)[codes[rows].T]))
+    unprepared = float(rj.peer_gap(scores, oracle))
+    audited = rj.audit(scores, oracle=oracle).summary["peer_gap_ratio"]
+    assert unprepared == pytest.approx(audited, abs=0.02)
+    for each in (oracle, oracle.prepare()):
+        for peer_gap in (rj.peer_gap, jax.jit(rj.peer_gap)):
+            assert float(peer_gap(scores, each)) == pytest.approx(unprepared, rel=1e-5)
 
 
 @pytest.mark.parametrize("method", ["plus", "inform"])

@@ -1,6 +1,6 @@
-"""Everybody's peers where an exact search is too dear.
+"""Preparing everybody's peers for training or repair: exactly, or for many people by an index.
 
-FAISS's index shortlists, and the oracle ranks the shortlist. Recall is measured against exact
+FAISS's index proposes candidates, and the oracle ranks them. Recall is measured against exact
 lists: on one sample to set the index's effort, and on another to report it.
 """
 
@@ -10,19 +10,20 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from redress_jax.analysis.peer_search import TOLERANCE, compiled_pairs, described_rows, unfloored
-from redress_jax.analysis.peers import NoPeersError
-from redress_jax.analysis.spreading import prepare_spread
-from redress_jax.core.neighbors import Neighbors, Pool
-from redress_jax.core.oracles import Oracle, node_count, peers
-from redress_jax.core.sources import DenseCosine
+from redress_jax.core.oracles import Oracle, check_similarities, node_count, top_peers
+from redress_jax.core.search import Neighbors, Pool
+from redress_jax.core.sources import DenseCosine, Floored
 from redress_jax.errors import InputError
+from redress_jax.peers.search import NoPeersError, compiled_pairs, feature_rows
+from redress_jax.peers.ties import TOLERANCE
 
-EXACT_UP_TO = 200_000  # people
-MEASURED, WANTED_RECALL, LEAST_RECALL = 1024, 0.97, 0.95
-# The cells that a person's search visits, and its candidates for each peer.
+EXACT_UP_TO = 200_000  # people. The exact search takes quadratic time.
+# The effort is raised until it reaches the first recall. A report warns below the second.
+WANTED_RECALL, LEAST_RECALL = 0.97, 0.95
+# The cells that a person's search visits, and its candidates for each peer, cheapest first.
 EFFORTS = ((8, 8), (16, 12), (32, 24), (64, 48), (128, 96))
-LANDMARKS, MOST_COORDINATES, BLOCK = 256, 128, 4096
+# Wider features, and oracles other than a cosine, are embedded through this many random people.
+LANDMARKS = 256
 
 
 class Prepared(NamedTuple):
@@ -30,34 +31,45 @@ class Prepared(NamedTuple):
     recall: float | None = None  # None if the search was exact
 
 
+def prepare_exactly(oracle: Oracle, k: int) -> Oracle:
+    """`oracle.prepare(k)`, but an oracle under which nobody has a peer is refused."""
+    oracle = oracle.prepare(k)
+    assert oracle.ideal is not None
+    if not np.any(oracle.ideal.scores):
+        raise NoPeersError
+    return oracle
+
+
 def prepare_everybody(oracle: Oracle, k: int, seed: int = 0) -> Prepared:
+    """The oracle with everybody's k peers, from an index if there are too many people."""
     if (size := node_count(oracle)) <= EXACT_UP_TO:
-        return Prepared(prepare_spread(oracle, k, seed))
-    if not described_rows(oracle):
+        return Prepared(prepare_exactly(oracle, k))
+    if not feature_rows(oracle):
         raise InputError(
             f"There are {size:,} people. Above {EXACT_UP_TO:,}, peers come from an index, which "
             "needs an oracle on dense features, such as cosine or distance."
         )
     rng = np.random.default_rng(seed)
     index = _Index(oracle, k, rng)
-    tried, tested = rng.choice(size, (2, min(MEASURED, size // 2)), replace=False).astype(np.int32)
+    tried, tested = rng.choice(size, (2, min(1024, size // 2)), replace=False).astype(np.int32)
     exact = _exact(oracle, tried, k)
     for effort in EFFORTS:
         if _recall(index.search(tried, *effort)[1], exact) >= WANTED_RECALL:
             break
     indices, scores = np.empty((size, k), np.int32), np.empty((size, k), np.float32)
-    for rows in np.resize(index.order, (-(-size // BLOCK), BLOCK)):
+    for rows in _even_batches(index.order):
         indices[rows], scores[rows] = index.search(rows, *effort)
-    if np.isnan(scores).any():
-        raise InputError("Some of the oracle's similarities are NaN or outside [0, 1].")
+    check_similarities(scores)
     if not scores.any():
         raise NoPeersError
-    ideal = jax.device_put(Neighbors(indices, scores, scores > 0))  # type: ignore[arg-type]
+    ideal = Neighbors(*jax.device_put((indices, scores, scores > 0)))
     recall = _recall(scores[tested], _exact(oracle, tested, k))
     return Prepared(replace(oracle, ideal=ideal), recall)
 
 
 class _Index:
+    """An inverted file of product-quantised points (FAISS's IVF-PQ with fast scan)."""
+
     def __init__(self, oracle: Oracle, k: int, rng: np.random.Generator) -> None:
         import faiss
 
@@ -68,7 +80,9 @@ class _Index:
         index: Any = faiss.index_factory(width, f"IVF{cells},PQ{codes}x4fsr")
         index.cp.niter, index.cp.min_points_per_centroid = 10, 1
         index.train(points[rng.choice(size, min(size, 50 * cells), replace=False)])
-        index.add(points)
+        # FAISS gives a tie to those who were added first, so people are added in a random order.
+        for some in np.array_split(rng.permutation(size), 16):
+            index.add_with_ids(points[some], some)
         self._index = index
         # People of one cell visit the same others, which is quicker if they come together.
         self.order = np.int32(np.argsort(index.quantizer.assign(points, 1)[:, 0]))
@@ -77,36 +91,43 @@ class _Index:
         """The peers of `rows`, and their similarities, which are 0 for no peer."""
         self._index.nprobe = cells
         found = self._index.search(self._points[rows], each * (self._k + 1))[1]
-        found = np.int32(self._rng.permuted(found, axis=1))  # So that lots settle ties.
+        found = np.int32(self._rng.permuted(found, axis=1))  # Each row draws its own lot.
         is_other = (found >= 0) & (found != rows[:, None])
         found = np.where(is_other, found, 0)
-        scores = np.asarray(compiled_pairs(self._oracle, rows, found)) * is_other
+        scores = np.where(is_other, compiled_pairs(self._oracle, rows, found), 0)
+        # NaN is ranked first, so that it is found and refused.
         best = np.argsort(-np.nan_to_num(scores, nan=2), axis=1, kind="stable")[:, : self._k]
         return np.take_along_axis(found, best, axis=1), np.take_along_axis(scores, best, axis=1)
 
 
 def _coordinates(oracle: Oracle, rng: np.random.Generator) -> np.ndarray:
     """Points of an even width, whose distances roughly follow the oracle."""
-    oracle = unfloored(oracle)
-    size, rows = node_count(oracle), described_rows(oracle)[0]
-    if isinstance(oracle.source, DenseCosine) and rows.shape[1] <= 2 * MOST_COORDINATES:
+    while isinstance(oracle.source, Floored):
+        oracle = Oracle(oracle.source.inner, oracle.nodes)
+    size, rows = node_count(oracle), feature_rows(oracle)[0]
+    if isinstance(oracle.source, DenseCosine) and rows.shape[1] <= LANDMARKS:
         return np.pad(rows, ((0, 0), (0, rows.shape[1] % 2))).astype(np.float32, copy=False)
     # Nyström's method: everybody's similarities to a few people, along those people's main axes.
-    landmarks = rng.choice(size, LANDMARKS, replace=False)
+    landmarks, width = rng.choice(size, LANDMARKS, replace=False), LANDMARKS // 2
     among = np.nan_to_num(np.float64(oracle.similarity(landmarks, landmarks)))
-    values, axes = (part[..., -MOST_COORDINATES:] for part in np.linalg.eigh(among))
+    values, axes = (part[..., -width:] for part in np.linalg.eigh(among))
     whitening = np.float32(axes / np.sqrt(np.maximum(values, 1e-4)))
-    points = np.empty((size, MOST_COORDINATES), np.float32)
-    for some in np.resize(np.arange(size), (-(-size // BLOCK), BLOCK)):
+    points = np.empty((size, width), np.float32)
+    for some in _even_batches(np.arange(size)):
         points[some] = np.nan_to_num(np.asarray(oracle.similarity(some, landmarks))) @ whitening
     return points
 
 
+def _even_batches(rows: np.ndarray, length: int = 4096) -> np.ndarray:
+    """Batches of one length, which is compiled once. The last is filled with the first rows."""
+    return np.resize(rows, ((len(rows) + length - 1) // length, length))
+
+
 def _exact(oracle: Oracle, rows: np.ndarray, k: int) -> np.ndarray:
-    return np.asarray(peers(oracle, jax.device_put(rows), k, Pool()).scores)
+    return np.asarray(top_peers(oracle, jax.device_put(rows), k, Pool()).scores)
 
 
 def _recall(found: np.ndarray, exact: np.ndarray) -> float:
-    """From similarities, because somebody who ties with the last peer is as much a peer."""
+    """The share of true peers found. Somebody who ties with the last of them counts as one."""
     hits = (found >= exact[:, -1:] - TOLERANCE) & (found > 0)
     return float(hits.sum() / (exact > 0).sum()) if exact.any() else 1.0

@@ -5,8 +5,8 @@ import pytest
 from scipy.stats import rankdata
 
 import reference
-from redress_jax.analysis import nearest
-from redress_jax.analysis.nearest import OutputIndex
+from redress_jax.core import tree_search
+from redress_jax.peers.outputs import OutputIndex
 
 SIZE, K = 120, 10
 random = np.random.default_rng(0)
@@ -16,7 +16,7 @@ NOISE = random.normal(size=(SIZE, 8))
 @pytest.fixture(params=["tree", "scan"])
 def first_pass(request, monkeypatch):
     if request.param == "scan":
-        monkeypatch.setattr(nearest, "TREE_UP_TO_WORK", 0)
+        monkeypatch.setattr("redress_jax.peers.outputs.TREE_UP_TO_WORK", 0)
 
 
 def lists_by(similarity):
@@ -79,5 +79,5 @@ def test_saturated_probabilities_keep_their_order():
 
 def test_some_rows_in_small_blocks(monkeypatch):
     expected = found(NOISE)
-    monkeypatch.setattr(nearest, "BLOCK_NUMBERS", 50)
+    monkeypatch.setattr(tree_search, "BATCH_NUMBERS", 50)
     assert found(np.asfortranarray(NOISE), [3, 50, 119]) == [expected[row] for row in (3, 50, 119)]
