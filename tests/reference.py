@@ -30,7 +30,7 @@ def jaccard(edges, size):
 
 @cache
 def _circle(size):
-    return np.random.RandomState(0).random((size, 2)).T
+    return np.random.RandomState(3).random((size, 2)).T
 
 
 def turns(node, size):

@@ -7,7 +7,7 @@ pairs is vectorised.
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import jax.numpy as jnp
 import numpy as np
@@ -23,8 +23,8 @@ AnyArray = TypeVar("AnyArray", Array, np.ndarray)
 
 def gains(similarity: AnyArray) -> AnyArray:
     """2^r - 1, for the relevance r = 10 s."""
-    exponent = MAX_RELEVANCE * math.log(2) * similarity
-    return np.expm1(exponent) if isinstance(exponent, np.ndarray) else jnp.expm1(exponent)
+    xp: Any = np if isinstance(similarity, np.ndarray) else jnp
+    return xp.expm1(MAX_RELEVANCE * math.log(2) * similarity)
 
 
 def discounts(k: int) -> np.ndarray:

@@ -94,8 +94,8 @@ def list_length(k: int, size: int) -> int:
 
 
 def check_similarities(values: ArrayLike) -> None:
-    """Refuses NaN, which is also how a source marks a similarity that is out of range."""
-    if np.isnan(values).any():
+    """Refuses NaN and infinity, with which a source marks a similarity that is out of range."""
+    if not np.isfinite(values).all():
         raise InputError("Some of the oracle's similarities are NaN or outside [0, 1].")
 
 
@@ -117,9 +117,10 @@ def nodes_exist(oracle: Oracle, mask: Array | None) -> Array | bool:
     return jnp.all(oracle.identities >= 0, where=mask)
 
 
-def block_similarities(oracle: Oracle, rows: Array, cols: Array) -> Array:
-    """Similarities of `rows` [b] to all `cols` [c], computed at once."""
-    return _against(oracle, cols)(rows)
+def similarities_to(oracle: Oracle, cols: Array) -> Scorer:
+    """`Source.against`, in the oracle's own numbering of the nodes."""
+    similarities = lax.stop_gradient(oracle.source).against(_in_source(oracle, cols))
+    return lambda rows: similarities(_in_source(oracle, rows))
 
 
 def pair_similarities(oracle: Oracle, rows: Array, cols: Array) -> Array:
@@ -182,18 +183,15 @@ def _in_source(oracle: Oracle, indices: Array) -> Array:
     return indices if oracle.nodes is None else oracle.nodes[indices]
 
 
-def _against(oracle: Oracle, cols: Array) -> Scorer:
-    similarities = lax.stop_gradient(oracle.source).against(_in_source(oracle, cols))
-    return lambda rows: similarities(_in_source(oracle, rows))
-
-
 @jax.jit
 def _block(oracle: Oracle, rows: Array, cols: Array) -> Array:
-    row_size = oracle.source.row_cost(len(cols)) or len(cols)
-    return map_rows(_against(oracle, cols), row_size, rows)
+    source = lax.stop_gradient(oracle.source)
+    block = partial(source.block, cols=_in_source(oracle, cols))
+    return map_rows(block, source.row_cost(len(cols)) or len(cols), _in_source(oracle, rows))
 
 
 @partial(jax.jit, static_argnames="k")
 def _search(oracle: Oracle, rows: Array, k: int, pool: Pool, lots: Lots) -> Neighbors:
-    against, pool = Partial(_against, oracle), pool._replace(identities=oracle.identities)
-    return search(against, rows, k, pool, lots, row_cost=oracle.source.row_cost(len(lots.order)))
+    against, pool = Partial(similarities_to, oracle), pool._replace(identities=oracle.identities)
+    found = search(against, rows, k, pool, lots, row_cost=oracle.source.row_cost(len(lots.order)))
+    return found._replace(scores=jnp.where(found.scores == jnp.inf, jnp.nan, found.scores))

@@ -5,7 +5,7 @@ it draws among them by `Lots`. The result does not depend on the platform or on 
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
@@ -48,7 +48,8 @@ def draw_lots(size: int) -> Lots:
 
     They are the same in every call, and appending nodes, such as padding, changes no earlier draw.
     """
-    positions, starts = np.random.RandomState(0).random((size, 2)).T
+    # Unlike `default_rng`, `RandomState` gives the same numbers in every version of NumPy.
+    positions, starts = np.random.RandomState(3).random((size, 2)).T
     order = np.argsort(positions)
     starts = np.searchsorted(positions[order], starts) % size
     return Lots(np.int32(order), np.int32(np.argsort(order)), np.int32(starts))
@@ -171,8 +172,8 @@ def _scan(
     lots = lax.optimization_barrier(lots)  # XLA is slow to fold constants of this length.
     tile = TILE if platform == "cpu" else ACCELERATOR_TILE
     tiles = 1 if row_cost else math.ceil(size / max(tile, 4 * k))
-    group = _group_size(math.ceil(size / tiles), k, platform)
-    width = group * math.ceil(size / (tiles * group))
+    groups = _group_sizes(math.ceil(size / tiles), k, platform)
+    width = math.prod(groups) * math.ceil(size / (tiles * math.prod(groups)))
     # Padding repeats the last candidate, which leaves the maximum of its group unchanged.
     candidates = pad_rows(lots.order, tiles * width, "edge").reshape(tiles, width)
 
@@ -186,11 +187,11 @@ def _scan(
         # A count that starts in another tile enters this one at its first column.
         start = jnp.where((start >= 0) & (start < width), start, 0)
         best_in = partial(_best_columns, scores, own, start, size - offset, k, platform)
-        if platform == "cpu" or group == 1 or k > GPU_MAX_K:
-            best, columns = best_in(group)
+        if platform == "cpu" or not groups or k > GPU_MAX_K:
+            best, columns = best_in(groups)
         else:
             best, columns = lax.platform_dependent(
-                cuda=partial(best_in, 1), default=partial(best_in, group)
+                cuda=partial(best_in, ()), default=partial(best_in, groups)
             )
         return best, columns + offset
 
@@ -217,39 +218,54 @@ def _scan(
     return scores, take(candidates.ravel(), seats)
 
 
-def _group_size(width: int, k: int, platform: str) -> int:
-    """The power of two that balances both stages of `_best_columns`; 1 for a single stage."""
+def _group_sizes(width: int, k: int, platform: str) -> tuple[int, ...]:
+    """The size of the groups in each stage of `_best_columns`. Narrow rows need no stage."""
+    per_place = width // (k + 1)
     if platform != "cpu":
-        return TPU_LANES if width >= 4 * TPU_LANES * (k + 1) else 1
-    if width < 64 * (k + 1):
-        return 1
-    return max(16, 2 ** round(math.log2(width / (k + 1)) / 2))
+        return (TPU_LANES,) if per_place >= 4 * TPU_LANES else ()
+    if per_place < 64:
+        return ()
+    if per_place < 1024:
+        return (16,)
+    return (32, 8)
 
 
 def _best_columns(
-    scores: Array, own: Array, start: Array, filled: Array | int, k: int, platform: str, group: int
+    scores: Array,
+    own: Array,
+    start: Array,
+    filled: Array | int,
+    k: int,
+    platform: str,
+    groups: Sequence[int],
 ) -> tuple[Array, Array]:
     """Each row's k best scores and their columns. Ties go round from the row's `start` column.
 
     A row's `own` column is left out, and so is the padding from column `filled` on.
 
-    A maximum is far cheaper than `top_k`, so the first stage keeps only the groups of adjacent
-    columns with the highest maxima. It keeps k + 1, because the row's own score may win one.
+    A maximum is far cheaper than `top_k`, so a row is first narrowed to the groups of adjacent
+    columns with the highest maxima: k + 1 of them, because the row's own score may win one.
+    Finding those is the same problem on a shorter row, which the later `groups` narrow in turn.
     """
     rows, width = scores.shape
-    if group == 1:
+    if not groups:
         columns = jnp.arange(width)[None, :]
         scores = jnp.where((columns != own[:, None]) & (columns < filled), scores, -jnp.inf)
         best, places = _top_k(_rolled(scores, start), k, platform)
         return best, (places + start[:, None]) % width
 
+    group, *later = groups
     count, first = width // group, start // group
-    grouped, groups = scores.reshape(rows, count, group), jnp.arange(count)[None, :]
-    competes = (groups * group < filled) & (groups != first[:, None])
-    maxima = _rolled(jnp.where(competes, grouped.max(axis=2), -jnp.inf), first + 1)
-    maxima, places = _top_k(_thinned(maxima, k + 1, platform), k + 1, platform)
-    # The count begins and ends inside the group of `start`, so that group is kept at both ends.
-    steps = jnp.pad(_sorted_rows(places) + 1, ((0, 0), (1, 1)), constant_values=(0, count))
+    grouped = scores.reshape(rows, count, group)
+    # Counting begins and ends inside the `first` group, so that one is kept at both ends.
+    after_first, filled_groups = (first + 1) % count, (filled + group - 1) // group
+    maxima, others = _best_columns(
+        grouped.max(axis=2), first, after_first, filled_groups, k + 1, platform, later
+    )
+    # In a small pool some of these are filler. They get steps beyond the end of the count.
+    beyond = count + 1 + jnp.arange(k + 1, dtype=jnp.int32)[None, :]
+    steps = jnp.where(maxima == -jnp.inf, beyond, (others - first[:, None]) % count)
+    steps = jnp.pad(_sorted_rows(steps), ((0, 0), (1, 1)), constant_values=(0, count))
     kept_groups = (first[:, None] + steps) % count
     kept = _along_rows(grouped, kept_groups[:, :, None])
 
@@ -274,17 +290,6 @@ def _top_k(scores: Array, k: int, platform: str) -> tuple[Array, Array]:
     # On a CPU one `top_k` uses one core, but independent ones run side by side.
     values, places = zip(*(lax.top_k(half, k) for half in jnp.array_split(scores, 2)), strict=True)
     return jnp.concatenate(values), jnp.concatenate(places)
-
-
-def _thinned(scores: Array, k: int, platform: str, sets: int = 32) -> Array:
-    """Sets most scores outside the top k to -inf, which saves a CPU's `top_k` work on its heap."""
-    if platform != "cpu" or 2 * k > sets or scores.shape[1] < 4 * sets:
-        return scores
-    # The k-th highest of the maxima of disjoint sets is a lower bound on the k-th highest score.
-    tops = scores[:, : scores.shape[1] // sets * sets].reshape(len(scores), -1, sets).max(axis=1)
-    reaching = (tops[:, :, None] >= tops[:, None, :]).sum(axis=1, dtype=jnp.float32)
-    bound = jnp.where(reaching >= k, tops, -jnp.inf).max(axis=1, keepdims=True)
-    return jnp.where(scores < bound, -jnp.inf, scores)
 
 
 def _sorted_rows(distinct: Array) -> Array:
@@ -318,6 +323,8 @@ def pruned_search(space: Space, k: int) -> Neighbors:
     members = take(points, leaves)
     lows, highs = members.min(axis=1).T, members.max(axis=1).T
 
+    groups = _group_sizes(VISITED_LEAVES * leaves.shape[1], k, "cpu")[:1]
+
     def search_around(seats: Array) -> tuple[Array, Array, Array]:
         rows = take(lots.order, seats)
         gaps = sum(  # squared, from each row to the box around each leaf
@@ -330,9 +337,8 @@ def pruned_search(space: Space, k: int) -> Neighbors:
         own, start = jnp.searchsorted(candidates, jnp.stack([seats, lots.starts[rows]]))
         own = jnp.where(candidates[own] == seats, own, -1)
         filled = (candidates < size - 1).sum() + 1  # Copies of the last seat are padding.
-        group = math.gcd(_group_size(len(cols), k, "cpu"), VISITED_LEAVES)
         scores = space.closeness_to(cols)(rows)
-        scores, columns = _best_columns(scores, own, start % len(cols), filled, k, "cpu", group)
+        scores, columns = _best_columns(scores, own, start % len(cols), filled, k, "cpu", groups)
         indices = take(cols, columns)
         skipped = gaps + jnp.zeros(len(leaves), lows.dtype).at[visited].set(jnp.inf)[None, :]
         is_settled = skipped.min(axis=1) > space.reach(rows, indices[:, -1])

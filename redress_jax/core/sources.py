@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any
 
 import jax
@@ -35,8 +34,16 @@ class Source(ABC):
         """Similarities of `rows` [b] to their own `cols` [b, k]."""
 
     def against(self, cols: Array) -> Scorer:
-        """`block` as a function of the rows. A source may do its work on `cols` once, here."""
-        return partial(self.block, cols=cols)
+        """`block` for a search, as a function of the rows. Work on `cols` can be done once, here.
+
+        NaN becomes infinity, so that the search finds it: XLA's maximum on a CPU may skip a NaN.
+        """
+
+        def similarities(rows: Array) -> Array:
+            block = self.block(rows, cols)
+            return jnp.where(jnp.isnan(block), jnp.inf, block)
+
+        return similarities
 
     @property
     def features(self) -> list[Array]:

@@ -46,7 +46,7 @@ class StoredPeople:
             rank_stored(compare(slice(start, start + step)), self.order, self.count)
             for start in range(0, len(ids), step)
         ]
-        indices, similarities, _ = map(np.vstack, zip(*found, strict=True))
+        indices, similarities = map(np.vstack, zip(*found, strict=True))
         return averaging_matrix(indices, similarities > 0, self.rows.shape[0])
 
     def to_arrays(self) -> dict[str, Any]:

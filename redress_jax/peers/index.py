@@ -85,7 +85,7 @@ class _Index:
             index.add_with_ids(points[some], some)
         self._index = index
         # People of one cell visit the same others, which is quicker if they come together.
-        self.order = np.int32(np.argsort(index.quantizer.assign(points, 1)[:, 0]))
+        self.order = np.argsort(index.quantizer.assign(points, 1)[:, 0]).astype(np.int32)
 
     def search(self, rows: np.ndarray, cells: int, each: int) -> tuple[np.ndarray, np.ndarray]:
         """The peers of `rows`, and their similarities, which are 0 for no peer."""

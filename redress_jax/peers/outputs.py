@@ -25,7 +25,7 @@ class OutputIndex:
 
     def __init__(self, outputs: np.ndarray, order: np.ndarray) -> None:
         is_single = outputs.shape[1] == 1
-        self._is_zero = np.zeros(len(outputs), bool) if is_single else ~outputs.any(axis=1)
+        self._is_zero = np.zeros(len(outputs), bool) if is_single else (outputs == 0).all(axis=1)
         points = outputs if is_single else _on_sphere(outputs)
         self.blocks = Blocks(row_hashes(points), order)
         self.points = points[self.blocks.firsts]
@@ -50,7 +50,8 @@ class OutputIndex:
         ):
             cells = np.nonzero(found.scores >= found.levels[:, None])
             entries.append((found.queries[cells[0]], found.candidates[cells], found.scores[cells]))
-        return Ranking.of(self.blocks, *map(np.concatenate, zip(*entries, strict=True)))
+        source, target, closeness = map(np.concatenate, zip(*entries, strict=True))
+        return Ranking.of(self.blocks, source, target, closeness)
 
     def _closeness(self, queries: np.ndarray, candidates: np.ndarray) -> np.ndarray:
         """Minus the distance from each query to each of its candidates."""

@@ -18,12 +18,12 @@ from redress_jax.checks import check_whole
 from redress_jax.core.arrays import block_rows
 from redress_jax.core.oracles import (
     Oracle,
-    block_similarities,
     check_similarities,
     list_length,
     node_count,
     pair_similarities,
     rows_for_tree,
+    similarities_to,
 )
 from redress_jax.core.search import TILE, Lots, Neighbors, Pool, search
 from redress_jax.core.tree_search import cosine_shortlists
@@ -237,7 +237,7 @@ def _scan(
 @jax.jit
 def _tile(oracle: Oracle, rows: Array, cols: Array, is_alone: Array) -> tuple[Array, Array]:
     """A block of similarities, and its maxima by groups. Padding and people themselves get 0."""
-    similarities = block_similarities(oracle, rows, jnp.maximum(cols, 0))
+    similarities = similarities_to(oracle, jnp.maximum(cols, 0))(rows)
     is_self = (rows[:, None] == cols[None, :]) & is_alone[:, None]
     similarities = jnp.where(is_self | (cols[None, :] < 0), 0, similarities)
     return similarities, similarities.reshape(len(rows), -1, GROUPS).max(axis=1)
@@ -281,8 +281,10 @@ def listed_similarities(oracle: Oracle, rows: np.ndarray, lists: np.ndarray) -> 
     return np.where(lists < 0, 0, values.reshape(len(rows), -1)[:, : lists.shape[1]])
 
 
-def rank_stored(similarities: np.ndarray, order: np.ndarray, k: int) -> Neighbors:
-    """For newcomers, the k most similar stored people, from `similarities` [newcomers, stored].
+def rank_stored(
+    similarities: np.ndarray, order: np.ndarray, k: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The indices and similarities of the top k in each row of `similarities` [newcomers, stored].
 
     A newcomer's list must not depend on who arrives with them. So all newcomers share one lot,
     which was drawn when the people were stored: ties go to those who come first in `order`.
@@ -292,7 +294,8 @@ def rank_stored(similarities: np.ndarray, order: np.ndarray, k: int) -> Neighbor
         block = similarities[start : start + height].astype(np.float32)
         padded = np.pad(block, ((0, height - len(block)), (0, 0)))
         found.append([np.asarray(part)[: len(block)] for part in _search_stored(padded, order, k)])
-    return Neighbors(*map(np.concatenate, zip(*found, strict=True)))
+    indices, scores, _ = map(np.concatenate, zip(*found, strict=True))
+    return indices, scores
 
 
 @partial(jax.jit, static_argnames="k")

@@ -42,7 +42,7 @@ def case(seed, ties, size=40):
 
 @pytest.mark.parametrize("scale", [1, 1e20, 1e-20])
 def test_worked_example(scale):
-    outputs = OUTPUTS * scale  # Node 3 sees nodes 2 and 4 at the same angle.
+    outputs = OUTPUTS * scale  # Node 3 sees nodes 2 and 4 at the same angle, and draws 2 first.
     found = [
         rj.ndcg(outputs, TRUTH, k=3),
         rj.err(outputs, TRUTH, k=3),

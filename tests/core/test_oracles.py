@@ -11,6 +11,7 @@ import redress_jax as rj
 import reference
 from redress_jax.core import oracles, sources
 from redress_jax.core.builders import factored_cosine_oracle
+from redress_jax.peers.search import Sampling, find_peers
 
 SIZE = 230
 RNG = np.random.default_rng(0)
@@ -198,10 +199,12 @@ def test_custom_oracles_refuse(function, data, message):
 
 def test_a_bad_similarity_that_the_sample_missed_is_found_by_prepare():
     oracle = rj.custom_oracle(
-        lambda a, b: jnp.where((a == 1) & (b == 2), 2.0, 0.5), np.arange(2000)
+        lambda a, b: jnp.where((a == 1) & (b == 1234), 2.0, 0.5), np.arange(2000)
     )
     with pytest.raises(rj.InputError, match="outside"):
         oracle.prepare()
+    with pytest.raises(rj.InputError, match="outside"):
+        find_peers(oracle, Sampling())
 
 
 def test_a_graph_stands_for_its_nodes():

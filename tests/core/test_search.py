@@ -60,6 +60,21 @@ def test_blocks_and_tiles_change_nothing(monkeypatch, size, k, tile, masked):
     assert find._cache_size() == 1
 
 
+def test_rows_that_are_narrowed_twice_in_pools_of_any_size():
+    rng, size, rows = np.random.default_rng(3), 9001, np.arange(400)
+    scores, lots = np.float32(rng.integers(0, 500, (len(rows), size))), draw_lots(size)
+    scores[rows, rows] = 500
+    find = jax.jit(
+        lambda s, pool: search.search(lambda c: lambda r: s[r][:, c], rows, K, pool, lots)
+    )
+    for count in (1, 2000):
+        segments = rng.integers(0, count, size)
+        allowed = (segments[rows, None] == segments) & (rows[:, None] != np.arange(size))
+        order = reference.ranked(np.where(allowed, scores, -1))[:, :K]
+        expected = np.where(np.take_along_axis(allowed, order, axis=1), order, 0)
+        assert_array_equal(find(scores, Pool(segments=segments)).indices, expected)
+
+
 def test_blocked_pair_stage_has_the_same_value_and_gradient(monkeypatch):
     rng = np.random.default_rng(0)
     outputs, oracle = rng.normal(size=(53, 4)), rj.cosine_oracle(rng.normal(size=(53, 6)))

@@ -24,7 +24,7 @@ def test_ties_go_to_those_who_come_first_in_the_stored_order():
     rng = np.random.default_rng(0)
     similarities, order = rng.integers(0, 50, (70, SIZE)) / 50, np.int32(rng.permutation(SIZE))
     expected = order[np.argsort(-similarities[:, order], kind="stable")[:, :11]]
-    assert (rank_stored(similarities, order, 11).indices == expected).all()
+    assert (rank_stored(similarities, order, 11)[0] == expected).all()
 
 
 def test_the_lot_favours_no_row_and_is_stored():

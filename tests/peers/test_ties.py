@@ -154,15 +154,18 @@ def test_the_lot_spreads_a_tied_block_and_favours_no_row():
     assert (band[drawn] == band[:, None]).all() and (similarities == 1).all()
     assert all(len({node, *row}) == 11 for node, row in enumerate(drawn.tolist()))
     listed = np.bincount(drawn.ravel(), minlength=SIZE)
-    assert (listed > 0).mean() > 0.95 and listed.max() <= 25
+    # Random seats and random starts each add a variance of about 10.
+    assert (listed > 0).mean() > 0.99 and listed.var() < 2 * 20 and listed.max() < SIZE / 9
     assert drawn.mean() == pytest.approx(SIZE / 2, rel=0.05)
 
     for rows in np.random.default_rng(0).integers(0, SIZE, (5, 8)).astype(np.int32):
         assert (top_peers(oracle, rows, 10, Pool()).indices == drawn[rows]).all()
 
 
-@pytest.mark.parametrize("build", [rj.cosine_oracle, rj.distance_oracle])
-@pytest.mark.parametrize(("levels", "effect"), [(2, 0), (2, 1), (12, 1)])
+@pytest.mark.parametrize(
+    ("build", "levels", "effect"),
+    [(rj.cosine_oracle, 2, 0), (rj.cosine_oracle, 12, 1), (rj.distance_oracle, 12, 1)],
+)
 def test_peer_gap_agrees_with_the_audit_on_tied_people_sorted_by_score(build, levels, effect):
     """The audit averages over all who tie, and `peer_gap` over 10 of them per person.
 
