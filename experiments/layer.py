@@ -21,7 +21,7 @@ import redress_jax as rj
 from recorded import Record, per_seed, print_header
 from redress_jax.cli import parsing
 from redress_jax.cli.main import script
-from redress_jax.tables.reading import read_table
+from redress_jax.data.reading import read_table
 from study.records import rounded
 
 RECORDS = Path(__file__).parent / "results" / "layer"

@@ -17,7 +17,6 @@ from scipy.special import expit
 
 import redress_jax as rj
 from recorded import print_header
-from redress_jax.analysis.peers import Sampling, find_peers
 from redress_jax.auditing.changes import measure_change
 from redress_jax.auditing.consistency import measure_consistency
 from redress_jax.auditing.features import ScaledFeatures
@@ -25,11 +24,12 @@ from redress_jax.auditing.findings import examine
 from redress_jax.auditing.groups import compare_groups, is_disadvantage, make_groupings
 from redress_jax.auditing.predictions import Predictions
 from redress_jax.core.oracles import Oracle
+from redress_jax.data.labels import Categories
 from redress_jax.files.atomic import write_json
 from redress_jax.metrics.gaps import typical_gap
 from redress_jax.metrics.intervals import Estimate
 from redress_jax.metrics.scales import Scales, cosine_scales
-from redress_jax.tables.labels import Categories
+from redress_jax.peers.search import Sampling, find_peers
 
 RESULTS = Path(__file__).parent / "results" / "audit"
 SHARE_IN_B, PENALTY, NOISE, LEVELS = 0.3, 0.3, 0.5, 4

@@ -21,14 +21,15 @@ if TYPE_CHECKING:
     from redress_jax.api.train_result import TrainResult
     from redress_jax.benchmark.compare import compare
     from redress_jax.benchmark.datasets import load_dataset
-    from redress_jax.core.builders import cosine_oracle, jaccard_oracle, matrix_oracle
-    from redress_jax.core.custom import custom_oracle
-    from redress_jax.core.gap import peer_gap
-    from redress_jax.core.losses import fairness_loss
-    from redress_jax.core.metrics import err, ndcg
+    from redress_jax.core.builders import (
+        cosine_oracle,
+        custom_oracle,
+        jaccard_oracle,
+        matrix_oracle,
+    )
+    from redress_jax.core.losses import fairness_loss, plus_loss, recall_loss
+    from redress_jax.core.metrics import err, ndcg, peer_gap
     from redress_jax.core.oracles import Oracle
-    from redress_jax.core.plus import plus_loss
-    from redress_jax.core.recall import recall_loss
     from redress_jax.steering import steer
 
 # Imported on first use, so that `redress-jax --help` does not wait for JAX.

@@ -7,7 +7,7 @@ import numpy as np
 
 import redress_jax as rj
 from benchmarks.timing import in_new_process, peak_gib, side_by_side
-from redress_jax.analysis.outcomes import Outcomes
+from redress_jax.auditing.predictions import Predictions
 from redress_jax.benchmark.generated import generate
 from redress_jax.fit.step import initial_state, step
 from redress_jax.fit.terms import Scope
@@ -28,7 +28,7 @@ def _one_size(nodes: int, repeats: int) -> Record:
     oracle = rj.cosine_oracle(features).prepare(11)
     np.asarray(oracle.ideal and oracle.ideal.indices)
     record: Record = {"nodes": nodes, "prepare_seconds": time.perf_counter() - started}
-    for outcomes in (Outcomes(embedding, "embedding"), Outcomes(embedding[:, :1], "score")):
+    for outcomes in (Predictions(embedding, "embedding"), Predictions(embedding[:, :1], "score")):
         record[f"{outcomes.kind}_step"] = _step(outcomes, Scope(oracle), repeats)
     started = time.perf_counter()
     summary = rj.repair(embedding, oracle=oracle).report.summary
@@ -39,7 +39,7 @@ def _one_size(nodes: int, repeats: int) -> Record:
     }
 
 
-def _step(outcomes: Outcomes, scope: Scope, repeats: int) -> Record:
+def _step(outcomes: Predictions, scope: Scope, repeats: int) -> Record:
     problem, objective = repair_problem(outcomes, scope, 0.1 * outcomes.values.std())
     arguments = problem, objective, initial_state(problem, objective.optimiser, 0), 0.3, 1.0
     times = side_by_side({"step": lambda: step(*arguments)}, repeats)["step"]

@@ -5,20 +5,20 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from redress_jax.analysis.meaning import Meaning
-from redress_jax.analysis.peers import Sampling
 from redress_jax.api.audit_inputs import as_outcomes, read_inputs
 from redress_jax.api.audit_people import audit_people
 from redress_jax.api.audit_result import AuditResult
+from redress_jax.auditing.predictions import DecisionRule
 from redress_jax.core.oracles import Oracle
+from redress_jax.data.reading import TableLike
 from redress_jax.files.atomic import ensure_folder
 from redress_jax.files.audit_folder import check_audit_folder
 from redress_jax.inputs.people import Names
 from redress_jax.inputs.similarity import build_similarity
 from redress_jax.keywords import gather
+from redress_jax.peers.search import Sampling
+from redress_jax.report.audit_cases import find_people
 from redress_jax.report.audit_page import PageOptions
-from redress_jax.report.person import find_people
-from redress_jax.tables.reading import TableLike
 
 
 def audit(
@@ -98,7 +98,7 @@ def audit(
       no_header: the first line of the node table is a person, and its columns go by position.
     """
     keywords = dict(locals())
-    sampling, meaning = gather(Sampling, keywords), gather(Meaning, keywords)
+    sampling, meaning = gather(Sampling, keywords), gather(DecisionRule, keywords)
     if out is not None:
         check_audit_folder(Path(out), [nodes, outputs, before, edges, judgements])
     people, choice, found = read_inputs(

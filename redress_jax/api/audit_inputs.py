@@ -6,26 +6,26 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from redress_jax.analysis.groupings import check_group_count
-from redress_jax.analysis.meaning import BAD_NEWS, GOOD_NEWS
-from redress_jax.analysis.outcomes import Outcomes
+from redress_jax.auditing.groups import check_group_count
+from redress_jax.auditing.predictions import BAD_NEWS, GOOD_NEWS, Predictions
 from redress_jax.core.oracles import Oracle
+from redress_jax.data.ids import with_index_as_ids, with_keys_as_ids
+from redress_jax.data.labels import canonical
+from redress_jax.data.outputs import OutputTable, read_outputs
+from redress_jax.data.parsing import parse_numbers
+from redress_jax.data.reading import TableLike, read_table
+from redress_jax.data.table import ReadOptions, fold, listed
 from redress_jax.errors import InputError
-from redress_jax.inputs.matching import refuse_forgotten_ids, with_index_as_ids, with_keys_as_ids
+from redress_jax.inputs.matching import refuse_forgotten_ids
 from redress_jax.inputs.people import Columns, People, people_of_outputs, read_people, split_names
 from redress_jax.inputs.similarity import OracleChoice
 from redress_jax.keywords import gather
-from redress_jax.tables.labels import canonical
-from redress_jax.tables.numerals import parse_numbers
-from redress_jax.tables.outputs import Outputs, read_outputs
-from redress_jax.tables.reading import TableLike, read_table
-from redress_jax.tables.table import ReadOptions, fold, listed
 
 
 class AuditInputs(NamedTuple):
     people: People
     choice: OracleChoice
-    outputs: list[Outputs]
+    outputs: list[OutputTable]
 
 
 def read_inputs(
@@ -89,7 +89,7 @@ def read_inputs(
     return AuditInputs(people, choice, found)
 
 
-def as_outcomes(outputs: Outputs, people: People) -> Outcomes:
+def as_outcomes(outputs: OutputTable, people: People) -> Predictions:
     """A column stands for a class if it is named probability_<class>, or just as the class is."""
     classes = outputs.classes and tuple(map(canonical, outputs.classes))
     if classes is None and outputs.table.has_header and outputs.kind != "embedding":
@@ -101,10 +101,10 @@ def as_outcomes(outputs: Outputs, people: People) -> Outcomes:
         # pandas numbers unnamed columns from 0, which says nothing about their classes.
         is_numbering = names == tuple(map(str, range(len(names))))
         classes = names if is_named and not is_numbering else None
-    return Outcomes(outputs.values, outputs.kind, classes)
+    return Predictions(outputs.values, outputs.kind, classes)
 
 
-def _copied_columns(people: People, found: Sequence[Outputs]) -> list[str]:
+def _copied_columns(people: People, found: Sequence[OutputTable]) -> list[str]:
     """Node columns that hold the outputs. In the oracle they would make any model look fair."""
     if (table := people.table) is None:
         return []

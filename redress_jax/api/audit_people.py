@@ -7,26 +7,25 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from redress_jax.analysis.order import row_hashes
-from redress_jax.analysis.peer_search import described_rows
-from redress_jax.analysis.peers import Sampling, find_peers
 from redress_jax.api.audit_result import AuditResult
 from redress_jax.auditing.changes import check_comparable
 from redress_jax.auditing.features import ScaledFeatures, peer_differences
 from redress_jax.auditing.findings import OtherOracle, check_robustness, examine
 from redress_jax.auditing.groups import MAX_TERMS
 from redress_jax.auditing.predictions import DecisionRule, Predictions, interpret
+from redress_jax.data.labels import Categories
 from redress_jax.errors import InputError
 from redress_jax.inputs.people import People
 from redress_jax.inputs.scales import fitted_scales
 from redress_jax.inputs.similarity import OracleChoice, Similarity, build_similarity
 from redress_jax.inputs.traits import people_traits
 from redress_jax.keywords import spell
+from redress_jax.peers.search import Sampling, feature_rows, find_peers
+from redress_jax.peers.ties import row_hashes
 from redress_jax.report.audit_cases import Audit, cases_of
 from redress_jax.report.audit_page import PageOptions, render_page
 from redress_jax.report.audit_summary import nodes_frame, summarise
 from redress_jax.report.audit_text import audit_warnings, in_words
-from redress_jax.tables.labels import Categories
 
 
 def audit_people(
@@ -103,7 +102,7 @@ def _sort_keys(
     roles = [role.codes for role in (*people.group_columns, _test_labels(people)) if role]
     if people.features is None:
         return [*ids, *roles, *outputs]
-    if similarity.kind in ("cosine", "distance") and described_rows(similarity.oracle):
+    if similarity.kind in ("cosine", "distance") and feature_rows(similarity.oracle):
         return [*roles, *outputs, *ids]
     return [row_hashes(people.features), *roles, *outputs, *ids]
 
@@ -113,7 +112,7 @@ def _compared_features(people: People, similarity: Similarity) -> ScaledFeatures
     if similarity.traits is not None:
         return similarity.traits
     if people.features is None:
-        rows = [part.reshape(len(part), -1) for part in described_rows(similarity.oracle)]
+        rows = [part.reshape(len(part), -1) for part in feature_rows(similarity.oracle)]
         if not rows:
             return "no_features"
         people = replace(people, features=np.hstack(rows))

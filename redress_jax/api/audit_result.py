@@ -7,11 +7,11 @@ from typing import Any
 
 import pandas as pd
 
+from redress_jax.data.writing import write_table
 from redress_jax.files.atomic import write_json, write_text
 from redress_jax.files.audit_folder import FILES, replacing_audit
 from redress_jax.report.audit_cases import Audit, PersonResult, cases_of, find_people
 from redress_jax.report.audit_page import framed
-from redress_jax.tables.writing import write_table
 
 
 @dataclass(frozen=True, eq=False)

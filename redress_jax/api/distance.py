@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from redress_jax.analysis.traits import Traits
+from redress_jax.auditing.features import ScaledFeatures
 from redress_jax.core.distance import mixed_oracle
 from redress_jax.core.oracles import Oracle
 from redress_jax.errors import InputError
@@ -52,4 +52,4 @@ def distance_oracle(
             f"`weights` must be {width:,} finite numbers of at least 0, and not all 0, but is "
             f"{str(weights)[:60]}."
         )
-    return mixed_oracle(Traits.of_matrix(matrix, coded).values, each.astype(float))
+    return mixed_oracle(ScaledFeatures.of_matrix(matrix, coded).values, each.astype(float))

@@ -29,14 +29,14 @@ from sklearn.utils.validation import (
     validate_data,
 )
 
-from redress_jax.analysis.outcomes import Outcomes
+from redress_jax.auditing.predictions import Predictions
+from redress_jax.data.features import UNSEEN, feature_position
+from redress_jax.data.frames import is_frame
+from redress_jax.data.labels import Categories, categorise
+from redress_jax.data.reading import read_table
 from redress_jax.errors import InputError
 from redress_jax.inputs.people import Columns, People, read_people
 from redress_jax.postprocess.scorecard import explanation
-from redress_jax.tables.features import UNSEEN, feature_position
-from redress_jax.tables.frames import is_frame
-from redress_jax.tables.labels import Categories, categorise
-from redress_jax.tables.reading import read_table
 
 if TYPE_CHECKING:
     from redress_jax.fit.options import TrainOptions
@@ -262,7 +262,7 @@ class _FairEstimator(MetaEstimatorMixin, BaseEstimator):
         return replace(people, group_columns=tuple(groups))
 
     def _oracle_choice(self, people: People, X: Any, judgements: Any) -> "OracleChoice":
-        from redress_jax.core.custom import custom_oracle
+        from redress_jax.core.builders import custom_oracle
         from redress_jax.inputs.similarity import OracleChoice
 
         oracle = self.oracle
@@ -342,10 +342,10 @@ class FairClassifier(ClassifierMixin, _FairEstimator):
             )
         return softmax(margins, axis=1)
 
-    def _outcomes(self, outputs: np.ndarray) -> Outcomes:
+    def _outcomes(self, outputs: np.ndarray) -> Predictions:
         # An even chance goes to the first class, as `argmax` has it.
         threshold = np.nextafter(0.5, 1) if outputs.shape[1] == 2 else None
-        return Outcomes(outputs, "probabilities", threshold=threshold)
+        return Predictions(outputs, "probabilities", threshold=threshold)
 
     def _folds(self, X: Any, y: Any, groups: Any) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """A class that a fold would never see stays in its training, so all have every class."""
@@ -389,8 +389,8 @@ class FairRegressor(RegressorMixin, _FairEstimator):
     def _outputs(self, estimator: Any, X: Any) -> np.ndarray:
         return np.asarray(estimator.predict(X), np.float64).reshape(-1, 1)
 
-    def _outcomes(self, outputs: np.ndarray) -> Outcomes:
-        return Outcomes(outputs, "score", is_amount=True)
+    def _outcomes(self, outputs: np.ndarray) -> Predictions:
+        return Predictions(outputs, "score", is_regression=True)
 
     def _checked_targets(self, y: Any) -> np.ndarray:
         return _one_column(y, dtype=np.float64)

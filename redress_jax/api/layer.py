@@ -7,8 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from redress_jax.analysis.outcomes import Outcomes
-from redress_jax.analysis.utility import true_decisions
+from redress_jax.auditing.predictions import Predictions, true_decisions
 from redress_jax.errors import InputError
 from redress_jax.fit.options import TrainOptions
 from redress_jax.inputs.people import People
@@ -43,7 +42,7 @@ class Layered(NamedTuple):
 def add_layer(
     people: People,
     choice: OracleChoice,
-    before: Outcomes,
+    before: Predictions,
     parts: Mapping[str, np.ndarray],
     options: TrainOptions,
     probe: Probe | None = None,
@@ -65,7 +64,7 @@ def add_layer(
             _movers(people, scorecard, before.values, values, columns),
         ]
     validated = replace(before, values=values[parts["validation"]])
-    decision = Decision.of(validated, () if labels.are_amounts else labels.names)
+    decision = Decision.of(validated, () if labels.is_continuous else labels.names)
 
     statements = report.layer_statements(layer, options, "group")
     if people.group_columns and len(test):
@@ -88,11 +87,11 @@ def add_layer(
     )
 
 
-def _truth(people: People, outcomes: Outcomes) -> np.ndarray:
+def _truth(people: People, outcomes: Predictions) -> np.ndarray:
     labels = people.labels
     assert labels is not None
-    if labels.are_amounts:
-        return labels.amounts
+    if labels.is_continuous:
+        return labels.targets
     truth = true_decisions(outcomes, labels.codes, labels.names)
     if truth is None:
         raise InputError(

@@ -11,22 +11,22 @@ from scipy.special import expit
 from redress_jax.api.predict_inputs import Arrivals, read_arrivals, read_given
 from redress_jax.api.repair_result import RepairResult
 from redress_jax.api.train_result import TrainResult
+from redress_jax.core.graphs import dense_features
+from redress_jax.data.edges import read_edges
+from redress_jax.data.ids import Ids
+from redress_jax.data.outputs import PREDICTION, probability_columns
+from redress_jax.data.reading import TableLike
+from redress_jax.data.table import ReadOptions, counted
+from redress_jax.data.writing import check_table_path, write_table
 from redress_jax.errors import InputError
 from redress_jax.files.atomic import refuse_overwriting
 from redress_jax.files.model_folder import MANIFEST
 from redress_jax.inputs import graphs
 from redress_jax.keywords import gather
-from redress_jax.models.graph import dense_features
 from redress_jax.models.stored import StoredModel
 from redress_jax.models.storing import AnyModel, load_model
 from redress_jax.models.table_model import TableModel
 from redress_jax.postprocess.scorecard import explanation
-from redress_jax.tables.edges import read_edges
-from redress_jax.tables.ids import Ids
-from redress_jax.tables.outputs import PREDICTION, probability_columns
-from redress_jax.tables.reading import TableLike
-from redress_jax.tables.table import ReadOptions, counted
-from redress_jax.tables.writing import check_table_path, write_table
 from redress_jax.tasks import TASKS
 from redress_jax.tasks.classes import probabilities
 from redress_jax.tasks.recommendations import link_scores

@@ -4,18 +4,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from redress_jax.data.ids import Ids, read_ids, with_index_as_ids
+from redress_jax.data.outputs import OutputTable, read_outputs, read_raw_outputs
+from redress_jax.data.reading import TableLike, read_table
+from redress_jax.data.table import ReadOptions, listed
 from redress_jax.errors import InputError
 from redress_jax.inputs import graphs
-from redress_jax.inputs.matching import refuse_forgotten_ids, with_index_as_ids
+from redress_jax.inputs.matching import refuse_forgotten_ids
 from redress_jax.inputs.people import as_matrix, is_table
 from redress_jax.models.preprocessing import Preprocessing
 from redress_jax.models.stored import StoredModel
 from redress_jax.models.storing import AnyModel
 from redress_jax.models.table_model import TableModel
-from redress_jax.tables.ids import Ids, read_ids
-from redress_jax.tables.outputs import Outputs, read_output_table, read_outputs
-from redress_jax.tables.reading import TableLike, read_table
-from redress_jax.tables.table import ReadOptions, listed
 
 
 class Arrivals(NamedTuple):
@@ -61,9 +61,9 @@ def read_arrivals(
 
 def read_given(
     model: TableModel, outputs: TableLike, nodes: TableLike, ids: Ids, reading: ReadOptions
-) -> Outputs:
+) -> OutputTable:
     """The outputs that a layer is to move, which must be of the kind that it was fitted on."""
-    table = read_output_table(with_index_as_ids(outputs, nodes, ids), ids, reading, model.given)
+    table = read_raw_outputs(with_index_as_ids(outputs, nodes, ids), ids, reading, model.given)
     is_named = all(map(table.find, model.given))
     given = read_outputs(table, ids, reading, columns=model.given if is_named else None)
     if ids.column is None:

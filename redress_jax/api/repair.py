@@ -9,19 +9,18 @@ from typing import Any
 import numpy as np
 
 from redress_jax import progress
-from redress_jax.analysis.findings import Findings
-from redress_jax.analysis.meaning import Meaning, interpret
-from redress_jax.analysis.outcomes import Outcomes
-from redress_jax.analysis.peer_index import prepare_everybody
-from redress_jax.analysis.peers import Sampling
 from redress_jax.api.audit_inputs import as_outcomes, read_inputs
 from redress_jax.api.audit_people import audit_people
 from redress_jax.api.repair_columns import follow_decisions
 from redress_jax.api.repair_layer import layer_options, repair_by_layer
 from redress_jax.api.repair_result import RepairResult
 from redress_jax.api.train_result import save_with_reports
+from redress_jax.auditing.findings import Findings
+from redress_jax.auditing.predictions import DecisionRule, Predictions, interpret
 from redress_jax.checks import MAX_SEED, check_choice, check_number, check_whole
 from redress_jax.core.oracles import Oracle
+from redress_jax.data.outputs import OutputTable, check_outputs_path
+from redress_jax.data.reading import TableLike
 from redress_jax.errors import InputError
 from redress_jax.files.atomic import refuse_overwriting
 from redress_jax.fit.options import TrainOptions
@@ -30,17 +29,17 @@ from redress_jax.inputs.people import Names, People
 from redress_jax.inputs.similarity import OracleChoice, Similarity, build_similarity
 from redress_jax.keywords import gather, spell
 from redress_jax.models.decision import at_stored_cut
+from redress_jax.peers.index import prepare_everybody
+from redress_jax.peers.search import Sampling
 from redress_jax.postprocess.moves import REPAIR_METHODS, relative_change, repair_outputs
 from redress_jax.report.audit_page import PageOptions, Section
-from redress_jax.report.headline import alarms
+from redress_jax.report.audit_text import alarms
 from redress_jax.report.repair import (
     describe_move,
     describe_recall,
     outlier_warnings,
     recall_warnings,
 )
-from redress_jax.tables.outputs import Outputs, check_outputs_path
-from redress_jax.tables.reading import TableLike
 
 MAX_PEOPLE = 1_000_000
 MAX_OUTPUTS = 30_000_000
@@ -109,7 +108,7 @@ def repair(
     max_change = check_number("max_change", max_change, 1, ", such as 0.1 for 10%")
     method = check_choice("method", method, REPAIR_METHODS)
     sampling = Sampling(k, seed=check_whole("seed", seed, 0, MAX_SEED))
-    meaning = gather(Meaning, keywords)
+    meaning = gather(DecisionRule, keywords)
     if out is not None:
         refuse_overwriting([nodes, outputs, edges, judgements], [Path(out)])
         check_outputs_path(Path(out))
@@ -134,11 +133,11 @@ def repair(
 class _Repair:
     people: People
     choice: OracleChoice
-    given: Outputs
-    before: Outcomes
-    decided: Outcomes  # the same, as `meaning` reads them
+    given: OutputTable
+    before: Predictions
+    decided: Predictions  # the same, as `meaning` reads them
     sampling: Sampling
-    meaning: Meaning
+    meaning: DecisionRule
 
     def by_moves(self, max_change: float, method: str) -> RepairResult:
         given, k, seed = self.given, self.sampling.k, self.sampling.seed
@@ -188,7 +187,7 @@ class _Repair:
 
     def _result(
         self,
-        after: Outcomes,
+        after: Predictions,
         similarity: Similarity,
         means: str,
         notes: list[str],
@@ -228,7 +227,7 @@ class _Repair:
 
 def _is_fairer(findings: Findings) -> bool:
     """Whether the leading figure improved at all. The report says whether that is a clear gain."""
-    change, lead = findings.change, findings.after.treatment.lead
+    change, lead = findings.change, findings.after.consistency.lead
     if change is None or change.keeps_order or not change.figures:
         return False
     return change.figures[lead].value * (1 if lead == "ndcg" else -1) > 0

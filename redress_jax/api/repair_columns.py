@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from redress_jax.analysis.outcomes import Outcomes
-from redress_jax.tables.outputs import PREDICTION, Outputs
+from redress_jax.auditing.predictions import Predictions
+from redress_jax.data.outputs import PREDICTION, OutputTable
 
 
 def follow_decisions(
-    given: Outputs, before: Outcomes, after: Outcomes
+    given: OutputTable, before: Predictions, after: Predictions
 ) -> tuple[np.ndarray | None, list[str]]:
     """New texts for the column `prediction`, and warnings of columns that are left out of date."""
     if np.array_equal(before.values, after.values):
@@ -36,7 +36,7 @@ def follow_decisions(
     return predictions, warnings
 
 
-def stated_names(given: Outputs, before: Outcomes) -> dict[int, str] | None:
+def stated_names(given: OutputTable, before: Predictions) -> dict[int, str] | None:
     """Each decision's text in the column `prediction`, if that states the decisions."""
     column, old = given.table.find(PREDICTION), before.decisions
     names = None if column in (None, *given.columns) or old is None else _names(given, column, old)  # type: ignore[arg-type]
@@ -47,7 +47,7 @@ def stated_names(given: Outputs, before: Outcomes) -> dict[int, str] | None:
     return names
 
 
-def _names(given: Outputs, column: str, decisions: np.ndarray) -> dict[int, str] | None:
+def _names(given: OutputTable, column: str, decisions: np.ndarray) -> dict[int, str] | None:
     """Each decision's text, if `column` has one text per decision and no more."""
     codes, texts = given.table.distinct(column)
     pairs = np.unique(np.column_stack([decisions[given.people], codes]), axis=0)

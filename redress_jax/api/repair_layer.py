@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from redress_jax import progress
-from redress_jax.analysis.outcomes import Outcomes
-from redress_jax.analysis.utility import auc_estimate, true_decisions
 from redress_jax.api.layer import Layered, add_layer
 from redress_jax.api.repair_columns import stated_names
+from redress_jax.auditing.predictions import Predictions, true_decisions
+from redress_jax.data.outputs import OutputTable
 from redress_jax.errors import InputError
 from redress_jax.files import model_folder
 from redress_jax.files.atomic import refuse_overwriting
@@ -20,10 +20,10 @@ from redress_jax.inputs import graphs
 from redress_jax.inputs.people import People
 from redress_jax.inputs.similarity import OracleChoice
 from redress_jax.keywords import gather
+from redress_jax.metrics.utility import auc
 from redress_jax.models.decision import Decision
 from redress_jax.models.table_model import TableModel
 from redress_jax.postprocess.layer import MAX_FITTED
-from redress_jax.tables.outputs import Outputs
 from redress_jax.tasks.amounts import Amounts
 from redress_jax.tasks.classes import Classes
 
@@ -52,7 +52,11 @@ def layer_options(keywords: Mapping[str, Any], has_move_options: bool) -> TrainO
 
 
 def repair_by_layer(
-    people: People, choice: OracleChoice, given: Outputs, before: Outcomes, options: TrainOptions
+    people: People,
+    choice: OracleChoice,
+    given: OutputTable,
+    before: Predictions,
+    options: TrainOptions,
 ) -> tuple[TableModel, Layered, np.ndarray]:
     """The model, its fit, and the people to audit. `before` must be interpreted."""
     labels = people.labels
@@ -74,8 +78,8 @@ def repair_by_layer(
     inputs = graphs.describe_preprocessing(replace(people, edges=None), similarity, None)
     encoder = people.encoder and replace(people.encoder, columns=())
     model = TableModel(
-        (Amounts if labels.are_amounts else Classes).name,
-        () if labels.are_amounts else labels.names,
+        (Amounts if labels.is_continuous else Classes).name,
+        () if labels.is_continuous else labels.names,
         replace(inputs, encoder=scorecard.encoder_from(people.encoder) if scorecard else encoder),
         None,
         scorecard,
@@ -115,13 +119,13 @@ def _parts(people: People) -> tuple[dict[str, np.ndarray], str]:
     return {"train": others, "validation": validation, "test": test}, statement
 
 
-def _refuse_reversed(outcomes: Outcomes, people: People, rows: np.ndarray) -> None:
+def _refuse_reversed(outcomes: Predictions, people: People, rows: np.ndarray) -> None:
     """If the score ran the other way, ruining it would count as a gain."""
     assert people.labels is not None
     truth = true_decisions(outcomes, people.labels.codes[rows], people.labels.names)
     if outcomes.score is None or truth is None or len(np.unique(truth)) < 2:
         return
-    if (value := auc_estimate(outcomes.score[rows], truth == 1).value) < 0.5:
+    if (value := auc(outcomes.score[rows], truth == 1).value) < 0.5:
         scored = outcomes.score_class or people.labels.names[-1]
         raise InputError(
             f"As a score for the label {scored!r}, the outputs have an AUC of {value:.1%}, "
@@ -129,7 +133,7 @@ def _refuse_reversed(outcomes: Outcomes, people: People, rows: np.ndarray) -> No
         )
 
 
-def _in_users_words(decision: Decision, given: Outputs, before: Outcomes) -> Decision:
+def _in_users_words(decision: Decision, given: OutputTable, before: Predictions) -> Decision:
     stated = stated_names(given, before) or {}
     names = [stated.get(code, name) for code, name in enumerate(decision.names)]
     is_taken = given.table.find(decision.heading) in given.columns

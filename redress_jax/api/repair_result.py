@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from redress_jax.api.audit_result import AuditResult
+from redress_jax.data.outputs import OutputTable, write_outputs
 from redress_jax.models.table_model import TableModel
-from redress_jax.tables.outputs import Outputs, write_outputs
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +32,7 @@ class RepairResult:
     largest_move: float
     report: AuditResult
     text: str
-    given: Outputs
+    given: OutputTable
     model: TableModel | None = None
 
     def save(self, path: str | os.PathLike[str]) -> None:

@@ -6,14 +6,15 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
-from redress_jax.analysis.meaning import Meaning
 from redress_jax.api.train_backbone import uses_boosting
 from redress_jax.api.train_inputs import pose, read_training_people
 from redress_jax.api.train_once import train_once
 from redress_jax.api.train_over_time import train_over_time
 from redress_jax.api.train_result import TrainResult
 from redress_jax.api.train_table import train_table
+from redress_jax.auditing.predictions import DecisionRule
 from redress_jax.core.oracles import Oracle
+from redress_jax.data.reading import TableLike
 from redress_jax.errors import InputError
 from redress_jax.files.atomic import refuse_overwriting
 from redress_jax.files.model_folder import REPORTS
@@ -22,7 +23,6 @@ from redress_jax.inputs.people import Names
 from redress_jax.inputs.similarity import OracleChoice
 from redress_jax.keywords import gather
 from redress_jax.over_time.snapshots import Timing
-from redress_jax.tables.reading import TableLike
 
 
 def train(
@@ -108,7 +108,7 @@ def train(
     people = read_training_people(keywords, choice, options)
     if edge_time is not None:
         return train_over_time(people, choice, options, timing, keywords, folder)
-    posed = pose(people, choice, options, gather(Meaning, keywords))
+    posed = pose(people, choice, options, gather(DecisionRule, keywords))
     if uses_boosting(options, posed.task, posed.people):
         return train_table(posed, options, keywords, folder)
     if monotone is not None:

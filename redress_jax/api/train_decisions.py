@@ -5,10 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from redress_jax.analysis.meaning import Meaning, interpret
-from redress_jax.analysis.outcomes import Outcomes
-from redress_jax.analysis.utility import true_decisions
-from redress_jax.analysis.widening import LEAST_COUNTED
+from redress_jax.auditing.groups import MIN_GROUP_SIZE
+from redress_jax.auditing.predictions import DecisionRule, Predictions, interpret, true_decisions
 from redress_jax.errors import InputError
 from redress_jax.fit.group_gaps import GroupGaps
 from redress_jax.fit.task import Task
@@ -21,7 +19,7 @@ from redress_jax.report.training import decision_statements, gap_statement
 class Decider:
     people: People
     task: Task
-    meaning: Meaning
+    meaning: DecisionRule
     max_group_widening: float | None
 
     def among(self, rows: np.ndarray, task: Task) -> "Decider":
@@ -40,7 +38,7 @@ class Decider:
         gaps = self._gaps(vanilla, "validation")
         if not gaps.gaps(gaps.before):
             raise InputError(
-                f"`max_group_widening` needs two groups with {LEAST_COUNTED} validation people."
+                f"`max_group_widening` needs two groups with {MIN_GROUP_SIZE} validation people."
             )
         return lambda new: gaps.widen_at_most(points, _decisions(self._outcomes(new, "validation")))
 
@@ -57,7 +55,7 @@ class Decider:
         ]
         return found + decision_statements(self.decision(fair), self.meaning.top_share)
 
-    def _outcomes(self, outputs: np.ndarray, part: str) -> Outcomes:
+    def _outcomes(self, outputs: np.ndarray, part: str) -> Predictions:
         read = interpret(self.task.outcomes(outputs), None, self.meaning, self.people.labels).after
         return replace(read, values=read.values[self.task.nodes(part)])
 
@@ -72,7 +70,7 @@ class Decider:
         return GroupGaps(self.people.subset(rows).group_columns, before, deserved)
 
 
-def _decisions(outcomes: Outcomes) -> np.ndarray:
+def _decisions(outcomes: Predictions) -> np.ndarray:
     assert outcomes.decisions is not None
     wanted = np.arange(outcomes.values.shape[1]) if outcomes.score is None else 1
     return outcomes.decisions[:, None] == wanted

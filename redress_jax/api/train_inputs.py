@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from redress_jax.analysis.groupings import check_group_count
-from redress_jax.analysis.meaning import Meaning
-from redress_jax.analysis.peers import Sampling, find_peers
-from redress_jax.analysis.spreading import prepare_spread, searched_spread
+from redress_jax.analysis.spreading import searched_spread
 from redress_jax.api.train_backbone import is_boosting, uses_batches
+from redress_jax.auditing.groups import check_group_count
+from redress_jax.auditing.predictions import DecisionRule
 from redress_jax.checks import check_choice
 from redress_jax.core.oracles import node_count
 from redress_jax.core.sharding import on_host
+from redress_jax.data.table import ReadOptions
 from redress_jax.errors import InputError
 from redress_jax.fit import terms
 from redress_jax.fit.options import TrainOptions
@@ -24,7 +24,8 @@ from redress_jax.inputs.people import Columns, People, people_of_edges, read_peo
 from redress_jax.inputs.similarity import OracleChoice, Similarity, build_similarity
 from redress_jax.keywords import gather
 from redress_jax.models.network import choose_network
-from redress_jax.tables.table import ReadOptions
+from redress_jax.peers.index import prepare_exactly
+from redress_jax.peers.search import Sampling, find_peers
 from redress_jax.tasks import TASKS
 
 # With fewer people who have a peer, a batch of anchors may hold none.
@@ -84,12 +85,14 @@ def read_training_people(
     else:
         people = read_people(nodes, columns, reading)
     graphs.check_size(len(people), in_batches=uses_batches(options, people, edges is not None))
-    _check_roles(people, gather(Meaning, keywords), keywords["max_group_widening"] is not None)
+    _check_roles(people, gather(DecisionRule, keywords), keywords["max_group_widening"] is not None)
     people = people.noting(_doubt_about_classes(people))
     return people if nodes is None or edges is None else people.with_edges(edges, **edge_columns)
 
 
-def pose(people: People, choice: OracleChoice, options: TrainOptions, meaning: Meaning) -> Posed:
+def pose(
+    people: People, choice: OracleChoice, options: TrainOptions, meaning: DecisionRule
+) -> Posed:
     rng = np.random.default_rng(options.seed)
     in_batches = uses_batches(options, people, people.edges is not None)
     graph = people.edges and graphs.given_graph(people.edges, in_batches=in_batches)
@@ -141,7 +144,7 @@ def make_train_inputs(posed: Posed, options: TrainOptions) -> TrainInputs:
 def _scope(similarity: Similarity, k: int) -> terms.Scope:
     """Fairness among everybody. An oracle that gives too few peers is refused."""
     if node_count(oracle := similarity.oracle) <= terms.MAX_FULL_BATCH:
-        return terms.Scope(prepare_spread(oracle, k), k=k)
+        return terms.Scope(prepare_exactly(oracle, k), k=k)
     is_plain_cosine = similarity.kind == "cosine" and not similarity.floor  # Everybody has peers.
     share = 1 if is_plain_cosine else find_peers(oracle, Sampling(k, PEER_SAMPLE)).has_peer.mean()
     if share < LEAST_SHARE_WITH_PEERS:
@@ -179,11 +182,11 @@ def _check_without_nodes(columns: Columns, choice: OracleChoice) -> None:
         raise InputError("An `oracle` object needs `nodes`, to say who each of its rows is.")
 
 
-def _check_roles(people: People, meaning: Meaning, bounds_groups: bool) -> None:
+def _check_roles(people: People, meaning: DecisionRule, bounds_groups: bool) -> None:
     if people.groups is not None:
         check_group_count(len(people.groups.names))
     given = [name for name, value in vars(meaning).items() if value is not None]
-    if people.labels and people.labels.are_amounts:
+    if people.labels and people.labels.is_continuous:
         if meaning.positive is not None:
             raise InputError("`positive` names a class, and `task='regression'` has none.")
         if bounds_groups and not meaning.moves_cut:

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from redress_jax.analysis.meaning import Meaning
 from redress_jax.api.predict import predictions_frame
 from redress_jax.api.train_backbone import network_for
 from redress_jax.api.train_decisions import Decider
@@ -21,6 +20,7 @@ from redress_jax.api.train_report import (
     training_page,
 )
 from redress_jax.api.train_result import TrainResult
+from redress_jax.auditing.predictions import DecisionRule
 from redress_jax.core.sharding import on_host
 from redress_jax.fit.checkpoints import Saved
 from redress_jax.fit.loop import Method, first_fit, fit
@@ -52,7 +52,7 @@ def train_once(
     posed: Posed, options: TrainOptions, keywords: Mapping[str, Any], folder: Path | None
 ) -> TrainResult:
     people, task, adjacency, similarity, scope = inputs = make_train_inputs(posed, options)
-    meaning = gather(Meaning, keywords)
+    meaning = gather(DecisionRule, keywords)
     decider = Decider(people, task, meaning, options.max_group_widening)
     network = network_for(options.backbone, task, people, similarity)
     task, visible = task.suiting(network.name), task.visible(adjacency)

@@ -9,24 +9,25 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from redress_jax.analysis.outcomes import Outcomes, UtilityFigures
-from redress_jax.analysis.peers import Sampling
 from redress_jax.api.audit_people import audit_people
 from redress_jax.api.predict import predictions_frame
 from redress_jax.api.train_backbone import network_for
 from redress_jax.api.train_report import announce_training, finish_training, training_page
 from redress_jax.api.train_result import TrainResult
+from redress_jax.auditing.predictions import Predictions
 from redress_jax.fit.loop import first_fit
 from redress_jax.fit.options import TrainOptions
 from redress_jax.fit.resuming import resumable, run_key
 from redress_jax.inputs import graphs
 from redress_jax.inputs.people import People
 from redress_jax.inputs.similarity import OracleChoice
+from redress_jax.metrics.utility import UtilityFigures
 from redress_jax.models.stored import StoredModel
 from redress_jax.over_time.inputs import TimeInputs, make_time_inputs
 from redress_jax.over_time.padding import carried_over
 from redress_jax.over_time.snapshots import Timing
 from redress_jax.over_time.walk import Walk
+from redress_jax.peers.search import Sampling
 from redress_jax.report.timeline import Timeline, means
 from redress_jax.report.training import resolution_warnings
 
@@ -73,7 +74,7 @@ def train_over_time(
             last.people.warning([*resolution_warnings(error, budget), *timeline.warnings(budget)]),
             last.similarity,
             *(
-                Outcomes(last_outputs(each), "embedding", utility=note)
+                Predictions(last_outputs(each), "embedding", utility=note)
                 for each in ([model] if is_vanilla else [model, vanilla])
             ),
             sampling=Sampling(options.k, seed=options.seed),

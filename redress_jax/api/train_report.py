@@ -11,14 +11,12 @@ import numpy as np
 import pandas as pd
 
 from redress_jax import progress
-from redress_jax.analysis.meaning import Meaning
-from redress_jax.analysis.outcomes import Outcomes
-from redress_jax.analysis.peers import NoPeersError, Sampling
 from redress_jax.api.audit_people import audit_people
 from redress_jax.api.audit_result import AuditResult
 from redress_jax.api.train_decisions import Decider
 from redress_jax.api.train_inputs import TrainInputs
 from redress_jax.api.train_result import TrainResult
+from redress_jax.auditing.predictions import DecisionRule, Predictions
 from redress_jax.errors import InputError
 from redress_jax.fit import devices, terms
 from redress_jax.fit.comparing import beside_alternatives
@@ -31,9 +29,10 @@ from redress_jax.keywords import spell
 from redress_jax.models.decision import at_stored_cut
 from redress_jax.models.oracle_view import OracleView
 from redress_jax.models.storing import AnyModel
+from redress_jax.peers.search import NoPeersError, Sampling
 from redress_jax.report.alternatives import alternative_warnings, alternatives_section
 from redress_jax.report.audit_page import PageOptions, Section
-from redress_jax.report.headline import alarms
+from redress_jax.report.audit_text import alarms
 from redress_jax.report.plots import png
 from redress_jax.report.training import (
     TradeOff,
@@ -109,10 +108,10 @@ def audit_test_people(
     people: People,
     task: Task,
     similarity: Similarity,
-    sides: Sequence[Outcomes],
+    sides: Sequence[Predictions],
     options: TrainOptions,
     page: PageOptions,
-    meaning: Meaning,
+    meaning: DecisionRule,
     extras: Mapping[str, Any],
 ) -> AuditResult:
     sampling = Sampling(options.k, seed=options.seed)

@@ -8,10 +8,10 @@ from typing import Any
 import pandas as pd
 
 from redress_jax.api.audit_result import AuditResult, write_audit_files
+from redress_jax.data.writing import write_table
 from redress_jax.files.model_folder import SCORECARD
 from redress_jax.models.storing import AnyModel, save_model
 from redress_jax.postprocess.scorecard import Scorecard
-from redress_jax.tables.writing import write_table
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,8 +8,6 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 
-from redress_jax.analysis.meaning import Meaning, interpret
-from redress_jax.analysis.outcomes import Outcomes
 from redress_jax.api.layer import add_layer
 from redress_jax.api.predict import predictions_frame
 from redress_jax.api.train_inputs import Posed
@@ -20,6 +18,7 @@ from redress_jax.api.train_report import (
     training_page,
 )
 from redress_jax.api.train_result import TrainResult
+from redress_jax.auditing.predictions import DecisionRule, Predictions, interpret
 from redress_jax.files import model_folder
 from redress_jax.fit import devices
 from redress_jax.fit.loop import Vanilla
@@ -37,14 +36,14 @@ def train_table(
     posed: Posed, options: TrainOptions, keywords: Mapping[str, Any], folder: Path | None
 ) -> TrainResult:
     people, task = posed.people, posed.task
-    labels, meaning = people.labels, gather(Meaning, keywords)
+    labels, meaning = people.labels, gather(DecisionRule, keywords)
     assert isinstance(task, LabelledTask) and labels is not None
     settings, parts = options.to_json(BOOSTING) | {"utility": task.measure}, task.parts
     announce_training(people, keywords, settings)
     if folder is not None and devices.is_leader():
         model_folder.claim(folder)
 
-    targets = labels.amounts if labels.are_amounts else labels.codes
+    targets = labels.targets if labels.is_continuous else labels.codes
     classes = task.classes
     examples = Examples(people.features, targets, len(classes), parts["train"], parts["validation"])
     sources = np.array(people.encoder.sources if people.encoder else people.feature_names)
@@ -61,7 +60,7 @@ def train_table(
         return boosted(np.where(sources == name, people.features[donors], people.features[rows]))
 
     kind = "probabilities" if classes else "score"
-    before = Outcomes(boosted(people.features), kind, classes or None)  # type: ignore[arg-type]
+    before = Predictions(boosted(people.features), kind, classes or None)  # type: ignore[arg-type]
     decided = interpret(before, None, meaning, labels).after
     layered = add_layer(people, posed.choice, decided, parts, options, probe)
     decision, similarity = (

@@ -5,16 +5,15 @@ from functools import cached_property
 
 import numpy as np
 
-from redress_jax.analysis.nearest import OutputIndex
-from redress_jax.analysis.order import inverted
-from redress_jax.analysis.peers import Peers
-from redress_jax.analysis.ties import Ranking
 from redress_jax.auditing.predictions import Predictions
 from redress_jax.metrics import gaps
 from redress_jax.metrics.influence import Influence, PerPerson
 from redress_jax.metrics.intervals import Estimate
 from redress_jax.metrics.ranking import ranking_quality, shuffled_quality
 from redress_jax.metrics.scales import ScaleProbe
+from redress_jax.peers.outputs import OutputIndex
+from redress_jax.peers.search import Peers
+from redress_jax.peers.ties import Ranking, inverse_permutation
 
 # Outputs that differ by less than this share of their size differ only by float64's rounding.
 ROUNDING = 1e-14
@@ -114,7 +113,9 @@ class Consistency:
         else:
             standing = self.predictions.direction * self.by_person["signed_gap"].values
             standing += 1e-12 * gaps.typical_gap(score)
-        order = np.lexsort((inverted(self.peers.order)[self.peers.rows], standing))[:count]
+        order = np.lexsort((inverse_permutation(self.peers.order)[self.peers.rows], standing))[
+            :count
+        ]
         return order[standing[order] < 0]
 
     @cached_property

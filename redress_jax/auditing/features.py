@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from redress_jax.analysis.order import inverted
-from redress_jax.analysis.peers import Peers
 from redress_jax.core.distance import distance_unit, mixed_oracle
 from redress_jax.core.oracles import Oracle
 from redress_jax.metrics.scales import Scales, distance_scales
+from redress_jax.peers.search import Peers
+from redress_jax.peers.ties import inverse_permutation
 
 MAX_UNITS = 1e15  # from the median, so that sums of squares stay finite in float32
 MEASURED_PEOPLE = 5000  # enough for a median difference
@@ -82,7 +82,7 @@ def peer_differences(peers: Peers, features: ScaledFeatures) -> list[PeerDiffere
     owner, place = np.nonzero(lists >= 0)
     own, near, size = people[owner], lists[owner, place], len(peers.order)
     steps = np.random.default_rng([peers.seed, 2]).integers(1, size, len(own))
-    anybody, found = peers.order[(inverted(peers.order)[own] + steps) % size], []
+    anybody, found = peers.order[(inverse_permutation(peers.order)[own] + steps) % size], []
     for (name, kind, unit), values in zip(features.columns, features.values.T, strict=True):
         gaps = [np.abs(values[own].astype(float) - values[others]) for others in (near, anybody)]
         to_peer, to_anybody = (each[~np.isnan(each)] for each in gaps)

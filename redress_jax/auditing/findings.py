@@ -6,9 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from redress_jax.analysis.peer_search import rank_peers, twin_keys
-from redress_jax.analysis.peers import Peers
-from redress_jax.analysis.ties import Blocks
 from redress_jax.auditing import changes
 from redress_jax.auditing.changes import Change, DecisionChanges, GapChange
 from redress_jax.auditing.consistency import Consistency, band_of, measure_consistency
@@ -26,10 +23,12 @@ from redress_jax.auditing.groups import (
 from redress_jax.auditing.predictions import Predictions
 from redress_jax.auditing.utility import measure_utility
 from redress_jax.core.oracles import Oracle
+from redress_jax.data.labels import Categories
 from redress_jax.metrics.intervals import Estimate
 from redress_jax.metrics.scales import ScaleProbe, Scales
 from redress_jax.metrics.utility import UtilityFigures
-from redress_jax.tables.labels import Categories
+from redress_jax.peers.search import Peers, rank_peers, twin_keys
+from redress_jax.peers.ties import Blocks
 
 # The verdict is checked on a sample of people. Another oracle needs a search of its own, so there
 # the sample is smaller if the search would be long.

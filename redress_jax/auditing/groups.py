@@ -13,12 +13,12 @@ from redress_jax.auditing.basis import linear_terms, select_basis
 from redress_jax.auditing.consistency import Consistency
 from redress_jax.auditing.features import ScaledFeatures
 from redress_jax.auditing.predictions import Predictions, true_decisions
+from redress_jax.data.labels import Categories, intersect
 from redress_jax.errors import InputError
 from redress_jax.metrics import intervals
 from redress_jax.metrics.gaps import typical_gap
 from redress_jax.metrics.intervals import Estimate
 from redress_jax.metrics.utility import auc
-from redress_jax.tables.labels import Categories, intersect
 
 RATES = ("favourable_rate", "error_rate", "false_negative_rate", "false_positive_rate")
 

@@ -13,10 +13,10 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from redress_jax.checks import check_number
+from redress_jax.data.labels import Categories, canonical
+from redress_jax.data.table import fold, listed
 from redress_jax.errors import InputError
 from redress_jax.metrics.utility import UtilityFigures, auc
-from redress_jax.tables.labels import Categories, canonical
-from redress_jax.tables.table import fold, listed
 
 Kind = Literal["score", "probabilities", "embedding"]
 LARGEST_OUTPUT = 1e150  # Beyond it, a variance overflows.
@@ -194,7 +194,7 @@ def interpret(
 ) -> Interpretation:
     """Both sets of outputs under one `rule`, with what it leaves open taken from the classes."""
     sides = [after] if before is None else [after, _in_order_of(after, before)]
-    if labels and labels.are_amounts:
+    if labels and labels.is_continuous:
         if after.kind != "score" or rule.positive is not None:
             raise InputError(
                 "`task='regression'` needs one column of outputs, and no `positive`. "

@@ -6,10 +6,10 @@ import numpy as np
 
 from redress_jax.auditing.consistency import Consistency
 from redress_jax.auditing.predictions import Predictions, true_decisions
+from redress_jax.data.labels import Categories
 from redress_jax.keywords import spell
 from redress_jax.metrics import utility
 from redress_jax.metrics.utility import Utility, UtilityFigures
-from redress_jax.tables.labels import Categories
 
 
 def measure_utility(consistency: Consistency, labels: Categories | None) -> UtilityFigures:

@@ -12,8 +12,15 @@ import numpy as np
 
 from redress_jax.benchmark.options import RunOptions
 from redress_jax.benchmark.table import comparison_table
-from redress_jax.files.atomic import ensure_folder, replacing, write_json, write_text
-from redress_jax.files.folders import locked, refuse_strangers, replacing_together
+from redress_jax.files.atomic import (
+    ensure_folder,
+    locked,
+    refuse_foreign_files,
+    replacing,
+    replacing_together,
+    write_json,
+    write_text,
+)
 from redress_jax.fit.task import Task
 from redress_jax.report import plots
 from redress_jax.report.training import TradeOff
@@ -67,9 +74,13 @@ class RunFolder:
 
 def _check_replaceable(folder: Path) -> None:
     """The tables count as an earlier run's only beside its results.json."""
-    refuse_strangers(folder, "run", {"results.json": lambda content: b'"redress_jax"' in content})
+    refuse_foreign_files(
+        folder, "run", {"results.json": lambda content: b'"redress_jax"' in content}
+    )
     if not (folder / "results.json").exists():
-        refuse_strangers(folder, "run", dict.fromkeys(("table.md", "table.tex"), lambda _: False))
+        refuse_foreign_files(
+            folder, "run", dict.fromkeys(("table.md", "table.tex"), lambda _: False)
+        )
 
 
 def environment() -> dict[str, Any]:

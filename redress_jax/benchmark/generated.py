@@ -3,7 +3,7 @@
 import numpy as np
 
 from redress_jax.benchmark.graph_files import Dataset
-from redress_jax.models.graph import undirected
+from redress_jax.core.graphs import undirected
 
 
 def generate(

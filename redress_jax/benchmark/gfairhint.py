@@ -14,6 +14,7 @@ from jax import Array
 
 from redress_jax.benchmark.options import RunOptions
 from redress_jax.benchmark.trainer import Trained, Trainer
+from redress_jax.core.graphs import propagate
 from redress_jax.files.cache import cached_array, fingerprint
 from redress_jax.fit.baselines import peer_graph
 from redress_jax.fit.loop import Control, Phase, fit
@@ -21,7 +22,6 @@ from redress_jax.fit.methods import LEARNING_RATE, Goal, within_budget
 from redress_jax.fit.step import Objective, Problem
 from redress_jax.fit.terms import ANCHORS, RedressTerm
 from redress_jax.models.backbones import Backbone
-from redress_jax.models.graph import propagate
 from redress_jax.models.network import EMBEDDING_WIDTH, Network, choose_network
 from redress_jax.tasks.link_loss import LinkLoss
 

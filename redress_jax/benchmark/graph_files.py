@@ -12,9 +12,9 @@ import numpy as np
 import scipy.io
 import scipy.sparse as sp
 
+from redress_jax.core.graphs import dense_features, ordinary_graph, undirected
 from redress_jax.errors import InputError
 from redress_jax.inputs.graphs import check_size
-from redress_jax.models.graph import dense_features, ordinary_graph, undirected
 
 _DAMAGE = (ValueError, TypeError, OSError, EOFError, zlib.error, zipfile.BadZipFile)
 

@@ -13,13 +13,13 @@ import scipy.sparse as sp
 from redress_jax.benchmark.graph_files import Dataset
 from redress_jax.checks import check_choice
 from redress_jax.core.builders import cosine_oracle, factored_cosine_oracle
+from redress_jax.core.graphs import dense_features, rows_summing_to_one
 from redress_jax.core.oracles import Oracle
 from redress_jax.files.cache import cached_array, fingerprint
 from redress_jax.fit.scoring import peer_lists, shuffled_ndcg
 from redress_jax.fit.terms import Scope
 from redress_jax.inputs.people import read_people
 from redress_jax.inputs.similarity import ORACLES, OracleChoice, build_similarity
-from redress_jax.models.graph import dense_features, rows_summing_to_one
 from redress_jax.models.oracle_view import OracleView, averaging_matrix
 from redress_jax.tasks import DATASET_TASKS
 

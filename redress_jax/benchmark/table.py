@@ -6,7 +6,7 @@ import numpy as np
 
 from redress_jax.benchmark import paper
 from redress_jax.benchmark.options import RunOptions
-from redress_jax.fit.utility import UTILITIES
+from redress_jax.metrics.utility import UTILITIES
 from redress_jax.report.text_table import TextTable
 
 Result = dict[str, Any]

@@ -14,8 +14,13 @@ import numpy as np
 import safetensors.numpy
 
 from redress_jax.errors import InputError
-from redress_jax.files.atomic import replacing, write_json
-from redress_jax.files.folders import locked, refuse_strangers, replacing_together
+from redress_jax.files.atomic import (
+    locked,
+    refuse_foreign_files,
+    replacing,
+    replacing_together,
+    write_json,
+)
 from redress_jax.version import __version__
 
 FORMAT = "redress-jax model"
@@ -118,14 +123,16 @@ def _read_manifest(folder: Path) -> dict[str, Any]:
 
 def _check_replaceable(folder: Path) -> None:
     if not (folder / MANIFEST).exists():
-        refuse_strangers(folder, "training run", dict.fromkeys(REPORTS, lambda _: False))
+        refuse_foreign_files(folder, "training run", dict.fromkeys(REPORTS, lambda _: False))
         return
     try:
         _read_manifest(folder)
     except InputError as error:
         raise InputError(f"{error} Choose another `out`, or delete that file.") from error
     # Not every model has a scorecard, so a file of that name may be the user's own.
-    refuse_strangers(folder, "training run", {SCORECARD: lambda text: text.startswith(b'"part",')})
+    refuse_foreign_files(
+        folder, "training run", {SCORECARD: lambda text: text.startswith(b'"part",')}
+    )
 
 
 def _remove_scratch(folder: Path) -> None:

@@ -11,11 +11,11 @@ from scipy.optimize import brentq
 from scipy.sparse.csgraph import laplacian
 from scipy.sparse.linalg import cg
 
-from redress_jax.core.neighbors import Pool
-from redress_jax.core.oracles import peers
+from redress_jax.core.graphs import undirected
+from redress_jax.core.oracles import top_peers
+from redress_jax.core.search import Pool
+from redress_jax.core.sparse import SparseOperator
 from redress_jax.fit.terms import Scope
-from redress_jax.models.graph import undirected
-from redress_jax.models.operator import SparseOperator
 
 # Of the post-processor's weight, over a Laplacian with a mean degree of 1.
 LOG_WEIGHT_RANGE = (-30.0, 14.0)
@@ -23,7 +23,7 @@ LOG_WEIGHT_RANGE = (-30.0, 14.0)
 
 def peer_graph(scope: Scope, size: int) -> sp.csr_array:
     """The oracle's top k within `scope`, symmetrised, as a matrix over all `size` nodes."""
-    found = jax.device_get(peers(scope.oracle, jnp.arange(scope.size), scope.length, Pool()))
+    found = jax.device_get(top_peers(scope.oracle, jnp.arange(scope.size), scope.length, Pool()))
     nodes = scope.members()
     pairs = np.column_stack([np.repeat(nodes, scope.length), nodes[found.indices.ravel()]])
     return undirected(pairs, size, found.scores.ravel())

@@ -10,7 +10,7 @@ import numpy as np
 from redress_jax.fit.loop import Check, Control, Fit, Vanilla
 from redress_jax.fit.step import Objective, Problem, restarted
 from redress_jax.fit.terms import Judge
-from redress_jax.fit.utility import Utility
+from redress_jax.metrics.utility import Utility
 from redress_jax.steering import Steering
 
 _init, _update = jax.jit(Steering.init), jax.jit(Steering.update)

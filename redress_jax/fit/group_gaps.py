@@ -10,8 +10,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from redress_jax.analysis.widening import LEAST_COUNTED
-from redress_jax.tables.labels import Categories
+from redress_jax.auditing.groups import MIN_GROUP_SIZE
+from redress_jax.data.labels import Categories
 
 MAX_WIDENING = 1.0  # in points, unless the user says
 MAX_HELD_GROUPS = 32  # of each column: the largest ones
@@ -64,7 +64,7 @@ class GroupGaps:
         members, owners = self._members
         cases = np.stack([np.ones(after.shape), self.deserved == 1])
         totals, found = members @ cases, []
-        totals[totals < LEAST_COUNTED] = np.nan
+        totals[totals < MIN_GROUP_SIZE] = np.nan
         old, new = (members @ (cases * each) / totals for each in (self.before, after))
         for place, column in enumerate(self.groups):
             for rate, name in enumerate(RATES):
@@ -90,7 +90,7 @@ class GroupGaps:
         members, owners = self._members
         kinds = np.ones(expected.shape), self.deserved == 1, self.deserved == 0
         cases = np.stack([*kinds, expected, 1 - expected]).astype(np.float32)
-        is_counted = members @ cases >= LEAST_COUNTED
+        is_counted = members @ cases >= MIN_GROUP_SIZE
         is_pair = (owners[:, None] == owners) & ~np.eye(len(owners), dtype=bool)
         is_compared = is_counted[:, :, None] & is_counted[:, None, :] & is_pair[:, :, None]
         if not is_compared.any():
@@ -107,7 +107,7 @@ class GroupGaps:
         for place, column in enumerate(self.groups):
             counts = np.bincount(column.codes[column.codes >= 0])
             for code in np.argsort(-counts, kind="stable")[:MAX_HELD_GROUPS]:
-                if counts[code] >= LEAST_COUNTED:
+                if counts[code] >= MIN_GROUP_SIZE:
                     members.append(column.codes == code)
                     owners.append(place)
         return np.array(members, float).reshape(len(owners), len(self.before)), np.array(owners)

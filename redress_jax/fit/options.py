@@ -3,16 +3,16 @@
 from dataclasses import dataclass
 from typing import Any
 
-from redress_jax.analysis.peers import MAX_K
 from redress_jax.checks import MAX_SEED, check_choice, check_number, check_whole
 from redress_jax.errors import InputError
 from redress_jax.fit.loop import Method
 from redress_jax.fit.methods import Goal, choose_method
 from redress_jax.fit.task import Task
 from redress_jax.fit.terms import Scope
-from redress_jax.fit.utility import UTILITIES
+from redress_jax.metrics.utility import UTILITIES
 from redress_jax.models.network import Network, OwnNetwork
 from redress_jax.own_parts import describe_part
+from redress_jax.peers.search import MAX_K
 
 
 @dataclass(frozen=True)

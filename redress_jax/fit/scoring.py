@@ -7,8 +7,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from redress_jax.core.gains import ERR, PAPER_ERR, dcg, share
-from redress_jax.core.oracles import pair_similarities, peers
+from redress_jax.core.arrays import safe_divide
+from redress_jax.core.gains import ERR, PAPER_ERR, dcg
+from redress_jax.core.oracles import pair_similarities, top_peers
 from redress_jax.core.ranking import predicted_lists
 from redress_jax.fit.terms import Scope
 
@@ -57,15 +58,20 @@ def peer_lists(scope: Scope) -> tuple[np.ndarray, np.ndarray]:
 def _per_node(outputs: Array, scope: Scope) -> list[Array]:
     request = scope.request(outputs)
     listed = predicted_lists(request, request.space("cosine"), scope.length).scores
-    ideal = peers(scope.oracle, request.rows, scope.length, request.pool).scores
+    ideal = top_peers(scope.oracle, request.rows, scope.length, request.pool).scores
     # Somebody who ties with the last peer is as much a peer, whatever their index.
     found = ((listed >= ideal[:, -1:] - ROUNDING) & (listed > 0)).sum(axis=1)
-    ndcg = jnp.minimum(share(dcg(listed), dcg(ideal)), 1)
-    values = ndcg, ERR.value(listed), PAPER_ERR.value(listed), share(found, (ideal > 0).sum(axis=1))
+    ndcg = jnp.minimum(safe_divide(dcg(listed), dcg(ideal)), 1)
+    values = (
+        ndcg,
+        ERR.value(listed),
+        PAPER_ERR.value(listed),
+        safe_divide(found, (ideal > 0).sum(axis=1)),
+    )
     return [request.finish(each) for each in values]
 
 
 @jax.jit
 def _mean_ndcg(scope: Scope, rows: Array, lists: Array) -> Array:
-    ideal = peers(scope.oracle, rows, scope.length, scope.pool).scores
+    ideal = top_peers(scope.oracle, rows, scope.length, scope.pool).scores
     return (dcg(pair_similarities(scope.oracle, rows, lists)) / dcg(ideal)).mean()

@@ -6,15 +6,14 @@ from typing import Any, ClassVar, NamedTuple, Protocol, Self
 import numpy as np
 import scipy.sparse as sp
 
-from redress_jax.analysis.meaning import Meaning
-from redress_jax.analysis.outcomes import Outcomes
+from redress_jax.auditing.predictions import DecisionRule, Predictions
 from redress_jax.core.gains import Metric
+from redress_jax.data.labels import Categories, Split
 from redress_jax.fit.step import Loss
 from redress_jax.fit.terms import Judge, Scope
-from redress_jax.fit.utility import Utility
+from redress_jax.metrics.utility import Utility
 from redress_jax.models.oracle_view import OracleView
 from redress_jax.models.stored import Calibration
-from redress_jax.tables.labels import Categories, Split
 
 
 class Attempt(NamedTuple):
@@ -51,7 +50,7 @@ class Task(Protocol):
         adjacency: sp.csr_array | None,
         rng: np.random.Generator,
         measure: str | None,
-        meaning: Meaning,
+        meaning: DecisionRule,
     ) -> tuple[Self, list[str]]:
         """The task on a user's data, and notices about its split."""
 
@@ -118,5 +117,5 @@ class Task(Protocol):
     ) -> dict[str, Any]:
         """The outputs of the simplest things that a user could do instead, by name."""
 
-    def outcomes(self, outputs: np.ndarray) -> Outcomes:
+    def outcomes(self, outputs: np.ndarray) -> Predictions:
         """The outputs, calibrated, as a report reads them."""

@@ -13,13 +13,11 @@ import numpy as np
 from jax import Array
 
 from redress_jax.core.gains import NDCG, Metric
-from redress_jax.core.gap import gap_ratio
-from redress_jax.core.losses import ranking_loss
-from redress_jax.core.metrics import measure
-from redress_jax.core.neighbors import Pool
+from redress_jax.core.losses import PlusWeights, combined_loss, draw_anchors, ranking_loss
+from redress_jax.core.metrics import gap_ratio, ranking_metrics
 from redress_jax.core.oracles import Oracle, list_length, node_count, prepare_within
-from redress_jax.core.plus import PlusWeights, combined_loss, draw_anchors
-from redress_jax.core.ranking import Request
+from redress_jax.core.ranking import RankingInputs
+from redress_jax.core.search import Pool
 from redress_jax.errors import InputError
 
 # Up to this many nodes, all of them rank in every step. Beyond it, a random batch does.
@@ -73,10 +71,10 @@ class Scope:
         nodes = np.arange(self.size) if self.nodes is None else np.asarray(self.nodes)
         return nodes if self.present is None else nodes[: int(self.present)]
 
-    def request(self, outputs: Any, anchors: Array | None = None) -> Request:
+    def request(self, outputs: Any, anchors: Array | None = None) -> RankingInputs:
         ranked = outputs if self.nodes is None else outputs[self.nodes]
         rows = jnp.arange(self.anchors or self.size, dtype=jnp.int32)
-        return Request(ranked, self.oracle, rows if anchors is None else anchors, self.pool)
+        return RankingInputs(ranked, self.oracle, rows if anchors is None else anchors, self.pool)
 
 
 @jax.tree_util.register_dataclass
@@ -154,4 +152,4 @@ def _fairness(outputs: Array, scope: Scope, anchors: Array, metric: Metric) -> A
     request = scope.request(outputs, anchors)
     if outputs.shape[1] == 1:
         return -gap_ratio(request, scope.length)
-    return jnp.mean(measure(request, scope.length, (metric,))[0])
+    return jnp.mean(ranking_metrics(request, scope.length, (metric,))[0])

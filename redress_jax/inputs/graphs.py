@@ -6,15 +6,15 @@ import numpy as np
 import scipy.sparse as sp
 
 from redress_jax.core.builders import cosine_oracle
+from redress_jax.core.graphs import undirected
+from redress_jax.data.edges import EdgeList
+from redress_jax.data.parsing import format_time
 from redress_jax.errors import InputError
 from redress_jax.inputs.people import People
 from redress_jax.inputs.similarity import Similarity
 from redress_jax.models.coordinates import recent_activity
-from redress_jax.models.graph import undirected
 from redress_jax.models.preprocessing import Preprocessing
 from redress_jax.models.structure import STATIC_SCALE
-from redress_jax.tables.dates import name_time
-from redress_jax.tables.edges import EdgeList
 
 MAX_PEOPLE, MAX_EDGES = 1_000_000, 20_000_000
 # For `sage` with a label, which never has a large graph on a device.
@@ -89,8 +89,8 @@ def recent_edges(edges: EdgeList, preprocessing: Preprocessing) -> EdgeList:
     rows = np.flatnonzero((newest - edges.times <= span) & (edges.times <= newest))
     pairs, times = edges.pairs[rows], edges.times[rows]
     notice = (
-        f"The model's window, from {name_time(times.min(), edges.tick)} to "
-        f"{name_time(newest, edges.tick)}, holds {len(rows):,} of the {len(edges.pairs):,} edges "
+        f"The model's window, from {format_time(times.min(), edges.tick)} to "
+        f"{format_time(newest, edges.tick)}, holds {len(rows):,} of the {len(edges.pairs):,} edges "
         f"and {len(np.unique(pairs)):,} of the {len(edges.ids):,} people."
     )
     weights = None if edges.weights is None else edges.weights[rows]

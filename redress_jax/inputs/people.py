@@ -14,24 +14,24 @@ import scipy.sparse as sp
 
 from redress_jax import progress
 from redress_jax.checks import check_choice
-from redress_jax.errors import InputError
-from redress_jax.inputs.roles import role_table
-from redress_jax.tables.edges import EdgeList, read_edges
-from redress_jax.tables.features import Encoder, NoFeaturesError, Weights, feature_name, fit_encoder
-from redress_jax.tables.frames import as_array, is_frame
-from redress_jax.tables.headers import names_columns
-from redress_jax.tables.ids import Ids, read_ids
-from redress_jax.tables.labels import (
+from redress_jax.data.edges import EdgeList, read_edges
+from redress_jax.data.features import Encoder, NoFeaturesError, feature_name, fit_encoder
+from redress_jax.data.frames import as_array, is_frame
+from redress_jax.data.ids import Ids, read_ids, role_table
+from redress_jax.data.labels import (
     Categories,
     Split,
     intersect,
-    read_amounts,
     read_groups,
     read_labels,
     read_split,
+    read_targets,
 )
-from redress_jax.tables.reading import TableLike, read_table
-from redress_jax.tables.table import ReadOptions, Table
+from redress_jax.data.layout import guess_header
+from redress_jax.data.reading import TableLike, read_table
+from redress_jax.data.table import ReadOptions, Table
+from redress_jax.errors import InputError
+from redress_jax.tables.features import Weights
 
 Names = str | Sequence[str] | None
 """Column names: a sequence, or one text with commas between them."""
@@ -130,7 +130,7 @@ class People:
             if found is not None:
                 counts = [f"{name!r}: {count:,}" for name, count in found.counts.items()]
                 counts[8:] = ["..."] * (len(counts) > 8)
-                if found.are_amounts:
+                if found.is_continuous:
                     counts = [
                         f"amounts from {float(found.names[0]):g} to {float(found.names[-1]):g}"
                     ]
@@ -254,7 +254,7 @@ def read_people(
     """
     columns, reading = columns or Columns(), reading or ReadOptions()
     if is_table(nodes):
-        is_header = partial(names_columns, expected=columns.names)
+        is_header = partial(guess_header, expected=columns.names)
         table = read_table(nodes, reading, name="the node table", is_header=is_header)
         people = People(read_ids(table, columns.id), columns, reading, table, notices=table.notices)
         for flag, names in (("`drop`", columns.drop), ("`categorical`", columns.categorical)):
@@ -280,7 +280,7 @@ def _with_roles(people: People) -> People:
         raise InputError(f"Comparing people needs at least 2 of them, but there is {len(people)}.")
 
     if columns.label is not None:
-        read = read_amounts if columns.task == "regression" else read_labels
+        read = read_targets if columns.task == "regression" else read_labels
         labels = read(*_column(people, columns.label, "label"), columns.unlabelled)
         people = replace(people, labels=labels).noting(labels.notices)
     elif columns.unlabelled is not None or columns.task:

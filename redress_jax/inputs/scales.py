@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from redress_jax.analysis.scales import Scales, cosine_scales, distance_scales
 from redress_jax.inputs.people import People
 from redress_jax.inputs.similarity import Similarity
+from redress_jax.metrics.scales import Scales, cosine_scales, distance_scales
 
 
 def fitted_scales(people: People, similarity: Similarity) -> Scales | None:

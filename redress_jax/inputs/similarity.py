@@ -7,17 +7,16 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from redress_jax.analysis.traits import Traits
+from redress_jax.auditing.features import ScaledFeatures
 from redress_jax.checks import check_number
-from redress_jax.core.builders import adjacency_oracle, cosine_oracle, matrix_oracle
-from redress_jax.core.floor import with_floor
+from redress_jax.core.builders import adjacency_oracle, cosine_oracle, matrix_oracle, with_floor
 from redress_jax.core.oracles import Oracle, node_count
+from redress_jax.data.edges import read_judgements
+from redress_jax.data.features import column_weights, feature_position
+from redress_jax.data.reading import TableLike
 from redress_jax.errors import InputError
 from redress_jax.inputs.people import People
 from redress_jax.inputs.traits import people_traits
-from redress_jax.tables.edges import read_judgements
-from redress_jax.tables.features import column_weights, feature_position
-from redress_jax.tables.reading import TableLike
 
 FEW_COLUMNS = 3
 MISSING_TOLD = 5
@@ -95,7 +94,7 @@ class Similarity:
     weights: dict[str, float] = field(default_factory=dict)  # of the columns that it uses
     notices: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
-    traits: Traits | None = None  # those columns, if it was built from them
+    traits: ScaledFeatures | None = None  # those columns, if it was built from them
     floor: float | None = None  # below which a similarity counts as 0
     judged: np.ndarray | None = None  # under judgements, the people who have any
 

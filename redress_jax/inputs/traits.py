@@ -6,25 +6,25 @@ from itertools import repeat
 import numpy as np
 import scipy.sparse as sp
 
-from redress_jax.analysis.traits import Traits
+from redress_jax.auditing.features import ScaledFeatures
+from redress_jax.data.features import feature_name, feature_position
 from redress_jax.errors import InputError
 from redress_jax.inputs.people import People
-from redress_jax.tables.features import feature_name, feature_position
 
 MAX_DENSE_NUMBERS = 10**8  # that a sparse matrix may be expanded to
 
 
-def people_traits(people: People, names: Collection[str] = ()) -> Traits:
+def people_traits(people: People, names: Collection[str] = ()) -> ScaledFeatures:
     """The feature columns `names`; all of them by default."""
     table, encoder, features = people.table, people.encoder, people.features
     if table is None or encoder is None:
         places = list(map(feature_position, names)) or range(features.shape[1])
         matrix = checked_matrix(features[:, places] if names else features)
         columns = zip(map(feature_name, places), repeat("number"), matrix.T)
-        return Traits.of(columns, (len(people), len(places)))
+        return ScaledFeatures.of(columns, (len(people), len(places)))
     chosen = [column for column in encoder.columns if not names or column.name in names]
     plain = ((each.name, each.kind, encoder.plain_values(table, each)) for each in chosen)
-    return Traits.of(plain, (len(people), len(chosen)))
+    return ScaledFeatures.of(plain, (len(people), len(chosen)))
 
 
 def checked_matrix(features: np.ndarray | sp.sparray) -> np.ndarray:

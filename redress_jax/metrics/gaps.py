@@ -13,9 +13,9 @@ from dataclasses import replace
 import numpy as np
 import scipy.sparse as sp
 
-from redress_jax.analysis.peers import Peers
 from redress_jax.metrics.influence import Influence, PerPerson
 from redress_jax.metrics.scales import ScaleProbe
+from redress_jax.peers.search import Peers
 
 
 def peer_gap_ratio(peers: Peers, values: np.ndarray) -> float:

@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from redress_jax.analysis.peers import Peers
 from redress_jax.metrics import intervals
 from redress_jax.metrics.intervals import Estimate
 from redress_jax.metrics.scales import Sensitivity
+from redress_jax.peers.search import Peers
 
 # The jackknife counts the effect of a pair of people once for each of them, which overstates the
 # variance. That excess is a noisy estimate in a small group: with all of it taken off, simulated

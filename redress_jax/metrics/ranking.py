@@ -8,13 +8,11 @@ import math
 
 import numpy as np
 
-from redress_jax.analysis.order import inverted
-from redress_jax.analysis.peer_search import listed_similarities
-from redress_jax.analysis.peers import Peers
-from redress_jax.analysis.ties import Ranking
 from redress_jax.core.gains import MAX_RELEVANCE, dcg, discounts, gains
 from redress_jax.metrics.influence import PerPerson
 from redress_jax.metrics.scales import ScaleProbe
+from redress_jax.peers.search import Peers, listed_similarities
+from redress_jax.peers.ties import Ranking, inverse_permutation
 
 TOP_GAIN = 2.0**MAX_RELEVANCE
 # Of all lists together. Beyond it, a long tie is represented by an even sample of its people.
@@ -58,12 +56,14 @@ def ranking_quality(
 def shuffled_quality(peers: Peers) -> dict[str, np.ndarray]:
     """The same values when outputs are dealt out at random, which makes every list random."""
     size, random = len(peers.order), np.random.default_rng([peers.seed, 1])
-    places, lists = inverted(peers.order)[peers.rows], []
+    places, lists = inverse_permutation(peers.order)[peers.rows], []
     shuffles = min(math.ceil(SHUFFLED_LISTS / len(peers.rows)), MAX_SHUFFLES)
     for _ in range(shuffles):
         # With everybody in a random circle, k distinct steps reach k distinct other people.
         circle, steps = random.permutation(size), random.choice(size - 1, peers.k, False) + 1
-        lists.append(peers.order[circle[(inverted(circle)[places, None] + steps) % size]])
+        lists.append(
+            peers.order[circle[(inverse_permutation(circle)[places, None] + steps) % size]]
+        )
     rows = np.tile(peers.rows, shuffles)
     similarities = listed_similarities(peers.oracle, rows, np.concatenate(lists))
     reached = dcg(similarities).reshape(shuffles, -1).mean(axis=0)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from redress_jax.analysis.peers import Peers
+from redress_jax.peers.search import Peers
 
 MAX_COLUMNS = 64  # It bounds the time and the memory.
 MAX_PEOPLE = 200_000  # Among more, the scales are far surer than the figures of any sample.

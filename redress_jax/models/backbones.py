@@ -12,7 +12,7 @@ import jax.numpy as jnp
 import jraph
 from jax import Array
 
-from redress_jax.models.graph import propagate
+from redress_jax.core.graphs import propagate
 
 GLOROT = nn.initializers.glorot_uniform()
 

@@ -6,8 +6,8 @@ import jax
 import numpy as np
 import scipy.sparse as sp
 
+from redress_jax.core.graphs import dense_features
 from redress_jax.errors import InputError
-from redress_jax.models.graph import dense_features
 from redress_jax.models.peer import Coordinates
 
 # Under Jaccard the graph must carry the oracle. Beside features, fewer coordinates will do.

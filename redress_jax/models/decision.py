@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from redress_jax.analysis.outcomes import Outcomes
-from redress_jax.tables.outputs import PREDICTION
+from redress_jax.auditing.predictions import Predictions
+from redress_jax.data.outputs import PREDICTION
 
 
 class Decision(NamedTuple):
@@ -17,7 +17,7 @@ class Decision(NamedTuple):
     column: int = -1  # of the score
 
     @staticmethod
-    def of(outcomes: Outcomes, classes: Sequence[str]) -> "Decision | None":
+    def of(outcomes: Predictions, classes: Sequence[str]) -> "Decision | None":
         """The one that these people got. A top share becomes their threshold, for everybody."""
         if outcomes.score is None:
             names = outcomes.classes or classes
@@ -37,7 +37,7 @@ class Decision(NamedTuple):
         return {self.heading: np.array(self.names, dtype=object)[codes]}
 
 
-def at_stored_cut(outcomes: Outcomes, decision: Decision | None) -> Outcomes:
+def at_stored_cut(outcomes: Predictions, decision: Decision | None) -> Predictions:
     """So that a report on a top share describes the decisions that the model really makes."""
     if decision is None or decision.threshold is None:
         return outcomes

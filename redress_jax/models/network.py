@@ -12,11 +12,11 @@ import numpy as np
 import scipy.sparse as sp
 from jax import Array
 
+from redress_jax.core import graphs as graphs
+from redress_jax.core.sparse import SparseOperator
 from redress_jax.errors import InputError
-from redress_jax.models import graph as graphs
 from redress_jax.models.backbones import GAE, SAGE, SGC, LinkGCN, NodeGCN
 from redress_jax.models.gat import GAT
-from redress_jax.models.operator import SparseOperator
 from redress_jax.models.peer import PeerClassifier, PeerEmbedding, PeerInputs
 from redress_jax.own_parts import check_arguments, choose_part
 

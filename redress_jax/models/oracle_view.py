@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from redress_jax.data.ids import Ids
 from redress_jax.models.coordinates import make_coordinates
 from redress_jax.models.peer import Coordinates
-from redress_jax.tables.ids import Ids
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,9 +6,9 @@ from typing import Any
 
 import scipy.sparse as sp
 
+from redress_jax.data.features import Encoder
+from redress_jax.data.ids import Ids
 from redress_jax.models.structure import id_codes, with_structure
-from redress_jax.tables.features import Encoder
-from redress_jax.tables.ids import Ids
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,9 +16,9 @@ import pandas as pd
 import scipy.sparse as sp
 from jax import Array
 
+from redress_jax.core.graphs import PackedEdges
 from redress_jax.core.sharding import gathered, on_host
 from redress_jax.models.backbones import SAGE
-from redress_jax.models.graph import PackedEdges
 from redress_jax.models.network import Network
 
 # A batch has room for up to so many neighbours per person. If it has more, hubs' are sampled.

@@ -9,6 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 from flax.traverse_util import flatten_dict
 
+from redress_jax.data.ids import Ids
 from redress_jax.errors import InputError
 from redress_jax.models.backbones import SAGE
 from redress_jax.models.decision import Decision
@@ -17,7 +18,6 @@ from redress_jax.models.oracle_view import OracleView
 from redress_jax.models.preprocessing import Preprocessing
 from redress_jax.models.sampled import HostGraph
 from redress_jax.models.stored_people import StoredPeople
-from redress_jax.tables.ids import Ids
 
 PEOPLE = "stored people"  # among the weights
 ON_HOST_ABOVE = 40_000  # people

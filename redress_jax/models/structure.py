@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from redress_jax.tables import limits
-from redress_jax.tables.ids import Ids
+from redress_jax.data import limits
+from redress_jax.data.ids import Ids
 
 CODE_LENGTH = 64
 ADDED_WIDTH = 2 * CODE_LENGTH + 1

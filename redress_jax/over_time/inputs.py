@@ -7,8 +7,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from redress_jax.analysis.peers import Sampling, find_peers
 from redress_jax.core.oracles import Oracle, restrict
+from redress_jax.data.edges import EdgeList
+from redress_jax.data.parsing import format_time
+from redress_jax.data.table import counted
 from redress_jax.errors import InputError
 from redress_jax.fit.options import TrainOptions
 from redress_jax.inputs import graphs
@@ -18,9 +20,7 @@ from redress_jax.models.preprocessing import Preprocessing
 from redress_jax.models.structure import TIME_SCALE, check_width
 from redress_jax.over_time.snapshots import Snapshots, Timing
 from redress_jax.over_time.stages import LEAST_VALIDATION_PAIRS, Events, Stage, make_stages
-from redress_jax.tables.dates import name_time
-from redress_jax.tables.edges import EdgeList
-from redress_jax.tables.table import counted
+from redress_jax.peers.search import Sampling, find_peers
 
 
 class StageInputs(NamedTuple):
@@ -119,8 +119,8 @@ def make_time_inputs(
     # The report's audit would refuse an oracle that gives no peers, but only after training.
     find_peers(last.similarity.oracle, Sampling(options.k))
     notices = [
-        f"Cut {len(events.times):,} edges, from {name_time(events.times[0], tick)} to "
-        f"{name_time(events.times[-1], tick)}, into {count} snapshots. At each, the model sees "
+        f"Cut {len(events.times):,} edges, from {format_time(events.times[0], tick)} to "
+        f"{format_time(events.times[-1], tick)}, into {count} snapshots. At each, the model sees "
         f"up to the last {timing.width}, and predicts the links of the next.",
         *last.similarity.notices,
     ]

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from redress_jax.checks import check_whole
+from redress_jax.data.parsing import format_time
 from redress_jax.errors import InputError
-from redress_jax.tables.dates import name_time
 
 DEFAULT_SNAPSHOTS, MAX_SNAPSHOTS = 10, 500
 DEFAULT_WINDOW = 3
@@ -81,7 +81,7 @@ class Timing:
             )
         if len(bounds) < 3:
             raise InputError(
-                f"The edges, from {name_time(times[0], tick)} to {name_time(times[-1], tick)}, "
+                f"The edges, from {format_time(times[0], tick)} to {name_time(times[-1], tick)}, "
                 "fall into one snapshot, which leaves nothing to predict. Check `edge_time`"
                 + (", or choose a shorter `period`." if self.period else ".")
             )

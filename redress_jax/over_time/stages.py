@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
+from redress_jax.core.graphs import pair_keys, undirected
 from redress_jax.models.coordinates import recent_activity
-from redress_jax.models.graph import pair_keys, undirected
 from redress_jax.tasks.links import Links, sample_non_edges
 
 VALIDATION_SHARE = 0.2

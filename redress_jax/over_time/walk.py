@@ -8,11 +8,11 @@ import jax
 import numpy as np
 import scipy.sparse as sp
 
-from redress_jax.analysis.peers import DEFAULT_SAMPLE
 from redress_jax.core.gains import NDCG
-from redress_jax.core.metrics import measure
-from redress_jax.core.oracles import peers
-from redress_jax.core.ranking import Request
+from redress_jax.core.metrics import ranking_metrics
+from redress_jax.core.oracles import top_peers
+from redress_jax.core.ranking import RankingInputs
+from redress_jax.data.parsing import format_time
 from redress_jax.fit.checkpoints import Saved
 from redress_jax.fit.loop import Fit, Method, fit
 from redress_jax.fit.methods import METHODS, rate_for
@@ -22,7 +22,7 @@ from redress_jax.models.network import Network, OwnNetwork
 from redress_jax.over_time.inputs import StageInputs, TimedGraph
 from redress_jax.over_time.padding import carried_over, padded_problem, padded_scope, padded_task
 from redress_jax.over_time.stages import Capacity, Stage
-from redress_jax.tables.dates import name_time
+from redress_jax.peers.search import DEFAULT_SAMPLE
 from redress_jax.tasks.link_alternatives import degree_product
 
 
@@ -89,7 +89,7 @@ def _figures(
     figures = {
         "snapshot": stage.snapshot,
         "last_time": stage.last_time,
-        "until": name_time(stage.last_time, tick),
+        "until": format_time(stage.last_time, tick),
         "nodes": len(stage.people),
         "edges": stage.adjacency.nnz // 2,
         "pairs_scored": len(task.edges.get("test", ())),
@@ -120,11 +120,11 @@ def _mean_ndcg(outputs: np.ndarray, scope: Scope, size: int) -> float | None:
     # Repeats fill the shape that the capacity compiles for, and are not counted.
     anchors = jax.device_put(np.int32(np.resize(sample, min(scope.size, DEFAULT_SAMPLE))))
     request = scope.request(outputs, anchors)
-    values = np.asarray(measure(request, scope.length, (NDCG,))[0])[: len(sample)]
+    values = np.asarray(ranking_metrics(request, scope.length, (NDCG,))[0])[: len(sample)]
     has_peer = np.asarray(_closest(request, scope.length))[: len(sample)] > 0
     return float(values[has_peer].mean()) if has_peer.any() else None
 
 
 @jax.jit(static_argnames="k")
-def _closest(request: Request, k: int) -> jax.Array:
-    return peers(request.oracle, request.rows, k, request.pool).scores[:, 0]
+def _closest(request: RankingInputs, k: int) -> jax.Array:
+    return top_peers(request.oracle, request.rows, k, request.pool).scores[:, 0]

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import softmax
 
-from redress_jax.analysis.outcomes import Outcomes
-from redress_jax.analysis.peers import MAX_K, Sampling, find_peers
+from redress_jax.auditing.predictions import Predictions
+from redress_jax.peers.search import MAX_K, Sampling, find_peers
 from redress_jax.postprocess.fitting import class_offsets, result_curve
 from redress_jax.postprocess.layer import FittedLayer, Scored
 from redress_jax.postprocess.sample import Sample
@@ -25,7 +25,7 @@ def layer_alternatives(
     """Averaging over peers, at each strength; linear regression; and perhaps boosting."""
     sample, features = layer.sample, scored.people.features
     found = {"averaging": _averaging(sample)}
-    classes = 0 if sample.given.is_amount else max(2, sample.scores.shape[1])
+    classes = 0 if sample.given.is_regression else max(2, sample.scores.shape[1])
     if suits_table_models(features, classes):
         found |= _ordinary_models(
             sample, np.nan_to_num(features[layer.rows]), classes, seed, boosts
@@ -73,7 +73,7 @@ def _ordinary_models(
         if classes:
             outputs = softmax(outputs, axis=1)
         if classes and not sample.given.is_probability:  # Its threshold says nothing about these.
-            judge = replace(fewer, given=Outcomes(outputs, "probabilities"))
+            judge = replace(fewer, given=Predictions(outputs, "probabilities"))
         scores = scores_of(outputs)
         found[name] = [(judge.utility(scores).value - luck, -sample.gap_ratio(scores))]
     return found

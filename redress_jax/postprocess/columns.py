@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from redress_jax.tables.features import (
+from redress_jax.data.features import (
     MAX_CATEGORIES,
     MIN_PEOPLE_PER_VALUE,
     Encoder,
     feature_position,
 )
-from redress_jax.tables.labels import Categories
+from redress_jax.data.labels import Categories
 
 PIECES = 10  # of a column of numbers; on Adult, more gained next to nothing
 

@@ -8,23 +8,23 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.stats import rankdata
 
-from redress_jax.analysis.outcomes import Outcomes
-from redress_jax.analysis.peers import Sampling, find_peers
+from redress_jax.auditing.predictions import Predictions
 from redress_jax.checks import check_choice
 from redress_jax.core.oracles import restrict
+from redress_jax.data.features import by_column
 from redress_jax.errors import InputError
 from redress_jax.fit.group_gaps import MAX_WIDENING
 from redress_jax.fit.loop import Trace
 from redress_jax.fit.options import TrainOptions
 from redress_jax.inputs.people import People
 from redress_jax.inputs.similarity import OracleChoice, Similarity, build_similarity
+from redress_jax.peers.search import Sampling, find_peers
 from redress_jax.postprocess.columns import Column, read_cells
 from redress_jax.postprocess.drift import ScoreProfile
 from redress_jax.postprocess.fitting import fit_scorecard
 from redress_jax.postprocess.probing import Effect, Probe, imitated_effects, probe_columns
 from redress_jax.postprocess.sample import Sample
 from redress_jax.postprocess.scorecard import Scorecard, log_probabilities, scores_of
-from redress_jax.tables.features import by_column
 from redress_jax.tasks.splits import sample_of
 
 MAX_FITTED = 20_000  # people; a few hundred weights gain nothing from more
@@ -37,7 +37,7 @@ class Scored(NamedTuple):
     """People with a model's outputs for them."""
 
     people: People
-    given: Outcomes
+    given: Predictions
     truth: np.ndarray  # the right decision or amount; -1 or NaN without a label
     validation: np.ndarray  # labelled people whom the model did not train on
     others: np.ndarray  # further people to fit on
@@ -107,9 +107,9 @@ def fit_layer(
     return FittedLayer(scorecard, trace, similarity, sample, rows, results, unused)
 
 
-def _utility_name(given: Outcomes, wanted: str | None) -> str:
+def _utility_name(given: Predictions, wanted: str | None) -> str:
     """`wanted`, if these outputs allow it, or else their usual utility."""
-    if given.is_amount:
+    if given.is_regression:
         allowed = ["r2"]
     elif given.score is None:
         allowed = ["accuracy", "auc"]
@@ -130,7 +130,7 @@ def _fitted_rows(scored: Scored, judged: np.ndarray | None, rng: np.random.Gener
     return rng.permutation(rows)
 
 
-def _likeliest(names: list[str], people: People, given: Outcomes) -> list[str]:
+def _likeliest(names: list[str], people: People, given: Predictions) -> list[str]:
     """As many of `names` as can be examined: those most likely to be used."""
     if len(names) <= MAX_COLUMNS:
         return names
@@ -148,7 +148,7 @@ def _likeliest(names: list[str], people: People, given: Outcomes) -> list[str]:
 
 def _find_effects(
     cells: Mapping[str, Any],
-    given: Outcomes,
+    given: Predictions,
     probe: Probe | None,
     rows: np.ndarray,
     rng: np.random.Generator,

@@ -15,15 +15,15 @@ import optax
 from jax import Array
 from jax.tree_util import Partial
 
-from redress_jax.analysis.outcomes import Outcomes
-from redress_jax.analysis.peer_index import prepare_everybody
-from redress_jax.analysis.treatment import ROUNDING
+from redress_jax.auditing.consistency import ROUNDING
+from redress_jax.auditing.predictions import Predictions
 from redress_jax.core.gains import gains
-from redress_jax.core.plus import PlusWeights
+from redress_jax.core.losses import PlusWeights
 from redress_jax.fit.baselines import inform_moves, peer_graph
 from redress_jax.fit.loop import Control, Phase, fit
 from redress_jax.fit.step import Objective, Problem, adam
 from redress_jax.fit.terms import PlusTerm, Scope, make_judge
+from redress_jax.peers.index import prepare_everybody
 from redress_jax.postprocess.scorecard import scores_of
 
 REPAIR_METHODS = ("plus", "inform")
@@ -65,7 +65,7 @@ class Bounds:
     axis: int = field(metadata={"static": True})
 
     @staticmethod
-    def keeping_valid(outcomes: Outcomes, unit: float) -> "Bounds | None":
+    def keeping_valid(outcomes: Predictions, unit: float) -> "Bounds | None":
         """A score keeps its mean and range, and probabilities their sums. Embeddings are free."""
         values = outcomes.values
         if outcomes.score is not None:
@@ -117,7 +117,7 @@ class Moves:
 
 
 def repair_outputs(
-    outcomes: Outcomes,
+    outcomes: Predictions,
     scope: Scope,
     max_change: float,
     method: str = "plus",
@@ -144,7 +144,7 @@ def repair_outputs(
     return _apply(outcomes, moves, max_change)
 
 
-def repair_problem(outcomes: Outcomes, scope: Scope, unit: float) -> tuple[Problem, Objective]:
+def repair_problem(outcomes: Predictions, scope: Scope, unit: float) -> tuple[Problem, Objective]:
     """What to train, if moves may have a root mean square of `unit`, and for what."""
     bounds = Bounds.keeping_valid(outcomes, unit)
     # Scaled in float64, so that float32 has its digits where the outputs differ.
@@ -157,7 +157,7 @@ def repair_problem(outcomes: Outcomes, scope: Scope, unit: float) -> tuple[Probl
     return Problem(Moves(), jax.device_put(inputs)), objective
 
 
-def _free_columns(outcomes: Outcomes) -> np.ndarray:
+def _free_columns(outcomes: Predictions) -> np.ndarray:
     return outcomes.values if outcomes.score is None else scores_of(outcomes.values)
 
 
@@ -175,7 +175,7 @@ def _smooth(outputs: np.ndarray, problem: Problem, scope: Scope) -> np.ndarray:
     return max(candidates, key=lambda moves: judge(problem.outputs(np.float32(moves))))
 
 
-def _apply(outcomes: Outcomes, moves: np.ndarray, max_change: float) -> np.ndarray:
+def _apply(outcomes: Predictions, moves: np.ndarray, max_change: float) -> np.ndarray:
     """The moved outputs. Rounding must take them neither past the limit nor out of range."""
     values = outcomes.values
     margin = 1e-9

@@ -126,9 +126,11 @@ def scorecard_objective(
     loss: RankLoss | ClassLoss
     if sample.is_score:
         quantiles = np.quantile(sample.scores, (np.arange(BINS + 1) + 0.5) / (BINS + 1))
-        targets = sample.scores if sample.given.is_amount else _calibrated(sample)[:, None]
+        targets = sample.scores if sample.given.is_regression else _calibrated(sample)[:, None]
         loss, table = _rank_loss(sample, targets[:, 0], quantiles), _standardised(quantiles)
-        expected = 1.0 * decided if sample.given.is_amount else np.tile(targets, decided.shape[1])
+        expected = (
+            1.0 * decided if sample.given.is_regression else np.tile(targets, decided.shape[1])
+        )
     else:
         loss, table, expected = ClassLoss(_on_device(sample.scores)), None, sample.scores
     term = Unfairness(*map(_on_device, (rows, lists, decided.mean(axis=0), table)))

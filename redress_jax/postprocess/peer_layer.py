@@ -17,11 +17,11 @@ import pandas as pd
 import scipy.sparse as sp
 from jax import Array
 
-from redress_jax.analysis.traits import LARGEST
+from redress_jax.auditing.features import MAX_UNITS
 from redress_jax.core.distance import MixedDistance
-from redress_jax.core.floor import ROUNDING
+from redress_jax.core.sources import ROUNDING
+from redress_jax.data.features import Encoder
 from redress_jax.postprocess.scorecard import outputs_of, scores_of
-from redress_jax.tables.features import Encoder
 
 BLOCK = 32  # people; always as many, so that the rest of a batch cannot change how sums round
 
@@ -89,7 +89,7 @@ class PeerLayer:
                 np.transpose(oracle["scales"]),
             )
             if oracle["oracle"] == "distance":
-                return np.float32(np.clip((rows - middles) / units, -LARGEST, LARGEST)), notices  # type: ignore[return-value]
+                return np.float32(np.clip((rows - middles) / units, -MAX_UNITS, MAX_UNITS)), notices  # type: ignore[return-value]
             rows = np.where(np.isnan(rows), middles, rows)
         lengths = np.linalg.norm(rows, axis=1, keepdims=True)
         return (rows / np.where(lengths, lengths, 1)).astype(np.float32), notices

@@ -6,15 +6,21 @@ from functools import cached_property
 
 import numpy as np
 
-from redress_jax.analysis.gaps import typical_gap
-from redress_jax.analysis.outcomes import Outcomes
-from redress_jax.analysis.peers import Peers
-from redress_jax.analysis.utility import SMALLEST_PROBABILITY
+from redress_jax.auditing.predictions import Predictions
+from redress_jax.data.labels import Categories
 from redress_jax.fit.group_gaps import GroupGaps
-from redress_jax.fit.utility import Utility, auc, class_auc, log_likelihood, r2
+from redress_jax.metrics.gaps import typical_gap
+from redress_jax.metrics.utility import (
+    SMALLEST_PROBABILITY,
+    Utility,
+    auc,
+    class_auc,
+    log_likelihood,
+    r2,
+)
+from redress_jax.peers.search import Peers
 from redress_jax.postprocess.drift import ScoreProfile
 from redress_jax.postprocess.scorecard import scores_of
-from redress_jax.tables.labels import Categories
 
 QUARTILES = (0.25, 0.5, 0.75)  # stand for the thresholds of a score that has none
 # AUC sees only the order, so each point of the budget may also cost this share of the log loss.
@@ -26,7 +32,7 @@ MAX_SHARE_CHANGE = 0.01
 class Sample:
     """People in random order. Methods take their `scores`, which is what `scores_of` gives."""
 
-    given: Outcomes
+    given: Predictions
     peers: Peers
     validation: np.ndarray  # the labelled people whose outputs are like those of newcomers
     truth: np.ndarray  # the right decision or amount; -1 or NaN without a label
@@ -50,7 +56,7 @@ class Sample:
     ) -> GroupGaps:
         """Of any people, from their given `scores`."""
         before, truth = self.decisions(scores), truth[:, None]
-        if self.given.is_amount:
+        if self.given.is_regression:
             deserved = np.where(np.isnan(truth), np.nan, truth >= self.thresholds)
         else:
             wanted = np.ones(before.shape[1]) if self.is_score else np.arange(before.shape[1])

@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from redress_jax.data.features import Encoder, unseen_notices
+from redress_jax.data.labels import Categories
 from redress_jax.postprocess.columns import Column, read_cells
 from redress_jax.postprocess.drift import ScoreProfile
-from redress_jax.tables.features import Encoder, unseen_notices
-from redress_jax.tables.labels import Categories
 
 REASONS = 4  # as many as a notice of adverse action usually gives
 MIN_PROBABILITY = 1e-4  # Trees give exact zeros, whose logarithm would outweigh every column.

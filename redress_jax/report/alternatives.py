@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from redress_jax.fit.utility import UTILITIES, write_utility
+from redress_jax.metrics.utility import UTILITIES, write_utility
 from redress_jax.report.audit_page import Section
 
 Figures = Mapping[str, float]

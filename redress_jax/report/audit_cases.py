@@ -13,14 +13,14 @@ import scipy.sparse as sp
 from redress_jax.auditing.consistency import Consistency, measure_consistency
 from redress_jax.auditing.findings import Findings
 from redress_jax.auditing.predictions import Predictions
+from redress_jax.data.ids import Ids
+from redress_jax.data.labels import Categories
+from redress_jax.data.reading import read_table
+from redress_jax.data.table import Table
 from redress_jax.errors import InputError
 from redress_jax.inputs.people import People
 from redress_jax.inputs.similarity import Similarity
 from redress_jax.report.figures import Formatter
-from redress_jax.tables.ids import Ids
-from redress_jax.tables.labels import Categories
-from redress_jax.tables.reading import read_table
-from redress_jax.tables.table import Table
 
 # The report lists so many of the worst-treated people, peers of each, and columns that differ.
 WORST_LISTED, PEERS_LISTED, DIFFERENCES_LISTED = 10, 5, 3

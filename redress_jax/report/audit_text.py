@@ -5,16 +5,16 @@ Harm to a group, or to usefulness, is an alarm, and comes before any gain betwee
 
 from typing import NamedTuple
 
-from redress_jax.analysis.peers import Peers
 from redress_jax.auditing.changes import DecisionChanges, GapChange
 from redress_jax.auditing.findings import Assessment, Findings, RobustnessCheck
 from redress_jax.auditing.groups import MIN_COMPARED, MIN_GROUP_SIZE, GroupFigures
 from redress_jax.auditing.predictions import Predictions
+from redress_jax.data.table import counted
 from redress_jax.keywords import spell
 from redress_jax.metrics.gaps import typical_gap
 from redress_jax.metrics.intervals import Estimate
+from redress_jax.peers.search import Peers
 from redress_jax.report.figures import Formatter, column_name, group_name, people_count
-from redress_jax.tables.table import counted
 
 VERDICTS = {
     "strong": "Similar people are mostly treated alike",

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from redress_jax.analysis.peer_index import LEAST_RECALL
+from redress_jax.data.outputs import OutputTable
+from redress_jax.peers.index import LEAST_RECALL
 from redress_jax.postprocess.moves import relative_change
-from redress_jax.tables.outputs import Outputs
 
 OUTLIER_FACTOR = 5
 
 
-def describe_move(given: Outputs, values: np.ndarray, max_change: float) -> list[str]:
+def describe_move(given: OutputTable, values: np.ndarray, max_change: float) -> list[str]:
     moves = values - given.values
     person, column = np.unravel_index(np.abs(moves).argmax(), moves.shape)
     old, new = given.values[person, column], values[person, column]
@@ -25,7 +25,7 @@ def describe_move(given: Outputs, values: np.ndarray, max_change: float) -> list
     ]
 
 
-def outlier_warnings(given: Outputs, values: np.ndarray, max_change: float) -> list[str]:
+def outlier_warnings(given: OutputTable, values: np.ndarray, max_change: float) -> list[str]:
     """A few extreme outputs inflate the spread, and so what everybody else may move."""
     typical = np.median(np.abs(given.values - np.median(given.values, axis=0)).sum(axis=1))
     moved = np.median(np.abs(values - given.values).sum(axis=1))

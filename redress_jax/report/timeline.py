@@ -8,10 +8,10 @@ import numpy as np
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 
-from redress_jax.fit.utility import UTILITIES
+from redress_jax.data.table import counted
+from redress_jax.metrics.utility import UTILITIES
 from redress_jax.report import plots
 from redress_jax.report.audit_page import Section
-from redress_jax.tables.table import counted
 
 Row = Mapping[str, Any]
 SIDES = {"vanilla": plots.GREY, "fair": plots.BLUE}

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from redress_jax.analysis.widening import LEAST_COUNTED
+from redress_jax.auditing.groups import MIN_GROUP_SIZE
 from redress_jax.fit.group_gaps import Gap
 from redress_jax.fit.loop import Trace
-from redress_jax.fit.utility import UTILITIES, write_utility
+from redress_jax.metrics.utility import UTILITIES, write_utility
 from redress_jax.models.decision import Decision
 from redress_jax.report import plots
 from redress_jax.report.alternatives import MODELS
@@ -97,7 +97,7 @@ def decision_statements(decision: Decision | None, top_share: float | None) -> l
 
 def gap_statement(gaps: Sequence[Gap], part: str) -> str:
     if not gaps:
-        return f"No two groups have {LEAST_COUNTED} {part} people each, so no gap was measured."
+        return f"No two groups have {MIN_GROUP_SIZE} {part} people each, so no gap was measured."
     changes = [
         f"in {gap.rate} rates by {gap.column!r} went from {gap.before:.1f} to {gap.after:.1f}"
         for gap in gaps

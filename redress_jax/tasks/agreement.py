@@ -6,7 +6,7 @@ import jax
 import numpy as np
 import scipy.sparse as sp
 
-from redress_jax.core.oracles import peers
+from redress_jax.core.oracles import top_peers
 from redress_jax.fit.scoring import peer_lists
 from redress_jax.fit.terms import Scope, judged_places
 from redress_jax.models.oracle_view import averaging_matrix
@@ -20,7 +20,7 @@ def make_disagreement(
 ) -> Callable[[np.ndarray], float]:
     """From everybody's class to the share of the peers of `nodes` that get another."""
     places, members = judged_places(scope, nodes, most), scope.members()
-    found = jax.device_get(peers(scope.oracle, places, scope.length, scope.pool))
+    found = jax.device_get(top_peers(scope.oracle, places, scope.length, scope.pool))
     own, theirs, is_peer = members[np.asarray(places)], members[found.indices], found.scores > 0
 
     def disagreement(classes: np.ndarray) -> float:

@@ -9,14 +9,14 @@ import jax
 import numpy as np
 from jax import Array
 
-from redress_jax.analysis.outcomes import Outcomes
+from redress_jax.auditing.predictions import Predictions
 from redress_jax.core.gains import Metric
+from redress_jax.data.outputs import PREDICTION
 from redress_jax.fit.step import Loss
 from redress_jax.fit.task import Attempt, Reference
 from redress_jax.fit.terms import Judge, PlusTerm, Scope, make_judge
-from redress_jax.fit.utility import Utility, r2
+from redress_jax.metrics.utility import Utility, r2
 from redress_jax.models.stored import Calibration
-from redress_jax.tables.outputs import PREDICTION
 from redress_jax.tasks.labelled import LabelledTask
 from redress_jax.tasks.splits import split_people
 
@@ -51,7 +51,7 @@ class Amounts(LabelledTask):
         cls, labels: Any, given: Any, adjacency: Any, rng: Any, measure: str | None, meaning: Any
     ) -> tuple["Amounts", list[str]]:
         parts, notices = split_people(labels, given, rng)
-        known = (amounts := labels.amounts)[parts["train"]]
+        known = (amounts := labels.targets)[parts["train"]]
         scale = Calibration(float(known.std()), float(known.mean()))
         return cls(labels.codes, parts, amounts, fixed=scale), notices
 
@@ -91,5 +91,5 @@ class Amounts(LabelledTask):
         judge = make_judge(scope, self.parts["test"], is_score=True)
         return {"peer_gap_ratio": -judge(outputs.astype(np.float32))}
 
-    def outcomes(self, outputs: np.ndarray) -> Outcomes:
-        return Outcomes(self.calibration(None).apply(outputs), "score", is_amount=True)
+    def outcomes(self, outputs: np.ndarray) -> Predictions:
+        return Predictions(self.calibration(None).apply(outputs), "score", is_regression=True)

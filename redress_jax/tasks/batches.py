@@ -16,9 +16,8 @@ import numpy as np
 import optax
 import pandas as pd
 
-from redress_jax.analysis.peers import NoPeersError
-from redress_jax.core.neighbors import Neighbors, Pool
-from redress_jax.core.oracles import Oracle, peers
+from redress_jax.core.oracles import Oracle, top_peers
+from redress_jax.core.search import Neighbors, Pool
 from redress_jax.core.sharding import on_host
 from redress_jax.core.sources import DenseMatrix
 from redress_jax.fit import devices
@@ -28,6 +27,7 @@ from redress_jax.fit.terms import Scope
 from redress_jax.models.network import Network
 from redress_jax.models.sampled import HostGraph, SampledSAGE
 from redress_jax.models.stored import Calibration
+from redress_jax.peers.search import NoPeersError
 from redress_jax.tasks.amounts import Amounts
 from redress_jax.tasks.classes import Classes
 from redress_jax.tasks.splits import sample_of
@@ -49,7 +49,7 @@ class Anchors(NamedTuple):
     """Some people, with their true peers among everybody."""
 
     people: np.ndarray
-    peers: np.ndarray
+    top_peers: np.ndarray
     similarities: np.ndarray
 
 
@@ -146,7 +146,7 @@ class Batches:
             parts: Any = np.resize(np.int32(some), (-(-len(some) // 256), 256))
             with on_host():
                 found = [
-                    peers(self.scope.oracle, rows, self.scope.length, Pool()) for rows in parts
+                    top_peers(self.scope.oracle, rows, self.scope.length, Pool()) for rows in parts
                 ]
             indices, scores, _ = (np.vstack(each)[: len(some)] for each in zip(*found, strict=True))
             return indices, scores

@@ -8,20 +8,19 @@ import jax
 import numpy as np
 from scipy.special import entr, softmax
 
-from redress_jax.analysis.meaning import Meaning, interpret
-from redress_jax.analysis.outcomes import Outcomes
+from redress_jax.auditing.predictions import DecisionRule, Predictions, interpret
 from redress_jax.core.gains import NDCG, Metric
-from redress_jax.core.plus import FOR_LOGITS
+from redress_jax.core.losses import FOR_LOGITS
+from redress_jax.data import limits
+from redress_jax.data.labels import Categories, Split
+from redress_jax.data.outputs import probability_columns
 from redress_jax.errors import InputError
 from redress_jax.fit.scoring import fairness_figures
 from redress_jax.fit.step import Loss
 from redress_jax.fit.task import Attempt, Reference
 from redress_jax.fit.terms import Judge, PlusTerm, Scope, make_judge
-from redress_jax.fit.utility import Utility, class_auc, log_likelihood
+from redress_jax.metrics.utility import Utility, class_auc, log_likelihood
 from redress_jax.models.stored import Calibration
-from redress_jax.tables import limits
-from redress_jax.tables.labels import Categories, Split
-from redress_jax.tables.outputs import probability_columns
 from redress_jax.tasks.agreement import make_disagreement
 from redress_jax.tasks.calibration import calibration_factor
 from redress_jax.tasks.class_losses import ImitationLoss, LabelLoss, OnProbability, WeightedSum
@@ -43,7 +42,7 @@ class Classes(LabelledTask):
     # The paper measures NDCG on logits. A user's report has it on probabilities, since shifting
     # logits changes their cosine and no decision. Checkpoints are judged as they will be measured.
     ranks_logits: bool = False
-    meaning: Meaning = field(default_factory=Meaning)
+    meaning: DecisionRule = field(default_factory=DecisionRule)
 
     @classmethod
     def of_people(
@@ -53,7 +52,7 @@ class Classes(LabelledTask):
         adjacency: Any,
         rng: np.random.Generator,
         measure: str | None,
-        meaning: Meaning,
+        meaning: DecisionRule,
     ) -> tuple["Classes", list[str]]:
         assert labels is not None
         _check_classes(labels)
@@ -184,8 +183,8 @@ class Classes(LabelledTask):
         decided = interpret(self.outcomes(logits), None, self.meaning, None).after
         return np.asarray(decided.decisions == decided.score_column % 2, np.intp)
 
-    def outcomes(self, outputs: np.ndarray) -> Outcomes:
-        return Outcomes(self._calibrated(outputs), "probabilities", self.classes)
+    def outcomes(self, outputs: np.ndarray) -> Predictions:
+        return Predictions(self._calibrated(outputs), "probabilities", self.classes)
 
 
 def probabilities(logits: np.ndarray) -> np.ndarray:

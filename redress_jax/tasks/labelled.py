@@ -7,7 +7,7 @@ import numpy as np
 
 from redress_jax.errors import InputError
 from redress_jax.fit.terms import Scope
-from redress_jax.fit.utility import Utility
+from redress_jax.metrics.utility import Utility
 from redress_jax.models.oracle_view import OracleView
 from redress_jax.models.stored import Calibration
 from redress_jax.tasks.agreement import SMOOTHING_STRENGTHS, smoothed

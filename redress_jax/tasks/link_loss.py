@@ -16,9 +16,9 @@ import scipy.sparse as sp
 from jax import Array
 
 from redress_jax.core.arrays import full_dot, map_rows, softplus, take
+from redress_jax.core.graphs import pair_keys
 from redress_jax.core.sharding import map_shards
 from redress_jax.core.sparse import WIDTH, SparseRows
-from redress_jax.models.graph import pair_keys
 
 
 class EdgeSlots(NamedTuple):

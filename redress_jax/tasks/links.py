@@ -9,17 +9,17 @@ import jax
 import numpy as np
 import scipy.sparse as sp
 
-from redress_jax.analysis.outcomes import Outcomes, UtilityFigures
+from redress_jax.auditing.predictions import Predictions
 from redress_jax.core.gains import Metric
-from redress_jax.core.plus import PlusWeights
+from redress_jax.core.graphs import pair_keys, undirected
+from redress_jax.core.losses import PlusWeights
 from redress_jax.errors import InputError
 from redress_jax.fit.scoring import peer_lists
 from redress_jax.fit.step import Loss
 from redress_jax.fit.task import Attempt, Reference
 from redress_jax.fit.terms import Judge, PlusTerm, Scope, make_judge
-from redress_jax.fit.utility import Utility, auc
+from redress_jax.metrics.utility import Utility, UtilityFigures, auc
 from redress_jax.models.coordinates import MAX_ORACLE_COLUMNS
-from redress_jax.models.graph import pair_keys, undirected
 from redress_jax.models.oracle_view import OracleView
 from redress_jax.models.stored import Calibration
 from redress_jax.tasks import link_alternatives, recommendations
@@ -183,13 +183,13 @@ class Links:
         untrained = link_alternatives.untrained(view.coordinates, utility, max_utility_drop)
         return found | {"untrained": untrained}
 
-    def outcomes(self, outputs: np.ndarray) -> Outcomes:
+    def outcomes(self, outputs: np.ndarray) -> Predictions:
         utility = UtilityFigures(
             f"On {len(self.edges['test']):,} held-out edges and as many unlinked pairs.",
             {self.measure: self.utility(outputs, "test").value},
             {} if self.measure == "hits" else {self.measure: 0.5},
         )
-        return Outcomes(outputs, "embedding", utility=utility)
+        return Predictions(outputs, "embedding", utility=utility)
 
 
 def split_links(

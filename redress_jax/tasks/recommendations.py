@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from redress_jax.fit.utility import Utility
+from redress_jax.metrics.utility import Utility
 
 HITS_AT, PARTNERS = 50, 10
 # Each figure ranks everybody for as many people as keeps to this many scores, and for this many

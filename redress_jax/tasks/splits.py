@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from redress_jax.data.labels import Categories, Split
+from redress_jax.data.table import listed
 from redress_jax.errors import InputError
-from redress_jax.tables.labels import Categories, Split
-from redress_jax.tables.table import listed
 
 PARTS = ("train", "validation", "test")
 HELD_OUT_SHARE = 0.2  # of each class, for validation and again for the test
@@ -26,7 +26,7 @@ def split_indices(
 
 def strata(labels: Categories, given: Split | None) -> np.ndarray:
     """What every part needs some of: each class, or the lower and the higher amounts."""
-    if not labels.are_amounts:
+    if not labels.is_continuous:
         return labels.codes
     seen = labels.codes if given is None else np.delete(labels.codes, given.test)
     return np.where(labels.codes < 0, -1, halves(labels.codes, seen[seen >= 0]))
@@ -74,13 +74,13 @@ def split_people(
                 f"The {name} split needs labelled people of "
                 + (
                     "both low and high amounts. "
-                    if labels.are_amounts
+                    if labels.is_continuous
                     else "at least two classes. "
                 )
                 + ("Label at least 3 people of each." if given is None else "Check `split`.")
             )
     sizes = ", ".join(f"{len(rows):,} {name}" for name, rows in parts.items())
-    how = "at random" if labels.are_amounts else "at random by class"
+    how = "at random" if labels.is_continuous else "at random by class"
     notices = [f"Split {how if given is None else 'by `split`'}: {sizes}."]
     if given is not None and drawn:
         notices.append(f"Drew the {' and '.join(drawn)} people from those marked 'train'.")

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from redress_jax.fit.utility import log_likelihood, r2
+from redress_jax.metrics.utility import log_likelihood, r2
 from redress_jax.models.trees import Trees
 
 # A round of boosting takes time by the features times the trees that it grows: one for each of

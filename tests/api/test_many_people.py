@@ -5,9 +5,9 @@ import pytest
 from scipy.special import expit
 
 import redress_jax as rj
-from redress_jax.analysis import peer_index
 from redress_jax.api import layer
 from redress_jax.benchmark.generated import generate
+from redress_jax.peers import index
 
 SIZE = 4096
 DATA = generate(SIZE, SIZE, features=9, classes=2, hard=True)
@@ -16,7 +16,7 @@ SCORES = expit(np.random.default_rng(0).normal(2 * DATA.labels - 1, 1))
 
 @pytest.fixture(autouse=True)
 def few_are_many(monkeypatch):
-    monkeypatch.setattr(peer_index, "EXACT_UP_TO", SIZE - 1)
+    monkeypatch.setattr(index, "EXACT_UP_TO", SIZE - 1)
 
 
 def true_recall(oracle, lists):
@@ -30,15 +30,15 @@ def true_recall(oracle, lists):
 )
 def test_the_index_finds_the_peers_and_states_its_true_recall(build, monkeypatch):
     oracle = build(DATA.features)
-    for efforts, low, high in ((peer_index.EFFORTS, 0.95, 1), (((1, 1),), 0.1, 0.85)):
-        monkeypatch.setattr(peer_index, "EFFORTS", efforts)
-        prepared, stated = peer_index.prepare_everybody(oracle, 10)
+    for efforts, low, high in ((index.EFFORTS, 0.95, 1), (((1, 1),), 0.1, 0.85)):
+        monkeypatch.setattr(index, "EFFORTS", efforts)
+        prepared, stated = index.prepare_everybody(oracle, 10)
         recall = true_recall(oracle, np.asarray(prepared.ideal.indices))
         assert low <= recall <= high and stated == pytest.approx(recall, abs=0.025)
 
 
 def test_a_repair_shows_the_recall_and_warns_of_a_poor_one(monkeypatch):
-    monkeypatch.setattr(peer_index, "EFFORTS", ((1, 1),))
+    monkeypatch.setattr(index, "EFFORTS", ((1, 1),))
     result = rj.repair(SCORES, DATA.features)
     summary = result.report.summary
     assert f"{summary['index_recall']:.1%} of the true ones" in str(result)

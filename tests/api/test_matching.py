@@ -6,7 +6,7 @@ import pytest
 
 import redress_jax as rj
 from generated_people import EDGES, PEOPLE, ROLES, SCORES, SIZE
-from redress_jax.models.graph import undirected
+from redress_jax.core.graphs import undirected
 
 ORDER = np.random.default_rng(0).permutation(SIZE)
 BY_ID = pd.Series(SCORES, PEOPLE.person.to_numpy()).iloc[ORDER]

@@ -8,9 +8,9 @@ from scipy.special import expit
 
 import redress_jax as rj
 from generated_people import COLUMNS, EDGES, FEATURES, PEOPLE, ROLES, SIGNAL, SIZE
-from redress_jax.analysis.meaning import Meaning
 from redress_jax.api import train_inputs
 from redress_jax.api.train_inputs import make_train_inputs, pose, read_training_people
+from redress_jax.auditing.predictions import DecisionRule
 from redress_jax.fit import terms
 from redress_jax.fit.options import TrainOptions
 from redress_jax.inputs import graphs
@@ -27,7 +27,7 @@ def inputs(nodes=PEOPLE, edges=NAMED_EDGES, oracle=None, seed=0, **columns):
     choice = OracleChoice(oracle)
     options = TrainOptions(seed=seed)
     people = read_training_people(keywords, choice, options)
-    return make_train_inputs(pose(people, choice, options, Meaning()), options)
+    return make_train_inputs(pose(people, choice, options, DecisionRule()), options)
 
 
 @pytest.fixture(scope="module")

@@ -4,11 +4,11 @@ from scipy import stats
 from sklearn import metrics
 
 import redress_jax as rj
-from redress_jax.analysis.peers import Sampling, find_peers
 from redress_jax.auditing.consistency import measure_consistency
 from redress_jax.auditing.predictions import Predictions
 from redress_jax.auditing.utility import measure_utility
-from redress_jax.tables.labels import Categories
+from redress_jax.data.labels import Categories
+from redress_jax.peers.search import Sampling, find_peers
 
 SIZE = 300
 random = np.random.default_rng(1)

@@ -13,13 +13,13 @@ from jax.experimental.sparse import BCOO
 from table_samples import NODES, both_ways
 
 from redress_jax.data.edges import read_edges
+from redress_jax.data.features import EncodedColumn, Encoder
 from redress_jax.data.ids import Ids
 from redress_jax.data.outputs import read_outputs
 from redress_jax.data.parsing import parse_dates, read_numbers
 from redress_jax.data.reading import read_table
 from redress_jax.errors import InputError
 from redress_jax.inputs.people import Columns, read_people
-from redress_jax.tables.features import EncodedColumn, Encoder
 
 
 def test_categories_stay_categories_and_an_index_is_no_feature(tmp_path):

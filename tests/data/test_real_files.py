@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 from redress_jax.data.edges import read_edges
+from redress_jax.data.features import fit_encoder
 from redress_jax.data.ids import read_ids
 from redress_jax.data.labels import read_labels
 from redress_jax.data.reading import read_table
 from redress_jax.inputs.people import Columns, read_people
-from redress_jax.tables.features import fit_encoder
 
 
 def real(name):

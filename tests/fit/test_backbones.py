@@ -7,7 +7,7 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 
 from redress_jax import InputError
-from redress_jax.models.graph import packed_graph, propagate, undirected
+from redress_jax.core.graphs import packed_graph, propagate, undirected
 from redress_jax.models.network import choose_network
 
 RNG = np.random.default_rng(0)

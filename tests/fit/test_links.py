@@ -10,8 +10,8 @@ from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
 from redress_jax import InputError
-from redress_jax.fit.utility import auc, class_auc
-from redress_jax.models.graph import undirected
+from redress_jax.core.graphs import undirected
+from redress_jax.metrics.utility import auc, class_auc
 from redress_jax.tasks.link_loss import KeptScoresLoss, LinkLoss
 from redress_jax.tasks.links import Links, sample_non_edges, split_links
 

@@ -6,8 +6,8 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.special import softmax
 
+from redress_jax.core.graphs import undirected
 from redress_jax.models.coordinates import make_coordinates, recent_activity
-from redress_jax.models.graph import undirected
 from redress_jax.tasks import link_alternatives, recommendations
 from redress_jax.tasks.calibration import calibration_factor
 

@@ -5,11 +5,11 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
+from redress_jax.core.graphs import undirected
 from redress_jax.data.edges import read_edges
 from redress_jax.data.ids import Ids
 from redress_jax.data.parsing import format_time
 from redress_jax.errors import InputError
-from redress_jax.models.graph import undirected
 from redress_jax.models.structure import id_codes, with_structure
 from redress_jax.over_time.snapshots import Timing
 

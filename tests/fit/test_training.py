@@ -12,9 +12,9 @@ from scipy.special import softmax
 import redress_jax as rj
 import reference
 from lowering import assert_suits_accelerators, lowered
-from redress_jax.analysis.outcomes import Outcomes
+from redress_jax.auditing.predictions import Predictions
 from redress_jax.benchmark.generated import generate
-from redress_jax.core.plus import FOR_LOGITS, PlusWeights, draw_anchors
+from redress_jax.core.losses import FOR_LOGITS, PlusWeights, draw_anchors
 from redress_jax.errors import TrainingError
 from redress_jax.fit.baselines import InformTerm, peer_graph, pfr_features
 from redress_jax.fit.loop import Control, Phase, fit
@@ -122,7 +122,7 @@ def test_every_step_lowers_for_accelerators(platform, task, backbone, term):
 @pytest.mark.parametrize("platform", ["tpu", "cuda"])
 @pytest.mark.parametrize(("kind", "width"), [("score", 1), ("probabilities", 3)])
 def test_the_steps_of_repair_lower_for_accelerators(platform, kind, width):
-    outcomes = Outcomes(softmax(DATA.features[:, :3], axis=1)[:, :width], kind)
+    outcomes = Predictions(softmax(DATA.features[:, :3], axis=1)[:, :width], kind)
     assert_lowers(platform, *repair_problem(outcomes, SCOPE, 0.01))
 
 

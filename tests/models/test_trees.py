@@ -8,7 +8,7 @@ from scipy.special import softmax
 from sklearn import ensemble, metrics
 
 import redress_jax as rj
-from redress_jax.fit.utility import auc, r2
+from redress_jax.metrics.utility import auc, r2
 from redress_jax.models.trees import Trees
 from redress_jax.tasks.table_models import Examples, fit_boosting
 

@@ -13,10 +13,10 @@ from scipy.special import softmax
 import redress_jax as rj
 import reference
 from generated_people import EDGES, SIZE
-from redress_jax.analysis import list_quality
 from redress_jax.core import oracles
 from redress_jax.core.oracles import top_peers
 from redress_jax.core.search import Pool
+from redress_jax.metrics import ranking
 from redress_jax.peers import search
 from redress_jax.peers.index import prepare_exactly
 from redress_jax.peers.search import Sampling, find_peers
@@ -81,7 +81,7 @@ def test_any_order_of_the_rows_gives_the_same_audit(seed, oracle, sample, has_cl
 
 def test_nor_does_it_matter_for_a_graph_or_where_long_ties_are_sampled(monkeypatch):
     monkeypatch.setattr(search, "MAX_ENTRIES", 1)
-    monkeypatch.setattr(list_quality, "MAX_PLACES", 1)
+    monkeypatch.setattr(ranking, "MAX_PLACES", 1)
     people, scores, _ = tied_people(0)
     # Everybody knows the first person, and so ties with nearly everybody else.
     pairs = np.vstack([EDGES[:100], np.column_stack([np.zeros(SIZE - 1, int), np.arange(1, SIZE)])])

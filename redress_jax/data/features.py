@@ -9,12 +9,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from redress_jax.data import limits
+from redress_jax.data.labels import Categories, categorise
+from redress_jax.data.parsing import Numbers, holds_dates, parse_dates, parse_numbers
+from redress_jax.data.table import Table, find_name, is_unnamed, listed, suggest
 from redress_jax.errors import InputError
-from redress_jax.tables import limits
-from redress_jax.tables.dates import dates_and_order, holds_dates
-from redress_jax.tables.labels import Categories, categorise
-from redress_jax.tables.numerals import Numbers, parse_numbers
-from redress_jax.tables.table import Table, find_name, is_unnamed, listed, suggest
 
 Weights = str | Mapping[str, float] | Iterable[str]
 Scaled = Literal["number", "date", "duration"]
@@ -339,7 +338,7 @@ def _fit_column(
                 table, name, "number", _without_strays(table, name, numbers), rows, fill
             )
         if holds_dates(table, name):
-            seconds, day_first = dates_and_order(table, name)
+            seconds, day_first = parse_dates(table, name)
             column, description = _fit_scale(table, name, "date", seconds, rows, fill)
             return column and replace(column, day_first=day_first), description
 
@@ -400,7 +399,7 @@ def _fit_scale(
 def _values(table: Table, name: str, kind: Scaled, day_first: bool | None = None) -> np.ndarray:
     """With NaN for a missing one. Dates and durations are in seconds, whatever unit stored them."""
     if kind == "date":
-        return dates_and_order(table, name, day_first)[0]
+        return parse_dates(table, name, day_first)[0]
     if period := table.about(name).period:  # Models of version 0.1.0 took periods as their count.
         periods = pd.PeriodIndex(table.cells[name].to_pandas(), freq=period)
         return np.where(periods.isna(), np.nan, periods.asi8)

@@ -1,1 +1,0 @@
-"""Findings on anybody's outputs."""
