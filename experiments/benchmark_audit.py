@@ -44,9 +44,9 @@ def faiss_seconds(features: np.ndarray, scores: np.ndarray) -> list[float]:
 def time_bail(nodes: Path, folder: Path, repeats: int) -> None:
     from sklearn.linear_model import LogisticRegression
 
-    from redress_jax.inputs.people import Columns, read_people
+    from redress_jax.data.dataset import Columns, read_dataset
 
-    people = read_people(nodes, Columns(label="RECID", group="WHITE", drop="TIME")).with_features()
+    people = read_dataset(nodes, Columns(label="RECID", group="WHITE", drop="TIME")).with_features()
     assert people.labels is not None
     model = LogisticRegression().fit(people.features, people.labels.codes)
     scores = model.predict_proba(people.features)[:, 1:].astype(np.float32)

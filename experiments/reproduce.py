@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from redress_jax import progress
+from redress_jax import notices
 from redress_jax.cli import parsing
 from redress_jax.cli.main import script
 from redress_jax.cli.reporter import reporting
@@ -75,17 +75,17 @@ def reproduce(
 
     unavailable = set()
     with reporting():
-        progress.tell(f"{len(jobs) - len(pending)} of {len(jobs)} runs are already in {out}.")
+        notices.tell(f"{len(jobs) - len(pending)} of {len(jobs)} runs are already in {out}.")
         runner = Runner(data_dir)
         for number, (name, job) in enumerate(pending, 1):
             if job.settings.cell.dataset in unavailable:
                 continue
-            progress.begin_job(f"{name}: {job}", number, len(pending))
+            notices.begin_job(f"{name}: {job}", number, len(pending))
             try:
                 runner.trainer(job)
             except InputError as error:
                 unavailable.add(job.settings.cell.dataset)
-                progress.tell(f"Not run: {job.settings.cell.dataset}. {error}")
+                notices.tell(f"Not run: {job.settings.cell.dataset}. {error}")
                 continue
             records.add_record(out, name, job, runner.run(job))
     page = page or out / "results.md"

@@ -19,12 +19,12 @@ import redress_jax as rj
 from recorded import print_header
 from redress_jax.auditing.changes import measure_change
 from redress_jax.auditing.consistency import measure_consistency
-from redress_jax.auditing.features import ScaledFeatures
 from redress_jax.auditing.findings import examine
 from redress_jax.auditing.groups import compare_groups, is_disadvantage, make_groupings
 from redress_jax.auditing.predictions import Predictions
 from redress_jax.core.oracles import Oracle
 from redress_jax.data.labels import Categories
+from redress_jax.data.oracles import ScaledFeatures
 from redress_jax.files.atomic import write_json
 from redress_jax.metrics.gaps import typical_gap
 from redress_jax.metrics.intervals import Estimate

@@ -11,14 +11,12 @@ from redress_jax.version import __version__
 
 if TYPE_CHECKING:
     from redress_jax.api.audit import audit
-    from redress_jax.api.audit_result import AuditResult
     from redress_jax.api.distance import distance_oracle
     from redress_jax.api.estimators import FairClassifier, FairRegressor
     from redress_jax.api.predict import predict
     from redress_jax.api.repair import repair
-    from redress_jax.api.repair_result import RepairResult
+    from redress_jax.api.results import AuditResult, RepairResult, TrainResult
     from redress_jax.api.train import train
-    from redress_jax.api.train_result import TrainResult
     from redress_jax.benchmark.compare import compare
     from redress_jax.benchmark.datasets import load_dataset
     from redress_jax.core.builders import (
@@ -27,38 +25,38 @@ if TYPE_CHECKING:
         jaccard_oracle,
         matrix_oracle,
     )
+    from redress_jax.core.graphs import propagate
     from redress_jax.core.losses import fairness_loss, plus_loss, recall_loss
     from redress_jax.core.metrics import err, ndcg, peer_gap
     from redress_jax.core.oracles import Oracle
+    from redress_jax.core.similarity import similarity_matrix
+    from redress_jax.core.step import make_step
+    from redress_jax.models.backbones import backbone
     from redress_jax.steering import steer
 
-# Imported on first use, so that `redress-jax --help` does not wait for JAX.
-_HOMES = {
-    "AuditResult": "api.audit_result",
-    "FairClassifier": "api.estimators",
-    "FairRegressor": "api.estimators",
-    "Oracle": "core.oracles",
-    "RepairResult": "api.repair_result",
-    "TrainResult": "api.train_result",
-    "audit": "api.audit",
-    "compare": "benchmark.compare",
-    "cosine_oracle": "core.builders",
-    "custom_oracle": "core.custom",
-    "distance_oracle": "api.distance",
-    "err": "core.metrics",
-    "fairness_loss": "core.losses",
-    "jaccard_oracle": "core.builders",
-    "load_dataset": "benchmark.datasets",
-    "matrix_oracle": "core.builders",
-    "ndcg": "core.metrics",
-    "peer_gap": "core.gap",
-    "plus_loss": "core.plus",
-    "predict": "api.predict",
-    "recall_loss": "core.recall",
-    "repair": "api.repair",
-    "steer": "steering",
-    "train": "api.train",
+# Each is imported on first use. So the core needs none of the analyst's libraries, and neither
+# `redress-jax --help` nor a scorecard's prediction waits for JAX.
+_MODULES = {
+    "api.audit": ["audit"],
+    "api.distance": ["distance_oracle"],
+    "api.estimators": ["FairClassifier", "FairRegressor"],
+    "api.predict": ["predict"],
+    "api.repair": ["repair"],
+    "api.results": ["AuditResult", "RepairResult", "TrainResult"],
+    "api.train": ["train"],
+    "benchmark.compare": ["compare"],
+    "benchmark.datasets": ["load_dataset"],
+    "core.builders": ["cosine_oracle", "custom_oracle", "jaccard_oracle", "matrix_oracle"],
+    "core.graphs": ["propagate"],
+    "core.losses": ["fairness_loss", "plus_loss", "recall_loss"],
+    "core.metrics": ["err", "ndcg", "peer_gap"],
+    "core.oracles": ["Oracle"],
+    "core.similarity": ["similarity_matrix"],
+    "core.step": ["make_step"],
+    "models.backbones": ["backbone"],
+    "steering": ["steer"],
 }
+_HOMES = {name: module for module, names in _MODULES.items() for name in names}
 
 __all__ = ["InputError", "__version__", *_HOMES]
 

@@ -1,20 +1,13 @@
-"""Keywords: gathered into groups, and named in messages, which the command shows as flags."""
+"""Messages name options as Python keywords, in backticks. The command shows them as flags."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import fields
-from typing import Any, TypeVar
+from typing import TypeVar
 
 Group = TypeVar("Group")
 _FLAGS: ContextVar[Collection[str]] = ContextVar("flags", default=())
-
-
-def gather(group: type[Group], keywords: Mapping[str, Any]) -> Group:
-    """A dataclass of options, from those of a verb's `keywords` that it has a field for."""
-    names = (field.name for field in fields(group))  # type: ignore[arg-type]
-    return group(**{name: keywords[name] for name in names if name in keywords})
 
 
 def flag_of(keyword: str) -> str:

@@ -6,8 +6,7 @@ import jaxlib
 import pytest
 
 from redress_jax.fit import methods
-from redress_jax.models import coordinates
-from redress_jax.tasks import table_models
+from redress_jax.models import boosting, peer
 
 # Tests compare the bits of two runs, and parallel workers share a GPU.
 FLAGS = ["--xla_gpu_deterministic_ops=true"]
@@ -64,14 +63,14 @@ def brief_training():
     """`train` for a few epochs only, and with few coordinates."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(methods, "LIMITS", methods.EpochLimits(vanilla=200, patience=20, fair=120))
-        patch.setattr(coordinates, "RANK", 32)
-        patch.setattr(table_models, "ROUNDS", 25)
-        patch.setattr(table_models, "MAX_ROUNDS", 50)
+        patch.setattr(peer, "RANK", 32)
+        patch.setattr(boosting, "ROUNDS", 25)
+        patch.setattr(boosting, "MAX_ROUNDS", 50)
         yield
 
 
 @pytest.fixture
-def full_training(monkeypatch, limits=methods.LIMITS, rank=coordinates.RANK):
+def full_training(monkeypatch, limits=methods.LIMITS, rank=peer.RANK):
     """The real defaults again, for a test of what training achieves."""
     monkeypatch.setattr(methods, "LIMITS", limits)
-    monkeypatch.setattr(coordinates, "RANK", rank)
+    monkeypatch.setattr(peer, "RANK", rank)

@@ -12,8 +12,8 @@ import redress_jax as rj
 from benchmarks import peers
 from benchmarks.timing import in_new_process, peak_gib, side_by_side
 from layer import DATA
+from redress_jax.data.dataset import read_dataset
 from redress_jax.errors import InputError
-from redress_jax.inputs.people import read_people
 
 Record = dict[str, Any]
 MOST_FITS = 3
@@ -30,7 +30,7 @@ def on_adult(repeats: int) -> Record:
         "boosting": lambda: boosting.fit(people, outcomes),
         "boosting_and_layer": lambda: fair.fit(people, outcomes),
     }
-    if search := peers.faiss_search(read_people(people).with_features().features, 10):
+    if search := peers.faiss_search(read_dataset(people).with_features().features, 10):
         calls["faiss"] = search
     predictions = {
         "boosting": lambda: boosting.predict_proba(newcomer),

@@ -9,8 +9,8 @@ import redress_jax as rj
 from benchmarks.timing import in_new_process, peak_gib, side_by_side
 from redress_jax.auditing.predictions import Predictions
 from redress_jax.benchmark.generated import generate
+from redress_jax.fit.scope import Scope
 from redress_jax.fit.step import initial_state, step
-from redress_jax.fit.terms import Scope
 from redress_jax.postprocess.moves import repair_problem
 
 Record = dict[str, Any]

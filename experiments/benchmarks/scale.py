@@ -9,10 +9,11 @@ import numpy as np
 import redress_jax as rj
 from benchmarks.timing import in_new_process, peak_gib, seconds, side_by_side
 from redress_jax.benchmark.generated import generate
+from redress_jax.fit.scope import Scope
 from redress_jax.fit.step import Objective, Problem, initial_state, step
-from redress_jax.fit.terms import ANCHORS, RedressTerm, Scope
+from redress_jax.fit.terms import ANCHORS, RedressTerm
 from redress_jax.models.network import choose_network
-from redress_jax.tasks.classes import Classes
+from redress_jax.tasks.classification import Classification
 
 Record = dict[str, Any]
 AUDITED, CLASSES = 1000, 6
@@ -21,7 +22,7 @@ AUDITED, CLASSES = 1000, 6
 def _one_size(nodes: int, repeats: int) -> Record:
     data = generate(nodes, 10 * nodes, features=64, classes=CLASSES)
     rng, features = np.random.default_rng(0), data.features
-    task = Classes.of_dataset(data.labels, (0.2, 0.2, 0.6), data.adjacency, rng, None)
+    task = Classification.of_dataset(data.labels, (0.2, 0.2, 0.6), data.adjacency, rng, None)
     network = choose_network("sgc", "node", CLASSES)
     problem = Problem(network, network.graph(features, data.adjacency))
     del data

@@ -66,7 +66,7 @@ def _peers(reference: Any) -> Comparisons:
     yield "peers' similarities", rj.cosine_oracle(features).peers(K)[1], -np.sort(-truth)[:, :K]
     tied = rng.integers(1, 1024, (size, size)).astype(np.float32) / 1024
     np.fill_diagonal(tied, 0)
-    first = np.argsort(-tied[:500], kind="stable")[:, :K]
+    first = reference.ranked(tied[:500])[:, :K]
     yield "order of tied peers", rj.matrix_oracle(tied).peers(K)[0][:500], first
 
 

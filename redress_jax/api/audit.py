@@ -5,22 +5,24 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from redress_jax.api.audit_inputs import as_outcomes, read_inputs
+from redress_jax import notices
+from redress_jax.api.audit_inputs import as_predictions, is_regression, read_inputs
 from redress_jax.api.audit_people import audit_people
-from redress_jax.api.audit_result import AuditResult
+from redress_jax.api.results import AuditResult
 from redress_jax.auditing.predictions import DecisionRule
 from redress_jax.core.oracles import Oracle
+from redress_jax.data.dataset import Columns, Names
+from redress_jax.data.oracles import OracleOptions, build_similarity
 from redress_jax.data.reading import TableLike
+from redress_jax.data.table import ReadOptions
 from redress_jax.files.atomic import ensure_folder
 from redress_jax.files.audit_folder import check_audit_folder
-from redress_jax.inputs.people import Names
-from redress_jax.inputs.similarity import build_similarity
-from redress_jax.keywords import gather
 from redress_jax.peers.search import Sampling
 from redress_jax.report.audit_cases import find_people
 from redress_jax.report.audit_page import PageOptions
 
 
+@notices.collecting()
 def audit(
     outputs: TableLike,
     nodes: TableLike = None,
@@ -67,7 +69,7 @@ def audit(
         comparison of groups.
       before: earlier outputs to compare with.
       id: the column of ids, by which a table of outputs is joined. Otherwise rows go by order.
-      label: the true outcomes, as a column's name or an array.
+      label: the true sides, as a column's name or an array.
       task: "regression" if the outputs predict a `label` of amounts. Utility is then R².
       unlabelled: the value that means no label.
       group: the groups to report on: the names of up to four columns, or an array.
@@ -97,15 +99,25 @@ def audit(
       sheet: the sheet to read, of a workbook with several.
       no_header: the first line of the node table is a person, and its columns go by position.
     """
-    keywords = dict(locals())
-    sampling, meaning = gather(Sampling, keywords), gather(DecisionRule, keywords)
+    sampling, rule = (
+        Sampling(k, sample, seed),
+        DecisionRule(threshold, top_share, favourable, positive),
+    )
     if out is not None:
         check_audit_folder(Path(out), [nodes, outputs, before, edges, judgements])
     people, choice, found = read_inputs(
-        [outputs] if before is None else [outputs, before], keywords
+        [outputs] if before is None else [outputs, before],
+        nodes,
+        edges,
+        Columns(
+            id, label, group, split, unlabelled, drop, categorical, fill, task, is_regression(task)
+        ),
+        OracleOptions(oracle, oracle_columns, judgements, min_similarity),
+        ReadOptions(decimal, encoding, sheet, no_header),
+        output_columns,
     )
     similarity = build_similarity(people, choice)
-    outcomes = [as_outcomes(one, people) for one in found]
+    sides = [as_predictions(one, people) for one in found]
     shown = find_people(people.ids, person)
     if out is not None:
         ensure_folder(Path(out))
@@ -113,7 +125,7 @@ def audit(
     named = [role + Path(file).name for role, file in files if isinstance(file, str | os.PathLike)]
     page = PageOptions(subtitle=", ".join(named))
     result = audit_people(
-        people, similarity, *outcomes, sampling=sampling, page=page, meaning=meaning, shown=shown
+        people, similarity, *sides, sampling=sampling, page=page, rule=rule, shown=shown
     )
     if out is not None:
         result.save(out)

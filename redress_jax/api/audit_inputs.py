@@ -1,40 +1,55 @@
 """From an analyst's files or arrays to the people, oracle and outputs that an audit needs."""
 
 import os
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
+from redress_jax import notices
 from redress_jax.auditing.groups import check_group_count
 from redress_jax.auditing.predictions import BAD_NEWS, GOOD_NEWS, Predictions
+from redress_jax.checks import check_choice
 from redress_jax.core.oracles import Oracle
-from redress_jax.data.ids import with_index_as_ids, with_keys_as_ids
+from redress_jax.data.dataset import (
+    Columns,
+    Dataset,
+    Names,
+    dataset_of_outputs,
+    read_dataset,
+    split_names,
+    unpack_graph,
+)
+from redress_jax.data.ids import with_keys_as_ids
 from redress_jax.data.labels import canonical
+from redress_jax.data.oracles import OracleOptions
 from redress_jax.data.outputs import OutputTable, read_outputs
 from redress_jax.data.parsing import parse_numbers
 from redress_jax.data.reading import TableLike, read_table
 from redress_jax.data.table import ReadOptions, fold, listed
 from redress_jax.errors import InputError
-from redress_jax.inputs.matching import refuse_forgotten_ids
-from redress_jax.inputs.people import Columns, People, people_of_outputs, read_people, split_names
-from redress_jax.inputs.similarity import OracleChoice
-from redress_jax.keywords import gather
 
 
 class AuditInputs(NamedTuple):
-    people: People
-    choice: OracleChoice
+    people: Dataset
+    choice: OracleOptions
     outputs: list[OutputTable]
 
 
 def read_inputs(
-    outputs: Sequence[TableLike], keywords: Mapping[str, Any], *, for_layer: bool = False
+    outputs: Sequence[TableLike],
+    nodes: TableLike,
+    edges: TableLike,
+    columns: Columns,
+    choice: OracleOptions,
+    reading: ReadOptions,
+    output_columns: Names,
+    *,
+    for_layer: bool = False,
 ) -> AuditInputs:
     """Each of `outputs` is lined up with `nodes`. Without `nodes`, the first names the people."""
-    nodes, edges = keywords["nodes"], keywords["edges"]
-    columns, choice = gather(Columns, keywords), gather(OracleChoice, keywords)
-    reading = gather(ReadOptions, keywords)
+    nodes, graph = unpack_graph(nodes, edges)
+    edges = graph if edges is not None or choice.reads == "edges" else None
     if isinstance(nodes, Oracle):
         raise InputError("The second argument is the people. Pass an oracle as `oracle=`.")
     source = outputs[0] if nodes is None else nodes
@@ -43,35 +58,32 @@ def read_inputs(
         is_named = choice.kind != "custom"
         outputs = [with_keys_as_ids(one, columns.id or "id", is_named) for one in outputs]
         outputs[0] = read_table(outputs[0], reading, name="the outputs")
-        people = people_of_outputs(outputs[0], columns, reading)
+        people = dataset_of_outputs(outputs[0], columns, reading)
         if edges is not None and choice.oracle is None:
             choice = choice.suiting(people)
     else:
-        people = read_people(nodes, columns, reading)
-        outputs = [with_index_as_ids(one, nodes, people.ids) for one in outputs]
+        people = read_dataset(nodes, columns, reading)
     if people.groups is not None:
         check_group_count(len(people.groups.names))
     if not for_layer and people.split and (people.labels is None or not len(people.split.test)):
         raise InputError("`split` chooses whose labels count, so it needs `label` and test people.")
     roles = people.role_columns
-    names = split_names(keywords["output_columns"])
+    names = split_names(output_columns)
     found = [
         read_outputs(one, people.ids, reading, columns=names, exclude=roles) for one in outputs
     ]
     for one in found:
-        if people.ids.column is None:
-            refuse_forgotten_ids(one, people.table, chosen=bool(names))
-        people = people.noting(one.notices).warning(one.warnings)
-
+        notices.note(*one.notices)
+        notices.warn(*one.warnings)
     if edges is not None and choice.reads == "edges":
         people = people.with_edges(edges)
     elif edges is not None:
         if isinstance(edges, str | os.PathLike) and not os.access(edges, os.R_OK):
             raise InputError(f"Cannot read {edges}: it is missing or not readable.")
-        people = people.noting(["The edges were not used: only `oracle='jaccard'` needs them."])
+        notices.note("The edges were not used: only `oracle='jaccard'` needs them.")
 
     if copies := _copied_columns(people, found):
-        people = people.noting([f"Left {listed(copies)} out of the features: they are outputs."])
+        notices.note(f"Left {listed(copies)} out of the features: they are outputs.")
     try:
         people = people.with_features(
             exclude=copies, allow_missing=choice.takes_missing, needed=choice.oracle_columns
@@ -81,7 +93,7 @@ def read_inputs(
             raise
         # Under other oracles, features serve only to show how peers differ.
         if people.table is not None:
-            people = people.noting([f"The report cannot show which columns differ. {error}"])
+            notices.note(f"The report cannot show which columns differ. {error}")
     # A ready matrix may be an embedding, unless it is the input of a layer.
     is_ready = people.table is None and not for_layer
     choice = choice.suiting(people, prefers_cosine=is_ready or found[0].kind == "embedding")
@@ -89,7 +101,14 @@ def read_inputs(
     return AuditInputs(people, choice, found)
 
 
-def as_outcomes(outputs: OutputTable, people: People) -> Predictions:
+def is_regression(task: str | None) -> bool:
+    return (
+        check_choice("task", task or "classification", ("classification", "regression"))
+        == "regression"
+    )
+
+
+def as_predictions(outputs: OutputTable, people: Dataset) -> Predictions:
     """A column stands for a class if it is named probability_<class>, or just as the class is."""
     classes = outputs.classes and tuple(map(canonical, outputs.classes))
     if classes is None and outputs.table.has_header and outputs.kind != "embedding":
@@ -104,7 +123,7 @@ def as_outcomes(outputs: OutputTable, people: People) -> Predictions:
     return Predictions(outputs.values, outputs.kind, classes)
 
 
-def _copied_columns(people: People, found: Sequence[OutputTable]) -> list[str]:
+def _copied_columns(people: Dataset, found: Sequence[OutputTable]) -> list[str]:
     """Node columns that hold the outputs. In the oracle they would make any model look fair."""
     if (table := people.table) is None:
         return []

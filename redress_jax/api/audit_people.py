@@ -1,24 +1,29 @@
 """An audit of people who are already read: the last step of `audit`, `repair` and `train`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from redress_jax.api.audit_result import AuditResult
+from redress_jax import notices
+from redress_jax.api.results import AuditResult
 from redress_jax.auditing.changes import check_comparable
-from redress_jax.auditing.features import ScaledFeatures, peer_differences
+from redress_jax.auditing.features import peer_differences
 from redress_jax.auditing.findings import OtherOracle, check_robustness, examine
 from redress_jax.auditing.groups import MAX_TERMS
 from redress_jax.auditing.predictions import DecisionRule, Predictions, interpret
+from redress_jax.data.dataset import Dataset
 from redress_jax.data.labels import Categories
+from redress_jax.data.oracles import (
+    OracleOptions,
+    ScaledFeatures,
+    SimilarityMeasure,
+    build_similarity,
+    fitted_scales,
+    scaled_features,
+)
 from redress_jax.errors import InputError
-from redress_jax.inputs.people import People
-from redress_jax.inputs.scales import fitted_scales
-from redress_jax.inputs.similarity import OracleChoice, Similarity, build_similarity
-from redress_jax.inputs.traits import people_traits
 from redress_jax.keywords import spell
 from redress_jax.peers.search import Sampling, feature_rows, find_peers
 from redress_jax.peers.ties import row_hashes
@@ -26,29 +31,30 @@ from redress_jax.report.audit_cases import Audit, cases_of
 from redress_jax.report.audit_page import PageOptions, render_page
 from redress_jax.report.audit_summary import nodes_frame, summarise
 from redress_jax.report.audit_text import audit_warnings, in_words
+from redress_jax.report.training import Description
 
 
 def audit_people(
-    people: People,
-    similarity: Similarity,
+    people: Dataset,
+    similarity: SimilarityMeasure,
     after: Predictions,
     before: Predictions | None = None,
     *,
     sampling: Sampling | None = None,
     among: np.ndarray | None = None,
     page: PageOptions | None = None,
-    extras: Mapping[str, Any] | None = None,
-    meaning: DecisionRule | None = None,
+    description: Description | None = None,
+    rule: DecisionRule | None = None,
     shown: Sequence[int] = (),
 ) -> AuditResult:
     """Audit the people `among` (indices; all by default). Their peers may be anybody.
 
-    `extras` are further keys of the summary. The people `shown` (indices) get a case each.
+    A fit's `description` adds warnings and keys. The people `shown` (indices) get a case each.
     """
     sampling, page, groups = sampling or Sampling(), page or PageOptions(), people.group_columns
     labels = _test_labels(people) if among is None else people.labels
-    rule = meaning or DecisionRule()
-    after, before, notices, warnings = interpret(after, before, rule, labels, bool(groups))
+    rule = rule or DecisionRule()
+    after, before, notes, warnings = interpret(after, before, rule, labels, bool(groups))
     if before is not None:
         check_comparable(before, after)
 
@@ -62,16 +68,23 @@ def audit_people(
     findings = replace(findings, robustness=check_robustness(findings, other))
 
     if peers.k < sampling.k:
-        notices.append(f"There are only {peers.k} others to rank, so k is {peers.k}.")
+        notes.append(f"There are only {peers.k} others to rank, so k is {peers.k}.")
     if labels is not people.labels:
-        notices.append("Usefulness and error rates are those of the test people (`split`).")
-    notices = list(dict.fromkeys([*people.notices, *similarity.notices, *notices]))
-    warnings = [*people.warnings, *warnings, *similarity.warnings, *audit_warnings(findings)]
-    audit = Audit(findings, people, similarity, [*map(spell, notices)], [*map(spell, warnings)])
+        notes.append("Usefulness and error rates are those of the test people (`split`).")
+    earlier, added = notices.collected(), description or Description([], [], [], {})
+    notes = list(dict.fromkeys([*earlier.notes, *similarity.notices, *notes]))
+    warnings = [
+        *earlier.warnings,
+        *added.warnings,
+        *warnings,
+        *similarity.warnings,
+        *audit_warnings(findings),
+    ]
+    audit = Audit(findings, people, similarity, [*map(spell, notes)], [*map(spell, warnings)])
     cases = cases_of(audit, shown)
     text = in_words(findings, similarity.description, audit.warnings, page.before_name)
     return AuditResult(
-        {**summarise(audit, page.before_name, cases), **(extras or {})},
+        {**summarise(audit, page.before_name, cases), **added.extras},
         nodes_frame(audit),
         render_page(audit, page, cases),
         "\n\n".join([text, *(case.text for case in cases)]),
@@ -79,7 +92,7 @@ def audit_people(
     )
 
 
-def _test_labels(people: People) -> Categories | None:
+def _test_labels(people: Dataset) -> Categories | None:
     """The labels of the test people alone, if there is a split."""
     if people.labels is None or people.split is None:
         return people.labels
@@ -89,7 +102,7 @@ def _test_labels(people: People) -> Categories | None:
 
 
 def _sort_keys(
-    people: People, similarity: Similarity, sides: list[Predictions]
+    people: Dataset, similarity: SimilarityMeasure, sides: list[Predictions]
 ) -> list[np.ndarray]:
     """What tells apart people whom the oracle does not, so that the rows' order plays no part.
 
@@ -107,10 +120,10 @@ def _sort_keys(
     return [row_hashes(people.features), *roles, *outputs, *ids]
 
 
-def _compared_features(people: People, similarity: Similarity) -> ScaledFeatures | str:
+def _compared_features(people: Dataset, similarity: SimilarityMeasure) -> ScaledFeatures | str:
     """The oracle's columns, or all the features if it has none; or else why there are none."""
-    if similarity.traits is not None:
-        return similarity.traits
+    if similarity.scaled is not None:
+        return similarity.scaled
     if people.features is None:
         rows = [part.reshape(len(part), -1) for part in feature_rows(similarity.oracle)]
         if not rows:
@@ -120,19 +133,19 @@ def _compared_features(people: People, similarity: Similarity) -> ScaledFeatures
     if (len(similarity.weights) or width) > MAX_TERMS:
         return "too_many_features"
     try:
-        return people_traits(people, similarity.weights)
+        return scaled_features(people, similarity.weights)
     except InputError:  # The oracle did not need the features, so they were never checked.
         return "no_features"
 
 
 def _other_oracle(
-    people: People, similarity: Similarity, features: ScaledFeatures
+    people: Dataset, similarity: SimilarityMeasure, features: ScaledFeatures
 ) -> OtherOracle | None:
     """Distance for cosine, and cosine for distance, on the same columns."""
     weights, width = similarity.weights, len(features.columns)
     if similarity.kind == "cosine":
         return OtherOracle("distance", features.oracle(weights), features.scales(weights), width)
     if similarity.kind == "distance" and (people.encoder or not np.isnan(features.values).any()):
-        cosine = build_similarity(people, OracleChoice("cosine", weights or None))
+        cosine = build_similarity(people, OracleOptions("cosine", weights or None))
         return OtherOracle("cosine", cosine.oracle, fitted_scales(people, cosine), width)
     return None

@@ -5,13 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from redress_jax.auditing.features import ScaledFeatures
 from redress_jax.core.distance import mixed_oracle
+from redress_jax.core.graphs import nodes_of
 from redress_jax.core.oracles import Oracle
+from redress_jax.data.dataset import Columns, as_matrix, is_table, read_dataset
+from redress_jax.data.oracles import OracleOptions, ScaledFeatures, build_similarity, checked_matrix
 from redress_jax.errors import InputError
-from redress_jax.inputs.people import Columns, as_matrix, is_table, read_people
-from redress_jax.inputs.similarity import OracleChoice, build_similarity
-from redress_jax.inputs.traits import checked_matrix
 
 
 def distance_oracle(
@@ -27,18 +26,20 @@ def distance_oracle(
     random people are. Build it outside `jit`.
 
     Args:
-      features: a data frame or a path, whose text columns are categories; or a matrix [n, f].
+      features: a data frame or a path, whose text columns are categories; or a matrix [n, f],
+        which may be the nodes of a GraphsTuple.
       weights: for a table, a mapping from the columns to use to their weights. For a matrix, one
         weight per column. By default all columns count equally.
       categorical: columns of numbers that are really categories, by name, or for a matrix by
         position from 0.
     """
+    features = nodes_of("features", features)
     if is_table(features):
         if not (weights is None or isinstance(weights, Mapping)):
             raise InputError("For a table, `weights` maps the names of columns to numbers.")
         names = categorical if isinstance(categorical, str) else list(map(str, categorical or ()))
-        people = read_people(features, Columns(categorical=names))
-        choice = OracleChoice("distance", weights)
+        people = read_dataset(features, Columns(categorical=names))
+        choice = OracleOptions("distance", weights)
         return build_similarity(people.with_features(allow_missing=True), choice).oracle
     matrix = checked_matrix(as_matrix(features))
     width = matrix.shape[1]

@@ -30,17 +30,18 @@ from sklearn.utils.validation import (
 )
 
 from redress_jax.auditing.predictions import Predictions
+from redress_jax.data.dataset import Columns, Dataset, read_dataset
 from redress_jax.data.features import UNSEEN, feature_position
 from redress_jax.data.frames import is_frame
 from redress_jax.data.labels import Categories, categorise
+from redress_jax.data.limits import check_size
+from redress_jax.data.oracles import OracleOptions
 from redress_jax.data.reading import read_table
 from redress_jax.errors import InputError
-from redress_jax.inputs.people import Columns, People, read_people
 from redress_jax.postprocess.scorecard import explanation
 
 if TYPE_CHECKING:
     from redress_jax.fit.options import TrainOptions
-    from redress_jax.inputs.similarity import OracleChoice
 
 # Fewer people, or fewer in the second largest class, cannot hold a budget.
 MIN_PEOPLE, MIN_IN_CLASS = 100, 10
@@ -128,10 +129,15 @@ class _FairEstimator(MetaEstimatorMixin, BaseEstimator):
           **fit_params: go to the estimator's `fit`.
         """
         from redress_jax.fit.options import TrainOptions
-        from redress_jax.inputs.graphs import check_size
-        from redress_jax.keywords import gather
 
-        options = gather(TrainOptions, self.get_params(deep=False))
+        options = TrainOptions(
+            max_utility_drop=self.max_utility_drop,
+            utility=self.utility,
+            k=self.k,
+            seed=self.seed,
+            max_group_widening=self.max_group_widening,
+            monotone=self.monotone,
+        )
         X, y = self._checked(X, reset=True), self._checked_targets(y)
         check_consistent_length(X, y, groups)
         check_size(len(y))
@@ -241,10 +247,10 @@ class _FairEstimator(MetaEstimatorMixin, BaseEstimator):
             X = pd.DataFrame(X, columns=getattr(self, "feature_names_in_", None)).infer_objects()
         return read_table(X.reset_index(drop=True) if isinstance(X, pd.DataFrame) else X, name="X")
 
-    def _people(self, X: Any, sensitive_features: Any) -> People:
+    def _people(self, X: Any, sensitive_features: Any) -> Dataset:
         is_table = is_frame(X) or X.dtype.kind in "OUS" or self.categorical is not None
         source = self._table(X) if is_table else _as_numbers(X)
-        people = read_people(source, Columns(categorical=self.categorical))
+        people = read_dataset(source, Columns(categorical=self.categorical))
         # A column that cannot be read is left out, unless the user names it.
         people = people.with_features(allow_missing=True, needed=self.oracle_columns or ())
         if sensitive_features is None:
@@ -261,22 +267,22 @@ class _FairEstimator(MetaEstimatorMixin, BaseEstimator):
             groups = [replace(groups[0], column="sensitive_features")]
         return replace(people, group_columns=tuple(groups))
 
-    def _oracle_choice(self, people: People, X: Any, judgements: Any) -> "OracleChoice":
+    def _oracle_choice(self, people: Dataset, X: Any, judgements: Any) -> "OracleOptions":
         from redress_jax.core.builders import custom_oracle
-        from redress_jax.inputs.similarity import OracleChoice
+        from redress_jax.data.oracles import OracleOptions
 
         oracle = self.oracle
         if callable(oracle):
             rows = _as_numbers(X).toarray() if sp.issparse(X) else _as_numbers(X)
             oracle = custom_oracle(oracle, np.where(np.isnan(rows), np.nanmedian(rows, 0), rows))
-        choice = OracleChoice(oracle, self.oracle_columns, judgements, self.min_similarity)
+        choice = OracleOptions(oracle, self.oracle_columns, judgements, self.min_similarity)
         return choice.suiting(people)
 
     def _fit_layer(
         self,
         X: Any,
-        people: People,
-        choice: "OracleChoice",
+        people: Dataset,
+        choice: "OracleOptions",
         outputs: np.ndarray,
         truth: np.ndarray,
         weights: np.ndarray,
@@ -399,7 +405,7 @@ class FairRegressor(RegressorMixin, _FairEstimator):
         return y, 1 * (y > np.median(np.unique(y)))
 
 
-def _column_places(X: Any, people: People) -> dict[str, int]:
+def _column_places(X: Any, people: Dataset) -> dict[str, int]:
     """Where each feature column stands in X. The parts of a column of lists stand nowhere."""
     if people.table is None:
         return {name: feature_position(name) for name in people.feature_names}
@@ -422,7 +428,7 @@ def _with_donors(X: Any, rows: np.ndarray, place: int, donors: np.ndarray) -> An
     return changed
 
 
-def _is_group(X: Any, place: int, people: People) -> bool:
+def _is_group(X: Any, place: int, people: Dataset) -> bool:
     """Whether a column of X divides people just as a sensitive feature does."""
     if not people.group_columns or sp.issparse(X):
         return False

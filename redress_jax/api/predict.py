@@ -1,39 +1,40 @@
-"""A trained model's predictions for any people and graph."""
+"""A stored model's predictions for any people and graph. Only a network imports JAX."""
 
 import os
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+import scipy.sparse as sp
 from scipy.special import expit
 
-from redress_jax.api.predict_inputs import Arrivals, read_arrivals, read_given
-from redress_jax.api.repair_result import RepairResult
-from redress_jax.api.train_result import TrainResult
-from redress_jax.core.graphs import dense_features
-from redress_jax.data.edges import read_edges
-from redress_jax.data.ids import Ids
-from redress_jax.data.outputs import PREDICTION, probability_columns
-from redress_jax.data.reading import TableLike
-from redress_jax.data.table import ReadOptions, counted
+from redress_jax import notices
+from redress_jax.data import limits
+from redress_jax.data.dataset import as_matrix, check_features, is_table, unpack_graph
+from redress_jax.data.edges import EdgeList, read_edges
+from redress_jax.data.ids import Ids, read_ids
+from redress_jax.data.outputs import read_outputs, read_raw_outputs
+from redress_jax.data.reading import TableLike, read_table
+from redress_jax.data.table import ReadOptions, counted, listed
 from redress_jax.data.writing import check_table_path, write_table
 from redress_jax.errors import InputError
 from redress_jax.files.atomic import refuse_overwriting
 from redress_jax.files.model_folder import MANIFEST
-from redress_jax.inputs import graphs
-from redress_jax.keywords import gather
-from redress_jax.models.stored import StoredModel
-from redress_jax.models.storing import AnyModel, load_model
-from redress_jax.models.table_model import TableModel
+from redress_jax.metrics.recommendations import link_scores
+from redress_jax.models.boosting import Trees
+from redress_jax.models.inputs import Preprocessing
+from redress_jax.models.model import Model, to_predictions
 from redress_jax.postprocess.scorecard import explanation
-from redress_jax.tasks import TASKS
-from redress_jax.tasks.classes import probabilities
-from redress_jax.tasks.recommendations import link_scores
+
+if TYPE_CHECKING:
+    from redress_jax.api.results import RepairResult, TrainResult
+    from redress_jax.models.trained import TrainedNetwork
 
 
+@notices.collecting()
 def predict(
-    model: str | os.PathLike[str] | TrainResult | RepairResult,
+    model: "str | os.PathLike[str] | TrainResult | RepairResult",
     nodes: TableLike = None,
     edges: TableLike = None,
     *,
@@ -75,151 +76,167 @@ def predict(
       For a link model, the `source`, `target` and `score` of `pairs`, or else embeddings.
       `attrs["notices"]` holds any notices.
     """
-    reading = gather(ReadOptions, locals())
+    reading, (nodes, edges) = (
+        ReadOptions(decimal, encoding, sheet, no_header),
+        unpack_graph(nodes, edges),
+    )
     stored, model_files = _find_model(model, backbone)
     if out is not None:
         refuse_overwriting([nodes, edges, pairs, outputs, *model_files], [Path(out)])
         check_table_path(Path(out))
     _check_arguments(stored, edges, pairs, edge_time, outputs, explain)
-    arrivals = read_arrivals(stored, nodes, id, reading)
-    if isinstance(stored, TableModel):
-        frame, notices = _apply_layer(stored, arrivals, outputs, nodes, reading, explain)
-    else:
-        frame, notices = _apply_network(
-            stored, arrivals, edges, pairs, edge_weight, edge_time, reading
+    inputs, predictor = stored.inputs, stored.predictor
+    ids, source = _read_people(stored, nodes, id, reading)
+    graph = None
+    if inputs.neighbours is None:
+        weight, time = edge_weight or inputs.edge_weight, edge_time or inputs.edge_time
+        graph = read_edges(edges, ids, reading, weight=weight, time=time, may_be_empty=time is None)
+        ids = graph.ids
+        notices.note(*graph.warnings, *graph.notices)
+    elif edges is not None:
+        notices.note("The edges were not used: the model was trained without `edges`.")
+    assert ids is not None
+
+    if predictor is None:
+        frame = _apply_layer(
+            stored, ids, source, _read_given(stored, outputs, ids, reading), explain
         )
-    if edges is not None and stored.preprocessing.neighbours is not None:
-        notices.append("The edges were not used: the model was trained without `edges`.")
-    frame.attrs["notices"] = list(dict.fromkeys([*arrivals.notices, *notices]))
+    elif isinstance(predictor, Trees):
+        features = _features(inputs, source)
+        sums = predictor.sums(np.float32(features.toarray() if sp.issparse(features) else features))
+        frame = _apply_layer(stored, ids, source, to_predictions(stored.kind, sums), explain)
+    else:
+        wanted = None if pairs is None else read_edges(pairs, ids, reading, name="the pairs")
+        values, adjacency = predictor.predict(ids, _features(inputs, source), graph)
+        if wanted is None:
+            frame = stored.frame(ids, to_predictions(stored.kind, values))
+        else:
+            frame = _score_pairs(predictor, wanted, values, adjacency)
+    frame.attrs["notices"] = list(notices.collected().notes)
     if out is not None:
         write_table(out, frame)
     return frame
 
 
-def predictions_frame(model: AnyModel, ids: Ids, outputs: np.ndarray) -> pd.DataFrame:
-    """A row of predictions per person, as `audit` reads it."""
-    decided = {}
-    if model.decision:
-        are_logits = isinstance(model, StoredModel) and model.classes
-        decided = model.decision.columns(probabilities(outputs) if are_logits else outputs)
-    return pd.DataFrame({ids.heading: ids.values, **_columns(model, outputs), **decided})
-
-
-def _columns(model: AnyModel, outputs: np.ndarray) -> dict[str, Any]:
-    if isinstance(model, StoredModel):
-        return TASKS[model.task].prediction_columns(outputs, model.classes)
-    if model.trees and model.classes:
-        return probability_columns(model.classes, outputs)
-    return dict(zip(model.given or [PREDICTION], outputs.T, strict=True))
-
-
-def _find_model(model: Any, backbone: Any) -> tuple[AnyModel, list[Path]]:
+def _find_model(model: Any, backbone: Any) -> tuple[Model, list[Path]]:
     """The model, and the files that hold it."""
-    if isinstance(model, TrainResult | RepairResult) and model.model is not None:
-        return model.model, []
+    if isinstance(found := getattr(model, "model", None), Model):
+        return found, []
     if not isinstance(model, str | os.PathLike):
         raise InputError(
             "`model` must be a model folder, what `train` returned, or what `repair` returned "
             "under `max_utility_drop`."
         )
-    folder, levels = Path(model), {name: task.level for name, task in TASKS.items()}
-    return load_model(folder, levels, backbone), [folder / MANIFEST, *folder.glob("*.safetensors")]
+    folder = Path(model)
+    return Model.load(folder, backbone), [folder / MANIFEST, *folder.glob("*.safetensors")]
 
 
 def _check_arguments(
-    model: AnyModel, edges: Any, pairs: Any, edge_time: Any, outputs: Any, explain: bool
+    model: Model, edges: Any, pairs: Any, edge_time: Any, outputs: Any, explain: bool
 ) -> None:
-    recipe, is_layer = model.preprocessing, isinstance(model, TableModel) and not model.trees
-    if is_layer and outputs is None:
+    if model.predictor is None and outputs is None:
         raise InputError("This is a fair layer: pass your model's `outputs` for these people.")
-    if outputs is not None and not is_layer:
+    if model.predictor is not None and outputs is not None:
         raise InputError("This model makes its own predictions: leave out `outputs`.")
-    if explain and isinstance(model, StoredModel):
+    if explain and not isinstance(model.predictor, Trees | None):
         raise InputError("`explain` needs a fair layer, from `repair` or from `train` on a table.")
-    if pairs is not None and TASKS[model.task].level != "link":
+    if pairs is not None and model.kind != "embedding":
         raise InputError("`pairs` needs a link model, but this one is about single people.")
-    if edges is None and recipe.neighbours is None:
+    if edges is None and model.inputs.neighbours is None:
         raise InputError("The model was trained on a graph: pass these people's `edges`.")
-    if edge_time is not None and recipe.edge_time is None:
+    if edge_time is not None and model.inputs.edge_time is None:
         raise InputError("`edge_time` needs a model that was trained with it.")
 
 
+def _read_people(
+    model: Model, nodes: TableLike, id_column: str | None, reading: ReadOptions
+) -> tuple[Ids | None, Any]:
+    """Their ids, and their table or ready features. Without `nodes`, the edges will name them."""
+    inputs, predictor = model.inputs, model.predictor
+    in_batches = not isinstance(predictor, Trees | None) and predictor.network.needs.allows_batches
+    if nodes is None and inputs.features:
+        raise InputError("The model was trained on people's features: pass them with `nodes`.")
+    if nodes is None:
+        return None, None
+    if inputs.features and inputs.encoder is None:
+        features = None if is_table(nodes) or id_column else as_matrix(nodes)
+        if features is None or features.shape[1] != inputs.features or not features.shape[0]:
+            raise InputError(
+                f"The model was trained on a matrix of {inputs.features:,} ready features. Pass "
+                "such a matrix, and no `id`, to `redress_jax.predict`."
+            )
+        limits.check_size(features.shape[0], in_batches=in_batches)
+        return Ids.row_numbers(features.shape[0]), features
+    if not is_table(nodes):
+        raise InputError("The model was trained on a table: pass `nodes` as a data frame or path.")
+    table = read_table(nodes, reading, name="the node table")
+    notices.note(*table.notices)
+    limits.check_size(len(table), in_batches=in_batches)
+    if id_column is None and inputs.id_column is not None:
+        id_column = table.column(inputs.id_column, "the ids in training; name others with `id`")
+    return read_ids(table, id_column), table
+
+
+def _features(inputs: Preprocessing, source: Any) -> Any:
+    if inputs.encoder is not None:
+        features, remarks = inputs.encoder.transform(source)
+        notices.note(*remarks)
+        return features
+    if not inputs.features:
+        return None
+    check_features(source)
+    return source
+
+
+def _read_given(model: Model, outputs: TableLike, ids: Ids, reading: ReadOptions) -> np.ndarray:
+    """The outputs that a layer is to move, which must be of the kind that it was fitted on."""
+    table = read_raw_outputs(outputs, ids, reading, model.given)
+    is_named = all(map(table.find, model.given))
+    given = read_outputs(table, ids, reading, columns=model.given if is_named else None)
+    # Under other names, columns could be in another order, or for another class.
+    is_unclear = not is_named and table.has_header and not all(map(str.isdecimal, given.columns))
+    if is_unclear or len(given.columns) != len(model.given):
+        raise InputError(
+            f"The layer was fitted on the outputs {listed(model.given)}, but {table.name} has "
+            f"{listed(given.columns)}. Give them the same names."
+        )
+    is_outside = (np.abs(given.values - 0.5) > 0.5 + 1e-6).any()
+    if model.takes_probabilities and (is_outside or given.kind == "embedding"):
+        raise InputError(f"The layer was fitted on probabilities, but {table.name} holds others.")
+    notices.note(*given.notices, *given.warnings)
+    return given.values
+
+
 def _apply_layer(
-    model: TableModel,
-    arrivals: Arrivals,
-    outputs: TableLike,
-    nodes: TableLike,
-    reading: ReadOptions,
-    explain: bool,
-) -> tuple[pd.DataFrame, list[str]]:
-    """The predictions, and notices."""
-    ids = arrivals.ids
-    assert ids is not None
-    if model.trees:
-        features, notices = arrivals.features(model.preprocessing)
-        before = model.boosted(dense_features(features))
-    else:
-        given = read_given(model, outputs, nodes, ids, reading)
-        before, notices = given.values, [*given.notices, *given.warnings]
+    model: Model, ids: Ids, source: Any, before: np.ndarray, explain: bool
+) -> pd.DataFrame:
     after, layer, values = before, model.layer, None
     if layer is not None:
-        values, remarks = layer.read(arrivals.source, model.preprocessing.encoder)
-        notices += remarks if model.trees else remarks + layer.check(before, values)
+        values, remarks = layer.read(source, model.inputs.encoder)
+        notices.note(*remarks)
+        if model.predictor is None:  # Our own trees cannot have been mixed up with another model.
+            notices.note(*layer.check(before, values))
         after = layer.apply(before, values)
-    frame = predictions_frame(model, ids, after)
-    if explain:
-        earlier = pd.DataFrame(_columns(model, before)).select_dtypes("number")
-        frame = frame.join(earlier.add_prefix("before_")).join(explanation(layer, before, values))
-    return frame, notices
+    frame = model.frame(ids, after)
+    if not explain:
+        return frame
+    earlier = pd.DataFrame(model.columns(before)).select_dtypes("number").add_prefix("before_")
+    return frame.join(earlier).join(explanation(layer, before, values))
 
 
-def _lonely_notices(count: int) -> list[str]:
-    text = f"{count:,} of these people have no peer among those stored with the model."
-    return [text] * bool(count)
-
-
-def _apply_network(
-    model: StoredModel,
-    arrivals: Arrivals,
-    edges: TableLike,
-    pairs: TableLike,
-    edge_weight: str | int | None,
-    edge_time: str | int | None,
-    reading: ReadOptions,
-) -> tuple[pd.DataFrame, list[str]]:
-    recipe, ids, activity = model.preprocessing, arrivals.ids, None
-    features, notices = arrivals.features(recipe)
-    if recipe.neighbours is None:
-        weight, time = edge_weight or recipe.edge_weight, edge_time or recipe.edge_time
-        found = read_edges(edges, ids, reading, weight=weight, time=time, may_be_empty=time is None)
-        notices += found.warnings
-        found = graphs.recent_edges(found, recipe)
-        adjacency = graphs.given_graph(found, in_batches=model.can_run_on_host)
-        ids, activity = found.ids, graphs.activity_of(found)
-        notices += found.notices
-    elif recipe.neighbours:
-        adjacency, notice = graphs.neighbour_graph(features, recipe.neighbours)
-        notices.append(notice)
-    else:
-        adjacency = graphs.no_graph(features.shape[0])
-    assert ids is not None
-    wanted = None if pairs is None else read_edges(pairs, ids, reading, name="the pairs")
-    view = model.view(ids, features, adjacency, activity)
-    outputs = model.outputs(features, view)
-    if model.people is not None:
-        notices += _lonely_notices(int((np.diff(view.averaging.indptr) == 0).sum()))
-    if wanted is None:
-        return predictions_frame(model, ids, outputs), notices
-    source, target = ids.values[wanted.pairs.T]
-    scores = expit(link_scores(outputs, wanted.pairs) + model.calibration.offset)
-    if recipe.edge_time is not None:
+def _score_pairs(
+    network: "TrainedNetwork", wanted: EdgeList, embeddings: np.ndarray, adjacency: sp.csr_array
+) -> pd.DataFrame:
+    notices.note(*wanted.notices)
+    scores = expit(link_scores(embeddings, wanted.pairs) + network.calibration.offset)
+    if network.inputs.edge_time is not None:
         # Training never met anybody without a recent edge.
         is_unseen = (np.diff(adjacency.indptr)[wanted.pairs] == 0).any(axis=1)
         scores[is_unseen] = np.nan
         if is_unseen.any():
-            notices.append(
+            notices.note(
                 f"Left {counted(int(is_unseen.sum()), 'score')} empty, for pairs with somebody who "
                 "has no edge in that window."
             )
-    frame = pd.DataFrame({"source": source, "target": target, "score": scores})
-    return frame, [*notices, *wanted.notices]
+    source, target = wanted.ids.values[wanted.pairs.T]
+    return pd.DataFrame({"source": source, "target": target, "score": scores})

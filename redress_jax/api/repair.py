@@ -3,54 +3,55 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from redress_jax import progress
-from redress_jax.api.audit_inputs import as_outcomes, read_inputs
+from redress_jax import notices
+from redress_jax.api.audit_inputs import as_predictions, is_regression, read_inputs
 from redress_jax.api.audit_people import audit_people
-from redress_jax.api.repair_columns import follow_decisions
-from redress_jax.api.repair_layer import layer_options, repair_by_layer
-from redress_jax.api.repair_result import RepairResult
-from redress_jax.api.train_result import save_with_reports
+from redress_jax.api.results import RepairResult
 from redress_jax.auditing.findings import Findings
-from redress_jax.auditing.predictions import DecisionRule, Predictions, interpret
+from redress_jax.auditing.predictions import DecisionRule, Predictions, interpret, true_decisions
 from redress_jax.checks import MAX_SEED, check_choice, check_number, check_whole
 from redress_jax.core.oracles import Oracle
-from redress_jax.data.outputs import OutputTable, check_outputs_path
+from redress_jax.data.dataset import Columns, Dataset, Names
+from redress_jax.data.oracles import OracleOptions, SimilarityMeasure, build_similarity
+from redress_jax.data.outputs import PREDICTION, OutputTable, check_outputs_path
 from redress_jax.data.reading import TableLike
+from redress_jax.data.table import ReadOptions
 from redress_jax.errors import InputError
+from redress_jax.files import model_folder
 from redress_jax.files.atomic import refuse_overwriting
 from redress_jax.fit.options import TrainOptions
-from redress_jax.fit.terms import Scope
-from redress_jax.inputs.people import Names, People
-from redress_jax.inputs.similarity import OracleChoice, Similarity, build_similarity
-from redress_jax.keywords import gather, spell
-from redress_jax.models.decision import at_stored_cut
+from redress_jax.fit.scope import Scope
+from redress_jax.learners.layer import Layered, add_layer
+from redress_jax.metrics.utility import auc
+from redress_jax.models.inputs import Preprocessing
+from redress_jax.models.model import Decision, Model, at_stored_cut
 from redress_jax.peers.index import prepare_everybody
 from redress_jax.peers.search import Sampling
+from redress_jax.postprocess.layer import MAX_FITTED
 from redress_jax.postprocess.moves import REPAIR_METHODS, relative_change, repair_outputs
-from redress_jax.report.audit_page import PageOptions, Section
-from redress_jax.report.audit_text import alarms
-from redress_jax.report.repair import (
-    describe_move,
-    describe_recall,
-    outlier_warnings,
-    recall_warnings,
-)
+from redress_jax.report.audit_page import PageOptions
+from redress_jax.report.repair import describe_moves
+from redress_jax.report.training import Description
 
 MAX_PEOPLE = 1_000_000
 MAX_OUTPUTS = 30_000_000
-MAX_CHANGE = 0.1
+DEFAULT_CHANGE = 0.1
+
+MIN_VALIDATION_PEOPLE = 20
 
 
+@notices.collecting()
 def repair(
     outputs: TableLike,
     nodes: TableLike = None,
     *,
-    max_change: float = MAX_CHANGE,
+    max_change: float | None = None,
     method: str = "plus",
     max_utility_drop: float | None = None,
     utility: str | None = None,
@@ -95,7 +96,7 @@ def repair(
       outputs: a score, probabilities or an embedding per person: an array, data frame or path,
         or a dict by id.
       max_change: the most that they may move, from 0 to 1: the Frobenius norm of the change over
-        that of the outputs less their column means. A layer has no such bound.
+        that of the outputs less their column means. It is 0.1 by default, and a layer has none.
       method: "plus", or "inform" for InFoRM's post-processor.
       max_utility_drop: the points of utility that a layer may cost; 1 by default.
       utility, max_group_widening, monotone: a layer's, as in `train`.
@@ -103,27 +104,59 @@ def repair(
       seed: fixes every random choice.
       out: a file to save the result in.
     """
-    keywords = dict(locals())
-    has_move_options = max_change is not MAX_CHANGE  # By identity, so a caller's own 0.1 counts.
-    max_change = check_number("max_change", max_change, 1, ", such as 0.1 for 10%")
-    method = check_choice("method", method, REPAIR_METHODS)
-    sampling = Sampling(k, seed=check_whole("seed", seed, 0, MAX_SEED))
-    meaning = gather(DecisionRule, keywords)
+    of_layer = {
+        "model": model,
+        "max_utility_drop": max_utility_drop,
+        "utility": utility,
+        "max_group_widening": max_group_widening,
+        "monotone": monotone,
+    }
+    method, seed = (
+        check_choice("method", method, REPAIR_METHODS),
+        check_whole("seed", seed, 0, MAX_SEED),
+    )
+    columns = Columns(
+        id, label, group, split, unlabelled, drop, categorical, fill, task, is_regression(task)
+    )
+    options, folder = None, None if model is None else Path(model)
+    if asking := [name for name, value in of_layer.items() if value is not None]:
+        budget = 1.0 if max_utility_drop is None else max_utility_drop
+        options = TrainOptions("plus", None, budget, utility, k, seed, max_group_widening, monotone)
+        _check_layer(asking[0], options, nodes, columns, max_change is not None or method != "plus")
+    if max_change is not None:
+        max_change = check_number("max_change", max_change, 1, ", such as 0.1 for 10%")
     if out is not None:
         refuse_overwriting([nodes, outputs, edges, judgements], [Path(out)])
         check_outputs_path(Path(out))
-    options = layer_options(keywords, has_move_options or method != "plus")
-    people, choice, (given,) = read_inputs([outputs], keywords, for_layer=options is not None)
+    if folder is not None:
+        reports = [folder / name for name in model_folder.REPORTS]
+        refuse_overwriting([nodes, outputs, edges, judgements], reports)
+        model_folder.claim(folder)
+
+    sampling, rule = (
+        Sampling(k, seed=seed),
+        DecisionRule(threshold, top_share, favourable, positive),
+    )
+    people, choice, (given,) = read_inputs(
+        [outputs],
+        nodes,
+        edges,
+        columns,
+        OracleOptions(oracle, oracle_columns, judgements, min_similarity),
+        ReadOptions(decimal, encoding, sheet, no_header),
+        output_columns,
+        for_layer=options is not None,
+    )
     _check_size(given.values)
-    before = as_outcomes(given, people)
     if positive is not None and given.values.shape[1] > 2:
         raise InputError("In a repair, `positive` needs one score or two probabilities.")
-    decided = interpret(before, None, meaning, people.labels).after
-    job = _Repair(people, choice, given, before, decided, sampling, meaning)
-    if options is None:
-        result = job.by_moves(max_change, method)
+    before = as_predictions(given, people)
+    decided = interpret(before, None, rule, people.labels).after
+    job = _Repair(people, choice, given, before, decided, sampling, rule)
+    if options is not None:
+        result = job.by_layer(options, folder)
     else:
-        result = job.by_layer(options, None if model is None else Path(model))
+        result = job.by_moves(DEFAULT_CHANGE if max_change is None else max_change, method)
     if out is not None:
         result.save(out)
     return result
@@ -131,98 +164,136 @@ def repair(
 
 @dataclass(frozen=True, eq=False)
 class _Repair:
-    people: People
-    choice: OracleChoice
+    people: Dataset
+    choice: OracleOptions
     given: OutputTable
     before: Predictions
-    decided: Predictions  # the same, as `meaning` reads them
+    decided: Predictions  # the same, as `rule` reads them
     sampling: Sampling
-    meaning: DecisionRule
+    rule: DecisionRule
 
     def by_moves(self, max_change: float, method: str) -> RepairResult:
         given, k, seed = self.given, self.sampling.k, self.sampling.seed
         similarity = build_similarity(self.people, self.choice)
-
-        def result_of(values: np.ndarray, notes: list[str]) -> RepairResult:
-            after = replace(self.decided, values=values)
-            warnings = outlier_warnings(given, values, max_change) + recall_warnings(recall)
-            notes, extras = notes + describe_recall(recall), {"index_recall": recall}
-            sections = [Section("Move", notes)]
-            return self._result(after, similarity, method, notes, sections, warnings, extras)
-
-        def unchanged(reason: str) -> RepairResult:
-            return result_of(given.values.copy(), [spell(f"The outputs are unchanged. {reason}")])
-
         oracle, recall = prepare_everybody(similarity.oracle, k, seed)
-        progress.begin_job(f"Repairing by {method}")
+
+        def result_of(values: np.ndarray, unchanged_because: str = "") -> RepairResult:
+            description = describe_moves(given, values, max_change, recall, unchanged_because)
+            return self._result(
+                replace(self.decided, values=values), similarity, method, description
+            )
+
+        notices.begin_job(f"Repairing by {method}")
         values = repair_outputs(self.before, Scope(oracle, k=k), max_change, method, seed)
         if (given.values == given.values[0]).all():
-            return unchanged("They are the same for everybody.")
-        if np.array_equal(values, given.values):
-            return unchanged("There was no room to move.")
-        result = result_of(values, describe_move(given, values, max_change))
-        if _is_fairer(result.report.lookup.findings):
+            reason = "They are the same for everybody."
+        elif np.array_equal(values, given.values):
+            reason = "There was no room to move."
+        elif _is_fairer((result := result_of(values)).report.lookup.findings):
             return result
-        return unchanged("No move within `max_change` that was tried made them fairer.")
+        else:
+            reason = "No move within `max_change` that was tried made them fairer."
+        return result_of(given.values.copy(), reason)
 
     def by_layer(self, options: TrainOptions, folder: Path | None) -> RepairResult:
-        model, found, among = repair_by_layer(
-            self.people, self.choice, self.given, self.decided, options
-        )
-        after = at_stored_cut(replace(self.decided, values=found.values), found.decision)
+        people, given, before = self.people, self.given, self.decided
+        assert people.labels is not None
+        if given.kind == "embedding":
+            raise InputError(
+                "A fair layer takes one score, or probabilities that sum to 1, but the outputs are "
+                f"{len(given.columns)} other columns. Choose with `output_columns`."
+            )
+        is_sorted = before.score_class in (None, people.labels.names[-1]) or len(given.columns) != 2
+        if self.rule.moves_cut and not (is_sorted or before.positive):
+            raise InputError("Say with `positive` which class's probability makes the decision.")
+        parts, statement = _parts(people)
+        _refuse_reversed(before, people, parts["validation"])
+        notices.begin_job("Fitting a fair layer")
+        layered = add_layer(people, self.choice, before, parts, options)
+        model, description = self._model(layered), layered.description
         result = self._result(
-            after,
-            found.fitted.similarity,
+            at_stored_cut(replace(before, values=layered.values), layered.decision),
+            layered.fitted.similarity,
             "a fair layer",
-            found.statements,
-            found.sections,
-            found.warnings,
-            found.extras,
-            among,
+            description._replace(statements=[statement, *description.statements]),
+            parts["test"] if len(parts["test"]) else parts["validation"],
         )
         if folder is not None:
-            settings = options.to_json(None) | {"utility": found.fitted.sample.measure}
-            save_with_reports(model, settings, result.report, result.table, folder)
+            settings = options.to_json(None) | {"utility": layered.fitted.sample.measure}
+            model.save(
+                folder, settings, partial(result.report.write_into, predictions=result.table)
+            )
         return replace(result, model=model)
+
+    def _model(self, layered: Layered) -> Model:
+        people, given, scorecard = self.people, self.given, layered.fitted.scorecard
+        assert people.labels is not None
+        # Of the people's columns, it keeps only those that it reads.
+        encoder = people.encoder and replace(people.encoder, columns=())
+        inputs = replace(
+            Preprocessing.of(replace(people, edges=None), layered.fitted.similarity),
+            encoder=scorecard.encoder_from(people.encoder) if scorecard else encoder,
+        )
+        is_amount = people.labels.is_continuous
+        return Model(
+            "regression" if is_amount else "classification",
+            given.kind,
+            () if is_amount else people.labels.names,
+            inputs,
+            None,
+            scorecard,
+            layered.decision and _in_users_words(layered.decision, given, self.decided),
+            given.columns if given.table.has_header or len(given.columns) > 1 else ("score",),
+            self.decided.is_probability,
+        )
 
     def _result(
         self,
         after: Predictions,
-        similarity: Similarity,
+        similarity: SimilarityMeasure,
         means: str,
-        notes: list[str],
-        sections: list[Section],
-        warnings: list[str],
-        extras: Mapping[str, Any] | None = None,
+        description: Description,
         among: np.ndarray | None = None,
     ) -> RepairResult:
         given, values = self.given, after.values
         predictions, outdated = follow_decisions(given, self.decided, after)
+        threshold = after.threshold if self.rule.top_share else None
         report = audit_people(
-            self.people.warning([*outdated, *warnings]),
+            self.people,
             similarity,
-            replace(
-                self.before,
-                values=values,
-                threshold=after.threshold if self.meaning.top_share else None,
-            ),
+            replace(self.before, values=values, threshold=threshold),
             self.before,
             sampling=self.sampling,
-            page=PageOptions("Repair report", f"By {means}", "Before", "Repaired", sections),
-            extras=extras,
+            page=PageOptions(
+                "Repair report", f"By {means}", "Before", "Repaired", description.sections
+            ),
+            description=description._replace(warnings=[*outdated, *description.warnings]),
             among=among,
-            meaning=self.meaning,
+            rule=self.rule,
         )
-        is_alarming = bool(alarms(report.lookup.findings))
         return RepairResult(
             (values[:, 0] if values.shape[1] == 1 else values)[given.people],
             given.to_frame(values, predictions),
             relative_change(given.values, values),
             float(np.abs(values - given.values).max()),
             report,
-            "\n".join([report.text, *notes] if is_alarming else [*notes, report.text]),
+            report.text_with(description.statements),
             given,
         )
+
+
+def _check_layer(
+    keyword: str, options: TrainOptions, nodes: TableLike, columns: Columns, has_move_options: bool
+) -> None:
+    asked = f"`{keyword}` asks for a fair layer, which"
+    if columns.label is None or nodes is None:
+        raise InputError(
+            f"{asked} needs the people's `nodes`, and a `label` to hold its budget on."
+        )
+    if has_move_options:
+        raise InputError(f"{asked} takes no `max_change` or `method`.")
+    if options.max_group_widening is not None and columns.group is None:
+        raise InputError("`max_group_widening` needs `group`.")
 
 
 def _is_fairer(findings: Findings) -> bool:
@@ -240,3 +311,101 @@ def _check_size(values: np.ndarray) -> None:
         raise InputError(
             f"The outputs hold {values.size:,} numbers, and repair takes {MAX_OUTPUTS:,}."
         )
+
+
+def _parts(people: Dataset) -> tuple[dict[str, np.ndarray], str]:
+    """Who holds the budget, who else is fitted on, and who only tests; and a statement of that."""
+    assert people.labels is not None
+    codes, split, test = people.labels.codes, people.split, np.zeros(0, np.intp)
+    everybody = np.arange(len(people))
+    if split is None:
+        validation, who = everybody, "labelled people"
+    elif len(split.validation):
+        validation, test, who = split.validation, split.test, "people marked 'validation'"
+    else:
+        validation, who = split.test, "people marked 'test', who therefore test nothing"
+    validation = validation[codes[validation] >= 0]
+    if len(validation) < MIN_VALIDATION_PEOPLE or not np.ptp(codes[validation]):
+        raise InputError(
+            f"A fair layer needs {MIN_VALIDATION_PEOPLE} people with different labels to hold its "
+            f"budget. There are {len(validation)}."
+        )
+    others = split.train if split else np.setdiff1d(everybody, validation)
+    count = f"{len(validation):,}"
+    if len(validation) > MAX_FITTED:
+        count = f"a random {MAX_FITTED:,} of the {count}"
+    statement = (
+        f"The layer's budget was held on {count} {who}. That is sound only if the model did not "
+        "train on those."
+    )
+    return {"train": others, "validation": validation, "test": test}, statement
+
+
+def _refuse_reversed(outcomes: Predictions, people: Dataset, rows: np.ndarray) -> None:
+    """If the score ran the other way, ruining it would count as a gain."""
+    assert people.labels is not None
+    truth = true_decisions(outcomes, people.labels.codes[rows], people.labels.names)
+    if outcomes.score is None or truth is None or len(np.unique(truth)) < 2:
+        return
+    if (value := auc(outcomes.score[rows], truth == 1).value) < 0.5:
+        scored = outcomes.score_class or people.labels.names[-1]
+        raise InputError(
+            f"As a score for the label {scored!r}, the outputs have an AUC of {value:.1%}, "
+            "below chance. Name the class that a high score stands for with `positive`."
+        )
+
+
+def _in_users_words(decision: Decision, given: OutputTable, before: Predictions) -> Decision:
+    stated = stated_names(given, before) or {}
+    names = [stated.get(code, name) for code, name in enumerate(decision.names)]
+    is_taken = given.table.find(decision.heading) in given.columns
+    return decision._replace(names=names, heading="decision" if is_taken else decision.heading)
+
+
+def follow_decisions(
+    given: OutputTable, before: Predictions, after: Predictions
+) -> tuple[np.ndarray | None, list[str]]:
+    """New texts for the column `prediction`, and warnings of columns that are left out of date."""
+    if np.array_equal(before.values, after.values):
+        return None, []
+    old, new, table = before.decisions, after.decisions, given.table
+    predictions, warnings = None, []
+    for column in table.columns:
+        if column in (*given.columns, given.id_column):
+            continue
+        if column != table.find(PREDICTION):
+            names = None if old is None else _names(given, column, old)
+            if names and len(names) > 1 and not np.array_equal(old, new):  # type: ignore[arg-type]
+                warnings.append(
+                    f"The column {column!r} agrees with the old decisions, and was copied as it "
+                    "is. If it states them, update it."
+                )
+            continue
+        names = stated_names(given, before)
+        if names and new is not None and set(new.tolist()) <= names.keys():
+            predictions = np.array([names[code] for code in new.tolist()], dtype=object)
+        else:
+            warnings.append(
+                f"The column {column!r} was copied as it is, because it does not state the "
+                "decisions that the outputs give. If it was cut at another score, pass `threshold`."
+            )
+    return predictions, warnings
+
+
+def stated_names(given: OutputTable, before: Predictions) -> dict[int, str] | None:
+    """Each decision's text in the column `prediction`, if that states the decisions."""
+    column, old = given.table.find(PREDICTION), before.decisions
+    names = None if column in (None, *given.columns) or old is None else _names(given, column, old)  # type: ignore[arg-type]
+    if names and given.kind == "probabilities":
+        # With two classes, the decision 1 is for the one that the score stands for.
+        classes = (given.classes or ())[:: -1 if before.score_column == 0 else 1]
+        names = dict(enumerate(classes)) | names
+    return names
+
+
+def _names(given: OutputTable, column: str, decisions: np.ndarray) -> dict[int, str] | None:
+    """Each decision's text, if `column` has one text per decision and no more."""
+    codes, texts = given.table.distinct(column)
+    pairs = np.unique(np.column_stack([decisions[given.people], codes]), axis=0)
+    is_one_to_one = len(pairs) == len(texts) == len(np.unique(decisions))
+    return {int(decision): texts[code] for decision, code in pairs} if is_one_to_one else None

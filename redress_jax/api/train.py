@@ -2,29 +2,57 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from redress_jax.api.train_backbone import uses_boosting
-from redress_jax.api.train_inputs import pose, read_training_people
-from redress_jax.api.train_once import train_once
-from redress_jax.api.train_over_time import train_over_time
-from redress_jax.api.train_result import TrainResult
-from redress_jax.api.train_table import train_table
+import numpy as np
+
+from redress_jax import notices
+from redress_jax.api.audit_people import audit_people
+from redress_jax.api.results import AuditResult, TrainResult
+from redress_jax.auditing.groups import check_group_count
 from redress_jax.auditing.predictions import DecisionRule
+from redress_jax.checks import check_choice
 from redress_jax.core.oracles import Oracle
+from redress_jax.core.sharding import on_host
+from redress_jax.data.dataset import (
+    Columns,
+    Dataset,
+    Names,
+    check_features,
+    dataset_of_edges,
+    read_dataset,
+    unpack_graph,
+)
+from redress_jax.data.limits import check_size
+from redress_jax.data.oracles import OracleOptions
 from redress_jax.data.reading import TableLike
+from redress_jax.data.table import ReadOptions
 from redress_jax.errors import InputError
+from redress_jax.files import model_folder
 from redress_jax.files.atomic import refuse_overwriting
 from redress_jax.files.model_folder import REPORTS
+from redress_jax.fit import checkpoints, devices
 from redress_jax.fit.options import TrainOptions
-from redress_jax.inputs.people import Names
-from redress_jax.inputs.similarity import OracleChoice
-from redress_jax.keywords import gather
-from redress_jax.over_time.snapshots import Timing
+from redress_jax.learners import boosting, choose_learner
+from redress_jax.learners.network import trains_in_batches
+from redress_jax.learners.plan import Learned, Plan
+from redress_jax.learners.snapshots import Timing
+from redress_jax.models.model import at_stored_cut
+from redress_jax.models.network import choose_network
+from redress_jax.peers.search import NoPeersError, Sampling
+from redress_jax.report.audit_page import PageOptions
+from redress_jax.report.training import trace_frame
+from redress_jax.tasks import TASKS
+
+# A label with more different numbers than these may be, and surely is, an amount.
+DOUBTFUL_CLASSES, MAX_NUMBERED_CLASSES = 20, 100
 
 
+@notices.collecting()
 def train(
     nodes: TableLike = None,
     edges: TableLike = None,
@@ -71,9 +99,9 @@ def train(
 
     Args:
       nodes: the people: a data frame or a path, or ready features as an array or SciPy matrix.
-        Links can be predicted without it.
-      edges: a path, a data frame, [m, 2] pairs, a [2, m] edge index or a SciPy adjacency matrix.
-        Without it, each person is scored from their own row alone.
+        A GraphsTuple gives both features and edges. Links can be predicted without it.
+      edges: a path, a data frame, [m, 2] pairs, a [2, m] edge index, a SciPy adjacency matrix or a
+        GraphsTuple. Without it, each person is scored from their own row alone.
       out: a folder for the model, and for the checkpoint from which a stopped run resumes.
       task: "regression" if `label` is an amount, or "classification" (the default).
       split: "train", "validation" or "test" for each person, as a column's name or an array.
@@ -99,18 +127,178 @@ def train(
       threshold, top_share: also stored with the model, which then decides by them.
       seed: fixes the split and the weights.
     """
-    keywords = dict(locals())
-    options, timing = gather(TrainOptions, keywords), gather(Timing, keywords)
-    choice, folder = gather(OracleChoice, keywords), None if out is None else Path(out)
+    nodes, edges = unpack_graph(nodes, edges)
+    name = check_choice("task", task or ("links" if label is None else "classification"), TASKS)
+    plan = Plan(
+        name,
+        TrainOptions(
+            method, backbone, max_utility_drop, utility, k, seed, max_group_widening, monotone
+        ),
+        OracleOptions(oracle, oracle_columns, judgements, min_similarity),
+        DecisionRule(threshold, top_share, favourable, positive),
+        Timing(edge_time, snapshots, period, window),
+        edge_weight,
+        None if out is None else Path(out),
+    )
+    task, is_continuous = (
+        (None, False) if plan.kind == "embedding" else (task, plan.kind == "score")
+    )
+    columns = Columns(
+        id, label, group, split, unlabelled, drop, categorical, fill, task, is_continuous
+    )
+    _check_plan(plan, columns, has_edges=edges is not None)
+    if plan.folder is not None:
+        refuse_overwriting([nodes, edges, judgements], [plan.folder / name for name in REPORTS])
+
+    people = _read(nodes, edges, columns, ReadOptions(decimal, encoding, sheet, no_header), plan)
+    learn = choose_learner(people, plan)
+    folder = plan.folder if devices.is_leader() else None  # Of several hosts, only one writes.
     if folder is not None:
-        refuse_overwriting([nodes, edges, judgements], [folder / name for name in REPORTS])
-    options.check_groups(group)
-    people = read_training_people(keywords, choice, options)
-    if edge_time is not None:
-        return train_over_time(people, choice, options, timing, keywords, folder)
-    posed = pose(people, choice, options, gather(DecisionRule, keywords))
-    if uses_boosting(options, posed.task, posed.people):
-        return train_table(posed, options, keywords, folder)
-    if monotone is not None:
-        raise InputError("`monotone` needs the backbone boosting, which takes no `edges`.")
-    return train_once(posed, options, keywords, folder)
+        model_folder.claim(folder)
+    learned = learn(people, plan)
+    result = _result(people, learned, _audit(learned, plan), plan)
+    if folder is not None:
+        result.save(folder)
+        (folder / checkpoints.NAME).unlink(missing_ok=True)
+    return result
+
+
+def _read(
+    nodes: TableLike, edges: TableLike, columns: Columns, reading: ReadOptions, plan: Plan
+) -> Dataset:
+    edge_columns = {"weight": plan.edge_weight, "time": plan.timing.edge_time}
+    if nodes is None:
+        _check_without_nodes(columns, plan.oracle)
+        people = dataset_of_edges(edges, reading, **edge_columns)
+    else:
+        people = read_dataset(nodes, columns, reading)
+    check_size(len(people), in_batches=trains_in_batches(people, plan, edges is not None))
+    _check_roles(people, plan.rule, plan.options.max_group_widening is not None)
+    _check_for_amounts(people)
+    if nodes is not None and edges is not None:
+        people = people.with_edges(edges, **edge_columns)
+    if people.labels is None:
+        people = people.with_any_features()
+    else:
+        people = people.with_features(anonymous=edges is None)
+    if people.features is not None:
+        check_features(people.features)
+    people.announce(edges if nodes is None else nodes)
+    return people
+
+
+def _audit(learned: Learned, plan: Plan) -> AuditResult:
+    """Of the test people, against vanilla."""
+    description, options = learned.description, plan.options
+    subtitle = (
+        f"The {learned.backbone} backbone, trained by {options.method_name}{description.ending}"
+    )
+    page = PageOptions("Training report", subtitle, "Vanilla", "Fair model", description.sections)
+    audit = partial(
+        audit_people,
+        learned.people,
+        learned.similarity,
+        at_stored_cut(learned.fair, learned.model.decision),
+        None if plan.is_vanilla else learned.vanilla,
+        sampling=Sampling(options.k, seed=options.seed),
+        rule=plan.rule,
+        description=description,
+    )
+    with on_host(trains_in_batches(learned.people, plan, learned.people.edges is not None)):
+        try:
+            return audit(among=learned.test, page=page)
+        except NoPeersError:
+            note = "No test person has a peer, so this covers everybody, training people included."
+            return audit(page=replace(page, subtitle=note))
+
+
+def _result(people: Dataset, learned: Learned, report: AuditResult, plan: Plan) -> TrainResult:
+    training = plan.options.to_json(learned.backbone) | {
+        "utility": learned.measure,
+        "oracle": learned.similarity.description,
+        "vanilla_epochs": learned.vanilla_epochs,
+        "fair_epochs": learned.trace.chosen.epoch,
+        "gamma": learned.trace.chosen.gamma,
+    }
+    return TrainResult(
+        learned.model.params,
+        learned.vanilla_params,
+        trace_frame(learned.trace),
+        training,
+        learned.model.frame(people.ids, learned.predictions),
+        report,
+        report.text_with(learned.description.statements),
+        learned.model,
+    )
+
+
+def _check_plan(plan: Plan, columns: Columns, *, has_edges: bool) -> None:
+    """Refuse keywords that do not go together, before any file is read."""
+    edge_time, backbone = plan.timing.edge_time, plan.options.backbone
+    for keyword, value in (("edge_weight", plan.edge_weight), ("edge_time", edge_time)):
+        if value is not None and not has_edges:
+            raise InputError(f"`{keyword}` needs `edges`.")
+    if plan.kind == "embedding" and columns.label is not None:
+        raise InputError(f"`task={plan.task!r}` takes no `label`.")
+    if columns.label is None and not has_edges:
+        raise InputError("Pass `label` to classify people, or `edges` alone to predict links.")
+    if columns.label is None and columns.split is not None:
+        raise InputError("`split` needs `label`: link prediction holds out edges, not people.")
+    if columns.label is not None and edge_time is not None:
+        raise InputError("`edge_time` is for predicting links over time: leave out `label`.")
+    if plan.options.max_group_widening is not None and columns.group is None:
+        raise InputError("`max_group_widening` needs `group`.")
+    if boosting.is_named(backbone) and has_edges:
+        raise InputError("`backbone='boosting'` reads no graph: leave out `edges`.")
+    if backbone is not None and not boosting.is_named(backbone):
+        choose_network(backbone, plan.kind)
+
+
+def _check_without_nodes(columns: Columns, choice: OracleOptions) -> None:
+    if given := [
+        f"`{name}`"
+        for name, value in vars(columns).items()
+        if value is not None and value is not False
+    ]:
+        raise InputError(f"Pass `nodes`, the table of people, with {' and '.join(given)}.")
+    if choice.kind == "custom":
+        raise InputError("An `oracle` object needs `nodes`, to say who each of its rows is.")
+
+
+def _check_roles(people: Dataset, rule: DecisionRule, bounds_groups: bool) -> None:
+    if people.groups is not None:
+        check_group_count(len(people.groups.names))
+    given = [name for name, value in vars(rule).items() if value is not None]
+    if people.labels and people.labels.is_continuous:
+        if rule.positive is not None:
+            raise InputError("`positive` names a class, and `task='regression'` has none.")
+        if bounds_groups and not rule.moves_cut:
+            raise InputError("For amounts, `max_group_widening` needs `threshold` or `top_share`.")
+        return
+    classes = people.labels.names if people.labels else ()
+    if len(classes) != 2 and given:
+        raise InputError(f"`{given[0]}` needs a `label` with two classes.")
+    if bounds_groups and not classes:
+        raise InputError("`max_group_widening` needs a `label`.")
+    if rule.threshold is not None and not 0 <= rule.threshold <= 1:
+        raise InputError(f"`threshold` is a probability, from 0 to 1, not {rule.threshold}.")
+    rule.positive_among(classes)
+
+
+def _check_for_amounts(people: Dataset) -> None:
+    """A notice, or a refusal, if the label looks like an amount and `task` does not say."""
+    labels = people.labels
+    if labels is None or people.columns.task or len(labels.names) <= DOUBTFUL_CLASSES:
+        return
+    try:
+        numbers = np.array([name.replace(",", "") for name in labels.names], dtype=float)
+    except ValueError:
+        return
+    doubt = (
+        f"The label {labels.column!r} has {len(numbers):,} different numbers. If they are amounts, "
+        "pass `task='regression'`"
+    )
+    are_codes = np.ptp(numbers) == len(numbers) - 1 and numbers.min() in (0, 1)
+    if len(numbers) > MAX_NUMBERED_CLASSES and not are_codes:
+        raise InputError(f"{doubt}, and if they are classes, `task='classification'`.")
+    notices.note(f"{doubt}.")

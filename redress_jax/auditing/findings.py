@@ -9,7 +9,7 @@ import numpy as np
 from redress_jax.auditing import changes
 from redress_jax.auditing.changes import Change, DecisionChanges, GapChange
 from redress_jax.auditing.consistency import Consistency, band_of, measure_consistency
-from redress_jax.auditing.features import PeerDifference, ScaledFeatures
+from redress_jax.auditing.features import PeerDifference
 from redress_jax.auditing.groups import (
     MAX_COMPARED,
     Comparison,
@@ -24,6 +24,7 @@ from redress_jax.auditing.predictions import Predictions
 from redress_jax.auditing.utility import measure_utility
 from redress_jax.core.oracles import Oracle
 from redress_jax.data.labels import Categories
+from redress_jax.data.oracles import ScaledFeatures
 from redress_jax.metrics.intervals import Estimate
 from redress_jax.metrics.scales import ScaleProbe, Scales
 from redress_jax.metrics.utility import UtilityFigures

@@ -11,9 +11,9 @@ from threadpoolctl import threadpool_limits
 from redress_jax.auditing.adjusted_gap import contrast, held_out_logits
 from redress_jax.auditing.basis import linear_terms, select_basis
 from redress_jax.auditing.consistency import Consistency
-from redress_jax.auditing.features import ScaledFeatures
 from redress_jax.auditing.predictions import Predictions, true_decisions
 from redress_jax.data.labels import Categories, intersect
+from redress_jax.data.oracles import ScaledFeatures
 from redress_jax.errors import InputError
 from redress_jax.metrics import intervals
 from redress_jax.metrics.gaps import typical_gap

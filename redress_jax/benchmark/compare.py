@@ -5,12 +5,13 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+import jraph
 import pandas as pd
 
-from redress_jax import progress
+from redress_jax import notices
 from redress_jax.benchmark.datasets import load_dataset
 from redress_jax.benchmark.folder import RunFolder
-from redress_jax.benchmark.graph_files import Dataset
+from redress_jax.benchmark.graph_files import BenchmarkGraph, from_graph
 from redress_jax.benchmark.jobs import check_method, method_name, run_job
 from redress_jax.benchmark.options import RunOptions
 from redress_jax.benchmark.paper import Cell
@@ -21,19 +22,18 @@ from redress_jax.checks import MAX_SEED, check_choice, check_whole
 from redress_jax.core.oracles import Oracle
 from redress_jax.errors import InputError
 from redress_jax.fit.terms import anchors_for
-from redress_jax.keywords import gather
-from redress_jax.models.network import BACKBONES, choose_network
+from redress_jax.models.network import NETWORKS, choose_network
 from redress_jax.report.training import TradeOff, resolution_warnings
-from redress_jax.tasks import DATASET_TASKS
 
 
 def compare(
-    dataset: str | os.PathLike[str] | Dataset = "generated",
+    dataset: str | os.PathLike[str] | BenchmarkGraph | jraph.GraphsTuple = "generated",
     *,
     backbone: Any = None,
     method: Any = "vanilla,redress",
     oracle: str | Oracle = "cosine",
     task: str | None = None,
+    label: Any = None,
     seed: int | Iterable[int] = 0,
     metric: str = "ndcg",
     k: int = 10,
@@ -50,7 +50,9 @@ def compare(
     The keywords are the flags of `redress-jax run`; docs/run.md describes them all.
 
     Args:
-      dataset: a name, the path of an .npz or .mat file, or what `load_dataset` returned.
+      dataset: a name, the path of an .npz or .mat file, what `load_dataset` returned, or a
+        GraphsTuple with features as its nodes.
+      label: for a GraphsTuple, each node's class. Without it, the task is links.
       backbone: a name; or your own Flax module, or a class that makes one from the number of
         outputs. It is called as `module(graph, training)`.
       method: one or several. Each is a name, or your own fairness loss,
@@ -62,17 +64,22 @@ def compare(
     Returns:
       A row per method and seed, with the figures of results.json as fractions.
     """
-    keywords = dict(locals())
     methods = _by_name(method.split(",") if isinstance(method, str) else _several(method))
     seeds = list(dict.fromkeys(check_whole("seed", each, 0, MAX_SEED) for each in _several(seed)))
     if not (methods and seeds):
         raise InputError("`method` and `seed` need at least one value each.")
-    data = dataset if isinstance(dataset, Dataset) else load_dataset(dataset, data_dir=data_dir)
-    prepared = PreparedDataset(data, check_choice("task", task or data.usual_task, DATASET_TASKS))
-    level = DATASET_TASKS[prepared.task].level
-    backbone = next(iter(BACKBONES[level])) if backbone is None else backbone
-    names = data.name, choose_network(backbone, level).name, prepared.add_oracle(oracle)
-    options = gather(RunOptions, keywords | {"cell": Cell(prepared.task, *names)})
+    if isinstance(dataset, jraph.GraphsTuple):
+        dataset = from_graph(dataset, label)
+    elif label is not None:
+        raise InputError("`label` goes with a GraphsTuple. Other datasets have their own.")
+    data = (
+        dataset if isinstance(dataset, BenchmarkGraph) else load_dataset(dataset, data_dir=data_dir)
+    )
+    prepared = PreparedDataset(data, check_choice("task", task or data.usual_task, NETWORKS))
+    backbone = next(iter(NETWORKS[prepared.task])) if backbone is None else backbone
+    names = data.name, choose_network(backbone, prepared.kind).name, prepared.add_oracle(oracle)
+    cell = Cell(prepared.task, *names)
+    options = RunOptions(cell, metric, k, gamma, alpha, utility, max_utility_drop, fair_nodes)
     folder = None if out is None else RunFolder(Path(out), options)
 
     results: list[dict[str, Any]] = []
@@ -81,18 +88,18 @@ def compare(
         if not results:
             for name in methods:
                 check_method(name, trainer)
-            progress.tell(*_notices(trainer.trial, options))
+            notices.tell(*_notices(trainer.trial, options))
         for name, each in methods.items():
             title = f"{options.cell} {name}, seed {number}"
-            progress.begin_job(title, len(results) + 1, len(seeds) * len(methods))
+            notices.begin_job(title, len(results) + 1, len(seeds) * len(methods))
             result, outputs, fitted = run_job(trainer, each, options)
             results.append(result | {"method": name})
             trade_off = None
             if fitted is not None and len(fitted.checks) > 1:
-                fairness = trainer.task.fairness_name.format(metric=f"{options.metric.upper()}@{k}")
-                trade_off = TradeOff(fitted, max_utility_drop, trainer.task.measure, fairness)
+                fairness = trainer.fairness_name(options)
+                trade_off = TradeOff(fitted.trace, max_utility_drop, trainer.task.measure, fairness)
                 warnings = resolution_warnings(fitted.trace.error, max_utility_drop)
-                progress.tell(trade_off.statement(), *(f"Warning: {text}" for text in warnings))
+                notices.tell(trade_off.statement(), *(f"Warning: {text}" for text in warnings))
             if folder:
                 folder.add(results, outputs, trainer.task, trade_off)
     frame = pd.json_normalize(results, sep="_")

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from redress_jax.benchmark.download import Remote, fetch, find_local
 from redress_jax.benchmark.generated import generate
-from redress_jax.benchmark.graph_files import Dataset, read_mat, read_npz, read_pair_lists
+from redress_jax.benchmark.graph_files import BenchmarkGraph, read_mat, read_npz, read_pair_lists
 from redress_jax.errors import InputError
 
 _HOST = "https://raw.githubusercontent.com"
@@ -31,7 +31,7 @@ CHECKSUMS = {
 
 class Entry(NamedTuple):
     task: str  # the usual one
-    read: Callable[..., Dataset]
+    read: Callable[..., BenchmarkGraph]
     folder_url: str = ""
     files: tuple[str, ...] = ()
 
@@ -58,7 +58,7 @@ def is_local(name: str, data_dir: Path | None = None) -> bool:
 
 def load_dataset(
     dataset: str | os.PathLike[str], *, data_dir: str | os.PathLike[str] | None = None
-) -> Dataset:
+) -> BenchmarkGraph:
     """A built-in graph by name, or a file in the layout of their .npz or .mat files.
 
     A built-in one is looked for in `data_dir`, REDRESS_DATA and the cache, and else downloaded.

@@ -9,6 +9,7 @@ from typing import Any
 
 import jax
 import numpy as np
+import scipy.sparse as sp
 
 from redress_jax.benchmark.options import RunOptions
 from redress_jax.benchmark.table import comparison_table
@@ -24,6 +25,7 @@ from redress_jax.files.atomic import (
 from redress_jax.fit.task import Task
 from redress_jax.report import plots
 from redress_jax.report.training import TradeOff
+from redress_jax.tasks.links import LinkPrediction
 from redress_jax.version import __version__
 
 FORMAT_VERSION = 1
@@ -59,7 +61,9 @@ class RunFolder:
         trade_off: TradeOff | None,
     ) -> None:
         name = re.sub(r"[^\w.-]", "-", f"{results[-1]['method']}-{results[-1]['seed']}")
-        arrays = task.split() | ({"outputs": outputs} if isinstance(outputs, np.ndarray) else {})
+        arrays = _split_arrays(task) | (
+            {"outputs": outputs} if isinstance(outputs, np.ndarray) else {}
+        )
         with replacing(folder / f"outputs-{name}.npz") as scratch:
             np.savez(scratch, format_version=FORMAT_VERSION, **arrays)  # type: ignore[arg-type]
         if trade_off is not None:
@@ -91,4 +95,14 @@ def environment() -> dict[str, Any]:
     return {
         "versions": versions | {name: version(name) for name in packages},
         "device": {"platform": device.platform, "kind": device.device_kind, "cpu_cores": cores},
+    }
+
+
+def _split_arrays(task: Task) -> dict[str, np.ndarray]:
+    if not isinstance(task, LinkPrediction):
+        return {f"{part}_nodes": nodes for part, nodes in task.parts.items()}
+    return {
+        "train_edges": np.column_stack(sp.triu(task.adjacency).nonzero()),
+        **{f"{part}_edges": pairs for part, pairs in task.edges.items()},
+        **{f"{part}_non_edges": pairs for part, pairs in task.non_edges.items()},
     }

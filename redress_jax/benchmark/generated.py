@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from redress_jax.benchmark.graph_files import Dataset
+from redress_jax.benchmark.graph_files import BenchmarkGraph
 from redress_jax.core.graphs import undirected
 
 
@@ -14,7 +14,7 @@ def generate(
     seed: int = 0,
     *,
     hard: bool = False,
-) -> Dataset:
+) -> BenchmarkGraph:
     """A graph with exactly that many undirected edges, whose nodes lie on a ring.
 
     A node's place on the ring gives its class, and most edges are short. Its features mix its
@@ -42,4 +42,4 @@ def generate(
     keys = np.minimum(starts, ends) * nodes + np.maximum(starts, ends)
     first = np.sort(np.unique(keys, return_index=True)[1])[:edges]
     pairs = np.argsort(place)[np.column_stack([starts[first], ends[first]])]
-    return Dataset(values, undirected(pairs, nodes), labels)
+    return BenchmarkGraph(values, undirected(pairs, nodes), labels)

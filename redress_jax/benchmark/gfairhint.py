@@ -20,10 +20,11 @@ from redress_jax.fit.baselines import peer_graph
 from redress_jax.fit.loop import Control, Phase, fit
 from redress_jax.fit.methods import LEARNING_RATE, Goal, within_budget
 from redress_jax.fit.step import Objective, Problem
+from redress_jax.fit.task import output_width
 from redress_jax.fit.terms import ANCHORS, RedressTerm
 from redress_jax.models.backbones import Backbone
-from redress_jax.models.network import EMBEDDING_WIDTH, Network, choose_network
-from redress_jax.tasks.link_loss import LinkLoss
+from redress_jax.models.network import EMBEDDING_WIDTH, Network
+from redress_jax.tasks.link_losses import LinkLoss
 
 HINT_WIDTH, HINT_EPOCHS, HIDDEN = 256, 200, 128
 # Steering sets the weight of the paper's loss, which leaves its steepness to choose.
@@ -70,8 +71,10 @@ def with_redress(trainer: Trainer, goal: Goal, options: RunOptions) -> Trained:
 
 def _hinted_problem(trainer: Trainer, goal: Goal) -> tuple[Problem, float]:
     task, started = trainer.task, time.perf_counter()
-    inner = choose_network(trainer.network.name, task.level, EMBEDDING_WIDTH).module
-    network = Network("gfairhint", Hinted(inner, task.width or EMBEDDING_WIDTH))
+    inner = trainer.network.module
+    if task.kind != "embedding":
+        inner = inner.clone(width=EMBEDDING_WIDTH)
+    network = Network("gfairhint", Hinted(inner, output_width(task) or EMBEDDING_WIDTH))
     hint = jax.device_put(_hint(trainer, goal))
     return Problem(network, (trainer.problem.inputs, hint)), time.perf_counter() - started
 

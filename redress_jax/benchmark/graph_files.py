@@ -2,7 +2,7 @@
 
 import zipfile
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -13,14 +13,15 @@ import scipy.io
 import scipy.sparse as sp
 
 from redress_jax.core.graphs import dense_features, ordinary_graph, undirected
+from redress_jax.data.dataset import as_matrix, unpack_graph
+from redress_jax.data.limits import check_size
 from redress_jax.errors import InputError
-from redress_jax.inputs.graphs import check_size
 
 _DAMAGE = (ValueError, TypeError, OSError, EOFError, zlib.error, zipfile.BadZipFile)
 
 
 @dataclass(frozen=True, eq=False)
-class Dataset:
+class BenchmarkGraph:
     """A benchmark graph, with its features as they are published."""
 
     features: Any  # [n, f], dense or SciPy sparse
@@ -35,7 +36,19 @@ class Dataset:
         return ordinary_graph(dense_features(self.features), self.adjacency)
 
 
-def read_npz(path: Path) -> Dataset:
+def from_graph(graph: jraph.GraphsTuple, labels: Any) -> BenchmarkGraph:
+    features, adjacency = unpack_graph(graph, None)
+    if features is None:
+        raise InputError("The graph needs features as its `nodes`.")
+    try:
+        labels = None if labels is None else np.asarray(labels)
+        data = _dataset(as_matrix(features), sp.csr_array(adjacency), labels)
+    except ValueError as error:
+        raise InputError(f"The graph cannot be used: {error}") from error
+    return replace(data, name="graph", usual_task="link" if labels is None else "node")
+
+
+def read_npz(path: Path) -> BenchmarkGraph:
     """CSR parts `adj_*` and `attr_*`, and `labels`. Other keys may be pickled and stay unread."""
     try:
         with path.open("rb") as file, np.load(file, allow_pickle=False) as stored:
@@ -54,7 +67,7 @@ def read_npz(path: Path) -> Dataset:
         ) from error
 
 
-def read_mat(path: Path) -> Dataset:
+def read_mat(path: Path) -> BenchmarkGraph:
     try:
         keys = ("Attributes", "Network", "Label")
         stored = scipy.io.loadmat(path, variable_names=keys, spmatrix=False)
@@ -71,15 +84,15 @@ def read_mat(path: Path) -> Dataset:
         ) from error
 
 
-def read_pair_lists(edge_path: Path, feature_path: Path) -> Dataset:
+def read_pair_lists(edge_path: Path, feature_path: Path) -> BenchmarkGraph:
     """One file of (node, node) pairs and one of (node, feature) pairs."""
     edges, held = (np.loadtxt(path, np.int64, ndmin=2) for path in (edge_path, feature_path))
     size = 1 + max(edges.max(), held[:, 0].max())
     features = sp.csr_array((np.ones(len(held), bool), held.T), (size, held[:, 1].max() + 1))
-    return Dataset(features.astype(np.float32), undirected(edges, size), None)
+    return BenchmarkGraph(features.astype(np.float32), undirected(edges, size), None)
 
 
-def _dataset(features: Any, adjacency: Any, labels: Any) -> Dataset:
+def _dataset(features: Any, adjacency: Any, labels: Any) -> BenchmarkGraph:
     size = features.shape[0]
     check_size(size)
     for matrix in filter(sp.issparse, (features, adjacency)):
@@ -97,4 +110,4 @@ def _dataset(features: Any, adjacency: Any, labels: Any) -> Dataset:
         labels = np.unique(labels.ravel(), return_inverse=True)[1]
     # The protocol scales and reduces counts, and leaves signed features as they are.
     features = dense_features(features) if (features.data < 0).any() else features
-    return Dataset(features, undirected(np.column_stack(adjacency.nonzero()), size), labels)
+    return BenchmarkGraph(features, undirected(np.column_stack(adjacency.nonzero()), size), labels)

@@ -10,10 +10,11 @@ from redress_jax.benchmark.trainer import Trained, Trainer
 from redress_jax.errors import InputError
 from redress_jax.fit.loop import Fit
 from redress_jax.fit.methods import METHODS, Goal, choose_method, within_budget
-from redress_jax.fit.terms import ANCHORS, MAX_FULL_BATCH, RedressTerm
+from redress_jax.fit.scope import MAX_FULL_BATCH
+from redress_jax.fit.terms import ANCHORS, RedressTerm
 from redress_jax.models.network import OwnNetwork
 from redress_jax.own_parts import choose_part
-from redress_jax.tasks import DATASET_TASKS
+from redress_jax.tasks.comparison import LINK_ALTERNATIVES, NODE_ALTERNATIVES, alternatives
 
 # Methods that serve only comparisons.
 BASELINES: dict[str, Callable[[Trainer, Goal, RunOptions], Trained]] = {
@@ -25,7 +26,7 @@ BASELINES: dict[str, Callable[[Trainer, Goal, RunOptions], Trained]] = {
 }
 # These follow the paper: its schedule, and by default a fairness loss on the training nodes.
 PAPER_METHODS = ("vanilla", "inform", "pfr", "redress")
-ALTERNATIVES = [name for task in DATASET_TASKS.values() for name in task.simple_alternatives]
+ALTERNATIVES = (*NODE_ALTERNATIVES, *LINK_ALTERNATIVES)
 
 
 class JobResult(NamedTuple):
@@ -44,9 +45,10 @@ def method_name(method: Any) -> str:
 
 def check_method(name: str, trainer: Trainer) -> None:
     """Refuse now what would fail only after other methods had trained."""
-    if name in ALTERNATIVES and name not in trainer.task.simple_alternatives:
-        raise InputError(f"The method {name} does not serve the {trainer.task.name} task.")
-    is_special = isinstance(trainer.network, OwnNetwork) or trainer.network.name == "peer"
+    task = trainer.trial.data.task
+    if name in (NODE_ALTERNATIVES if task == "link" else LINK_ALTERNATIVES):
+        raise InputError(f"The method {name} does not serve the {task} task.")
+    is_special = isinstance(trainer.network, OwnNetwork) or trainer.network.needs.oracle
     if name.startswith("gfairhint") and name in BASELINES and is_special:
         raise InputError("GFairHint takes a built-in `backbone` other than peer.")
 
@@ -83,12 +85,12 @@ def _alternatives(trainer: Trainer, options: RunOptions) -> dict[str, tuple[dict
     """The figures and outputs of each. Those that need no model are shared by all backbones."""
     trial, task, started = trainer.trial, trainer.task, time.perf_counter()
     goal = trainer.goal(options, "all", is_scheduled=False)  # They act when predicting, on anybody.
-    backbone = trainer.network if task.alternatives_need_vanilla else None
+    backbone = trainer.network if task.kind != "embedding" else None
     key = (trainer.oracle, backbone, goal.scope.k, goal.max_utility_drop)
     if key not in trial.alternatives:
         vanilla = backbone and trainer.train(within_budget(goal, None)).outputs
         view = trial.view(trainer.oracle)
-        found = task.alternatives(vanilla, goal.scope, view, goal.max_utility_drop)
+        found = alternatives(task, vanilla, goal.scope, view, goal.max_utility_drop)
         seconds = time.perf_counter() - started
         trial.alternatives[key] = {k: (trainer.figures(v, seconds), v) for k, v in found.items()}
     return trial.alternatives[key]

@@ -10,18 +10,22 @@ import jax
 import numpy as np
 import scipy.sparse as sp
 
-from redress_jax.benchmark.graph_files import Dataset
+from redress_jax.auditing.predictions import Kind
+from redress_jax.benchmark.graph_files import BenchmarkGraph
 from redress_jax.checks import check_choice
 from redress_jax.core.builders import cosine_oracle, factored_cosine_oracle
 from redress_jax.core.graphs import dense_features, rows_summing_to_one
 from redress_jax.core.oracles import Oracle
+from redress_jax.data.dataset import read_dataset
+from redress_jax.data.labels import Categories
+from redress_jax.data.oracles import ORACLES, OracleOptions, build_similarity
+from redress_jax.data.splits import split_indices
+from redress_jax.errors import InputError
 from redress_jax.files.cache import cached_array, fingerprint
-from redress_jax.fit.scoring import peer_lists, shuffled_ndcg
-from redress_jax.fit.terms import Scope
-from redress_jax.inputs.people import read_people
-from redress_jax.inputs.similarity import ORACLES, OracleChoice, build_similarity
-from redress_jax.models.oracle_view import OracleView, averaging_matrix
-from redress_jax.tasks import DATASET_TASKS
+from redress_jax.fit.scope import Scope, averaging_matrix, peer_lists, shuffled_ndcg
+from redress_jax.models.peer import OracleFeatures
+from redress_jax.tasks.classification import Classification, check_classes, class_measure
+from redress_jax.tasks.links import LinkPrediction, split_links, visible_graph
 
 COMPONENTS = 200
 # Train, validation and test. The paper's shares would leave a small graph too few labels.
@@ -32,9 +36,10 @@ DEFAULT_SHARES = (0.2, 0.2, 0.6)
 class PreparedDataset:
     """A dataset set up for one task: what all seeds share."""
 
-    def __init__(self, dataset: Dataset, task: str) -> None:
+    def __init__(self, dataset: BenchmarkGraph, task: str) -> None:
         self.dataset, self.task, self.size = dataset, task, dataset.adjacency.shape[0]
-        self._is_for_links = DATASET_TASKS[task].level == "link"
+        self._is_for_links = task == "link"
+        self.kind: Kind = "embedding" if self._is_for_links else "probabilities"
         self._oracles: dict[str, Oracle] = {}
 
     @cached_property
@@ -76,7 +81,9 @@ class PreparedDataset:
         return self._oracles[kind]
 
     def _built(self, oracle: str | Oracle, adjacency: Any) -> Oracle:
-        return build_similarity(read_people(self.features), OracleChoice(oracle), adjacency).oracle
+        return build_similarity(
+            read_dataset(self.features), OracleOptions(oracle), adjacency
+        ).oracle
 
     def _propagated_cosine(self) -> Oracle:
         hop = rows_summing_to_one(self.dataset.adjacency + sp.eye_array(self.size))
@@ -106,24 +113,23 @@ class Trial:
     def __init__(self, data: PreparedDataset, seed: int, utility: str | None = None) -> None:
         self.data, self.seed = data, seed
         dataset, rng = data.dataset, np.random.default_rng(seed)
-        shares = PAPER_SHARES.get(dataset.name, DEFAULT_SHARES)
-        self.task = DATASET_TASKS[data.task].of_dataset(
-            dataset.labels, shares, dataset.adjacency, rng, utility
-        )
-        if utility is not None:
-            check_choice("utility", utility, self.task.measures)
-        self.adjacency = self.task.visible(dataset.adjacency)
+        self.task: Classification | LinkPrediction
+        if data.kind == "embedding":
+            self.task = split_links(dataset.adjacency, rng, utility)
+        else:
+            self.task = _classification(dataset, rng, utility)
+        self.adjacency = visible_graph(self.task, dataset.adjacency)
         self._scopes: dict[tuple[str, str, int], Scope] = {}
         self._shuffled: dict[str, float] = {}
         self.alternatives: dict[Any, Any] = {}  # their results, which methods share
-        self._views: dict[str, OracleView] = {}
+        self._views: dict[str, OracleFeatures] = {}
 
     def nodes(self, part: str) -> np.ndarray | None:
         """Of "train", "validation", "test", "not-test" or "all"; None for everybody."""
-        if part == "all" or (test := self.task.nodes("test")) is None:
+        if part == "all" or (test := self.task.parts.get("test")) is None:
             return None
         everybody = np.arange(self.data.size)
-        return np.setdiff1d(everybody, test) if part == "not-test" else self.task.nodes(part)
+        return np.setdiff1d(everybody, test) if part == "not-test" else self.task.parts[part]
 
     def count(self, part: str) -> int:
         return self.data.size if (nodes := self.nodes(part)) is None else len(nodes)
@@ -140,7 +146,7 @@ class Trial:
             self._scopes[key] = Scope(oracle.prepare(k, nodes), jax.device_put(nodes), k=k)
         return self._scopes[key]
 
-    def view(self, kind: str) -> OracleView:
+    def view(self, kind: str) -> OracleFeatures:
         """What `peer` and the untrained embedding see of an oracle: nothing that is held out."""
 
         def averaging() -> sp.csr_array:
@@ -151,9 +157,23 @@ class Trial:
             )
 
         features = self.data.features if kind.endswith("cosine") else None
-        return self._views.setdefault(kind, OracleView(self.adjacency, features, averaging))
+        return self._views.setdefault(kind, OracleFeatures(self.adjacency, features, averaging))
 
     def shuffled_ndcg(self, kind: str) -> float:
         if kind not in self._shuffled:
             self._shuffled[kind] = shuffled_ndcg(self.scope(kind, "test"))
         return self._shuffled[kind]
+
+
+def _classification(
+    dataset: BenchmarkGraph, rng: np.random.Generator, measure: str | None
+) -> Classification:
+    if (labels := dataset.labels) is None:
+        raise InputError("The dataset has no labels, so it serves only `task='link'`.")
+    if measure == "log-loss":
+        raise InputError("A comparison shows log loss anyway: `utility` is accuracy or auc.")
+    names = tuple(map(str, range(labels.max() + 1)))
+    check_classes(Categories("labels", labels, names))
+    parts = split_indices(len(labels), PAPER_SHARES.get(dataset.name, DEFAULT_SHARES), rng, "nodes")
+    measure = class_measure(measure, names)
+    return Classification(labels, labels, parts, measure, names, ranks_logits=True)

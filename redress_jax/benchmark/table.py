@@ -7,6 +7,8 @@ import numpy as np
 from redress_jax.benchmark import paper
 from redress_jax.benchmark.options import RunOptions
 from redress_jax.metrics.utility import UTILITIES
+from redress_jax.models.backbones import Needs
+from redress_jax.models.network import NETWORKS
 from redress_jax.report.text_table import TextTable
 
 Result = dict[str, Any]
@@ -27,7 +29,7 @@ def spread(percents: Any) -> str:
 
 
 def comparison_table(options: RunOptions, utility: str, results: list[Result]) -> TextTable:
-    cell, metric, prefix = options.cell, options.metric, "paper_" * options.is_papers
+    cell, metric, prefix = options.cell, options.metric, "paper_" if options.is_papers else ""
     groups: dict[str, dict[int, Result]] = {}
     for result in results:
         beside = dict(result.get("alternatives", {}))
@@ -42,7 +44,8 @@ def comparison_table(options: RunOptions, utility: str, results: list[Result]) -
     columns |= {key: title for key, title in TREATMENT.items() if key in results[0]}
     shows_paper = options.is_papers and utility == ("auc" if cell.task == "link" else "accuracy")
     headings = ["method", *columns.values(), "time"]
-    headings += [f"paper: {UTILITIES[utility]} / {metric.upper()}@10"] * shows_paper
+    if shows_paper:
+        headings.append(f"paper: {UTILITIES[utility]} / {metric.upper()}@10")
     rows = []
     for name, group in groups.items():
         row = [name, *(_cell(key, list(group.values())) for key in columns)]
@@ -74,8 +77,10 @@ def _notes(options: RunOptions, results: list[Result]) -> list[str]:
     ]
     if cell.oracle == "cosine" and cell.task != "link":
         lines.append("The cosine oracle is on features propagated two hops; raw-cosine's are not.")
-    if cell.backbone == "peer":
-        lines.append("peer sees the oracle when it predicts; the paper's backbones do not.")
+    if getattr(NETWORKS[cell.task].get(cell.backbone), "needs", Needs()).oracle:
+        lines.append(
+            f"{cell.backbone} sees the oracle when it predicts; the paper's backbones do not."
+        )
     if options.is_papers:
         lines.append("NDCG and ERR follow the paper's conventions.")
         if reason := paper.why_not_comparable(cell):

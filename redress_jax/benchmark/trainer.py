@@ -13,9 +13,12 @@ from redress_jax.core.gains import METRICS, PAPER_ERR
 from redress_jax.errors import InputError
 from redress_jax.fit.loop import Fit, Method, fit
 from redress_jax.fit.methods import Goal, rate_for
-from redress_jax.fit.scoring import fairness_figures, is_rankable
+from redress_jax.fit.scope import fairness_figures, is_rankable
 from redress_jax.fit.step import Problem
+from redress_jax.fit.task import output_width
 from redress_jax.models.network import choose_network
+from redress_jax.tasks.comparison import treatment_figures
+from redress_jax.tasks.links import for_backbone
 
 
 class Trained(NamedTuple):
@@ -29,11 +32,15 @@ class Trained(NamedTuple):
 
 class Trainer:
     def __init__(self, trial: Trial, backbone: Any, oracle: str) -> None:
-        self.network = choose_network(backbone, trial.task.level, trial.task.width)
-        self.trial, self.oracle, self.task = trial, oracle, trial.task.suiting(self.network.name)
-        if self.network.name == "peer" and self.task.level == "link" and oracle == "custom":
+        self.network = choose_network(backbone, trial.task.kind, output_width(trial.task))
+        self.trial, self.oracle, self.task = (
+            trial,
+            oracle,
+            for_backbone(trial.task, self.network.needs),
+        )
+        if self.network.needs.oracle and self.task.kind == "embedding" and oracle == "custom":
             raise InputError("For links, `backbone='peer'` needs the oracle cosine or jaccard.")
-        self.is_variational = self.network.name == "gae"
+        self.is_variational = self.network.needs.is_variational
         if self.is_variational:  # The authors halve its link loss.
             self.task = replace(self.task, loss_scale=0.5)  # type: ignore[arg-type]
         self.problem = self.problem_on(trial.data.features)
@@ -42,7 +49,9 @@ class Trainer:
 
     def problem_on(self, features: Any) -> Problem:
         view = self.trial.view(self.oracle)
-        return Problem(self.network, self.network.graph(features, self.trial.adjacency, view=view))
+        return Problem(
+            self.network, self.network.graph(features, self.trial.adjacency, oracle=view)
+        )
 
     def goal(self, options: RunOptions, fair_nodes: str, *, is_scheduled: bool) -> Goal:
         oracle, metric = options.cell.oracle, METRICS[options.metric]
@@ -57,6 +66,10 @@ class Trainer:
             schedule = schedule._replace(scale=float(self.trial.count("train")))
             metric = PAPER_ERR if options.metric == "err" else metric
         return replace(goal, metric=metric, schedule=schedule)
+
+    def fairness_name(self, options: RunOptions) -> str:
+        name = self.goal(options, options.fair_nodes or "all", is_scheduled=False).fairness.name
+        return name.format(metric=f"{options.metric.upper()}@{options.k}")
 
     def train(self, method: Method, problem: Problem | None = None) -> Trained:
         """Every method begins without a fairness term, so equal beginnings are trained once."""
@@ -96,7 +109,7 @@ class Trainer:
             "utility": self.task.utility(outputs, "test").value,
             **(fairness_figures(outputs, scope) if is_rankable(outputs) else {}),
             "shuffled_ndcg": self.trial.shuffled_ndcg(self.oracle),
-            **self.task.figures(outputs, scope),
+            **treatment_figures(self.task, outputs, scope),
         }
 
     def _model_figures(self, problem: Problem, params: Any, seconds: float) -> dict[str, Any]:

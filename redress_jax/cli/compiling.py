@@ -1,5 +1,6 @@
 """Keeping compiled programs between commands. The library itself leaves JAX's settings alone."""
 
+import os
 import warnings
 from collections.abc import Callable
 from functools import wraps
@@ -13,17 +14,14 @@ def keeping_programs(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def run(**keywords: Any) -> None:
-        import jax  # Only now, so that the help does not wait for it.
-
-        from redress_jax.files.cache import cache_folder
+        from redress_jax.files.cache import cache_folder  # Only now, so that the help is quick.
 
         # Of several hosts only the first would write, and GPUs that compile wait for each other.
-        if not (jax.config.values["jax_compilation_cache_dir"] or keywords.get("coordinator")):
-            jax.config.update(
-                "jax_compilation_cache_dir", str(cache_folder().absolute() / "compiled")
-            )
-            jax.config.update("jax_compilation_cache_max_size", MAX_BYTES)
-            jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+        if not (os.environ.get("JAX_COMPILATION_CACHE_DIR") or keywords.get("coordinator")):
+            # JAX reads these when it is imported, which a scorecard's prediction never does.
+            os.environ["JAX_COMPILATION_CACHE_DIR"] = str(cache_folder().absolute() / "compiled")
+            os.environ["JAX_COMPILATION_CACHE_MAX_SIZE"] = str(MAX_BYTES)
+            os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
             # A cache that is damaged or cannot be written costs only time.
             warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation")
         command(**keywords)

@@ -35,6 +35,9 @@ class Categories:
         """Each person's name as a number, or NaN. It raises ValueError if they are words."""
         return np.array([*self.names, "nan"], dtype=float)[self.codes]
 
+    def among(self, rows: np.ndarray) -> "Categories":
+        return replace(self, codes=self.codes[rows])
+
     @property
     def counts(self) -> dict[str, int]:
         counts = np.bincount(self.codes[self.codes >= 0], minlength=len(self.names))

@@ -3,10 +3,10 @@
 import hashlib
 import json
 import re
-import shutil
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -29,11 +29,7 @@ MANIFEST = "model.json"
 SCORECARD = "scorecard.csv"
 REPORTS = ("report.html", "summary.json", "nodes.csv", "predictions.csv", SCORECARD)
 _WEIGHTS = re.compile(r"weights-[0-9a-f]{16}\.safetensors")
-# What a kill leaves of a checkpoint, or left of a model that release 0.1.0 was writing.
-_SCRATCH = re.compile(
-    rf"\.staged-[0-9a-f]{{16}}"
-    rf"|\.[0-9a-f]{{8}}\.({_WEIGHTS.pattern}|model\.json|checkpoint\.safetensors)"
-)
+_SCRATCH = ".????????.checkpoint.safetensors"  # what a kill leaves of a checkpoint in writing
 _SECONDS_UNTIL_ABANDONED = 600  # Younger scratch may belong to another run.
 
 
@@ -46,13 +42,13 @@ def claim(folder: Path) -> None:
 def write(
     folder: Path,
     content: Mapping[str, Any],
-    weights: dict[str, np.ndarray],
+    weights: Mapping[str, Any],
     write_reports: Callable[[Path], None],
 ) -> None:
     """Store a model. `write_reports` puts the `REPORTS` into the folder that it is given."""
     manifest = {"format": FORMAT, "format_version": FORMAT_VERSION, "version": __version__}
     manifest |= content
-    packed = safetensors.numpy.save(weights)
+    packed = safetensors.numpy.save(dict(_flattened(weights)))
     checksum = _checksum(manifest, packed)
     with locked(folder):
         _check_replaceable(folder)
@@ -72,7 +68,7 @@ def holds_model(folder: Path) -> bool:
     return False
 
 
-def read(folder: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+def read(folder: Path) -> tuple[dict[str, Any], dict[str, Any]]:
     """The manifest and the weights, exactly as they were written."""
     manifest = _read_manifest(folder)
     checksum = manifest.pop("checksum")
@@ -91,7 +87,7 @@ def read(folder: Path) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
             "written. Restore the folder, or train again."
         )
     try:
-        return manifest, safetensors.numpy.load(packed)
+        return manifest, _nested(safetensors.numpy.load(packed))
     except safetensors.SafetensorError as error:
         raise InputError(f"{path} is not a safetensors file: {error}.") from error
 
@@ -136,11 +132,26 @@ def _check_replaceable(folder: Path) -> None:
 
 
 def _remove_scratch(folder: Path) -> None:
-    for path in list(folder.iterdir()):
+    for path in list(folder.glob(_SCRATCH)):
         with suppress(OSError):
-            is_old = time.time() - path.stat().st_mtime > _SECONDS_UNTIL_ABANDONED
-            if is_old and _SCRATCH.fullmatch(path.name):
-                (shutil.rmtree if path.is_dir() else Path.unlink)(path)
+            if time.time() - path.stat().st_mtime > _SECONDS_UNTIL_ABANDONED:
+                path.unlink()
+
+
+def _flattened(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, np.ndarray]]:
+    for name, part in tree.items():
+        if isinstance(part, Mapping):
+            yield from _flattened(part, f"{prefix}{name}/")
+        else:
+            yield prefix + name, np.array(part, order="C")
+
+
+def _nested(arrays: Mapping[str, np.ndarray]) -> dict[str, Any]:
+    tree: dict[str, Any] = {}
+    for path, array in arrays.items():
+        *parents, name = path.split("/")
+        reduce(lambda branch, key: branch.setdefault(key, {}), parents, tree)[name] = array
+    return tree
 
 
 def _checksum(manifest: Mapping[str, Any], weights: bytes) -> str:

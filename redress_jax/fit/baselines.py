@@ -15,7 +15,7 @@ from redress_jax.core.graphs import undirected
 from redress_jax.core.oracles import top_peers
 from redress_jax.core.search import Pool
 from redress_jax.core.sparse import SparseOperator
-from redress_jax.fit.terms import Scope
+from redress_jax.fit.scope import Scope
 
 # Of the post-processor's weight, over a Laplacian with a mean degree of 1.
 LOG_WEIGHT_RANGE = (-30.0, 14.0)

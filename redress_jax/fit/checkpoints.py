@@ -1,9 +1,12 @@
-"""An unfinished fit on disk: one safetensors file, with its figures as JSON metadata."""
+"""Resuming a fit, in one process or several.
+
+An unfinished fit is one safetensors file, with its figures as JSON metadata.
+"""
 
 import json
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,10 +14,13 @@ import jax
 import numpy as np
 import safetensors
 import safetensors.numpy
+import scipy.sparse as sp
 
+from redress_jax import notices
 from redress_jax.errors import InputError, TrainingError
 from redress_jax.files.atomic import replacing
 from redress_jax.files.cache import fingerprint
+from redress_jax.fit import devices
 from redress_jax.fit.loop import Check, Fit, Vanilla
 from redress_jax.fit.step import State
 from redress_jax.steering import steer
@@ -102,3 +108,46 @@ class Checkpoint:
         finally:
             if unsaved is not None:
                 self.save(unsaved)
+
+
+def run_key(identity: str, read: Any) -> str:
+    """A hash of a run's settings and of a pytree of dense and SciPy arrays.
+
+    Pass only what the host read or built. What a device computed from that, such as peers, differs
+    in its last bits between devices, and on a GPU between runs.
+    """
+    arrays: list[Any] = []
+    for leaf in jax.tree.leaves(read):
+        if sp.issparse(leaf):
+            rows = sp.csr_array(leaf)
+            arrays += [rows.shape, rows.indptr, rows.indices, rows.data]
+        else:
+            arrays.append(leaf)
+    return fingerprint(identity, *map(np.asarray, arrays))
+
+
+@contextmanager
+def resumable(
+    folder: Path | None, make_key: Callable[[], str], like: State
+) -> Iterator[tuple[Saved | None, Callable[[Saved], None]]]:
+    """Yield what an earlier run left in `folder`, and a function that keeps this run's progress.
+
+    `make_key` hashes the data and settings. Of several processes, only the first writes. The
+    checkpoint stays until the finished model is stored.
+    """
+    # Only a checkpoint and other processes need the key, which takes a pass over all the data.
+    key = make_key() if folder is not None or jax.process_count() > 1 else ""
+    checkpoint = None if folder is None else Checkpoint(folder, key)
+    saved, place = checkpoint.load(like) if checkpoint else None, "the start"
+    if checkpoint and saved:
+        place = f"epoch {int(saved.fit.state.epoch)}"
+        place = f"snapshot {saved.records[-1]['snapshot']}" if saved.records else place
+        notices.tell(f"Resuming after {place}, from {checkpoint.path}.")
+    devices.check_agreement(fingerprint(key, place))
+    if jax.device_count() > 1:
+        notices.tell(f"Sharing the work between {jax.device_count()} devices.")
+
+    checkpoint = checkpoint if devices.is_leader() else None
+    keeping = checkpoint.keeping() if checkpoint else nullcontext(lambda _: None)
+    with devices.naming_lost_processes(), keeping as keep:
+        yield saved, keep

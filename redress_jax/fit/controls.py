@@ -8,8 +8,8 @@ import jax
 import numpy as np
 
 from redress_jax.fit.loop import Check, Control, Fit, Vanilla
+from redress_jax.fit.scope import Judge
 from redress_jax.fit.step import Objective, Problem, restarted
-from redress_jax.fit.terms import Judge
 from redress_jax.metrics.utility import Utility
 from redress_jax.steering import Steering
 
@@ -69,7 +69,7 @@ class Steered(Control):
         return float(fit.steering.gamma)
 
     def check(self, fit: Fit, problem: Problem, epochs: int) -> Fit:
-        outputs = self._outputs(fit, problem)
+        outputs = problem.outputs(fit.state.params)
         utility = self.utility(outputs)
         figures = {
             "utility": utility.value,
@@ -79,19 +79,12 @@ class Steered(Control):
         check = Check(fit.checks[-1].epoch + epochs, self.gamma(fit), **figures, refused=False)
         if self.accepts and check.fairness > fit.chosen.fairness and not self.accepts(outputs):
             figures["fairness"], check = -np.inf, check._replace(refused=True)
-        figures["utility"] -= self._further_margin(check.error)
         steering = _update(self.steering, fit.steering, fit.state.params, **figures)
         return fit._replace(steering=steering, checks=(*fit.checks, check))
 
     def is_done(self, fit: Fit) -> bool:
         """Only before it starts, if an earlier attempt has found a fairer model."""
         return not fit.phase_epoch and bool(fit.chosen.epoch)
-
-    def _outputs(self, fit: Fit, problem: Problem) -> np.ndarray:
-        return problem.outputs(fit.state.params)
-
-    def _further_margin(self, error: float) -> float:
-        return 0.0
 
     @cached_property
     def _vanilla_utility(self) -> Utility:

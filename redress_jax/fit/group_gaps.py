@@ -11,6 +11,7 @@ import numpy as np
 from jax import Array
 
 from redress_jax.auditing.groups import MIN_GROUP_SIZE
+from redress_jax.auditing.predictions import Predictions
 from redress_jax.data.labels import Categories
 
 MAX_WIDENING = 1.0  # in points, unless the user says
@@ -56,7 +57,7 @@ class GroupGaps:
     deserved: np.ndarray  # whether their label says that they should; NaN without a label
 
     def among(self, rows: np.ndarray) -> "GroupGaps":
-        groups = [Categories(each.column, each.codes[rows], each.names) for each in self.groups]
+        groups = [each.among(rows) for each in self.groups]
         return GroupGaps(groups, self.before[rows], self.deserved[rows])
 
     def gaps(self, after: np.ndarray) -> list[Gap]:
@@ -111,6 +112,16 @@ class GroupGaps:
                     members.append(column.codes == code)
                     owners.append(place)
         return np.array(members, float).reshape(len(owners), len(self.before)), np.array(owners)
+
+
+def decision_codes(predictions: Predictions) -> np.ndarray:
+    """The decisions whose rates are compared: a score's positive one, or else every class."""
+    return np.arange(predictions.values.shape[1]) if predictions.score is None else np.array([1])
+
+
+def deserved_decisions(truth: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """[people, codes], from each person's right decision, or -1 for none."""
+    return np.where(truth[:, None] < 0, np.nan, truth[:, None] == codes)
 
 
 def _ranges(rates: np.ndarray) -> np.ndarray:

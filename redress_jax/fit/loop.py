@@ -8,7 +8,7 @@ import jax
 import numpy as np
 import optax
 
-from redress_jax import progress
+from redress_jax import notices
 from redress_jax.fit import devices
 from redress_jax.fit.step import Objective, Problem, State, advance, initial_state
 from redress_jax.steering import SteeringState
@@ -141,7 +141,7 @@ def fit(
                 count = min(EPOCHS_PER_CHECK, epochs - done)
                 seen, aim = batch(int(run.state.epoch)) if batch else (problem, objective)
                 state = advance(seen, aim, run.state, count, rate(done), control.gamma(run))
-                progress.count_epochs(count)
+                notices.count_epochs(count)
                 run = run._replace(state=state, phase_epoch=done + count)
                 run = control.check(run, problem, count)
                 if on_check:

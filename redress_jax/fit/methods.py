@@ -7,7 +7,7 @@ warm-up. Otherwise a vanilla model is early-stopped, and `steer` weighs the term
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import jax
@@ -18,9 +18,10 @@ from jax.tree_util import Partial
 from redress_jax.core.gains import NDCG, Metric
 from redress_jax.fit.controls import EarlyStopping, Steered
 from redress_jax.fit.loop import EPOCHS_PER_CHECK, Control, Fit, Method, Phase
+from redress_jax.fit.scope import Scope
 from redress_jax.fit.step import Loss, Objective, Problem, adam
-from redress_jax.fit.task import Reference, Task
-from redress_jax.fit.terms import OwnTerm, RedressTerm, Scope, anchors_for
+from redress_jax.fit.task import Fairness, Reference, Task, output_width, weight_decay
+from redress_jax.fit.terms import OwnTerm, RedressTerm, anchors_for
 from redress_jax.own_parts import check_arguments, choose_part
 from redress_jax.steering import steer
 
@@ -76,8 +77,12 @@ class Goal:
     # From vanilla's outputs to a test that every chosen checkpoint must pass.
     guard: Callable[[np.ndarray], Callable[[np.ndarray], bool]] | None = None
 
+    @cached_property
+    def fairness(self) -> Fairness:
+        return self.task.fairness(self.scope, self.judged or self.scope, self.metric)
+
     def objective(self, term: Loss | None = None) -> Objective:
-        optimiser = Partial(adam, weight_decay=self.task.weight_decay, second_moment_decay=0.999)
+        optimiser = Partial(adam, weight_decay=weight_decay(self.task), second_moment_decay=0.999)
         return Objective(self.task.loss(), term, optimiser)
 
 
@@ -105,7 +110,7 @@ def redress(goal: Goal) -> Method:
 
 def plus(goal: Goal) -> Method:
     """`plus_loss`, which needs no schedule."""
-    return within_budget(goal, goal.task.plus_term(goal.scope, goal.metric))
+    return within_budget(goal, goal.fairness.term)
 
 
 METHODS: dict[str, Callable[[Goal], Method]] = {
@@ -124,8 +129,10 @@ def choose_method(method: Any) -> tuple[str, Callable[[Goal], Method]]:
 
     def steered(goal: Goal) -> Method:
         term, size = OwnTerm(goal.scope, own), goal.scope.size
-        if goal.task.width:  # Refuse a loss of the wrong shape before the vanilla epochs.
-            outputs = jax.ShapeDtypeStruct((size, goal.task.width), np.float32)
+        if width := output_width(
+            goal.task
+        ):  # Refuse a loss of the wrong shape before the vanilla epochs.
+            outputs = jax.ShapeDtypeStruct((size, width), np.float32)
             jax.eval_shape(OwnTerm.__call__, term, outputs, jax.random.key(0))
         return within_budget(goal, term)
 
@@ -144,27 +151,26 @@ def on_schedule(goal: Goal, term: Loss | None) -> Method:
 
 
 def within_budget(goal: Goal, term: Loss | None) -> Method:
-    task, limits = goal.task, LIMITS.halved() if goal.is_warm or goal.task.is_quick else LIMITS
-    utility = partial(task.utility, part="validation")
+    fairness = goal.fairness
+    limits = LIMITS.halved() if goal.is_warm or fairness.is_quick else LIMITS
+    utility = partial(goal.task.utility, part="validation")
     stopping, objective = EarlyStopping(utility, limits.patience), goal.objective()
     first = Phase(limits.vanilla, objective, optax.constant_schedule(goal.rate), stopping)
-    steering = steer(goal.max_utility_drop, initial_gamma=task.initial_gamma)
-    judged = goal.judged or goal.scope
-    judge = task.judge(judged, goal.metric)
+    steering = steer(goal.max_utility_drop, initial_gamma=fairness.initial_gamma)
 
     def phases(problem: Problem, fit: Fit | None) -> Sequence[Phase]:
         if fit is None or fit.vanilla is None or not fit.phase:
             return [first]
         outputs = problem.outputs(fit.vanilla.params)
-        steered = Steered(steering, utility, judge, outputs)
+        steered = Steered(steering, utility, fairness.judge, outputs)
         if term is None:  # This only records vanilla's figures.
             return [first, first._replace(epochs=0, control=steered)]
-        # Batches may stretch vanilla past this limit, where imitating it gained nothing.
+        # On batches vanilla may run past this limit. It then counts as still improving.
         has_peaked = fit.vanilla.epoch + limits.patience <= limits.vanilla
         reference = Reference(outputs, has_peaked, goal.max_utility_drop)
         rate = _fair_rate(fit.vanilla.params, limits.fair, goal.rate / LEARNING_RATE)
         found, guard = [first], goal.guard and goal.guard(outputs)
-        for loss, guarded, decay, accepts in task.attempts(term, goal.scope, judged, reference):
+        for loss, guarded, decay, accepts in fairness.attempts(term, reference):
             optimiser = Partial(adam, weight_decay=decay, second_moment_decay=SECOND_MOMENT_DECAY)
             control = replace(steered, accepts=partial(_passes, (accepts, guard)))
             found.append(Phase(limits.fair, Objective(loss, guarded, optimiser), rate, control))

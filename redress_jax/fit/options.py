@@ -4,13 +4,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from redress_jax.checks import MAX_SEED, check_choice, check_number, check_whole
-from redress_jax.errors import InputError
 from redress_jax.fit.loop import Method
-from redress_jax.fit.methods import Goal, choose_method
+from redress_jax.fit.methods import METHODS, Goal, choose_method
+from redress_jax.fit.scope import Scope
 from redress_jax.fit.task import Task
-from redress_jax.fit.terms import Scope
 from redress_jax.metrics.utility import UTILITIES
-from redress_jax.models.network import Network, OwnNetwork
 from redress_jax.own_parts import describe_part
 from redress_jax.peers.search import MAX_K
 
@@ -44,18 +42,13 @@ class TrainOptions:
     def method_name(self) -> str:
         return choose_method(self.method)[0]
 
-    def check_groups(self, group: Any) -> None:
-        if self.max_group_widening is not None and group is None:
-            raise InputError("`max_group_widening` needs `group`.")
-
     def method_for(self, task: Task, scope: Scope, **goal: Any) -> Method:
         return choose_method(self.method)[1](Goal(task, scope, self.max_utility_drop, **goal))
 
-    def identity(self, network: Network) -> str:
-        """Changes if the settings do, or the fields or source of a user's own parts."""
-        own = [self.method] * (not isinstance(self.method, str) or ":" in self.method)
-        own += [network.module] * isinstance(network, OwnNetwork)
-        return repr([self.to_json(network.name), network.to_json(), *map(describe_part, own)])
+    def identity(self, *backbone: Any) -> str:
+        """A text that changes if the settings do, or the source of a user's own method."""
+        own = "" if self.method_name in METHODS else describe_part(self.method)
+        return repr([self.to_json(None), own, *backbone])
 
     def to_json(self, backbone_name: str | None) -> dict[str, Any]:
         plain = {name: value for name, value in vars(self).items() if name != "monotone"}

@@ -1,4 +1,7 @@
-"""The one training step, which serves every model, task, method and optimiser."""
+"""A model, its objective and its state as pytrees, and running `make_step` on them.
+
+Whatever varies between fits is an argument of the jitted functions, so like fits compile once.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -11,13 +14,14 @@ import optax
 from jax import Array
 from jax.tree_util import Partial
 
+from redress_jax.core.step import Losses, make_step
 from redress_jax.errors import TrainingError
 
 Loss = Callable[[Array, Array], Array]
 """A pytree that maps the outputs and a random key to a scalar."""
 
 
-class Model(Protocol):
+class Trainable(Protocol):
     """Anything hashable that has parameters. Equal models share their compiled steps."""
 
     def init(self, key: Array, inputs: Any) -> Any: ...
@@ -31,7 +35,7 @@ class Model(Protocol):
 class Problem:
     """A model with the inputs that it is trained on."""
 
-    model: Model = field(metadata={"static": True})
+    model: Trainable = field(metadata={"static": True})
     inputs: Any
 
     def outputs(self, params: Any, key: Array | None = None) -> np.ndarray:
@@ -64,11 +68,6 @@ class State(NamedTuple):
     epoch: Array
 
 
-class Losses(NamedTuple):
-    utility: Array
-    fairness: Array
-
-
 @jax.jit
 def initial_state(problem: Problem, optimiser: Partial, seed: int) -> State:
     for_weights, for_steps = jax.random.split(jax.random.key(seed))
@@ -89,18 +88,19 @@ def step(
 ) -> tuple[State, Losses]:
     """One epoch."""
     key = jax.random.fold_in(jax.random.wrap_key_data(state.key), state.epoch)
-    for_model, for_utility, for_term = jax.random.split(key, 3)
     loss, term, optimiser = objective
 
-    def total(params: Any) -> tuple[Array, Losses]:
-        outputs, penalty = problem.model.apply(params, problem.inputs, for_model)
-        utility = (jnp.zeros(()) if loss is None else loss(outputs, for_utility)) + penalty
-        fairness = jnp.zeros(()) if term is None else term(outputs, for_term)
-        return utility + gamma * fairness, Losses(utility, fairness)
+    def utility(forwarded: tuple[Array, Array], inputs: Any) -> Array:
+        outputs, penalty = forwarded
+        return penalty + (0.0 if loss is None else loss(outputs, jax.random.fold_in(key, 1)))
 
-    gradients, losses = jax.grad(total, has_aux=True)(state.params)
-    updates, moments = optimiser(rate).update(gradients, state.optimiser, state.params)
-    params = optax.apply_updates(state.params, updates)
+    def fairness(forwarded: tuple[Array, Array], term: Loss | None, key: Array) -> Array:
+        return jnp.zeros(()) if term is None else term(forwarded[0], key)
+
+    update = make_step(problem.model.apply, utility, optimiser(rate), fairness)
+    params, moments, losses = update(
+        state.params, state.optimiser, problem.inputs, term, gamma, key
+    )
     return State(params, moments, state.key, state.epoch + 1), losses
 
 

@@ -1,18 +1,22 @@
 """The graph models. Each maps a graph to the outputs that predictions are made from.
 
-Random layers draw from the "noise" stream, and only in training. A model with a regulariser sows
+Random layers draw from the "dropout" stream, and only in training. A model with a regulariser sows
 it into the "penalties" collection.
 """
 
-from typing import Any, ClassVar
+from collections import ChainMap
+from collections.abc import Callable
+from typing import Any, ClassVar, NamedTuple
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import jraph
+import scipy.sparse as sp
 from jax import Array
 
-from redress_jax.core.graphs import propagate
+from redress_jax.checks import check_choice, check_whole
+from redress_jax.core.graphs import ordinary_graph, pack_features, packed_graph, propagate
 
 GLOROT = nn.initializers.glorot_uniform()
 
@@ -24,9 +28,24 @@ def _within_root_of(fan: int) -> nn.initializers.Initializer:
     return initialise
 
 
+class Needs(NamedTuple):
+    """What a backbone asks of its training, and what it allows."""
+
+    oracle: bool = False  # It sees the oracle when it predicts.
+    stored_people: bool = False  # It predicts from people who are stored with it.
+    ranking_loss: bool = False  # Its link scores are never negative, so only their order counts.
+    is_variational: bool = False
+    allows_batches: bool = False  # `SampledSAGE` has the same parameters.
+    allows_padding: bool = True
+
+
 class Backbone(nn.Module):
-    # Packed edges make `propagate` fast, but a model that reads single edges needs them listed.
-    packs_edges: ClassVar[bool] = True
+    needs: ClassVar[Needs] = Needs()
+
+    @staticmethod
+    def inputs(features: Any, adjacency: sp.csr_array, capacity: int, oracle: Any) -> Any:
+        """The graph on which the module runs fastest. `capacity` is as in `packed_graph`."""
+        return packed_graph(features, adjacency, capacity=capacity)
 
     def project(self, name: str, values: Any, width: int, init: Any = GLOROT) -> Array:
         """`values` times a weight matrix. Unlike `nn.Dense`, it takes sparse features."""
@@ -36,7 +55,7 @@ class Backbone(nn.Module):
         return self.param(name, init, (1, width), jnp.float32)
 
     def drop(self, values: Array, rate: float, training: bool) -> Array:
-        return nn.Dropout(rate, deterministic=not training, rng_collection="noise")(values)
+        return nn.Dropout(rate, deterministic=not training)(values)
 
 
 class SGC(Backbone):
@@ -84,6 +103,8 @@ class LinkGCN(Backbone):
 class GAE(Backbone):
     """The variational graph auto-encoder: it trains on samples and predicts with their mean."""
 
+    needs: ClassVar[Needs] = Needs(is_variational=True)
+
     width: int = 16
     hidden: int = 32
 
@@ -101,11 +122,13 @@ class GAE(Backbone):
         # Padding has no divergence, and `n_node` does not count it.
         size = graph.n_node.sum().astype(mean.dtype)
         self.sow("penalties", "divergence", divergence.sum() / size / size)
-        return mean + jnp.exp(log_sd) * jax.random.normal(self.make_rng("noise"), mean.shape)
+        return mean + jnp.exp(log_sd) * jax.random.normal(self.make_rng("dropout"), mean.shape)
 
 
 class SAGE(Backbone):
     """Weighs a node apart from its neighbours, and has a linear path from the input."""
+
+    needs: ClassVar[Needs] = Needs(allows_batches=True)
 
     width: int = 32
     hidden: int = 32
@@ -127,3 +150,83 @@ class SAGE(Backbone):
         hidden = nn.relu(layer("first", graph.nodes, self.hidden))
         outputs = layer("second", self.drop(hidden, self.dropout, training), self.width)
         return outputs + self.project("skip", graph.nodes, self.width, own_init)
+
+
+class LinkSAGE(SAGE):
+    needs: ClassVar[Needs] = Needs()
+
+    symmetric: bool = True
+    starts_as_gcn: bool = True
+
+
+class GAT(Backbone):
+    """Graph attention (Veličković et al., ICLR 2018) in two layers. The second has one head."""
+
+    width: int = 32
+    hidden: int = 8  # per head
+    heads: int = 4
+    dropout: float = 0.3
+
+    @staticmethod
+    def inputs(features: Any, adjacency: sp.csr_array, capacity: int, oracle: Any) -> Any:
+        """Attention reads single edges, so they are not packed."""
+        return ordinary_graph(pack_features(features), adjacency)
+
+    @nn.compact
+    def __call__(self, graph: jraph.GraphsTuple, training: bool = False) -> Array:
+        size = graph.nodes.shape[0]
+        senders, receivers = (
+            jnp.concatenate([ends, jnp.arange(size)]) for ends in (graph.senders, graph.receivers)
+        )
+        # An edge of weight 2 draws as much attention as two edges would.
+        weights = jnp.ones(len(graph.senders)) if graph.edges is None else graph.edges
+        log_weights = jnp.pad(jnp.log(jnp.reshape(weights, (-1, 1))), ((0, size), (0, 0)))
+
+        def layer(name: str, values: Any, heads: int, width: int) -> Array:
+            values = self.project(name, values, heads * width).reshape(size, heads, width)
+            attention = self.param(f"{name}_attention", GLOROT, (heads, width, 2), jnp.float32)
+            sending, receiving = jnp.einsum("nhw,hws->snh", values, attention)
+            logits = nn.leaky_relu(sending[senders] + receiving[receivers], 0.2) + log_weights
+            shares = jraph.segment_softmax(logits, receivers, size)
+            gathered = jraph.segment_sum(shares[:, :, None] * values[senders], receivers, size)
+            return gathered.reshape(size, -1) + self.bias(f"{name}_bias", heads * width)
+
+        hidden = nn.elu(layer("first", graph.nodes, self.heads, self.hidden))
+        return layer("second", self.drop(hidden, self.dropout, training), 1, self.width)
+
+
+# By what is predicted, and by name. Each takes its number of outputs.
+BACKBONES: dict[str, dict[str, Callable[..., Backbone]]] = {
+    "node": {"sgc": SGC, "gcn": NodeGCN, "sage": SAGE, "gat": GAT},
+    "link": {
+        "gcn": LinkGCN,
+        "gae": GAE,
+        "sage": LinkSAGE,
+        "gat": GAT,
+    },
+}
+
+
+def backbone(name: str, width: int, *, task: str | None = None) -> nn.Module:
+    """One of the built-in graph models, as a Flax linen module.
+
+    `model.apply(params, graph)` maps an ordinary GraphsTuple, padded or not, to outputs
+    [n, width]. For dropout, call `model.apply(params, graph, True, rngs={"dropout": key})`.
+
+    Args:
+      name: "sgc", "gcn", "sage", "gat" or "gae".
+      width: the number of classes, or the length of an embedding.
+      task: "node" for logits, or "link" for embeddings whose inner products score links. The
+        default is "node", except for "gae".
+
+    Examples:
+      >>> path = jraph.GraphsTuple(
+      ...     nodes=jnp.eye(3), edges=None, globals=None, n_node=jnp.array([3]),
+      ...     n_edge=jnp.array([2]), senders=jnp.array([0, 1]), receivers=jnp.array([1, 2]))
+      >>> model = backbone("gcn", 4)
+      >>> model.apply(model.init(jax.random.key(0), path), path).shape
+      (3, 4)
+    """
+    levels = BACKBONES if task is None else [check_choice("task", task, BACKBONES)]
+    known = ChainMap(*(BACKBONES[level] for level in levels))
+    return known[check_choice("name", name, known)](check_whole("width", width, 1, 2**20))

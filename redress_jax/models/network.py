@@ -13,23 +13,16 @@ import scipy.sparse as sp
 from jax import Array
 
 from redress_jax.core import graphs as graphs
-from redress_jax.core.sparse import SparseOperator
+from redress_jax.core.graphs import dense_features, ordinary_graph
 from redress_jax.errors import InputError
-from redress_jax.models.backbones import GAE, SAGE, SGC, LinkGCN, NodeGCN
-from redress_jax.models.gat import GAT
-from redress_jax.models.peer import PeerClassifier, PeerEmbedding, PeerInputs
-from redress_jax.own_parts import check_arguments, choose_part
+from redress_jax.models.backbones import BACKBONES, Backbone, Needs
+from redress_jax.models.peer import PeerClassifier, PeerEmbedding
+from redress_jax.own_parts import check_arguments, choose_part, describe_part
 
-# By what is predicted, and by name. Each takes the number of outputs that the task needs.
-BACKBONES: dict[str, dict[str, Callable[[int], nn.Module]]] = {
-    "node": {"sgc": SGC, "gcn": NodeGCN, "sage": SAGE, "gat": GAT, "peer": PeerClassifier},
-    "link": {
-        "gcn": lambda _: LinkGCN(),
-        "gae": lambda _: GAE(),
-        "sage": lambda _: SAGE(symmetric=True, starts_as_gcn=True),
-        "gat": lambda _: GAT(),
-        "peer": lambda _: PeerEmbedding(),
-    },
+# The backbones of `train` and `compare`: those that need only a graph, and `peer`.
+NETWORKS: dict[str, dict[str, Callable[..., Backbone]]] = {
+    "node": {**BACKBONES["node"], "peer": PeerClassifier},
+    "link": {**BACKBONES["link"], "peer": PeerEmbedding},
 }
 EMBEDDING_WIDTH = 32
 
@@ -39,20 +32,15 @@ class Network:
     name: str
     module: nn.Module
 
+    @property
+    def needs(self) -> Needs:
+        return getattr(self.module, "needs", Needs())
+
     def graph(
-        self, features: Any, adjacency: sp.csr_array, capacity: int = 0, view: Any = None
+        self, features: Any, adjacency: sp.csr_array, capacity: int = 0, oracle: Any = None
     ) -> jraph.GraphsTuple:
-        """The module's input. `capacity` is as in `packed_graph`. `peer` needs an OracleView."""
-        if isinstance(self.module, PeerEmbedding):
-            padding = ((0, adjacency.shape[0] - view.adjacency.shape[0]), (0, 0))
-            nodes = jax.tree.map(lambda part: np.pad(part, padding), view.coordinates)
-            return jraph.GraphsTuple(jax.device_put(nodes), *[None] * 6)
-        if isinstance(self.module, PeerClassifier):
-            inputs = PeerInputs(SparseOperator.from_scipy(view.averaging), view.stored_logits)
-            return graphs.packed_graph(features, adjacency)._replace(globals=jax.device_put(inputs))
-        if self.module.packs_edges:
-            return graphs.packed_graph(features, adjacency, capacity=capacity)
-        return graphs.ordinary_graph(graphs.pack_features(features), adjacency)
+        """The module's input. One that needs the oracle gets its `OracleFeatures`."""
+        return self.module.inputs(features, adjacency, capacity, oracle)
 
     def init(self, key: Array, inputs: jraph.GraphsTuple) -> Any:
         return self.module.init(key, inputs, False)["params"]
@@ -75,6 +63,10 @@ class Network:
         # Accelerators round products by default, which would flip decisions between devices.
         with jax.default_matmul_precision("highest"):
             return self.module.apply({"params": params}, *arguments, **options)
+
+    def identity(self) -> str:
+        """A text that changes if the module's fields do."""
+        return repr(self.to_json())
 
     def to_json(self) -> dict[str, Any]:
         # Every field is stored, so that a release with other defaults builds the same network.
@@ -100,10 +92,14 @@ class OwnNetwork(Network):
             self.width,
         )
 
+    @property
+    def needs(self) -> Needs:
+        return Needs(allows_padding=False)
+
     def graph(
-        self, features: Any, adjacency: sp.csr_array, capacity: int = 0, view: Any = None
+        self, features: Any, adjacency: sp.csr_array, capacity: int = 0, oracle: Any = None
     ) -> jraph.GraphsTuple:
-        return graphs.ordinary_graph(graphs.dense_features(features), adjacency)
+        return ordinary_graph(dense_features(features), adjacency)
 
     def init(self, key: Array, inputs: jraph.GraphsTuple) -> Any:
         variables = nn.unbox(self.module.init(key, inputs, False))
@@ -127,6 +123,9 @@ class OwnNetwork(Network):
             )
         return outputs.astype(jnp.float32), penalty
 
+    def identity(self) -> str:
+        return describe_part(self.module)
+
     def to_json(self) -> dict[str, Any]:
         """Only a description, to recognise the module by. No code is stored."""
         plain = bool | int | float | str
@@ -134,17 +133,22 @@ class OwnNetwork(Network):
         return {"name": "own", "fields": {"class": type(self.module).__name__, "with": str(stated)}}
 
 
-def choose_network(backbone: Any, level: str, width: int = 0) -> Network:
-    """From a name, a Flax module, or a class or function that makes one from the width."""
-    others = {name for names in BACKBONES.values() for name in names} - set(BACKBONES[level])
+def choose_network(backbone: Any, kind: str, width: int = 0) -> Network:
+    """From a name, a Flax module, or a class or function that makes one from the width.
+
+    `kind` is that of the predictions, and `width` their number, or 0 for an embedding.
+    """
+    level = "link" if kind == "embedding" else "node"
+    others = {name for names in NETWORKS.values() for name in names} - set(NETWORKS[level])
     if isinstance(backbone, str) and backbone.lower() in others:
         raise InputError(
             f"The backbone {backbone!r} does not serve the {level} task. "
-            f"Choose from {', '.join(BACKBONES[level])}."
+            f"Choose from {', '.join(NETWORKS[level])}."
         )
-    name, own = choose_part("backbone", backbone, BACKBONES[level])
+    name, own = choose_part("backbone", backbone, NETWORKS[level])
     if own is None:
-        return Network(name, BACKBONES[level][name](width))
+        make = NETWORKS[level][name]
+        return Network(name, make() if level == "link" and not width else make(width))
     if not isinstance(own, nn.Module):
         try:
             own = own(width or EMBEDDING_WIDTH)

@@ -26,7 +26,7 @@ from redress_jax.postprocess.scorecard import (
     Curve,
     Scorecard,
     ScoredColumn,
-    log_probabilities,
+    floored_logs,
 )
 
 SCORE_PIECES = 8
@@ -121,7 +121,7 @@ class Pieces:
 
     def design(self) -> Design:
         scores = self.sample.scores
-        inputs = scores if self.sample.is_score else log_probabilities(scores)
+        inputs = scores if self.sample.is_score else floored_logs(scores)
         score = np.stack([np.interp(inputs, self.knots, y) for y in self.score_pieces.T], axis=2)
         # Idle pieces round the shapes up, so that like fits share one compiled step.
         idle = (0, -len(self.directions) % 64)

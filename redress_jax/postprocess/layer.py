@@ -11,21 +11,21 @@ from scipy.stats import rankdata
 from redress_jax.auditing.predictions import Predictions
 from redress_jax.checks import check_choice
 from redress_jax.core.oracles import restrict
+from redress_jax.data.dataset import Dataset
 from redress_jax.data.features import by_column
+from redress_jax.data.oracles import OracleOptions, SimilarityMeasure, build_similarity
+from redress_jax.data.splits import sample_of
 from redress_jax.errors import InputError
 from redress_jax.fit.group_gaps import MAX_WIDENING
 from redress_jax.fit.loop import Trace
 from redress_jax.fit.options import TrainOptions
-from redress_jax.inputs.people import People
-from redress_jax.inputs.similarity import OracleChoice, Similarity, build_similarity
 from redress_jax.peers.search import Sampling, find_peers
 from redress_jax.postprocess.columns import Column, read_cells
 from redress_jax.postprocess.drift import ScoreProfile
 from redress_jax.postprocess.fitting import fit_scorecard
 from redress_jax.postprocess.probing import Effect, Probe, imitated_effects, probe_columns
 from redress_jax.postprocess.sample import Sample
-from redress_jax.postprocess.scorecard import Scorecard, log_probabilities, scores_of
-from redress_jax.tasks.splits import sample_of
+from redress_jax.postprocess.scorecard import Scorecard, floored_logs, scores_of
 
 MAX_FITTED = 20_000  # people; a few hundred weights gain nothing from more
 ANCHORS = 4096  # of those, whose peers are found
@@ -36,7 +36,7 @@ DIRECTIONS = {"up": 1, "+": 1, "1": 1, "+1": 1, "down": -1, "-": -1, "-1": -1, "
 class Scored(NamedTuple):
     """People with a model's outputs for them."""
 
-    people: People
+    people: Dataset
     given: Predictions
     truth: np.ndarray  # the right decision or amount; -1 or NaN without a label
     validation: np.ndarray  # labelled people whom the model did not train on
@@ -48,7 +48,7 @@ class Scored(NamedTuple):
 class FittedLayer(NamedTuple):
     scorecard: Scorecard | None  # None if nothing fairer fits the budget
     trace: Trace
-    similarity: Similarity  # among everybody
+    similarity: SimilarityMeasure  # among everybody
     sample: Sample
     rows: np.ndarray  # who the people of the sample are
     results: np.ndarray  # their scores after the layer
@@ -56,7 +56,7 @@ class FittedLayer(NamedTuple):
 
 
 def fit_layer(
-    scored: Scored, choice: OracleChoice, options: TrainOptions, excluded: Collection[str] = ()
+    scored: Scored, choice: OracleOptions, options: TrainOptions, excluded: Collection[str] = ()
 ) -> FittedLayer:
     """The `excluded` columns get no points, and do not decide who is similar by default."""
     people, rng = scored.people, np.random.default_rng(options.seed)
@@ -130,7 +130,7 @@ def _fitted_rows(scored: Scored, judged: np.ndarray | None, rng: np.random.Gener
     return rng.permutation(rows)
 
 
-def _likeliest(names: list[str], people: People, given: Predictions) -> list[str]:
+def _likeliest(names: list[str], people: Dataset, given: Predictions) -> list[str]:
     """As many of `names` as can be examined: those most likely to be used."""
     if len(names) <= MAX_COLUMNS:
         return names
@@ -163,7 +163,7 @@ def _find_effects(
         """The scale on which effects are compared, whatever that of the outputs."""
         if given.score is not None:
             return profile.normal_scores(scores_of(outputs, given.score_column))
-        logs = log_probabilities(outputs)
+        logs = floored_logs(outputs)
         return logs - logs.mean(axis=1, keepdims=True)
 
     if probe is None:
@@ -175,7 +175,7 @@ def _find_effects(
     return probe_columns(probe_rows, columns, values, link, rng)
 
 
-def read_directions(monotone: Any, people: People) -> dict[str, int]:
+def read_directions(monotone: Any, people: Dataset) -> dict[str, int]:
     """By column: 1 if the user wants points that rise with it, -1 to fall, and 0 for none."""
     if monotone is None:
         return {}

@@ -21,8 +21,9 @@ from redress_jax.core.gains import gains
 from redress_jax.core.losses import PlusWeights
 from redress_jax.fit.baselines import inform_moves, peer_graph
 from redress_jax.fit.loop import Control, Phase, fit
+from redress_jax.fit.scope import Scope, make_judge
 from redress_jax.fit.step import Objective, Problem, adam
-from redress_jax.fit.terms import PlusTerm, Scope, make_judge
+from redress_jax.fit.terms import PlusTerm
 from redress_jax.peers.index import prepare_everybody
 from redress_jax.postprocess.scorecard import scores_of
 

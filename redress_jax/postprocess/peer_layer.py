@@ -17,10 +17,10 @@ import pandas as pd
 import scipy.sparse as sp
 from jax import Array
 
-from redress_jax.auditing.features import MAX_UNITS
 from redress_jax.core.distance import MixedDistance
 from redress_jax.core.sources import ROUNDING
 from redress_jax.data.features import Encoder
+from redress_jax.data.oracles import MAX_UNITS
 from redress_jax.postprocess.scorecard import outputs_of, scores_of
 
 BLOCK = 32  # people; always as many, so that the rest of a batch cannot change how sums round

@@ -8,14 +8,14 @@ import numpy as np
 
 from redress_jax.auditing.predictions import Predictions
 from redress_jax.data.labels import Categories
-from redress_jax.fit.group_gaps import GroupGaps
-from redress_jax.metrics.gaps import typical_gap
+from redress_jax.fit.group_gaps import GroupGaps, decision_codes, deserved_decisions
+from redress_jax.metrics.gaps import peer_gap_ratio
 from redress_jax.metrics.utility import (
-    SMALLEST_PROBABILITY,
     Utility,
     auc,
     class_auc,
     log_likelihood,
+    log_probabilities,
     r2,
 )
 from redress_jax.peers.search import Peers
@@ -55,12 +55,12 @@ class Sample:
         self, scores: np.ndarray, truth: np.ndarray, groups: Sequence[Categories]
     ) -> GroupGaps:
         """Of any people, from their given `scores`."""
-        before, truth = self.decisions(scores), truth[:, None]
+        before = self.decisions(scores)
         if self.given.is_regression:
-            deserved = np.where(np.isnan(truth), np.nan, truth >= self.thresholds)
+            deserved = np.where(np.isnan(truth)[:, None], np.nan, truth[:, None] >= self.thresholds)
         else:
-            wanted = np.ones(before.shape[1]) if self.is_score else np.arange(before.shape[1])
-            deserved = np.where(truth < 0, np.nan, truth == wanted)
+            codes = np.resize(decision_codes(self.given), before.shape[1])
+            deserved = deserved_decisions(truth, codes)
         return GroupGaps(groups, before, deserved)
 
     @cached_property
@@ -92,19 +92,13 @@ class Sample:
                 return Utility.mean_of(decided == truth, weights)
             case "log-loss":
                 both = np.hstack([1 - scores, scores]) if self.is_score else scores
-                return log_likelihood(
-                    np.log(np.maximum(both, SMALLEST_PROBABILITY)), truth, weights
-                )
+                return log_likelihood(log_probabilities(both), truth, weights)
         if self.is_score:
             return auc(scores[:, 0], truth == 1, weights)
-        return class_auc(np.log(np.maximum(scores, SMALLEST_PROBABILITY)), truth, weights)
+        return class_auc(log_probabilities(scores), truth, weights)
 
     def gap_ratio(self, scores: np.ndarray) -> float:
-        """The peer-gap ratio. For several classes, gaps are summed over their probabilities."""
-        rows, lists = self.peers.rows, self.peers.drawn.people[:, : self.peers.k]
-        gaps = np.abs(scores[rows, None] - scores[lists]).sum(axis=2)
-        to_anybody = sum(map(typical_gap, scores.T))
-        return float(gaps[lists >= 0].mean() / to_anybody) if to_anybody else 1.0
+        return peer_gap_ratio(self.peers, scores)
 
     def keeps_promises(
         self, max_utility_drop: float, max_group_widening: float, scores: np.ndarray

@@ -81,7 +81,7 @@ class Scorecard:
         )
 
     def totals(self, given: np.ndarray, values: np.ndarray) -> np.ndarray:
-        inputs = given if given.shape[1] == 1 else log_probabilities(given)
+        inputs = given if given.shape[1] == 1 else floored_logs(given)
         curves = zip(inputs.T, self.score.y.T, strict=True)
         totals = np.column_stack([np.interp(own, self.score.x, y) for own, y in curves])
         for column, own in zip(self.columns, values.T, strict=True):
@@ -190,7 +190,7 @@ def outputs_of(scores: np.ndarray, like: np.ndarray, score_column: int = -1) -> 
     return np.hstack([scores, 1 - scores] if score_column == 0 else [1 - scores, scores])
 
 
-def log_probabilities(probabilities: np.ndarray) -> np.ndarray:
+def floored_logs(probabilities: np.ndarray) -> np.ndarray:
     return np.log(np.maximum(probabilities, MIN_PROBABILITY))
 
 

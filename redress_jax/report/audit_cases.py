@@ -13,13 +13,13 @@ import scipy.sparse as sp
 from redress_jax.auditing.consistency import Consistency, measure_consistency
 from redress_jax.auditing.findings import Findings
 from redress_jax.auditing.predictions import Predictions
+from redress_jax.data.dataset import Dataset
 from redress_jax.data.ids import Ids
 from redress_jax.data.labels import Categories
+from redress_jax.data.oracles import SimilarityMeasure
 from redress_jax.data.reading import read_table
 from redress_jax.data.table import Table
 from redress_jax.errors import InputError
-from redress_jax.inputs.people import People
-from redress_jax.inputs.similarity import Similarity
 from redress_jax.report.figures import Formatter
 
 # The report lists so many of the worst-treated people, peers of each, and columns that differ.
@@ -32,8 +32,8 @@ class Audit:
     """The findings with the people whom they are about. Every part of a report is made from it."""
 
     findings: Findings
-    people: People
-    similarity: Similarity
+    people: Dataset
+    similarity: SimilarityMeasure
     notices: list[str]
     warnings: list[str]
 
@@ -237,7 +237,7 @@ def _outcome_columns(predictions: Predictions, rows: np.ndarray, write: Formatte
     return columns
 
 
-def _differences(people: People, person: int, other: int) -> list[Difference]:
+def _differences(people: Dataset, person: int, other: int) -> list[Difference]:
     """The feature columns in which two people differ, largest difference first."""
     if people.features is None:
         return []

@@ -1,9 +1,9 @@
 """A fair layer in words and plots: what it chose, its points, and whom it moves most."""
 
 import io
-import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
+from warnings import catch_warnings
 
 import matplotlib
 import numpy as np
@@ -20,7 +20,13 @@ from redress_jax.postprocess.scorecard import REASONS, Scorecard, ScoredColumn
 from redress_jax.report import plots
 from redress_jax.report.alternatives import CLEARLY_FAIRER, MODELS
 from redress_jax.report.audit_page import Section
-from redress_jax.report.training import Point, TradeOff, gap_statement
+from redress_jax.report.training import (
+    Description,
+    Point,
+    TradeOff,
+    gap_statement,
+    resolution_warnings,
+)
 
 BUDGETS = (0.25, 0.5, 1.0, 2.0, 4.0)
 PLOTTED_COLUMNS, PLOTTED_CATEGORIES, PLOTTED_CLASSES = 18, 12, 8
@@ -49,7 +55,19 @@ def layer_statements(layer: FittedLayer, options: TrainOptions, group_keyword: s
     return list(map(spell, found))
 
 
-def trade_off_section(trade_off: TradeOff, statements: Sequence[str]) -> Section:
+def describe_layer(
+    trade_off: TradeOff, statements: list[str], sections: Sequence[Section]
+) -> Description:
+    warnings = resolution_warnings(trade_off.trace.error, trade_off.max_utility_drop)
+    return Description(
+        statements,
+        [*warnings, *_trade_off_warnings(trade_off)],
+        [_trade_off_section(trade_off, statements), *sections],
+        {"trade_off": _trade_off_summary(trade_off)},
+    )
+
+
+def _trade_off_section(trade_off: TradeOff, statements: Sequence[str]) -> Section:
     others, first = trade_off.others, trade_off.trace.checks[0]
     notes = [
         *statements,
@@ -73,7 +91,7 @@ def trade_off_section(trade_off: TradeOff, statements: Sequence[str]) -> Section
     return Section("The trade-off", notes, plots.png(trade_off.plot()), headings, rows)
 
 
-def trade_off_warnings(trade_off: TradeOff) -> list[str]:
+def _trade_off_warnings(trade_off: TradeOff) -> list[str]:
     """Of each alternative that is as useful as the chosen layer, and clearly fairer."""
     chosen = trade_off.trace.chosen
     best = {
@@ -88,7 +106,7 @@ def trade_off_warnings(trade_off: TradeOff) -> list[str]:
     ]
 
 
-def trade_off_summary(trade_off: TradeOff) -> Mapping[str, list[dict[str, float]]]:
+def _trade_off_summary(trade_off: TradeOff) -> Mapping[str, list[dict[str, float]]]:
     curves: dict[str, Any] = {
         "layer": trade_off.trace.checks,
         "chosen": [trade_off.trace.chosen],
@@ -109,7 +127,7 @@ def points_section(
     down = -(-len(shown) // across)
     # The browser draws the text, so names in any script show, and none is read as a formula.
     style = {"svg.fonttype": "none", "svg.hashsalt": "", "text.parse_math": False, "font.size": 9}
-    with matplotlib.rc_context(style), warnings.catch_warnings(action="ignore"):  # type: ignore[arg-type]
+    with matplotlib.rc_context(style), catch_warnings(action="ignore"):  # type: ignore[arg-type]
         figure, image = Figure((3.1 * across, 2.7 * down), layout="constrained"), io.BytesIO()
         panels = figure.subplots(down, across, sharey=True, squeeze=False).ravel()
         for axes, column in zip(panels, shown, strict=False):

@@ -3,13 +3,43 @@
 import numpy as np
 
 from redress_jax.data.outputs import OutputTable
+from redress_jax.keywords import spell
 from redress_jax.peers.index import LEAST_RECALL
 from redress_jax.postprocess.moves import relative_change
+from redress_jax.report.audit_page import Section
+from redress_jax.report.training import Description
 
 OUTLIER_FACTOR = 5
 
 
-def describe_move(given: OutputTable, values: np.ndarray, max_change: float) -> list[str]:
+def describe_moves(
+    given: OutputTable,
+    values: np.ndarray,
+    max_change: float,
+    recall: float | None,
+    unchanged_because: str = "",
+) -> Description:
+    """`recall` is that of the index, if one found the peers."""
+    if unchanged_because:
+        statements = [spell(f"The outputs are unchanged. {unchanged_because}")]
+    else:
+        statements = _move_statements(given, values, max_change)
+    warnings = _outlier_warnings(given, values, max_change)
+    if recall is not None:
+        statements.append(
+            f"An index found the peers that guided the move: {recall:.1%} of the true ones, on a "
+            "random sample. The audit searches exactly."
+        )
+    if recall is not None and recall < LEAST_RECALL:
+        warnings.append(
+            "The index missed many peers under this oracle, so a better move may exist."
+        )
+    return Description(
+        statements, warnings, [Section("Move", statements)], {"index_recall": recall}
+    )
+
+
+def _move_statements(given: OutputTable, values: np.ndarray, max_change: float) -> list[str]:
     moves = values - given.values
     person, column = np.unravel_index(np.abs(moves).argmax(), moves.shape)
     old, new = given.values[person, column], values[person, column]
@@ -25,7 +55,7 @@ def describe_move(given: OutputTable, values: np.ndarray, max_change: float) -> 
     ]
 
 
-def outlier_warnings(given: OutputTable, values: np.ndarray, max_change: float) -> list[str]:
+def _outlier_warnings(given: OutputTable, values: np.ndarray, max_change: float) -> list[str]:
     """A few extreme outputs inflate the spread, and so what everybody else may move."""
     typical = np.median(np.abs(given.values - np.median(given.values, axis=0)).sum(axis=1))
     moved = np.median(np.abs(values - given.values).sum(axis=1))
@@ -36,17 +66,3 @@ def outlier_warnings(given: OutputTable, values: np.ndarray, max_change: float) 
         f"by {moved / typical:,.0%} of the typical distance from the median. If those are codes "
         "for a missing value, remove them; otherwise consider a smaller `max_change`."
     ]
-
-
-def describe_recall(recall: float | None) -> list[str]:
-    if recall is None:
-        return []
-    return [
-        f"An index found the peers that guided the move: {recall:.1%} of the true ones, on a "
-        "random sample. The audit searches exactly."
-    ]
-
-
-def recall_warnings(recall: float | None) -> list[str]:
-    text = "The index missed many peers under this oracle, so a better move may exist."
-    return [text] if recall is not None and recall < LEAST_RECALL else []

@@ -9,9 +9,10 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 
 from redress_jax.data.table import counted
-from redress_jax.metrics.utility import UTILITIES
+from redress_jax.metrics.utility import UTILITIES, UtilityFigures
 from redress_jax.report import plots
 from redress_jax.report.audit_page import Section
+from redress_jax.report.training import Description, resolution_warnings
 
 Row = Mapping[str, Any]
 SIDES = {"vanilla": plots.GREY, "fair": plots.BLUE}
@@ -43,6 +44,20 @@ class Timeline:
         self._titles = {"utility": f"{name} on the next snapshot", "ndcg": f"NDCG@{k}"}
         if utility != "hits":
             self._titles["hits"] = "Hits@50 on the next snapshot"
+
+    def describe(self, max_utility_drop: float) -> Description:
+        error = statistics.median(row["standard_error"] for row in self._rows)
+        return Description(
+            [*self.statements(), "", "The last model, which is the one that is kept:"],
+            [*resolution_warnings(error, max_utility_drop), *self.warnings(max_utility_drop)],
+            [self.section()],
+            {"time": {"mean": means(self._rows), "snapshots": list(self._rows)}},
+            " over time. The verdict is on the last model, with the edges until "
+            f"{self._rows[-1]['until']}.",
+        )
+
+    def last_utility(self) -> UtilityFigures:
+        return UtilityFigures(f"Its own utility needs later links. {self.mean_of('utility')}")
 
     def warnings(self, max_utility_drop: float) -> list[str]:
         ours, theirs = (means(self._rows)[side]["utility"] for side in ("fair", "degrees"))
@@ -78,7 +93,7 @@ class Timeline:
         return lines
 
     def section(self) -> Section:
-        order = f" ({' → '.join(self._sides)})" * (len(self._sides) > 1)
+        order = f" ({' → '.join(self._sides)})" if len(self._sides) > 1 else ""
         headings = [
             "Edges until",
             "People",

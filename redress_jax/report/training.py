@@ -1,7 +1,7 @@
 """What a fit under a budget chose, in words and as a plot."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,10 +10,23 @@ from matplotlib.figure import Figure
 from redress_jax.auditing.groups import MIN_GROUP_SIZE
 from redress_jax.fit.group_gaps import Gap
 from redress_jax.fit.loop import Trace
-from redress_jax.metrics.utility import UTILITIES, write_utility
-from redress_jax.models.decision import Decision
+from redress_jax.keywords import spell
+from redress_jax.metrics.utility import UTILITIES, UtilityFigures, write_utility
+from redress_jax.models.model import Decision
 from redress_jax.report import plots
-from redress_jax.report.alternatives import MODELS
+from redress_jax.report.alternatives import MODELS, alternative_warnings, alternatives_section
+from redress_jax.report.audit_page import Section
+from redress_jax.tasks.links import LinkPrediction
+
+
+class Description(NamedTuple):
+    """What a way of fitting adds to the audit of its result."""
+
+    statements: list[str]  # printed with the verdict
+    warnings: list[str]
+    sections: list[Section]
+    extras: dict[str, Any]  # further keys of summary.json
+    ending: str = ""  # of the page's subtitle
 
 
 class Point(NamedTuple):
@@ -67,7 +80,7 @@ class TradeOff(NamedTuple):
         if refused := [place for place, check in enumerate(checks) if check.refused]:
             axes.scatter(fair[refused], useful[refused], marker="x", color="k", label="ruled out")
         for (name, points), marker in zip(self.others.items(), ".^D", strict=False):
-            style = {"marker": marker, "color": "k", "lw": 0.8 * (len(points) > 1), "ms": 4}
+            style = {"marker": marker, "color": "k", "lw": 0.8, "ms": 4}
             axes.plot(*(units * points).T[::-1], label=MODELS[name].lower(), **style)  # type: ignore[arg-type]
         axes.axhline(floor, color=plots.GREY, ls="--", label="floor of the budget")
         axes.scatter(fair[0], useful[0], s=70, marker="s", color=plots.GREY, label="vanilla")
@@ -75,11 +88,82 @@ class TradeOff(NamedTuple):
             fair[chosen], useful[chosen], s=190, marker="*", color=plots.ORANGE, label="chosen"
         )
         sense = " (lower is fairer)" if self.is_ratio else ", % (higher is fairer)"
-        utility = UTILITIES[self.utility] + ", %" * (not is_loss)
+        utility = UTILITIES[self.utility] + ("" if is_loss else ", %")
         axes.set(xlabel=self.fairness + sense, ylabel=utility, title="On validation data")
         figure.legend(frameon=False, loc="outside lower center", ncols=3)
         plots.style_axes(axes)
         return figure
+
+
+def describe_network(
+    trade_off: TradeOff,
+    *,
+    tested_on: str,
+    vanilla_epochs: int | None,
+    whole: Sequence[float],
+    decisions: list[str],
+    compared: Mapping[str, Mapping[str, float]] | None,
+) -> Description:
+    """`vanilla_epochs` is given if there was no fairness term.
+
+    After training on batches, `whole` has both models' utility on all validation people.
+    """
+    budget, measure = trade_off.max_utility_drop, trade_off.utility
+    warnings, sections = resolution_warnings(trade_off.trace.error, budget), []
+    if vanilla_epochs is not None:
+        statements = [f"Trained for utility alone, and kept epoch {vanilla_epochs}.", *decisions]
+    else:
+        if whole:  # With fewer rivals, NDCG comes out higher than among everybody.
+            trade_off = trade_off._replace(fairness=f"{trade_off.fairness} within a sample")
+        statements = [spell(trade_off.statement())]
+        if whole:
+            had, has = (write_utility(measure, each) for each in whole)
+            statements.append(
+                f"On all validation people, with all their neighbours, {UTILITIES[measure]} went "
+                f"from {had} to {has}."
+            )
+        if whole and (lost := 100 * (whole[0] - whole[1])) > budget + 1e-9:
+            warnings.append(
+                f"The budget held on a sample, but all validation people lose {lost:.2f} points. "
+                "Train again with a smaller `max_utility_drop`."
+            )
+        statements += decisions
+        sections.append(Section("What training chose", statements, plots.png(trade_off.plot())))
+    if compared is not None:
+        warnings += alternative_warnings(compared, measure, budget / 100)
+        sections.append(alternatives_section(compared, measure))
+    extras = {"alternatives": compared}
+    return Description(statements, warnings, sections, extras, f" and tested on {tested_on}")
+
+
+def describe_boosting(layer: Description, vanilla_rounds: int | None) -> Description:
+    """`vanilla_rounds` is given if no fair layer was asked for."""
+    if vanilla_rounds is not None:
+        statement = f"Trained for utility alone, and kept {vanilla_rounds} rounds of trees."
+        layer = Description([statement], [], [], layer.extras)
+    extras = {"alternatives": None, **layer.extras}
+    return layer._replace(extras=extras, ending=" and tested on the test people")
+
+
+def large_graph_notice(people: int, in_batches: bool) -> str:
+    if in_batches:
+        return (
+            f"There are more than {people:,} people, so training runs on batches, and chooses its "
+            "model on a sample of the validation people. Peers are searched exactly, among "
+            "everybody."
+        )
+    return (
+        f"There are more than {people:,} people, so each step measures fairness on random anchors: "
+        "a batch of people, each compared with everybody."
+    )
+
+
+def link_utility(task: LinkPrediction, embeddings: np.ndarray) -> UtilityFigures:
+    return UtilityFigures(
+        f"On {len(task.edges['test']):,} held-out edges and as many unlinked pairs.",
+        {task.measure: task.utility(embeddings, "test").value},
+        {} if task.measure == "hits" else {task.measure: 0.5},
+    )
 
 
 def trace_frame(trace: Trace) -> pd.DataFrame:
@@ -111,18 +195,3 @@ def resolution_warnings(error: float, max_utility_drop: float) -> list[str]:
         f"measures a change in utility with a standard error of {100 * error:.1f} points."
     )
     return [text] if 100 * error > max_utility_drop else []
-
-
-def whole_validation_statement(measure: str, had: float, has: float) -> str:
-    return (
-        f"On all validation people, with all their neighbours, {UTILITIES[measure]} went from "
-        f"{write_utility(measure, had)} to {write_utility(measure, has)}."
-    )
-
-
-def overspending_warnings(lost: float, max_utility_drop: float) -> list[str]:
-    text = (
-        f"The budget held on a sample, but all validation people lose {100 * lost:.2f} points. "
-        "Train again with a smaller `max_utility_drop`."
-    )
-    return [text] if 100 * lost > max_utility_drop + 1e-9 else []

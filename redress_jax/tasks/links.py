@@ -1,49 +1,47 @@
 """Link prediction: a split that leaks nothing, its utility, and its guard."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 import jax
 import numpy as np
 import scipy.sparse as sp
 
-from redress_jax.auditing.predictions import Predictions
+from redress_jax import notices
+from redress_jax.auditing.predictions import DecisionRule, Kind
+from redress_jax.checks import check_choice
 from redress_jax.core.gains import Metric
 from redress_jax.core.graphs import pair_keys, undirected
 from redress_jax.core.losses import PlusWeights
+from redress_jax.data.dataset import Dataset
+from redress_jax.data.graphs import given_graph
+from redress_jax.data.splits import split_indices
 from redress_jax.errors import InputError
-from redress_jax.fit.scoring import peer_lists
+from redress_jax.fit.scope import Scope, make_judge
 from redress_jax.fit.step import Loss
-from redress_jax.fit.task import Attempt, Reference
-from redress_jax.fit.terms import Judge, PlusTerm, Scope, make_judge
-from redress_jax.metrics.utility import Utility, UtilityFigures, auc
-from redress_jax.models.coordinates import MAX_ORACLE_COLUMNS
-from redress_jax.models.oracle_view import OracleView
-from redress_jax.models.stored import Calibration
-from redress_jax.tasks import link_alternatives, recommendations
-from redress_jax.tasks.edge_ranking import EdgeRankingLoss, WithoutCommonPart
-from redress_jax.tasks.link_loss import KeptScoresLoss, LinkLoss
-from redress_jax.tasks.splits import split_indices
+from redress_jax.fit.task import Attempt, Calibration, Fairness, Reference, Task
+from redress_jax.fit.terms import PlusTerm
+from redress_jax.metrics import recommendations
+from redress_jax.metrics.utility import Utility, auc
+from redress_jax.models.backbones import Needs
+from redress_jax.tasks.link_losses import (
+    EdgeRankingLoss,
+    KeptScoresLoss,
+    LinkLoss,
+    WithoutCommonPart,
+)
 
-SHARES = (0.925, 0.025, 0.05)
+AnyTask = TypeVar("AnyTask", bound=Task)
+
+SHARES = (0.925, 0.025, 0.05)  # of the edges: the paper's for training, validation and test
 HITS_SHARE_PER_POINT = 0.1  # of vanilla's Hits@50, which each point of the budget may cost
 FOR_FEW_PARAMETERS = PlusWeights(recall_anchors=512)
 
 
 @dataclass(frozen=True, eq=False)
-class Links:
-    name: ClassVar[str] = "link"
-    level: ClassVar[str] = "link"
-    tested_on: ClassVar[str] = "held-out links"
-    measures: ClassVar[tuple[str, ...]] = ("auc", "accuracy", "hits")
-    simple_alternatives: ClassVar[tuple[str, ...]] = ("degrees", "allocation", "untrained")
-    alternatives_need_vanilla: ClassVar[bool] = False
-    weight_decay: ClassVar[float] = 0.0
-    classes: ClassVar[tuple[str, ...]] = ()
-    width: ClassVar[int] = 0
-    fairness_name: ClassVar[str] = "{metric}"
+class LinkPrediction:
+    kind: ClassVar[Kind] = "embedding"
 
     adjacency: sp.csr_array  # the training edges alone
     edges: dict[str, np.ndarray]  # held-out pairs [m, 2], for "validation" and "test"
@@ -52,46 +50,20 @@ class Links:
     counts_repeats: bool = False  # whether a pair that is linked already can be predicted again
     loss_scale: float = 1.0
     ranks_edges: bool = False  # whether the loss is `EdgeRankingLoss`
-    is_quick: bool = False
-    initial_gamma: float = 0.002  # The link loss is easily overpowered.
     present: np.ndarray | None = None  # in a padded graph, the nodes that are real
     capacity: int = 0  # and the number of directed edges that it is padded to
+    classes: tuple[str, ...] = ()
+    parts: dict[str, np.ndarray] = field(default_factory=dict)  # Edges are split, and not nodes.
 
     @classmethod
-    def of_people(
-        cls, labels: Any, given: Any, adjacency: Any, rng: Any, measure: str | None, meaning: Any
-    ) -> tuple["Links", list[str]]:
-        task = split_links(adjacency, rng, measure or "auc")
+    def of(
+        cls, people: Dataset, rng: np.random.Generator, measure: str | None, rule: DecisionRule
+    ) -> "LinkPrediction":
+        assert people.edges is not None
+        task = split_links(given_graph(people.edges), rng, measure)
         held_out = " and ".join(f"{len(pairs):,} {part}" for part, pairs in task.edges.items())
-        return task, [f"With no `label`, the task is links. Held out {held_out} edges."]
-
-    @classmethod
-    def of_dataset(
-        cls, labels: Any, shares: Any, adjacency: Any, rng: np.random.Generator, measure: str | None
-    ) -> "Links":
-        return split_links(adjacency, rng, measure or "auc")
-
-    @staticmethod
-    def prediction_columns(outputs: np.ndarray, classes: Sequence[str]) -> dict[str, Any]:
-        return {f"embedding_{place}": column for place, column in enumerate(outputs.T)}
-
-    def split(self) -> dict[str, np.ndarray]:
-        return {
-            "train_edges": np.column_stack(sp.triu(self.adjacency).nonzero()),
-            **{f"{part}_edges": pairs for part, pairs in self.edges.items()},
-            **{f"{part}_non_edges": pairs for part, pairs in self.non_edges.items()},
-        }
-
-    def nodes(self, part: str) -> None:
-        return None
-
-    def visible(self, adjacency: sp.csr_array) -> sp.csr_array:
-        return self.adjacency
-
-    def suiting(self, backbone: str) -> "Links":
-        if backbone != "peer":
-            return self
-        return replace(self, ranks_edges=True, is_quick=True, initial_gamma=0.02)
+        notices.note(f"With no `label`, the task is links. Held out {held_out} edges.")
+        return task
 
     def loss(self) -> Loss:
         return self._loss
@@ -109,12 +81,13 @@ class Links:
         return self.adjacency.shape[0] if self.present is None else int(self.present.sum())
 
     @property
-    def _known(self) -> sp.csr_array | None:
+    def known(self) -> sp.csr_array | None:
+        """The pairs that are no candidates."""
         return None if self.counts_repeats else self.adjacency
 
     def hits(self, outputs: Any, part: str) -> Utility:
         real = outputs if self.present is None else outputs[: self._size]
-        return recommendations.hits(real, self.edges[part], self._known)
+        return recommendations.hits(real, self.edges[part], self.known)
 
     def utility(self, outputs: Any, part: str) -> Utility:
         if self.measure == "hits":
@@ -127,33 +100,6 @@ class Links:
             return Utility.mean_of((scores > np.median(scores)) == is_edge)
         return auc(scores, is_edge)
 
-    def plus_term(self, scope: Scope, metric: Metric) -> Loss:
-        if self.ranks_edges:
-            return WithoutCommonPart(PlusTerm(scope, metric, FOR_FEW_PARAMETERS))
-        return PlusTerm(scope, metric)
-
-    def judge(self, scope: Scope, metric: Metric) -> Judge:
-        return make_judge(scope, None, metric)
-
-    def attempts(
-        self, term: Loss, scope: Scope, judged: Scope, vanilla: Reference
-    ) -> list[Attempt]:
-        if self.ranks_edges:
-            # Popularity alone holds AUC up while the recommendations get worse, so the budget
-            # covers Hits@50 too.
-            kept = 1 - HITS_SHARE_PER_POINT * vanilla.max_utility_drop
-            floor = kept * self.hits(vanilla.outputs, "validation").value
-
-            def keeps_hits(outputs: np.ndarray) -> bool:
-                return self.hits(outputs, "validation").value >= floor
-
-            return [Attempt(self.loss(), term, accepts=keeps_hits)]
-        # Where utility peaks early, more training loses it even without a fairness term. The
-        # second attempt holds on to vanilla's scores instead.
-        present = np.arange(len(vanilla.outputs)) < self._size
-        held = KeptScoresLoss(*jax.device_put((vanilla.outputs, present)))
-        return [Attempt(self.loss(), term), Attempt(held, term)]
-
     def calibration(self, outputs: np.ndarray) -> Calibration:
         if not self.ranks_edges:
             return Calibration()
@@ -163,41 +109,51 @@ class Links:
         scale = 2 / (scores.std() or 1)
         return Calibration(float(scale**0.5), float(-scale * np.median(scores)))
 
-    def figures(self, outputs: Any, scope: Scope) -> dict[str, float]:
-        overlaps = recommendations.partner_overlap(outputs, *peer_lists(scope), self._known)
-        names = "partner_overlap", "random_partner_overlap"
-        return {"hits": self.hits(outputs, "test").value, **dict(zip(names, overlaps, strict=True))}
+    def fairness(self, scope: Scope, judged: Scope, metric: Metric) -> Fairness:
+        judge = make_judge(judged, None, metric)
+        if self.ranks_edges:
+            term = WithoutCommonPart(PlusTerm(scope, metric, FOR_FEW_PARAMETERS))
+            return Fairness("{metric}", term, judge, self._holding_hits, 0.02, is_quick=True)
+        # The link loss is easily overpowered, so gamma starts low.
+        return Fairness("{metric}", PlusTerm(scope, metric), judge, self._twice, 0.002)
 
-    def alternatives(
-        self, vanilla: Any, scope: Scope, view: OracleView, max_utility_drop: float
-    ) -> dict[str, Any]:
-        def utility(embeddings: np.ndarray) -> float:
-            return self.utility(embeddings, "validation").value
+    def _holding_hits(self, term: Loss, vanilla: Reference) -> list[Attempt]:
+        """Popularity alone holds AUC up while recommendations get worse, so Hits@50 is held too."""
+        kept = 1 - HITS_SHARE_PER_POINT * vanilla.max_utility_drop
+        floor = kept * self.hits(vanilla.outputs, "validation").value
+        return [
+            Attempt(self.loss(), term, 0.0, lambda new: self.hits(new, "validation").value >= floor)
+        ]
 
-        found = {
-            "degrees": link_alternatives.degree_product(self.adjacency),
-            "allocation": link_alternatives.allocation(self.adjacency),
-        }
-        if view.features is not None and view.features.shape[1] > MAX_ORACLE_COLUMNS:
-            return found
-        untrained = link_alternatives.untrained(view.coordinates, utility, max_utility_drop)
-        return found | {"untrained": untrained}
+    def _twice(self, term: Loss, vanilla: Reference) -> list[Attempt]:
+        """Where utility peaks early, any further epoch loses it. Then vanilla's scores are held."""
+        present = np.arange(len(vanilla.outputs)) < self._size
+        held = KeptScoresLoss(*jax.device_put((vanilla.outputs, present)))
+        return [Attempt(self.loss(), term), Attempt(held, term)]
 
-    def outcomes(self, outputs: np.ndarray) -> Predictions:
-        utility = UtilityFigures(
-            f"On {len(self.edges['test']):,} held-out edges and as many unlinked pairs.",
-            {self.measure: self.utility(outputs, "test").value},
-            {} if self.measure == "hits" else {self.measure: 0.5},
-        )
-        return Predictions(outputs, "embedding", utility=utility)
+
+def visible_graph(task: Task, adjacency: sp.csr_array) -> sp.csr_array:
+    """The edges of the whole graph that training may see."""
+    return task.adjacency if isinstance(task, LinkPrediction) else adjacency
+
+
+def for_backbone(task: AnyTask, needs: Needs) -> AnyTask:
+    """The task with the loss that a backbone needs."""
+    if needs.ranking_loss and isinstance(task, LinkPrediction):
+        return replace(task, ranks_edges=True)  # type: ignore[return-value]
+    return task
+
+
+def link_measure(wanted: str | None) -> str:
+    return check_choice("utility", wanted or "auc", ("auc", "accuracy", "hits"))
 
 
 def split_links(
     adjacency: sp.csr_array,
     rng: np.random.Generator,
-    measure: str = "auc",
+    measure: str | None = None,
     shares: tuple[float, float, float] = SHARES,
-) -> Links:
+) -> LinkPrediction:
     """Hold out edges of a symmetric `adjacency`, each with one non-edge."""
     size = adjacency.shape[0]
     upper = sp.triu(adjacency, k=1, format="coo")
@@ -206,11 +162,11 @@ def split_links(
     parts = split_indices(len(pairs), shares, rng, "edges")
     train, validation, test = parts.values()
     non_edges = sample_non_edges(pairs, size, len(validation) + len(test), rng)
-    return Links(
+    return LinkPrediction(
         undirected(pairs[train], size, upper.data[train]),
         {"validation": pairs[validation], "test": pairs[test]},
         {"validation": non_edges[: len(validation)], "test": non_edges[len(validation) :]},
-        measure,
+        link_measure(measure),
     )
 
 

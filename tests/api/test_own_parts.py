@@ -12,7 +12,7 @@ from flax import nnx
 
 import redress_jax as rj
 from generated_people import EDGES, FEATURES, PEOPLE
-from redress_jax import progress
+from redress_jax import notices
 from redress_jax.cli.main import main
 
 pytestmark = pytest.mark.usefixtures("brief_training")
@@ -73,7 +73,7 @@ def test_a_checkpoint_of_another_module_or_loss_is_refused(tmp_path, monkeypatch
         if len(calls) == 2:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(progress, "count_epochs", interrupt)
+    monkeypatch.setattr(notices, "count_epochs", interrupt)
     with pytest.raises(KeyboardInterrupt):
         train(backbone=Summing(2, [8]), method=gap, out=tmp_path)
     edited.__name__ = "gap"

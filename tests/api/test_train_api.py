@@ -4,17 +4,17 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
+from redress_jax.api.train_inputs import make_train_inputs, pose, read_training_people
 from scipy.special import expit
 
 import redress_jax as rj
 from generated_people import COLUMNS, EDGES, FEATURES, PEOPLE, ROLES, SIGNAL, SIZE
 from redress_jax.api import train_inputs
-from redress_jax.api.train_inputs import make_train_inputs, pose, read_training_people
 from redress_jax.auditing.predictions import DecisionRule
+from redress_jax.data import graphs
+from redress_jax.data.oracles import OracleOptions
 from redress_jax.fit import terms
 from redress_jax.fit.options import TrainOptions
-from redress_jax.inputs import graphs
-from redress_jax.inputs.similarity import OracleChoice
 
 pytestmark = pytest.mark.usefixtures("brief_training")
 
@@ -24,7 +24,7 @@ LABELS = PEOPLE.repaid.to_numpy()
 
 def inputs(nodes=PEOPLE, edges=NAMED_EDGES, oracle=None, seed=0, **columns):
     keywords = rj.train.__kwdefaults__ | ROLES | columns | {"nodes": nodes, "edges": edges}
-    choice = OracleChoice(oracle)
+    choice = OracleOptions(oracle)
     options = TrainOptions(seed=seed)
     people = read_training_people(keywords, choice, options)
     return make_train_inputs(pose(people, choice, options, DecisionRule()), options)

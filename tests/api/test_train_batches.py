@@ -10,15 +10,15 @@ import redress_jax as rj
 from lowering import assert_suits_accelerators, lowered
 from redress_jax.auditing.predictions import DecisionRule
 from redress_jax.benchmark.generated import generate
+from redress_jax.data import graphs
 from redress_jax.data.labels import Categories
 from redress_jax.fit import loop, methods, terms
 from redress_jax.fit.step import Problem, step
-from redress_jax.inputs import graphs
+from redress_jax.learners import batches
 from redress_jax.models import sampled, stored
 from redress_jax.models.network import Network, choose_network
 from redress_jax.report.training import overspending_warnings
-from redress_jax.tasks import batches
-from redress_jax.tasks.classes import Classes
+from redress_jax.tasks.classification import Classification
 
 pytestmark = pytest.mark.usefixtures("brief_training")
 
@@ -73,7 +73,9 @@ def test_a_batchs_anchors_have_their_true_peers_among_everybody(kind):
     oracle = rj.jaccard_oracle(DATA.adjacency)
     oracle = rj.cosine_oracle(DATA.features) if kind == "cosine" else oracle
     labels = Categories("y", DATA.labels, ("0", "1", "2"))
-    task, _ = Classes.of_people(labels, None, None, np.random.default_rng(0), None, DecisionRule())
+    task, _ = Classification.of_people(
+        labels, None, None, np.random.default_rng(0), None, DecisionRule()
+    )
     rows, small, scope = batches.Batches(None, None, task, terms.Scope(oracle), 0)._sample
     anchors, ranked = rows[: scope.anchors], rows[: scope.size]
     assert len(set(ranked)) == scope.size and np.isin(anchors, task.parts["validation"]).all()

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from generated_people import EDGES, PEOPLE, ROLES
-from redress_jax import progress
+from redress_jax import notices
 from redress_jax.cli.main import main
 
 pytestmark = pytest.mark.usefixtures("brief_training")
@@ -63,7 +63,7 @@ def test_ctrl_c_says_how_to_resume(capsys, monkeypatch):
         if len(counts) == 3:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(progress, "count_epochs", interrupt_once)
+    monkeypatch.setattr(notices, "count_epochs", interrupt_once)
     assert run(TRAIN) == 130
     assert "The same command resumes" in capsys.readouterr().err
     assert run(TRAIN) == 0

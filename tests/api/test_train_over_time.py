@@ -7,15 +7,15 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from redress_jax.over_time import walk as time_walk
 from sklearn.metrics import roc_auc_score
 
 import redress_jax as rj
 from redress_jax.cli.main import main
+from redress_jax.data.dataset import read_dataset
 from redress_jax.fit import checkpoints, terms
 from redress_jax.fit import step as learning
-from redress_jax.inputs.people import read_people
-from redress_jax.over_time import walk as time_walk
-from redress_jax.over_time.padding import carried_over
+from redress_jax.learners.padding import carried_over
 
 DAYS, CLUBS = 50, 4
 # About 130 validation links cannot resolve a budget of 1 point.
@@ -139,7 +139,7 @@ def test_columns_that_only_later_people_differ_in_reach_the_last_model(tmp_path)
 
 def test_weights_follow_their_features_when_the_columns_change():
     def encoded(**columns):
-        return read_people(pd.DataFrame(columns)).with_features()
+        return read_dataset(pd.DataFrame(columns)).with_features()
 
     old = encoded(town=list("bbcc"), age=[1, 2, 3, 4])
     new = encoded(town=list("aacc"), paid=[0, 1, 0, 1], age=[1, 2, 3, 4])

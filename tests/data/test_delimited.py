@@ -3,11 +3,11 @@
 import pytest
 from table_samples import HEADER, ROWS, cells, lines, read_saved, saved
 
+from redress_jax.data.dataset import Columns, read_dataset
 from redress_jax.data.parsing import read_numbers
 from redress_jax.data.reading import read_table
 from redress_jax.data.table import ReadOptions
 from redress_jax.errors import InputError
-from redress_jax.inputs.people import Columns, read_people
 
 
 def test_line_numbers_survive_titles_blanks_and_line_breaks():
@@ -28,7 +28,7 @@ def test_as_r_writes_a_table(separator, numbered):
 @pytest.mark.parametrize("separator", [" ", "\t"])
 def test_row_names_without_quotes_are_no_feature(separator):
     content = lines([HEADER, *([str(i + 1), *row] for i, row in enumerate(ROWS))], separator)
-    people = read_people(saved(content), Columns(label="repaid")).with_features()
+    people = read_dataset(saved(content), Columns(label="repaid")).with_features()
     assert cells(people.table, HEADER) == ROWS
     assert people.encoder.sources == ["age", "trade", "trade", "hours"]
 

@@ -7,11 +7,11 @@ import scipy.io
 import scipy.sparse
 from table_samples import named, saved
 
+from redress_jax.data.dataset import dataset_of_edges
 from redress_jax.data.edges import read_edges, read_judgements
 from redress_jax.data.ids import Ids
 from redress_jax.data.table import ReadOptions
 from redress_jax.errors import InputError
-from redress_jax.inputs.people import people_of_edges
 
 THREE = Ids.row_numbers(3)
 
@@ -128,7 +128,7 @@ RATINGS = "".join(f"{u} {i}\n" for u in range(1, 20) for i in range(1, 9) if (u 
 
 @pytest.mark.parametrize("top", ["user_id item_id\n", "% bip unweighted\n", ""])
 def test_two_numberings_are_warned_of(top):
-    (warning,) = people_of_edges(saved(top + RATINGS), ReadOptions()).warnings
+    (warning,) = dataset_of_edges(saved(top + RATINGS), ReadOptions()).warnings
     assert "bipartite" in warning and "prefix" in warning
     assert not read_edges(saved(top + RATINGS.replace(" ", " item-")), None).warnings
 

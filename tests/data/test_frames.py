@@ -12,6 +12,7 @@ import pytest
 from jax.experimental.sparse import BCOO
 from table_samples import NODES, both_ways
 
+from redress_jax.data.dataset import Columns, read_dataset
 from redress_jax.data.edges import read_edges
 from redress_jax.data.features import EncodedColumn, Encoder
 from redress_jax.data.ids import Ids
@@ -19,7 +20,6 @@ from redress_jax.data.outputs import read_outputs
 from redress_jax.data.parsing import parse_dates, read_numbers
 from redress_jax.data.reading import read_table
 from redress_jax.errors import InputError
-from redress_jax.inputs.people import Columns, read_people
 
 
 def test_categories_stay_categories_and_an_index_is_no_feature(tmp_path):
@@ -29,9 +29,9 @@ def test_categories_stay_categories_and_an_index_is_no_feature(tmp_path):
         band=pd.cut(NODES.age, [0, 40, 99]),
     ).set_index("person")
     for source in both_ways(frame.drop(columns="band"), tmp_path):
-        encoder = read_people(source).with_features().encoder
+        encoder = read_dataset(source).with_features().encoder
         assert encoder.sources == ["age", *["postcode"] * 3]
-    assert read_people(frame, Columns(group="band")).groups.names == ("(0, 40]", "(40, 99]")
+    assert read_dataset(frame, Columns(group="band")).groups.names == ("(0, 40]", "(40, 99]")
 
 
 def test_a_model_that_took_them_for_numbers_still_does():
@@ -44,7 +44,7 @@ def test_a_model_that_took_them_for_numbers_still_does():
 def test_a_missing_value_in_a_list_is_no_group(missing):
     for first, second in (("x", "y"), (1, 2)):
         group = [first, missing, second, second, first, missing]
-        assert read_people(NODES, Columns(group=group)).groups.codes.tolist() == [
+        assert read_dataset(NODES, Columns(group=group)).groups.codes.tolist() == [
             0,
             -1,
             1,
@@ -61,12 +61,12 @@ def test_a_list_of_numbers_becomes_a_column_each(tmp_path):
         {"person": list("abcdef"), "age": NODES.age.tolist(), "embedding": vectors}
     )
     for source in (*both_ways(frame, tmp_path), fixed):
-        people = read_people(source, Columns(id="person")).with_features()
+        people = read_dataset(source, Columns(id="person")).with_features()
         assert people.encoder.sources == ["age", "embedding_0", "embedding_1", "embedding_2"]
         assert len(people.encoder.column_weights("embedding=2")) == 3
         outputs = read_outputs(source, people.ids, columns=["embedding"])
         np.testing.assert_array_equal(outputs.values, vectors)
-        without = read_people(source, Columns(id="person", drop="embedding")).with_features()
+        without = read_dataset(source, Columns(id="person", drop="embedding")).with_features()
         assert without.encoder.sources == ["age"]
 
 
@@ -81,7 +81,7 @@ def test_periods_and_zoned_times_are_dates(tmp_path):
 
 def test_a_stored_model_that_took_periods_as_numbers_still_does(tmp_path):
     months = pd.period_range("1970-03", periods=3, freq="M")
-    encoder = read_people(pd.DataFrame({"month": months.asi8})).with_features().encoder
+    encoder = read_dataset(pd.DataFrame({"month": months.asi8})).with_features().encoder
     expected, _ = encoder.transform(read_table(pd.DataFrame({"month": [2, 3, 4]})))
     for source in both_ways(pd.DataFrame({"month": months}), tmp_path):
         assert encoder.transform(read_table(source))[0].tolist() == expected.tolist()
@@ -89,7 +89,7 @@ def test_a_stored_model_that_took_periods_as_numbers_still_does(tmp_path):
 
 def test_durations_count_the_same_in_any_unit():
     waits = pd.DataFrame({"wait": [dt.timedelta(days=1), dt.timedelta(days=3)]})
-    encoder = read_people(waits.astype("timedelta64[s]")).with_features().encoder
+    encoder = read_dataset(waits.astype("timedelta64[s]")).with_features().encoder
     found, _ = encoder.transform(read_table(waits.astype("timedelta64[ns]")))
     assert found.tolist() == [[-1], [1]]
 
@@ -98,8 +98,8 @@ def test_durations_count_the_same_in_any_unit():
 def test_a_column_of_another_type_is_refused_only_if_it_is_used(cells):
     frame = NODES.assign(odd=cells)
     with pytest.raises(InputError, match=r"'odd'.*holds.*`drop`"):
-        read_people(frame).with_features()
-    assert read_people(frame, Columns(drop="odd")).with_features().encoder.sources == ["age"]
+        read_dataset(frame).with_features()
+    assert read_dataset(frame, Columns(drop="odd")).with_features().encoder.sources == ["age"]
 
 
 @pytest.mark.parametrize(
@@ -110,8 +110,8 @@ def test_a_column_of_another_type_is_refused_only_if_it_is_used(cells):
 def test_an_unknown_type_is_refused_by_name(source):
     three = Ids.row_numbers(3)
     for read in (
-        lambda: read_people(source),
-        lambda: read_people(NODES, Columns(label=source)),
+        lambda: read_dataset(source),
+        lambda: read_dataset(NODES, Columns(label=source)),
         lambda: read_outputs(source, three),
         lambda: read_edges(source, three),
     ):

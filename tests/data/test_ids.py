@@ -6,12 +6,12 @@ import polars as pl
 import pytest
 from table_samples import NODES, read_saved
 
+from redress_jax.data.dataset import Columns, dataset_of_outputs, read_dataset
 from redress_jax.data.ids import read_ids
 from redress_jax.data.outputs import read_outputs
 from redress_jax.data.reading import read_table
 from redress_jax.data.table import ReadOptions
 from redress_jax.errors import InputError
-from redress_jax.inputs.people import Columns, people_of_outputs, read_people
 
 
 def test_ids():
@@ -38,13 +38,13 @@ BY_ID = VALUES.set_axis(NODES.person.tolist())
 def found_as(role, given, nodes, **columns):
     """The number that reaches each person."""
     if role == "outputs":
-        ids = read_people(nodes, Columns(**columns)).ids
+        ids = read_dataset(nodes, Columns(**columns)).ids
         return read_outputs(given, ids).values[:, 0].tolist()
     if role == "split":
         parts = given.map(lambda number: ["train", "val", "test"][number // 2])
-        split = read_people(nodes, Columns(split=parts, **columns)).split
+        split = read_dataset(nodes, Columns(split=parts, **columns)).split
         return np.concatenate([split.train, split.validation, split.test]).tolist()
-    people = read_people(nodes, Columns(**{role: given}, **columns))
+    people = read_dataset(nodes, Columns(**{role: given}, **columns))
     return (people.labels or people.groups).codes.tolist()
 
 
@@ -98,7 +98,7 @@ def test_a_longer_series_or_a_dict_serves_the_people_that_are_there():
 
 def test_without_nodes_a_series_follows_the_outputs():
     table = read_table(BY_ID.rename_axis("id"))
-    people = people_of_outputs(table, Columns(group=BY_ID.iloc[ORDER]), ReadOptions())
+    people = dataset_of_outputs(table, Columns(group=BY_ID.iloc[ORDER]), ReadOptions())
     assert people.groups.codes.tolist() == VALUES.tolist()
 
 

@@ -5,10 +5,10 @@ import gzip
 import pytest
 from table_samples import HEADER, ROWS, cells, lines, saved
 
+from redress_jax.data.dataset import Columns, read_dataset
 from redress_jax.data.reading import read_table
 from redress_jax.data.table import ReadOptions
 from redress_jax.errors import InputError
-from redress_jax.inputs.people import Columns, read_people
 
 
 @pytest.mark.parametrize("separator", [", ", ",", " ", "   ", "\t", ";"])
@@ -16,7 +16,7 @@ from redress_jax.inputs.people import Columns, read_people
 def test_without_a_header_everybody_is_read(separator, pack):
     table = read_table(saved(pack(lines(ROWS, separator).encode() + b"\n")))
     assert cells(table, "1234") == ROWS and "no header" in table.notices[-1]
-    assert read_people("people.txt", Columns(label=4, drop="3")).labels.counts == {"n": 3, "y": 3}
+    assert read_dataset("people.txt", Columns(label=4, drop="3")).labels.counts == {"n": 3, "y": 3}
 
 
 @pytest.mark.parametrize(
@@ -55,22 +55,22 @@ def test_a_doubt_is_told_and_can_be_settled_both_ways():
     path = saved("ann,2019\nbo,2021\ncy,2020\n")
     assert "`no_header`" in read_table(path).notices[0]
     assert len(read_table(path, ReadOptions(no_header=True))) == 3
-    assert len(read_people(saved("name,18\nann,3\nbo,20\n"), Columns(id="name"))) == 2
+    assert len(read_dataset(saved("name,18\nann,3\nbo,20\n"), Columns(id="name"))) == 2
 
 
 def test_a_row_of_units_is_named():
     with pytest.raises(InputError, match=r"line 2.*units"):
-        read_people(saved(lines([HEADER, ["years", "", "h", ""], *ROWS], ","))).with_features()
+        read_dataset(saved(lines([HEADER, ["years", "", "h", ""], *ROWS], ","))).with_features()
 
 
 def test_only_columns_in_use_can_refuse_a_file():
     path = saved("age,note,note,hours,age\n30,a,b,,30\n41,b,b,2,41\n25,a,c,3,25\n")
     for columns in (Columns(fill="mean"), Columns(label="note")):
         with pytest.raises(InputError, match="two columns named 'note'"):
-            read_people(path, columns).with_features()
+            read_dataset(path, columns).with_features()
     with pytest.raises(InputError, match=r"'hours'.*missing"):
-        read_people(path, Columns(drop="note")).with_features(needed="age,hours=2")
-    assert read_people(path, Columns(drop="note,hours")).with_features().encoder.sources == ["age"]
-    people = read_people(path).with_features(needed="Age")
+        read_dataset(path, Columns(drop="note")).with_features(needed="age,hours=2")
+    assert read_dataset(path, Columns(drop="note,hours")).with_features().encoder.sources == ["age"]
+    people = read_dataset(path).with_features(needed="Age")
     assert people.encoder.sources == ["age"]
     assert sum("nothing needs it" in notice for notice in people.notices) == 3

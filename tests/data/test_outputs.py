@@ -6,13 +6,13 @@ import polars as pl
 import pytest
 from table_samples import named, saved
 
+from redress_jax.data.dataset import Columns, read_dataset
 from redress_jax.data.ids import Ids, read_ids
 from redress_jax.data.outputs import probability_columns, read_outputs, write_outputs
 from redress_jax.data.reading import read_table
 from redress_jax.data.table import ReadOptions
 from redress_jax.data.writing import write_table
 from redress_jax.errors import InputError
-from redress_jax.inputs.people import Columns, read_people
 
 ABC = named(["a", "b", "c"], "user")
 
@@ -97,7 +97,7 @@ def test_new_values_are_written_in_the_original_layout():
 
 def test_outputs_keep_their_header_beside_nodes_without_one():
     reading = ReadOptions(no_header=True)
-    ids = read_people(saved("ann,30\nbo,41\ncy,25\n"), Columns(id="1"), reading).ids
+    ids = read_dataset(saved("ann,30\nbo,41\ncy,25\n"), Columns(id="1"), reading).ids
     rows = "cy,2\nann,0\nbo,1\n"
     for content in (f"1,score\n{rows}", f"who,7\n{rows}", rows, "ann,0\ncy,2\nbo,1\n"):
         outputs = read_outputs(saved(content, "scores.csv"), ids, reading, exclude=["2"])

@@ -14,13 +14,13 @@ import pyarrow as pa
 import pytest
 import scipy.io
 
+from redress_jax.data.dataset import Columns, read_dataset
 from redress_jax.data.edges import read_edges, read_judgements
 from redress_jax.data.ids import Ids
 from redress_jax.data.outputs import read_outputs
 from redress_jax.data.table import ReadOptions
 from redress_jax.data.writing import write_table
 from redress_jax.errors import InputError
-from redress_jax.inputs.people import Columns, read_people
 
 # For a longer search: REDRESS_TEST_SEEDS=500 pytest tests/data/test_random_tables.py
 SEEDS = range(int(os.environ.get("REDRESS_TEST_SEEDS", 10)))
@@ -80,10 +80,10 @@ def test_every_form_of_a_table_gives_the_same_people(tmp_path, seed):
     for number in range(4):
         as_saved_by_people(frame, tmp_path / f"{number}.csv", rng)
     frames = frame.convert_dtypes(), frame.set_index("person"), pl.DataFrame(columns)
-    expected = read_people(frame, ROLES).with_features()
+    expected = read_dataset(frame, ROLES).with_features()
     assert expected.ids.values.tolist() == columns["person"]
     for source in (*frames, frame.astype(object), pa.table(columns), *tmp_path.iterdir()):
-        people = read_people(source, ROLES).with_features()
+        people = read_dataset(source, ROLES).with_features()
         assert people.ids.values.tolist() == columns["person"], source
         for found, role in ((people.labels, "outcome"), (people.groups, "region")):
             assert [found.names[code] for code in found.codes] == list(map(str, columns[role]))
@@ -141,7 +141,7 @@ def damaged(content, rng):
 def test_a_damaged_file_gives_a_result_or_an_input_error(tmp_path, samples, seed):
     rng, path, six = random.Random(seed), tmp_path / "file", Ids.row_numbers(6)
     readers = (
-        lambda: read_people(path, Columns(fill="mean"), options).with_features(),
+        lambda: read_dataset(path, Columns(fill="mean"), options).with_features(),
         lambda: read_edges(path, rng.choice([None, six]), options, time=rng.choice([None, 3])),
         lambda: read_judgements(path, six, options),
         lambda: read_outputs(path, six, options),

@@ -11,12 +11,12 @@ import pytest
 from table_samples import HEADER, NODES, ROWS, cells, lines, read_saved, saved
 
 from redress_jax.data import limits
+from redress_jax.data.dataset import Columns, read_dataset
 from redress_jax.data.ids import read_ids
 from redress_jax.data.parsing import read_numbers
 from redress_jax.data.reading import read_table
 from redress_jax.data.table import ReadOptions
 from redress_jax.errors import InputError
-from redress_jax.inputs.people import Columns, read_people
 
 PLAIN = "id,pay,city\n007,1250.5,Köln\n7,-3,Paris\nNA,0.25,Köln\n"
 
@@ -180,6 +180,6 @@ def test_stata(tmp_path):
     NODES.to_stata(tmp_path / "old", write_index=False)
     NODES.to_stata(tmp_path / "new", write_index=False, version=118)
     for path in tmp_path.iterdir():
-        people = read_people(path, Columns(id="person"))
+        people = read_dataset(path, Columns(id="person"))
         assert people.ids.values.tolist() == NODES.person.tolist()
         assert read_numbers(people.table, "age").tolist() == NODES.age.tolist()

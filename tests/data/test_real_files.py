@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from redress_jax.data.dataset import Columns, read_dataset
 from redress_jax.data.edges import read_edges
 from redress_jax.data.features import fit_encoder
 from redress_jax.data.ids import read_ids
 from redress_jax.data.labels import read_labels
 from redress_jax.data.reading import read_table
-from redress_jax.inputs.people import Columns, read_people
 
 
 def real(name):
@@ -63,6 +63,6 @@ def test_graphs_over_time(name, time, expected):
 def test_adult_as_published(real_data):
     if not (path := real_data / "people" / "adult.data.gz").exists():
         pytest.skip("needs people/adult.data.gz under REDRESS_DATA")
-    people = read_people(path, Columns(label="15", group="10", drop="3")).with_features()
+    people = read_dataset(path, Columns(label="15", group="10", drop="3")).with_features()
     assert people.labels.counts == {"<=50K": 24_720, ">50K": 7_841}
     assert people.groups.names == ("Female", "Male") and len(people.features) == 32_561

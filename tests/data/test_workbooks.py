@@ -7,11 +7,11 @@ import openpyxl
 import pandas as pd
 import pytest
 
+from redress_jax.data.dataset import Columns, read_dataset
 from redress_jax.data.parsing import read_numbers
 from redress_jax.data.reading import read_table
 from redress_jax.data.table import ReadOptions
 from redress_jax.errors import InputError
-from redress_jax.inputs.people import Columns, read_people
 
 
 def workbook(folder, **sheets):
@@ -27,8 +27,8 @@ def workbook(folder, **sheets):
 def test_a_formula_without_a_value_is_named_if_it_is_used(tmp_path):
     path = workbook(tmp_path, people=[["age", "twice"], [30, "=A2*2"], [41, "=A3*2"]])
     with pytest.raises(InputError, match=r"cell B2 is a formula.*save it"):
-        read_people(path, Columns(fill="mean")).with_features()
-    assert read_people(path, Columns(drop="twice")).with_features().encoder.sources == ["age"]
+        read_dataset(path, Columns(fill="mean")).with_features()
+    assert read_dataset(path, Columns(drop="twice")).with_features().encoder.sources == ["age"]
     with zipfile.ZipFile(io.BytesIO(path.read_bytes())) as old, zipfile.ZipFile(path, "w") as new:
         for part in old.namelist():
             content = old.read(part).replace(b"<v />", b"<v>6</v>").replace(b"<v></v>", b"<v>6</v>")

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from redress_jax.api.audit_result import AuditResult
+from redress_jax.api.results import AuditResult
 from redress_jax.errors import InputError
 from redress_jax.files import model_folder
 from redress_jax.files.atomic import check_file_path, locked, refuse_overwriting, write_text

@@ -11,18 +11,17 @@ from numpy.testing import assert_array_equal
 import redress_jax as rj
 from redress_jax.benchmark.generated import generate
 from redress_jax.core.gains import NDCG
+from redress_jax.data.splits import split_indices
 from redress_jax.fit import methods
 from redress_jax.fit.loop import fit
+from redress_jax.fit.scope import Scope
 from redress_jax.fit.step import Problem
 from redress_jax.fit.task import Reference
-from redress_jax.fit.terms import Scope
 from redress_jax.models.network import choose_network
 from redress_jax.report.training import TradeOff, resolution_warnings
 from redress_jax.tasks import classes
-from redress_jax.tasks.class_losses import ImitationLoss
-from redress_jax.tasks.classes import Classes
-from redress_jax.tasks.links import Links, split_links
-from redress_jax.tasks.splits import split_indices
+from redress_jax.tasks.classification import Classification, ImitationLoss
+from redress_jax.tasks.links import LinkPrediction, split_links
 
 
 @pytest.fixture(autouse=True)
@@ -41,7 +40,7 @@ def setup():
     parts = split_indices(400, (0.4, 0.3, 0.3), np.random.default_rng(0), "nodes")
     # Any use of a test label would index out of range or spoil the figures.
     labels = np.where(np.isin(np.arange(400), parts.pop("test")), -99, data.labels)
-    task = Classes(labels, parts, tuple("abcdef"), ranks_logits=True)
+    task = Classification(labels, parts, tuple("abcdef"), ranks_logits=True)
     goal = methods.Goal(task, Scope(rj.cosine_oracle(data.features).prepare()))
     return problem_on(data, data.adjacency, "sage", "node", 6), goal
 
@@ -76,7 +75,7 @@ def test_plus_passes_over_a_checkpoint_whose_peers_agree_less(setup, monkeypatch
 
 
 def test_vanilla_is_kept_when_nothing_is_fairer(setup, monkeypatch):
-    monkeypatch.setattr(Classes, "judge", lambda *_: lambda outputs: 0.5)
+    monkeypatch.setattr(Classification, "judge", lambda *_: lambda outputs: 0.5)
     fitted = run(*setup, 1)
     jax.tree.map(assert_array_equal, fitted.params, fitted.vanilla.params)
     assert "Nothing fairer" in TradeOff(fitted, 1, "accuracy", "NDCG").statement()
@@ -115,7 +114,7 @@ def test_links_get_a_second_attempt_only_if_nothing_fitted(monkeypatch):
     problem = problem_on(data, task.adjacency, "gcn", "link")
 
     def epochs(judge):
-        monkeypatch.setattr(Links, "judge", lambda *_: judge)
+        monkeypatch.setattr(LinkPrediction, "judge", lambda *_: judge)
         method = methods.within_budget(methods.Goal(task, None, 100), NoTerm())
         return fit(problem, method, seed=0).checks[-1].epoch
 

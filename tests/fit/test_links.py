@@ -12,8 +12,8 @@ from sklearn.metrics import roc_auc_score
 from redress_jax import InputError
 from redress_jax.core.graphs import undirected
 from redress_jax.metrics.utility import auc, class_auc
-from redress_jax.tasks.link_loss import KeptScoresLoss, LinkLoss
-from redress_jax.tasks.links import Links, sample_non_edges, split_links
+from redress_jax.tasks.link_losses import KeptScoresLoss, LinkLoss
+from redress_jax.tasks.links import LinkPrediction, sample_non_edges, split_links
 
 
 def pairs(array):
@@ -95,7 +95,7 @@ def test_auc_and_its_standard_error():
 
 def test_link_accuracy_works_on_scores_that_are_all_positive():
     pairs = {"test": np.array([(0, 1), (0, 2)])}, {"test": np.array([(1, 2), (2, 3)])}
-    task = Links(undirected([], 4), *pairs, measure="accuracy")
+    task = LinkPrediction(undirected([], 4), *pairs, measure="accuracy")
     assert task.utility(np.array([[9.0], [2], [2], [1]]), "test").value == 1
 
 

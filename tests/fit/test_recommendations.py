@@ -7,9 +7,11 @@ from numpy.testing import assert_allclose
 from scipy.special import softmax
 
 from redress_jax.core.graphs import undirected
-from redress_jax.models.coordinates import make_coordinates, recent_activity
-from redress_jax.tasks import link_alternatives, recommendations
-from redress_jax.tasks.calibration import calibration_factor
+from redress_jax.data.graphs import recent_activity
+from redress_jax.metrics import recommendations
+from redress_jax.models.peer import make_coordinates
+from redress_jax.tasks import link_alternatives
+from redress_jax.tasks.classification import calibration_factor
 
 RNG, SIZE = np.random.default_rng(0), 120
 KNOWN = undirected(RNG.integers(0, SIZE, (500, 2)), SIZE)

@@ -10,8 +10,8 @@ from redress_jax.data.edges import read_edges
 from redress_jax.data.ids import Ids
 from redress_jax.data.parsing import format_time
 from redress_jax.errors import InputError
-from redress_jax.models.structure import id_codes, with_structure
-from redress_jax.over_time.snapshots import Timing
+from redress_jax.learners.snapshots import Timing
+from redress_jax.models.inputs import id_codes, with_structure
 
 STAMPS = pd.to_datetime(
     ["2024-01-01 18:00", "2024-01-02 09:00", "2024-01-03 09:00", "2024-01-09 00:00"]

@@ -18,14 +18,14 @@ from redress_jax.core.losses import FOR_LOGITS, PlusWeights, draw_anchors
 from redress_jax.errors import TrainingError
 from redress_jax.fit.baselines import InformTerm, peer_graph, pfr_features
 from redress_jax.fit.loop import Control, Phase, fit
+from redress_jax.fit.scope import Scope
 from redress_jax.fit.step import Objective, Problem, adam, advance, initial_state, step
-from redress_jax.fit.terms import PlusTerm, RedressTerm, Scope
+from redress_jax.fit.terms import PlusTerm, RedressTerm
 from redress_jax.models.network import choose_network
-from redress_jax.models.oracle_view import OracleView
+from redress_jax.models.peer import OracleFeatures
 from redress_jax.postprocess.moves import repair_problem
-from redress_jax.tasks.class_losses import ImitationLoss, LabelLoss, OnProbability, WeightedSum
-from redress_jax.tasks.edge_ranking import EdgeRankingLoss
-from redress_jax.tasks.link_loss import KeptScoresLoss
+from redress_jax.tasks.classification import ImitationLoss, LabelLoss, OnProbability, WeightedSum
+from redress_jax.tasks.link_losses import EdgeRankingLoss, KeptScoresLoss
 from redress_jax.tasks.links import split_links
 
 DATA = generate(nodes=150, edges=600, features=8, classes=2)
@@ -40,7 +40,7 @@ def set_up(task, backbone, term=None):
         links = split_links(DATA.adjacency, np.random.default_rng(0))
         adjacency, loss = links.adjacency, links.loss()
     network = choose_network(backbone, task, 2)
-    view = OracleView(adjacency, DATA.features, lambda: adjacency)
+    view = OracleFeatures(adjacency, DATA.features, lambda: adjacency)
     return Problem(network, network.graph(DATA.features, adjacency, view=view)), Objective(
         loss, term
     )

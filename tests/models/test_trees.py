@@ -9,8 +9,7 @@ from sklearn import ensemble, metrics
 
 import redress_jax as rj
 from redress_jax.metrics.utility import auc, r2
-from redress_jax.models.trees import Trees
-from redress_jax.tasks.table_models import Examples, fit_boosting
+from redress_jax.models.boosting import Examples, Trees, fit_boosting
 
 
 @pytest.mark.parametrize("seen", [(), (0, 1), (0, 1, 2), (0, 2), (1, 2, 3)])

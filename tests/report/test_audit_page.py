@@ -14,8 +14,8 @@ import reference
 from generated_people import EDGES, EMBEDDING, FEATURES, LOGITS, PEOPLE, ROLES, SCORES, SIGNAL, SIZE
 from redress_jax.api.audit_people import audit_people
 from redress_jax.auditing.predictions import Predictions
-from redress_jax.inputs.people import read_people
-from redress_jax.inputs.similarity import OracleChoice, build_similarity
+from redress_jax.data.dataset import read_dataset
+from redress_jax.data.oracles import OracleOptions, build_similarity
 from redress_jax.metrics.utility import UtilityFigures
 from redress_jax.report.audit_page import PageOptions, Section
 from redress_jax.report.figures import Formatter
@@ -123,7 +123,7 @@ def test_each_kind_of_output_leads_with_its_figure(outputs, options, first_figur
 
 
 def test_a_subset_with_its_own_utility_and_section(tmp_path):
-    people = read_people(FEATURES)
+    people = read_dataset(FEATURES)
     predictions = Predictions(
         EMBEDDING, "embedding", utility=UtilityFigures("On test edges.", {"auc": 0.875})
     )
@@ -132,7 +132,7 @@ def test_a_subset_with_its_own_utility_and_section(tmp_path):
     )
     result = audit_people(
         people,
-        build_similarity(people, OracleChoice("cosine")),
+        build_similarity(people, OracleOptions("cosine")),
         predictions,
         among=np.arange(200, 300),
         page=PageOptions(sections=[section]),

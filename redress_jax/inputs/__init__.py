@@ -1,1 +1,0 @@
-"""From checked columns to people, their graph and their oracle."""

@@ -1,0 +1,192 @@
+"""Training on batches of a large graph, so that a step's cost does not depend on its size.
+
+A batch is a small task of its own, to which any method applies as it does to a whole graph. Its
+rows are anchors, their true peers, random others and training people. One fixed batch, which
+has validation people too, judges the checkpoints.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+import optax
+import pandas as pd
+
+from redress_jax.core.oracles import Oracle, top_peers
+from redress_jax.core.search import Neighbors, Pool
+from redress_jax.core.sharding import on_host
+from redress_jax.core.sources import DenseMatrix
+from redress_jax.data.splits import sample_of
+from redress_jax.fit import devices
+from redress_jax.fit.loop import EPOCHS_PER_CHECK, Fit, Method, Phase
+from redress_jax.fit.scope import Scope
+from redress_jax.fit.step import Objective, Problem
+from redress_jax.fit.task import Calibration, output_width
+from redress_jax.models.network import Network
+from redress_jax.models.sampled import HostGraph, SampledSAGE
+from redress_jax.peers.search import NoPeersError
+from redress_jax.tasks.nodes import NodeTask
+
+TRAINED, ANCHORS = 6144, 512  # in a batch
+# Anchors, their peers and random others: so many for each anchor, as far as k allows.
+LEAST_RANKED, MOST_RANKED = 11, 33
+# Every batch draws its anchors from these people, whose peers are searched once.
+SEARCHED = 8192
+# The fixed sample on which checkpoints are chosen has this many validation people.
+VALIDATED = 20_000
+# Vanilla's rate starts this much higher than on a whole graph, and falls to average out the noise.
+RATE_FACTOR = 4
+# Vanilla repeats its usual steps until each training person is drawn so often, on average.
+DRAWS_EACH, MOST_REPEATS = 2, 4
+
+
+class Anchors(NamedTuple):
+    """Some people, with their true peers among everybody."""
+
+    people: np.ndarray
+    peers: np.ndarray
+    similarities: np.ndarray
+
+
+class Batch(NamedTuple):
+    rows: np.ndarray  # who each one is; a person may have a row for each role
+    task: NodeTask
+    scope: Scope
+
+
+def vanilla_steps(usual: int, people: int) -> int:
+    drawn = TRAINED * usual / EPOCHS_PER_CHECK
+    return usual * min(math.ceil(DRAWS_EACH * people / drawn), MOST_REPEATS)
+
+
+@dataclass(frozen=True, eq=False)
+class Batches:
+    graph: HostGraph
+    node_tables: Sequence[np.ndarray]
+    task: NodeTask
+    scope: Scope  # of everybody, in the host's memory
+    seed: int
+
+    def method(self, method_for: Callable[..., Method], guard_for: Callable[..., Any]) -> Method:
+        """The phases of the fixed sample's method, each of which trains on fresh batches.
+
+        `method_for` takes a task, a scope and a `guard`; `guard_for` the rows and their task.
+        """
+        rows, task, scope = self._sample
+        judged = method_for(task, scope, guard=guard_for(rows, task))
+
+        def phases(problem: Problem, fit: Fit | None) -> Sequence[Phase]:
+            first, *fair = judged(problem, fit)
+            steps = vanilla_steps(first.epochs, len(self.task.parts["train"]))
+            first = first._replace(
+                epochs=steps,
+                rate=optax.cosine_decay_schedule(RATE_FACTOR * first.rate(0), steps),
+                # Much of the gain comes as the rate falls, so there is no early stop.
+                control=replace(first.control, patience=steps),  # type: ignore[call-arg]
+                batch=partial(self._vanilla_batch, first.objective),
+            )
+            if fit is None or fit.vanilla is None or not fair:
+                return [first]
+            calibration = task.calibration(problem.outputs(fit.vanilla.params))
+            batch = partial(self._fair_batch, method_for, fit, calibration)
+            return [first, *(p._replace(batch=partial(batch, n)) for n, p in enumerate(fair, 1))]
+
+        return phases
+
+    def _vanilla_batch(self, objective: Objective, epoch: int) -> tuple[Problem, Objective]:
+        train = self._trained(rng := np.random.default_rng([self.seed, 2, epoch]))
+        task = self.task.among(train, {"train": np.arange(len(train))})
+        return self._problem(train, rng), objective._replace(loss=task.loss())
+
+    def _fair_batch(
+        self,
+        method_for: Callable[..., Method],
+        fit: Fit,
+        calibration: Calibration,
+        phase: int,
+        epoch: int,
+    ) -> tuple[Problem, Objective]:
+        train = self._trained(rng := np.random.default_rng([self.seed, 2, epoch]))
+        rows, task, scope = self._batch(self._searched, train, train[:0], rng)
+        problem = self._problem(rows, rng)
+        method = method_for(replace(task, fixed=calibration), scope)
+        return problem, method(problem, fit)[phase].objective
+
+    @property
+    def problem(self) -> Problem:
+        """That of the fixed sample."""
+        return self._problem(self._sample.rows, np.random.default_rng([self.seed, 3]))
+
+    @cached_property
+    def _sample(self) -> Batch:
+        rng, everybody = np.random.default_rng([self.seed, 0]), self.task.parts["validation"]
+        validation = sample_of(everybody, self.task.labels, VALIDATED, self.seed)
+        for count in (ANCHORS, SEARCHED):
+            lists = self._lists(rng.permutation(validation)[:count])
+            if len(lists.people) > ANCHORS / 2:
+                break
+        lists = lists if len(lists.people) else self._searched
+        return self._batch(lists, self._trained(rng)[:ANCHORS], validation, rng)
+
+    @cached_property
+    def _searched(self) -> Anchors:
+        rng, size = np.random.default_rng([self.seed, 1]), self.scope.size
+        return self._lists(rng.choice(size, min(SEARCHED, size), replace=False))
+
+    def _lists(self, people: np.ndarray) -> Anchors:
+        """For those of `people` who have a peer."""
+
+        def search(some: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            # In parts of one length, which is compiled once.
+            parts: Any = np.resize(np.int32(some), (-(-len(some) // 256), 256))
+            with on_host():
+                found = [
+                    top_peers(self.scope.oracle, rows, self.scope.length, Pool()) for rows in parts
+                ]
+            indices, scores, _ = (np.vstack(each)[: len(some)] for each in zip(*found, strict=True))
+            return indices, scores
+
+        indices, scores = devices.split_between_hosts(search, people)
+        return Anchors(*(part[scores[:, 0] > 0] for part in (people, indices, scores)))
+
+    @cached_property
+    def _degree(self) -> float:
+        """The mean degree to leave room for. Labelled people may have more edges than others."""
+        degrees, parts = np.diff(self.graph.adjacency.indptr), self.task.parts
+        return max(degrees[rows].mean() for rows in (..., parts["train"], parts["validation"]))
+
+    def _trained(self, rng: np.random.Generator) -> np.ndarray:
+        people = self.task.parts["train"]
+        return people[rng.choice(len(people), min(TRAINED, len(people)), replace=False)]
+
+    def _batch(
+        self, lists: Anchors, train: np.ndarray, validation: np.ndarray, rng: np.random.Generator
+    ) -> Batch:
+        if not len(lists.people):
+            raise NoPeersError
+        size, k = self.scope.size, self.scope.length
+        room = ANCHORS * min(max(k + 1, LEAST_RANKED), MOST_RANKED)
+        count = min(ANCHORS, room // (k + 1), len(lists.people))
+        chosen = rng.choice(len(lists.people), count, replace=False)
+        anchors, theirs, similarities = (part[chosen] for part in lists)
+        others = rng.choice(size, min(room, size), replace=False)
+        ranked = pd.unique(np.concatenate([anchors, theirs.ravel(), others]))[: len(others)]
+        places = np.int32(pd.Index(ranked).get_indexer(theirs.ravel())).reshape(theirs.shape)
+        with on_host():
+            matrix = np.asarray(self.scope.oracle.similarity(anchors, ranked))
+        ideal = Neighbors(places, similarities, np.ones(places.shape, bool))  # type: ignore[arg-type]
+        oracle = Oracle(DenseMatrix(matrix), ideal=ideal)  # type: ignore[arg-type]
+        rows = np.concatenate([ranked, train, validation])
+        nodes, *parts = np.split(np.arange(len(rows)), np.cumsum([len(ranked), len(train)]))
+        task = self.task.among(rows, dict(zip(("train", "validation"), parts, strict=True)))
+        return Batch(rows, task, jax.device_put(Scope(oracle, np.int32(nodes), k, anchors=count)))  # type: ignore[arg-type]
+
+    def _problem(self, people: np.ndarray, rng: np.random.Generator) -> Problem:
+        around = self.graph.around(people, self._degree, rng)
+        nodes = [devices.split_rows(table, around.nodes) for table in self.node_tables]
+        inputs = jax.device_put(around._replace(nodes=None))._replace(nodes=nodes)
+        return Problem(Network("sage", SampledSAGE(output_width(self.task))), inputs)

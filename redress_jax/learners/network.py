@@ -1,0 +1,322 @@
+"""Learning a network on one graph, or on each person alone: whole, or in batches."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+
+from redress_jax import notices
+from redress_jax.auditing.groups import MIN_GROUP_SIZE
+from redress_jax.auditing.predictions import DecisionRule, Predictions, interpret, true_decisions
+from redress_jax.core.gains import NDCG
+from redress_jax.core.oracles import node_count
+from redress_jax.core.sharding import on_host
+from redress_jax.data import graphs
+from redress_jax.data.dataset import Dataset
+from redress_jax.data.labels import Categories
+from redress_jax.data.oracles import SimilarityMeasure, build_similarity
+from redress_jax.errors import InputError
+from redress_jax.fit import scope as scopes
+from redress_jax.fit.checkpoints import Saved, resumable, run_key
+from redress_jax.fit.group_gaps import GroupGaps, decision_codes, deserved_decisions
+from redress_jax.fit.loop import first_fit, fit
+from redress_jax.fit.methods import METHODS, rate_for
+from redress_jax.fit.options import TrainOptions
+from redress_jax.fit.scope import Scope
+from redress_jax.fit.step import Problem
+from redress_jax.fit.task import Task, output_width
+from redress_jax.learners.batches import Batches
+from redress_jax.learners.plan import Learned, Plan
+from redress_jax.models.boosting import Examples, suits_table_models, table_alternatives
+from redress_jax.models.inputs import Preprocessing
+from redress_jax.models.model import Decision, Model, to_predictions
+from redress_jax.models.network import Network, choose_network
+from redress_jax.models.peer import MAX_ORACLE_COLUMNS, OracleFeatures
+from redress_jax.models.sampled import HostGraph
+from redress_jax.models.stored_people import StoredPeople
+from redress_jax.models.trained import TrainedNetwork
+from redress_jax.peers.index import prepare_exactly
+from redress_jax.peers.search import Sampling, find_peers
+from redress_jax.report.training import (
+    TradeOff,
+    decision_statements,
+    describe_network,
+    gap_statement,
+    large_graph_notice,
+    link_utility,
+)
+from redress_jax.tasks.comparison import alternatives, compare_outputs
+from redress_jax.tasks.links import LinkPrediction, for_backbone, visible_graph
+from redress_jax.tasks.nodes import NodeTask
+
+DEFAULT_BACKBONE = "sage"
+MAX_PEER_PEOPLE = (
+    200_000  # `peer` finds everybody's peers exactly, or holds hundreds of coordinates.
+)
+# With fewer people who have a peer, a batch of anchors may hold none.
+MIN_SHARE_WITH_PEERS, PEER_SAMPLE = 0.02, 2048
+
+
+def learn(people: Dataset, plan: Plan) -> Learned:
+    options, in_batches = plan.options, trains_in_batches(people, plan, people.edges is not None)
+    task = plan.make_task(people)
+    adjacency = _graph(people, in_batches)
+    visible = visible_graph(task, adjacency)
+    with on_host(in_batches):
+        similarity, scope = _oracles(people, plan, adjacency, visible, in_batches)
+    network = choose_backbone(people, plan, similarity, output_width(task))
+    task = for_backbone(task, network.needs)
+    trained = TrainedNetwork(network, None, Preprocessing.of(people, similarity, plan.edge_weight))
+    if network.needs.stored_people:
+        compared = trained.inputs.oracle_features(people.features)
+        trained = replace(trained, people=StoredPeople.of(people.ids, compared, visible, options.k))
+    seen = trained.oracle_features(people.ids, people.features, visible)
+    plan.announce(network.name)
+
+    gaps = NetworkGaps(task, people.group_columns, plan.rule, options.max_group_widening)
+    method_for = partial(options.method_for, rate=rate_for(people.features))
+    if in_batches:
+        assert isinstance(task, NodeTask)
+        graph = HostGraph(people.features, adjacency)
+        batches = Batches(graph, graph.node_tables(), task, scope, options.seed)
+        problem, method = batches.problem, batches.method(method_for, gaps.guard_among)
+        outputs_of = partial(graph.outputs, network)
+        del batches
+    else:
+        features = trained.inputs.model_features(people.ids, people.features, visible)
+        problem = Problem(network, network.graph(features, visible, oracle=seen))
+        method, outputs_of = method_for(task, scope, guard=gaps.guard), problem.outputs
+
+    def make_key() -> str:
+        labels = people.labels and (people.labels.codes, np.array(people.labels.names))
+        ids, oracle = pd.util.hash_array(people.ids.values), replace(similarity.oracle, ideal=None)
+        groups = [column.codes for column in people.group_columns]
+        read = ids, people.features, adjacency, visible, labels, task.parts, oracle, groups
+        return run_key(options.identity(network.identity(), plan.rule), read)
+
+    with resumable(plan.folder, make_key, first_fit(problem, method, options.seed).state) as run:
+        saved, keep = run
+        resume = saved.fit if saved else None
+        fitted = fit(
+            problem, method, seed=options.seed, resume=resume, on_check=lambda at: keep(Saved(at))
+        )
+    assert fitted.vanilla is not None
+    if trained.people is not None:
+        logits = network.stored_logits(fitted.params, problem.inputs)
+        trained = replace(trained, people=replace(trained.people, logits=logits))
+    del problem, method  # On a large graph, what follows needs the batches' memory.
+
+    fair, vanilla = outputs_of(fitted.params), outputs_of(fitted.vanilla.params)
+    trained = replace(trained, params=fitted.params, calibration=task.calibration(fair))
+    decision = None
+    if plan.rule.moves_cut:
+        decision = Decision.of(gaps.predictions(fair, "validation"), task.classes)
+    whole = trained.oracle_features(people.ids, people.features, adjacency)
+    if visible is adjacency:  # Everybody's peers are known already.
+        whole = replace(whole, find_averaging=lambda: seen.averaging)
+    predictions = to_predictions(task.kind, trained.outputs(people.ids, people.features, whole))
+
+    name = task.fairness(scope, scope, NDCG).name.format(metric=f"NDCG@{scope.length}")
+    trade_off = TradeOff(fitted.trace, options.max_utility_drop, task.measure, name)
+    with on_host(in_batches):
+        tested = replace(scope, oracle=similarity.oracle)
+        rows = _compared(people, task, tested, seen, fair, vanilla, options)
+    description = describe_network(
+        trade_off,
+        tested_on="the test people" if task.parts else "held-out links",
+        vanilla_epochs=fitted.vanilla.epoch if plan.is_vanilla else None,
+        whole=[task.utility(each, "validation").value for each in (vanilla, fair) if in_batches],
+        decisions=[
+            *gaps.statements(fair, vanilla),
+            *decision_statements(decision, plan.rule.top_share),
+        ],
+        compared=rows,
+    )
+    return Learned(
+        Model(plan.task, task.kind, task.classes, trained.inputs, trained, decision=decision),
+        predictions,
+        network.name,
+        task.measure,
+        fitted.vanilla.params,
+        fitted.vanilla.epoch,
+        fitted.trace,
+        people,
+        similarity,
+        task.parts.get("test"),
+        _predictions(task, fair),
+        _predictions(task, vanilla),
+        description,
+    )
+
+
+def trains_in_batches(people: Dataset, plan: Plan, has_edges: bool) -> bool:
+    """A user's own fairness loss may count on getting everybody, so it never gets batches."""
+    options = plan.options
+    return (
+        len(people) > scopes.MAX_FULL_BATCH
+        and has_edges
+        and not sp.issparse(people.features)
+        and options.method_name in METHODS
+        and choose_network(options.backbone or DEFAULT_BACKBONE, plan.kind).needs.allows_batches
+    )
+
+
+def choose_backbone(
+    people: Dataset, plan: Plan, similarity: SimilarityMeasure, width: int
+) -> Network:
+    """The user's, or else `peer` for links where it can serve, and otherwise the default."""
+    backbone, kind = plan.options.backbone, similarity.kind
+    is_known = kind in ("cosine", "jaccard")
+    if backbone is None:
+        is_wide = kind == "cosine" and people.features.shape[1] > MAX_ORACLE_COLUMNS
+        is_unweighted = people.edges is not None and people.edges.weights is None
+        suits = is_known and is_unweighted and not is_wide and len(people) <= scopes.MAX_FULL_BATCH
+        backbone = "peer" if suits and plan.kind == "embedding" else DEFAULT_BACKBONE
+    network = choose_network(backbone, plan.kind, width)
+    named = f"`backbone={network.name!r}`"
+    if network.needs.oracle and not is_known:
+        raise InputError(f"{named} applies the oracle to newcomers, so it needs cosine or jaccard.")
+    if network.needs.stored_people and kind == "jaccard" and people.ids.column is None:
+        raise InputError(
+            f"Under Jaccard, {named} finds a newcomer's neighbours among stored people by id, and "
+            "row numbers would match strangers. Pass a table of people with `id`."
+        )
+    if network.needs.oracle and len(people) > MAX_PEER_PEOPLE:
+        raise InputError(
+            f"There are {len(people):,} people, and {named} takes {MAX_PEER_PEOPLE:,}."
+        )
+    return network
+
+
+@dataclass(frozen=True, eq=False)
+class NetworkGaps:
+    """The gaps between groups in a network's decisions, for `max_group_widening`."""
+
+    task: Task
+    groups: Sequence[Categories]
+    rule: DecisionRule
+    max_widening: float | None
+
+    def guard(self, vanilla: np.ndarray) -> Callable[[np.ndarray], bool]:
+        """A test that every chosen checkpoint must pass."""
+        if (points := self.max_widening) is None:
+            return lambda outputs: True
+        gaps = self._gaps(vanilla, "validation")
+        if not gaps.gaps(gaps.before):
+            raise InputError(
+                f"`max_group_widening` needs two groups with {MIN_GROUP_SIZE} validation people."
+            )
+        return lambda outputs: gaps.widen_at_most(points, self._decisions(outputs, "validation"))
+
+    def guard_among(self, rows: np.ndarray, task: Task) -> Callable[..., Any]:
+        """`guard` for a batch of these people, which has a `task` of its own."""
+        return replace(self, task=task, groups=[each.among(rows) for each in self.groups]).guard
+
+    def statements(self, fair: np.ndarray, vanilla: np.ndarray) -> list[str]:
+        parts = () if self.max_widening is None else ("validation", "test")
+        found = {
+            part: self._gaps(vanilla, part).gaps(self._decisions(fair, part)) for part in parts
+        }
+        return [gap_statement(gaps, part) for part, gaps in found.items()]
+
+    def predictions(self, outputs: np.ndarray, part: str) -> Predictions:
+        read = interpret(_predictions(self.task, outputs), None, self.rule, None).after
+        return replace(read, values=read.values[self.task.parts[part]])
+
+    def _decisions(self, outputs: np.ndarray, part: str) -> np.ndarray:
+        found = self.predictions(outputs, part)
+        assert found.decisions is not None
+        return found.decisions[:, None] == decision_codes(found)
+
+    def _gaps(self, vanilla: np.ndarray, part: str) -> GroupGaps:
+        assert isinstance(self.task, NodeTask)
+        found, rows = self.predictions(vanilla, part), self.task.parts[part]
+        truth = true_decisions(found, self.task.labels[rows], self.task.classes)
+        deserved = deserved_decisions(
+            np.full(len(rows), -1) if truth is None else truth, decision_codes(found)
+        )
+        groups = [each.among(rows) for each in self.groups]
+        return GroupGaps(groups, self._decisions(vanilla, part), deserved)
+
+
+def _graph(people: Dataset, in_batches: bool) -> sp.csr_array:
+    if people.edges is None:
+        notices.note("Without `edges`, the network sees each person alone.")
+        return graphs.no_graph(len(people))
+    adjacency = graphs.given_graph(people.edges, in_batches=in_batches)
+    alone = np.count_nonzero(np.diff(adjacency.indptr) == 0)
+    ending = f"; {alone:,} people have none." if alone else "."
+    notices.note(f"The graph has {adjacency.nnz // 2:,} undirected edges{ending}")
+    return adjacency
+
+
+def _oracles(
+    people: Dataset, plan: Plan, adjacency: sp.csr_array, visible: sp.csr_array, in_batches: bool
+) -> tuple[SimilarityMeasure, Scope]:
+    """The oracle for the report, and the scope of training, which knows no held-out edge."""
+    k, edges = plan.options.k, None if people.edges is None else adjacency
+    asks_peer = (
+        plan.options.backbone and choose_network(plan.options.backbone, plan.kind).needs.oracle
+    )
+    choice = plan.oracle.suiting(people, prefers_cosine=edges is not None or bool(asks_peer))
+    similarity = build_similarity(people, choice, edges)
+    scope = _scope(similarity, k)
+    similarity = replace(similarity, oracle=scope.oracle)
+    if choice.reads == "edges" and visible is not adjacency:
+        scope = _scope(build_similarity(people, choice, visible), k)
+    notices.note(*similarity.notices)
+    if scope.size > scopes.MAX_FULL_BATCH:
+        notices.note(large_graph_notice(scopes.MAX_FULL_BATCH, in_batches))
+    if scope.length < k:
+        notices.note(f"There are only {scope.length} others to rank, so k is {scope.length}.")
+    return similarity, scope
+
+
+def _scope(similarity: SimilarityMeasure, k: int) -> Scope:
+    """Fairness among everybody. An oracle that gives too few peers is refused."""
+    if node_count(oracle := similarity.oracle) <= scopes.MAX_FULL_BATCH:
+        return Scope(prepare_exactly(oracle, k), k=k)
+    is_plain_cosine = similarity.kind == "cosine" and not similarity.floor  # Everybody has peers.
+    share = 1 if is_plain_cosine else find_peers(oracle, Sampling(k, PEER_SAMPLE)).has_peer.mean()
+    if share < MIN_SHARE_WITH_PEERS:
+        raise InputError(
+            f"Only {share:.1%} of people have a peer under this oracle. Above "
+            f"{scopes.MAX_FULL_BATCH:,} people, training needs {MIN_SHARE_WITH_PEERS:.0%}."
+        )
+    return Scope(oracle, k=k)
+
+
+def _predictions(task: Task, outputs: np.ndarray) -> Predictions:
+    """As a report reads them. No label can measure embeddings, so they bring their own utility."""
+    if isinstance(task, LinkPrediction):
+        return Predictions(outputs, task.kind, utility=link_utility(task, outputs))
+    values = to_predictions(task.kind, task.calibration(outputs).apply(outputs))
+    return Predictions(values, task.kind, task.classes or None, is_regression=task.kind == "score")
+
+
+def _compared(
+    people: Dataset,
+    task: Task,
+    scope: Scope,
+    seen: OracleFeatures,
+    fair: np.ndarray,
+    vanilla: np.ndarray,
+    options: TrainOptions,
+) -> dict[str, dict[str, float]] | None:
+    """The test figures beside the simple alternatives, which need everybody's peers."""
+    if scope.size > scopes.MAX_FULL_BATCH:
+        return None
+    outputs = {"fair": fair, "vanilla": vanilla}
+    try:
+        outputs |= alternatives(task, vanilla, scope, seen, options.max_utility_drop)
+        if isinstance(task, NodeTask) and suits_table_models(people.features, len(task.classes)):
+            parts = task.parts["train"], task.parts["validation"]
+            examples = Examples(people.features, task.targets, len(task.classes), *parts)
+            outputs |= table_alternatives(examples, options.seed)
+        return compare_outputs(task, scope, outputs)
+    except InputError:  # The test people do not have labels of two classes.
+        return None

@@ -1,0 +1,70 @@
+"""What `train` asks of a learner, and what it gets back."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from redress_jax import notices
+from redress_jax.auditing.predictions import DecisionRule, Kind, Predictions
+from redress_jax.data.dataset import Dataset
+from redress_jax.data.oracles import OracleOptions, SimilarityMeasure
+from redress_jax.fit.loop import Trace
+from redress_jax.fit.options import TrainOptions
+from redress_jax.fit.task import Task
+from redress_jax.learners.snapshots import Timing
+from redress_jax.models.model import Model
+from redress_jax.report.training import Description
+from redress_jax.tasks import TASKS
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The keywords of `train`, checked and in groups."""
+
+    task: str  # a key of `TASKS`
+    options: TrainOptions
+    oracle: OracleOptions
+    rule: DecisionRule
+    timing: Timing
+    edge_weight: str | int | None
+    folder: Path | None
+
+    @property
+    def kind(self) -> Kind:
+        return TASKS[self.task].kind
+
+    @property
+    def is_vanilla(self) -> bool:
+        return self.options.method_name == "vanilla"
+
+    def make_task(self, people: Dataset) -> Task:
+        rng = np.random.default_rng(self.options.seed)
+        return TASKS[self.task].of(people, rng, self.options.utility, self.rule)
+
+    def announce(self, backbone: str) -> None:
+        """Tell how the input was read, before the long part begins."""
+        notices.tell(*(f"Note: {text}" for text in notices.collected().notes))
+        notices.begin_job(f"Training {self.options.method_name} with {backbone}")
+
+
+class Learned(NamedTuple):
+    model: Model
+    predictions: np.ndarray  # what `predict` gives for the training data
+    backbone: str
+    measure: str
+    vanilla_params: Any
+    vanilla_epochs: int
+    trace: Trace
+    # For the audit: who is audited under which oracle, and both models' predictions for them.
+    people: Dataset
+    similarity: SimilarityMeasure
+    test: np.ndarray | None  # None for everybody
+    fair: Predictions
+    vanilla: Predictions
+    description: Description
+
+
+Learner = Callable[[Dataset, Plan], Learned]

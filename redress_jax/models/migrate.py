@@ -1,0 +1,32 @@
+"""Bringing the model.json of an earlier format up to today's. The weights need no change.
+
+Three things that only old models do stay where they are run: format 1's graph of nearest
+neighbours (`models/trained.py`) and its reading of periods (`data/features.py`), and format 2's
+layer of stored people (`postprocess/peer_layer.py`).
+"""
+
+from typing import Any
+
+Manifest = dict[str, Any]
+
+
+def migrate(manifest: Manifest) -> Manifest:
+    for step in (_from_format_1, _from_format_2)[manifest["format_version"] - 1 :]:
+        manifest = step(manifest)
+    return manifest
+
+
+def _from_format_1(manifest: Manifest) -> Manifest:
+    """Format 1 held only networks, with no calibration and no threshold."""
+    return manifest | {"calibration": {"factor": 1.0, "offset": 0.0}, "decision": None}
+
+
+def _from_format_2(manifest: Manifest) -> Manifest:
+    """Format 2 had one layout for networks and another for tables. Format 3 joins them."""
+    task, kind = {
+        "node": ("classification", "probabilities"),
+        "regression": ("regression", "score"),
+        "link": ("links", "embedding"),
+    }[manifest["task"]]
+    absent = {"calibration": None, "given": [], "takes_probabilities": False, "scorecard": None}
+    return absent | manifest | {"task": task, "kind": kind, "peer_layer": manifest.get("layer")}

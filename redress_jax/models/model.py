@@ -1,0 +1,185 @@
+"""The one stored model: a predictor, a fair layer on its outputs, and the decision on those.
+
+Only a network, or a layer of format 2, needs JAX, and it is imported when one is loaded.
+"""
+
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.special import softmax
+
+from redress_jax.auditing.predictions import Kind, Predictions
+from redress_jax.data.ids import Ids
+from redress_jax.data.outputs import PREDICTION, probability_columns
+from redress_jax.data.writing import write_table
+from redress_jax.errors import InputError
+from redress_jax.files import model_folder
+from redress_jax.models.boosting import BOOSTING, Trees
+from redress_jax.models.inputs import Preprocessing
+from redress_jax.models.migrate import migrate
+from redress_jax.postprocess.scorecard import Scorecard
+
+if TYPE_CHECKING:
+    from redress_jax.models.trained import TrainedNetwork
+    from redress_jax.postprocess.peer_layer import PeerLayer
+
+
+class Decision(NamedTuple):
+    """How outputs become the column of decisions."""
+
+    heading: str
+    names: Sequence[str]  # below the threshold and from it up; without one, of each column
+    threshold: float | None = None
+    column: int = -1  # of the score
+
+    @staticmethod
+    def of(outcomes: Predictions, classes: Sequence[str]) -> "Decision | None":
+        """The one that these people got. A top share becomes their threshold, for everybody."""
+        if outcomes.score is None:
+            names = outcomes.classes or classes
+            return Decision(PREDICTION, names) if len(names) == outcomes.values.shape[1] else None
+        if outcomes.cut is None:
+            return None
+        if len(classes) != 2:
+            return Decision("decision", ("0", "1"), outcomes.cut, outcomes.score_column)
+        names = classes[::-1] if outcomes.score_class == classes[0] else classes
+        return Decision(PREDICTION, names, outcomes.cut, outcomes.score_column)
+
+    def columns(self, values: np.ndarray) -> dict[str, np.ndarray]:
+        if self.threshold is None:
+            codes = values.argmax(axis=1)
+        else:
+            codes = (values[:, self.column] >= self.threshold).astype(int)
+        return {self.heading: np.array(self.names, dtype=object)[codes]}
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    task: str
+    kind: Kind  # of its predictions
+    classes: tuple[str, ...]
+    inputs: Preprocessing
+    predictor: "TrainedNetwork | Trees | None"  # None if the user brings the outputs
+    layer: "Scorecard | PeerLayer | None" = None
+    decision: Decision | None = None  # None for the likeliest class
+    # Without a predictor: the columns of the user's outputs, and whether they were probabilities.
+    given: tuple[str, ...] = ()
+    takes_probabilities: bool = False
+
+    @property
+    def params(self) -> dict[str, Any]:
+        """A network's Flax parameters, or else the trees and the scorecard as arrays."""
+        if not isinstance(self.predictor, Trees | None):
+            return self.predictor.params
+        trees = {"trees": self.predictor._asdict()} if self.predictor else {}
+        return trees | (
+            {"layer": self.layer.to_stored()} if isinstance(self.layer, Scorecard) else {}
+        )
+
+    def columns(self, values: np.ndarray) -> dict[str, Any]:
+        """Predictions by their headings."""
+        if self.given:
+            return dict(zip(self.given, values.T, strict=True))
+        if self.kind == "probabilities":
+            return probability_columns(self.classes, values)
+        if self.kind == "score":
+            return {PREDICTION: values[:, 0]}
+        return {f"embedding_{place}": column for place, column in enumerate(values.T)}
+
+    def frame(self, ids: Ids, values: np.ndarray) -> pd.DataFrame:
+        """A row per person, as `audit` reads it."""
+        decided = self.decision.columns(values) if self.decision else {}
+        return pd.DataFrame({ids.heading: ids.values, **self.columns(values), **decided})
+
+    def save(
+        self, folder: Path, training: dict[str, Any], write_reports: Callable[[Path], None]
+    ) -> None:
+        content: dict[str, Any] = {"backbone": None, "calibration": None}
+        weights: dict[str, Any] = {}
+        if isinstance(self.predictor, Trees):
+            content["backbone"], weights = {"name": BOOSTING}, {"trees": self.predictor._asdict()}
+        elif self.predictor is not None:
+            content, weights = self.predictor.to_stored()
+        layer = self.layer.to_stored() if isinstance(self.layer, Scorecard) else None
+        content |= {
+            "task": self.task,
+            "kind": self.kind,
+            "classes": self.classes,
+            "inputs": self.inputs.to_json(),
+            "decision": self.decision and self.decision._asdict(),
+            "given": self.given,
+            "takes_probabilities": self.takes_probabilities,
+            "training": training,
+            "scorecard": json.loads(json.dumps(layer, default=np.ndarray.tolist)),
+            "peer_layer": None,
+        }
+
+        def write_files(staged: Path) -> None:
+            write_reports(staged)
+            if isinstance(self.layer, Scorecard):
+                table = self.layer.to_frame(self.given or self.classes)
+                write_table(staged / model_folder.SCORECARD, table)
+
+        model_folder.write(folder, content, weights, write_files)
+
+    @staticmethod
+    def load(folder: Path, backbone: Any = None) -> "Model":
+        """From a folder of any format. `backbone` is the user's own module, if training had one."""
+        manifest, weights = model_folder.read(folder)
+        try:
+            return _from_stored(migrate(manifest), weights, backbone)
+        except InputError:
+            raise
+        except (KeyError, TypeError, ValueError) as error:
+            raise InputError(
+                f"Cannot build the model in {folder}, which redress-jax {manifest.get('version')} "
+                f"wrote: {error}"
+            ) from error
+
+
+def to_predictions(kind: Kind, outputs: np.ndarray) -> np.ndarray:
+    """From a predictor's calibrated outputs. In float32, confident people would tie at 1."""
+    return softmax(outputs.astype(np.float64), axis=1) if kind == "probabilities" else outputs
+
+
+def at_stored_cut(outcomes: Predictions, decision: Decision | None) -> Predictions:
+    """So that a report on a top share describes the decisions that the model really makes."""
+    if decision is None or decision.threshold is None:
+        return outcomes
+    return replace(outcomes, threshold=decision.threshold)
+
+
+def _from_stored(manifest: dict[str, Any], weights: dict[str, Any], backbone: Any) -> Model:
+    inputs = Preprocessing.from_json(manifest["inputs"])
+    predictor: Any
+    if manifest["calibration"] is not None:
+        from redress_jax.models.trained import TrainedNetwork
+
+        predictor = TrainedNetwork.from_stored(manifest, weights, inputs, backbone)
+    elif backbone in (None, BOOSTING):
+        predictor = Trees(**weights["trees"]) if manifest["backbone"] else None
+    else:
+        raise InputError("The model has no network: leave out `backbone`.")
+    layer: Any = None
+    if manifest["scorecard"]:
+        layer = Scorecard.from_stored(manifest["scorecard"])
+    elif manifest["peer_layer"]:
+        from redress_jax.postprocess.peer_layer import PeerLayer
+
+        layer = PeerLayer(manifest["peer_layer"], weights["layer"])
+    return Model(
+        manifest["task"],
+        manifest["kind"],
+        tuple(manifest["classes"]),
+        inputs,
+        predictor,
+        layer,
+        manifest["decision"] and Decision(**manifest["decision"]),
+        tuple(manifest["given"]),
+        manifest["takes_probabilities"],
+    )
