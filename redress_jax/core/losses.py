@@ -184,6 +184,7 @@ def _draw_negatives(key: Array, size: int, mask: Array | None) -> tuple[Array, A
     count = min(NEGATIVES, size)
     active = size if mask is None else mask.sum()
     steps = jnp.arange(count + 1)
+    # This is steps * active // count, in a form that cannot overflow 32 bits.
     bounds = steps * (active // count) + steps * (active % count) // count
     drawn = jax.random.randint(key, (count,), bounds[:-1], bounds[1:])
     return _nth_unmasked(drawn, mask), jnp.diff(bounds)
@@ -246,9 +247,8 @@ def combined_loss(
     """`plus_loss` of checked arguments."""
     is_stored = is_prepared(inputs.oracle, k)
     if inputs.outputs.shape[1] == 1:
-        return gap_ratio(
-            draw_anchors(inputs, key, None if is_stored else SEARCHED_SCORE_ANCHORS), k
-        )
+        count = None if is_stored else SEARCHED_SCORE_ANCHORS
+        return gap_ratio(draw_anchors(inputs, key, count), k)
     for_recall, for_negatives, for_pairs = jax.random.split(key, 3)
     count = weights.recall_anchors if is_stored else SEARCHED_ANCHORS
     recalled = draw_anchors(inputs, for_recall, count)
@@ -270,9 +270,8 @@ def _soft_disagreement(inputs: RankingInputs, k: int, sharpness: float = 3.0) ->
     found = top_peers(inputs.oracle, inputs.rows, k, inputs.pool)
     differs = 1 - (softened[inputs.rows][:, None, :] * softened[found.indices]).sum(axis=2)
     is_peer = found.scores > 0
-    return inputs.reduce(
-        safe_divide(differs.sum(axis=1, where=is_peer), is_peer.sum(axis=1)), "mean"
-    )
+    per_node = safe_divide(differs.sum(axis=1, where=is_peer), is_peer.sum(axis=1))
+    return inputs.reduce(per_node, "mean")
 
 
 def draw_anchors(inputs: RankingInputs, key: Array, count: int | None) -> RankingInputs:

@@ -169,7 +169,7 @@ def _scan(
 ) -> tuple[Array, Array]:
     """The scores and indices of `search`, from every candidate, taken in the order of the seats."""
     size = len(lots.order)
-    lots = lax.optimization_barrier(lots)  # XLA is slow to fold constants of this length.
+    lots = lax.optimization_barrier(lots)  # This keeps XLA from folding such long constants.
     tile = TILE if platform == "cpu" else ACCELERATOR_TILE
     tiles = 1 if row_cost else math.ceil(size / max(tile, 4 * k))
     groups = _group_sizes(math.ceil(size / tiles), k, platform)
