@@ -169,7 +169,8 @@ def _scan(
 ) -> tuple[Array, Array]:
     """The scores and indices of `search`, from every candidate, taken in the order of the seats."""
     size = len(lots.order)
-    lots = lax.optimization_barrier(lots)  # This keeps XLA from folding such long constants.
+    if size > TILE:  # XLA would be slow to fold such long constants.
+        lots = lax.optimization_barrier(lots)
     tile = TILE if platform == "cpu" else ACCELERATOR_TILE
     tiles = 1 if row_cost else math.ceil(size / max(tile, 4 * k))
     groups = _group_sizes(math.ceil(size / tiles), k, platform)
@@ -285,9 +286,10 @@ def _best_columns(
 def _top_k(scores: Array, k: int, platform: str) -> tuple[Array, Array]:
     """`lax.top_k` of each row. Of equal scores, the one in the earlier column comes first."""
     scores = jnp.where(scores == 0, 0, scores)  # XLA would put 0.0 before -0.0.
-    if platform != "cpu" or len(scores) < 64:
+    if platform != "cpu" or len(scores) < 64 or scores.shape[1] < 256:
         return lax.top_k(scores, k)
-    # On a CPU one `top_k` uses one core, but independent ones run side by side.
+    # On a CPU one `top_k` uses one core, but independent ones run side by side. For small
+    # arrays that would not pay for compiling everything twice.
     values, places = zip(*(lax.top_k(half, k) for half in jnp.array_split(scores, 2)), strict=True)
     return jnp.concatenate(values), jnp.concatenate(places)
 
@@ -303,7 +305,10 @@ def _sorted_rows(distinct: Array) -> Array:
 
 def _rolled(scores: Array, first: Array) -> Array:
     """Each row rotated, so that its column `first` comes first."""
-    return jax.vmap(jnp.roll)(scores, -first)
+    from_column = partial(
+        lax.dynamic_slice_in_dim, slice_size=scores.shape[1], allow_negative_indices=False
+    )
+    return jax.vmap(from_column)(jnp.hstack([scores, scores]), first)
 
 
 def _along_rows(values: Array, places: Array) -> Array:

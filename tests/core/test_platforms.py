@@ -51,7 +51,8 @@ def test_blocks_and_top_k_suit_the_platform_that_is_lowered_for():
     assert shapes("tpu") == {(3848, 391), (3848, 13 * 128)}
     assert shapes("cuda", k=20) == {(3848, 391), (3848, 23 * 128)}
     merging = 2 * 3 * 10  # the lists from three tiles, before and after each row's start
-    assert {rows for rows, columns in shapes("cpu") if columns != merging} == {64}
+    in_blocks = {shape for shape in shapes("cpu") if shape[1] != merging}
+    assert in_blocks == {(128, 66), (128, 14 * 8), (64, 13 * 32)}
 
 
 def take_branches_of(platform, monkeypatch):
