@@ -28,10 +28,6 @@ def benchmark(
     nodes: Annotated[
         str, Option(help="Sizes for growth, repair, layer-memory and the large cases.")
     ] = "10000,30000,100000",
-    baseline: Annotated[
-        Path | None,
-        Option(exists=True, file_okay=False, help="For large: a checkout of another version."),
-    ] = None,
     repeats: Annotated[int, Option(min=1, help="Timed runs behind each median.")] = 10,
     out: Annotated[Path, Option(help="Folder for a JSON record per case.")] = Path(
         "runs/benchmark"
@@ -60,7 +56,7 @@ def benchmark(
         "cs-command": cases.cs_command,
         "plus-cost": cases.plus_cost,
         "anchors": anchors.against_full_batch,
-        "large": partial(large.train_on_graph, sizes=sizes, baseline=baseline),
+        "large": partial(large.train_on_graph, sizes=sizes),
         "large-tables": partial(large.tables, sizes=sizes),
         "repair": partial(repair.growth, sizes=sizes),
         "layer": layer.on_adult,

@@ -19,7 +19,7 @@ import redress_jax as rj
 from recorded import per_seed, print_header
 from redress_jax.cli import parsing
 from redress_jax.cli.main import script
-from redress_jax.fit import terms
+from redress_jax.fit import scope
 
 RECORDS = Path(__file__).parent / "results" / "people"
 # TIME gives the label away.
@@ -46,7 +46,7 @@ def measure(folder: Path, case: str, seed: int) -> dict[str, Any]:
     nodes, edges, roles = CASES[case]
     edge_file = None if edges is None else next(folder.glob(f"{edges}*"), folder / edges)
     started = time.process_time()
-    with patch.object(terms, "MAX_FULL_BATCH", terms.MAX_FULL_BATCH * ("batches" not in case)):
+    with patch.object(scope, "MAX_FULL_BATCH", 0 if "batches" in case else scope.MAX_FULL_BATCH):
         summary = rj.train(folder / nodes, edge_file, seed=seed, **roles).report.summary
     return {
         "case": case,

@@ -19,7 +19,7 @@ from redress_jax.tasks.links import split_links
 def losses_and_gradients():
     data = generate(nodes=203, edges=900, features=8)
     task = split_links(data.adjacency, np.random.default_rng(0))
-    network = choose_network("gae", "link")
+    network = choose_network("gae", "embedding")
     problem = Problem(network, network.graph(data.features, task.adjacency))
     term = PlusTerm(Scope(adjacency_oracle(task.adjacency)))
     oracle = rj.cosine_oracle(data.features)

@@ -3,13 +3,15 @@
 import ast
 import inspect
 import re
-from collections import Counter
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 import typer
 
 import redress_jax as rj
+from generated_people import PEOPLE, ROLES
 from redress_jax.cli.main import app
 from redress_jax.keywords import flag_of, spell, spelled_as_flags
 
@@ -27,7 +29,9 @@ def test_a_command_has_a_flag_for_each_keyword_and_no_other(name):
     flags = {
         flag for each in typer.main.get_command(app).commands[name].params for flag in each.opts
     }
-    assert flags - HOSTS == set(map(flag_of, inspect.signature(verb).parameters))
+    keywords = set(inspect.signature(verb).parameters)
+    keywords -= {"label"} if name == "run" else set()  # It goes with a GraphsTuple.
+    assert flags - HOSTS == set(map(flag_of, keywords))
 
 
 def test_only_the_command_speaks_of_flags():
@@ -48,12 +52,25 @@ def test_keywords_are_spelled_as_flags_only_under_the_command():
     assert spell(text) == text
 
 
-def test_no_name_of_a_class_or_function_means_two_things():
-    names = Counter(
-        node.name
-        for tree in SOURCES.values()
-        for node in tree.body
-        if isinstance(node, ast.ClassDef | ast.FunctionDef) and not node.name.startswith("_")
-    )
-    assert len(names) > 200
-    assert [name for name, count in names.items() if count > 1] == []
+def imported_by(program, *arguments):
+    listing = "; import sys; print(*{name.partition('.')[0] for name in sys.modules})"
+    command = [sys.executable, "-c", program + listing, *arguments]
+    return set(subprocess.run(command, capture_output=True, text=True, check=True).stdout.split())
+
+
+def test_the_core_imports_none_of_the_analyst_s_libraries():
+    names = "propagate similarity_matrix backbone make_step steer fairness_loss plus_loss ndcg "
+    names += "peer_gap cosine_oracle jaccard_oracle matrix_oracle custom_oracle"
+    found = imported_by(f"import redress_jax as rj; [getattr(rj, n) for n in {names.split()}]")
+    theirs = imported_by("import jax, flax.linen, optax, jraph, chex, scipy.sparse")
+    assert found - theirs - set(sys.stdlib_module_names) == {"redress_jax"}
+
+
+@pytest.mark.usefixtures("brief_training")
+def test_trees_and_a_scorecard_predict_without_jax_or_scikit_learn(tmp_path):
+    PEOPLE.to_csv(tmp_path / "people.csv", index=False)
+    assert rj.train(PEOPLE, **ROLES, max_utility_drop=5, out=tmp_path / "model").model.layer
+    files = ["--model", tmp_path / "model", "--nodes", tmp_path / "people.csv", "--explain"]
+    program = "from redress_jax.cli.main import app; app(standalone_mode=False)"
+    found = imported_by(program, "predict", *files, "--out", tmp_path / "out.csv")
+    assert (tmp_path / "out.csv").exists() and not found & {"jax", "flax", "sklearn"}

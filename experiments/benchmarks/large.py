@@ -17,7 +17,6 @@ from scipy.special import expit
 
 from benchmarks.timing import cold_run, in_new_process, peak_gib
 from redress_jax.benchmark.generated import generate
-from redress_jax.files.cache import cached_array, fingerprint
 
 Record = dict[str, Any]
 FEATURES, CLASSES, EDGES_EACH = 64, 6, 10
@@ -26,14 +25,9 @@ FRESH_SEED = 1  # The settings of batches were chosen on the graphs of seed 0.
 PARTS = np.array(["train", "train", "train", "validation", "test"])
 
 
-def train_on_graph(repeats: int, sizes: list[int], baseline: Path | None) -> Record:
-    """`train` with its defaults, once per size, after the same by the code in `baseline`."""
-    records: Record = {str(size): {} for size in sizes}
-    for size in sizes if baseline else []:
-        records[str(size)]["baseline"] = _kept_run(size, baseline)
-    for size in sizes:
-        records[str(size)]["current"] = _train(size, None)
-    return records
+def train_on_graph(repeats: int, sizes: list[int]) -> Record:
+    """`train` with its defaults, once per size."""
+    return {str(size): _train(size) for size in sizes}
 
 
 def tables(repeats: int, sizes: list[int]) -> Record:
@@ -81,19 +75,12 @@ def _figures(summary: Record) -> Record:
     return figures | {"auc": [side["utility"]["auc"] for side in sides]}
 
 
-def _kept_run(size: int, code: Any) -> Record:
-    """An older version may take an hour, so its figures are kept in the cache folder."""
-    key = fingerprint(*(path.read_bytes() for path in sorted(code.glob("redress_jax/**/*.py"))))
-    kept = cached_array(f"baseline-{size}", key, lambda: np.array(json.dumps(_train(size, code))))
-    return json.loads(str(kept))
-
-
-def _train(size: int, code: Path | None) -> Record:
+def _train(size: int) -> Record:
     with tempfile.TemporaryDirectory() as scratch:
         people, edges, out = (Path(scratch) / name for name in ("people.csv", "edges.csv", "model"))
         write_graph(size, people, edges, FRESH_SEED)
         flags = ("--nodes", people, "--edges", edges, "--label", "label", "--split", "split")
-        record = run_command("train", *flags, "--out", out, code=code)
+        record = run_command("train", *flags, "--out", out)
         summary = json.loads((out / "summary.json").read_text())
         return record | {
             "training": json.loads((out / "model.json").read_text())["training"],
@@ -106,15 +93,15 @@ def _train(size: int, code: Path | None) -> Record:
         }
 
 
-def run_command(*arguments: object, code: Path | None = None) -> Record:
+def run_command(*arguments: object) -> Record:
     before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    seconds, peak = cold_run("-m", "redress_jax", *arguments, folder=code)
+    seconds, peak = cold_run("-m", "redress_jax", *arguments)
     cpu_seconds = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
     return {"seconds": seconds, "cpu_seconds": cpu_seconds, "peak_gib": peak}
 
 
 def _judge(people: Path, predictions: Path) -> Record:
-    """From the files alone, so that every version is measured on the same people and peers."""
+    """From the files alone, with a search of its own."""
     table = pd.read_csv(people, engine="pyarrow")
     labels, test = table.pop("label").to_numpy(), np.flatnonzero(table.pop("split") == "test")
     decided = pd.read_csv(predictions, usecols=["prediction"])["prediction"].to_numpy()

@@ -13,7 +13,7 @@ from redress_jax.fit.scope import Scope
 from redress_jax.fit.step import Objective, Problem, initial_state, step
 from redress_jax.fit.terms import ANCHORS, RedressTerm
 from redress_jax.models.network import choose_network
-from redress_jax.tasks.classification import Classification
+from redress_jax.tasks.classification import LabelLoss
 
 Record = dict[str, Any]
 AUDITED, CLASSES = 1000, 6
@@ -22,12 +22,12 @@ AUDITED, CLASSES = 1000, 6
 def _one_size(nodes: int, repeats: int) -> Record:
     data = generate(nodes, 10 * nodes, features=64, classes=CLASSES)
     rng, features = np.random.default_rng(0), data.features
-    task = Classification.of_dataset(data.labels, (0.2, 0.2, 0.6), data.adjacency, rng, None)
-    network = choose_network("sgc", "node", CLASSES)
+    labels = LabelLoss.of(rng.permutation(nodes)[: nodes // 5], np.asarray(data.labels))
+    network = choose_network("sgc", "probabilities", CLASSES)
     problem = Problem(network, network.graph(features, data.adjacency))
     del data
     term = RedressTerm(Scope(rj.cosine_oracle(features)), anchors=ANCHORS)
-    objective = Objective(task.loss(), term)
+    objective = Objective(labels, term)
     state = initial_state(problem, objective.optimiser, 0)
     outputs, key = jax.device_put(problem.outputs(state.params)), jax.random.key(0)
     loss = jax.jit(lambda outputs, term: jax.value_and_grad(term)(outputs, key))

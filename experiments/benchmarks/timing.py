@@ -33,11 +33,11 @@ finally:
 """
 
 
-def cold_run(*arguments: object, folder: Path | None = None) -> tuple[float, float]:
-    """Seconds and peak GiB of a new Python process in `folder`, with no compilation cache."""
+def cold_run(*arguments: object) -> tuple[float, float]:
+    """Seconds and peak GiB of a new Python process, with no compilation cache."""
     command = [sys.executable, "-c", LAUNCHER, sys.executable, *map(str, arguments)]
     environment = os.environ | {"JAX_ENABLE_COMPILATION_CACHE": "false"}
-    done = subprocess.run(command, capture_output=True, text=True, env=environment, cwd=folder)
+    done = subprocess.run(command, capture_output=True, text=True, env=environment)
     if done.returncode:
         sys.exit(done.stderr)
     seconds, peak = map(float, done.stdout.split())

@@ -71,7 +71,7 @@ def _peers(reference: Any) -> Comparisons:
 
 
 def _model() -> Comparisons:
-    data, network = generate(2000, 10_000, features=256), choose_network("sgc", "node", 6)
+    data, network = generate(2000, 10_000, features=256), choose_network("sgc", "probabilities", 6)
     problem = Problem(network, network.graph(data.features, data.adjacency))
     params = jax.device_get(network.init(jax.random.key(0), problem.inputs))
     hop = data.adjacency.toarray() + np.eye(2000)

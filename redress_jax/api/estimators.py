@@ -38,7 +38,7 @@ from redress_jax.data.limits import check_size
 from redress_jax.data.oracles import OracleOptions
 from redress_jax.data.reading import read_table
 from redress_jax.errors import InputError
-from redress_jax.postprocess.scorecard import explanation
+from redress_jax.postprocess.scorecard import Scorecard, explanation
 
 if TYPE_CHECKING:
     from redress_jax.fit.options import TrainOptions
@@ -153,7 +153,9 @@ class _FairEstimator(MetaEstimatorMixin, BaseEstimator):
                 fit_params["groups"] = groups
             self.estimator_ = clone(self.estimator).fit(X, y, **fit_params)
         truth, strata = self._truth(y)
-        self.layer_, self.scorecard_, self.trace_ = None, None, None
+        self.layer_: Scorecard | None = None
+        self.scorecard_: pd.DataFrame | None = None
+        self.trace_: pd.DataFrame | None = None
         counts = np.sort(np.bincount(strata[weights > 0], minlength=2))
         if counts.sum() < MIN_PEOPLE or counts[-2] < MIN_IN_CLASS:
             self.summary_ = (

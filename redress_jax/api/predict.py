@@ -103,7 +103,9 @@ def predict(
         )
     elif isinstance(predictor, Trees):
         features = _features(inputs, source)
-        sums = predictor.sums(np.float32(features.toarray() if sp.issparse(features) else features))
+        sums = predictor.sums(
+            np.asarray(features.toarray() if sp.issparse(features) else features, np.float32)
+        )
         frame = _apply_layer(stored, ids, source, to_predictions(stored.kind, sums), explain)
     else:
         wanted = None if pairs is None else read_edges(pairs, ids, reading, name="the pairs")

@@ -287,6 +287,10 @@ def _with_roles(people: Dataset) -> Dataset:
 def unpack_graph(nodes: Any, edges: Any) -> tuple[Any, Any]:
     """A GraphsTuple stands for its features as `nodes`, and for its adjacency matrix as `edges`."""
 
+    def is_graph(value: Any) -> bool:
+        # By its fields, because importing Jraph would import JAX.
+        return isinstance(value, tuple) and hasattr(value, "senders")
+
     def adjacency(graph: Any) -> sp.coo_array:
         size, ends = int(np.sum(graph.n_node)), (graph.senders, graph.receivers)
         senders, receivers = (np.zeros(0, int) if end is None else np.asarray(end) for end in ends)
@@ -299,9 +303,9 @@ def unpack_graph(nodes: Any, edges: Any) -> tuple[Any, Any]:
                 f"The graph's edges do not fit its {size:,} nodes: {error}."
             ) from error
 
-    if hasattr(nodes, "senders") and isinstance(nodes, tuple):
+    if is_graph(nodes):
         nodes, edges = nodes.nodes, nodes if edges is None else edges
-    if hasattr(edges, "senders") and isinstance(edges, tuple):
+    if is_graph(edges):
         edges = adjacency(edges)
     return nodes, edges
 

@@ -5,7 +5,6 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -23,7 +22,7 @@ class EmptyTableError(InputError):
 class ReadOptions:
     """The user's answers for ambiguous files. Other files ignore them, so one set serves all."""
 
-    decimal: Literal["point", "comma"] | None = None
+    decimal: str | None = None  # "point" or "comma"
     encoding: str | None = None
     sheet: str | None = None
     no_header: bool = False  # applies only to the file that names the people

@@ -1,7 +1,8 @@
 """What a task provides. Training knows a task by this alone."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import Any, ClassVar, NamedTuple, Protocol, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -13,35 +14,32 @@ from redress_jax.fit.step import Loss
 from redress_jax.metrics.utility import Utility
 
 
-class Task(Protocol):
+class Task(ABC):
     kind: ClassVar[Kind]  # of the predictions; a model's outputs for "probabilities" are logits
-
-    @property
-    def classes(self) -> tuple[str, ...]:
-        """Their names; none unless the predictions are probabilities."""
-
-    @property
-    def measure(self) -> str:
-        """The name of the utility, from `UTILITIES`."""
-
-    @property
-    def parts(self) -> dict[str, np.ndarray]:
-        """The nodes of "train", "validation" and "test"; empty if the split is not of nodes."""
+    classes: tuple[str, ...]  # their names; none unless the predictions are probabilities
+    measure: str  # the name of the utility, from `UTILITIES`
+    parts: dict[str, np.ndarray]  # the nodes of "train", "validation" and "test"; none for links
 
     @classmethod
+    @abstractmethod
     def of(
         cls, people: Dataset, rng: np.random.Generator, measure: str | None, rule: DecisionRule
     ) -> Self:
         """The task on a user's data, with its split."""
 
+    @abstractmethod
     def loss(self) -> Loss:
-        """On the training part."""
+        """What training minimises, on the training part."""
 
-    def utility(self, outputs: Any, part: str) -> Utility: ...
+    @abstractmethod
+    def utility(self, outputs: Any, part: str) -> Utility:
+        """On "validation" or "test" data; higher is better."""
 
+    @abstractmethod
     def calibration(self, outputs: np.ndarray) -> "Calibration":
         """From a model's outputs to predictions. Only validation data may decide it."""
 
+    @abstractmethod
     def fairness(self, scope: Scope, judged: Scope, metric: Metric) -> "Fairness":
         """How to seek fairness within `scope`, and to measure it within `judged`."""
 

@@ -108,7 +108,7 @@ def _movers(
     shown = after[rows].argmax(axis=1) if after.shape[1] > 2 else scorecard.score_column
     moves = pd.DataFrame({"before": before[rows, shown], "after": after[rows, shown]})
     moves = moves.join(scorecard.explain(before[rows], columns[rows]))
-    return report.moves_section(people.ids.column or "Row", people.ids.values[rows], moves)
+    return report.moves_section(people.ids.column or "Row", list(people.ids.values[rows]), moves)
 
 
 def _alternatives(

@@ -79,6 +79,7 @@ def learn(people: Dataset, plan: Plan) -> Learned:
 
     gaps = NetworkGaps(task, people.group_columns, plan.rule, options.max_group_widening)
     method_for = partial(options.method_for, rate=rate_for(people.features))
+    outputs_of: Callable[[Any], np.ndarray]
     if in_batches:
         assert isinstance(task, NodeTask)
         graph = HostGraph(people.features, adjacency)

@@ -28,5 +28,10 @@ def _from_format_2(manifest: Manifest) -> Manifest:
         "regression": ("regression", "score"),
         "link": ("links", "embedding"),
     }[manifest["task"]]
-    absent = {"calibration": None, "given": [], "takes_probabilities": False, "scorecard": None}
+    absent: Manifest = {
+        "calibration": None,
+        "given": [],
+        "takes_probabilities": False,
+        "scorecard": None,
+    }
     return absent | manifest | {"task": task, "kind": kind, "peer_layer": manifest.get("layer")}

@@ -148,7 +148,7 @@ def choose_network(backbone: Any, kind: str, width: int = 0) -> Network:
     name, own = choose_part("backbone", backbone, NETWORKS[level])
     if own is None:
         make = NETWORKS[level][name]
-        return Network(name, make() if level == "link" and not width else make(width))
+        return Network(name, make() if level == "link" else make(width))
     if not isinstance(own, nn.Module):
         try:
             own = own(width or EMBEDDING_WIDTH)

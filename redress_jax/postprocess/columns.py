@@ -28,8 +28,8 @@ class Column:
     @staticmethod
     def of(name: str, cells: np.ndarray | Categories) -> "Column":
         if isinstance(cells, Categories):
-            counts = sorted(cells.counts.items(), key=lambda item: -item[1])[:MAX_CATEGORIES]
-            common = tuple(value for value, count in counts if count >= MIN_PEOPLE_PER_VALUE)
+            ranked = sorted(cells.counts.items(), key=lambda item: -item[1])[:MAX_CATEGORIES]
+            common = tuple(value for value, count in ranked if count >= MIN_PEOPLE_PER_VALUE)
             return Column(name, np.arange(len(common), dtype=float), common)
         distinct, counts = np.unique(cells[~np.isnan(cells)], return_counts=True)
         if counts.sum() < 2 * MIN_PEOPLE_PER_VALUE:

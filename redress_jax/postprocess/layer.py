@@ -63,7 +63,7 @@ def fit_layer(
     measure = _utility_name(scored.given, options.utility)
     directions = read_directions(options.monotone, people)
     similarity = None if choice.reads == "features" else build_similarity(people, choice)
-    rows = _fitted_rows(scored, similarity and similarity.judged, rng)
+    rows = _fitted_rows(scored, similarity.judged if similarity else None, rng)
     given = replace(scored.given, values=scored.given.values[rows])
     if given.top_share:  # It becomes one threshold, so that no decision depends on the batch.
         cut = replace(given, values=scored.given.values[scored.validation]).cut

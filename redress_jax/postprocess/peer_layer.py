@@ -107,7 +107,6 @@ class PeerLayer:
             unknown = np.float32(np.transpose(oracle["scales"])[2])
             padded = np.resize(block, (BLOCK, block.shape[1]))
             similarities, places = _closest(padded, stored, weights / weights.sum(), unknown, count)
-        similarities = np.asarray(similarities)
         is_peer = (similarities > 0) & (similarities >= oracle["floor"] - ROUNDING)
         return np.where(is_peer, places, -1)[: len(block)]
 

@@ -99,7 +99,9 @@ class Scorecard:
     def check(self, outputs: np.ndarray, values: np.ndarray) -> list[str]:
         """Refuse outputs that cannot be those of the model behind this layer. Returns warnings."""
         pairs = list(zip(self.columns, values.T, strict=True))
-        expected = sum(column.lookup(column.expected, own) for column, own in pairs)
+        expected = np.zeros((len(outputs), self.score.y.shape[1]))
+        for column, own in pairs:
+            expected += column.lookup(column.expected, own)
         is_extreme = np.any([(own < c.knots[0]) | (own > c.knots[-1]) for c, own in pairs], axis=0)
         return self.profile.check(scores_of(outputs, self.score_column), expected, is_extreme)
 
@@ -201,7 +203,7 @@ def _reasons(names: Sequence[str], parts: np.ndarray, moves: np.ndarray) -> pd.D
     points = np.take_along_axis(parts, largest, axis=1)
     order = np.argsort(np.where(points == 0, np.inf, -points * moves), axis=1, kind="stable")
     largest, points = (np.take_along_axis(each, order, axis=1) for each in (largest, points))
-    reasons = np.where(points == 0, None, np.array([*names, *[None] * REASONS], object)[largest])
+    reasons = np.array([*names, None], object)[np.where(points == 0, -1, largest)]
     table: dict[str, Any] = {}
     for place in range(REASONS):
         table |= {f"reason_{place + 1}": reasons[:, place], f"points_{place + 1}": points[:, place]}

@@ -59,7 +59,9 @@ def treatment_figures(task: Task, outputs: Any, scope: Scope) -> dict[str, float
     if not isinstance(task, Classification):
         if task.kind != "score":
             return {}
-        return {"peer_gap_ratio": -make_judge(scope, test, is_score=True)(np.float32(outputs))}
+        return {
+            "peer_gap_ratio": -make_judge(scope, test, is_score=True)(outputs.astype(np.float32))
+        }
     disagreement = make_disagreement(scope, test, len(test))(task.decisions(outputs))
     figures = {"disagreement": disagreement, "peer_agreement": 1 - disagreement}
     if (task.labels[test] >= 0).any():

@@ -40,7 +40,7 @@ FOR_FEW_PARAMETERS = PlusWeights(recall_anchors=512)
 
 
 @dataclass(frozen=True, eq=False)
-class LinkPrediction:
+class LinkPrediction(Task):
     kind: ClassVar[Kind] = "embedding"
 
     adjacency: sp.csr_array  # the training edges alone

@@ -6,11 +6,11 @@ from typing import Self
 import numpy as np
 
 from redress_jax.errors import InputError
-from redress_jax.fit.task import Calibration
+from redress_jax.fit.task import Calibration, Task
 
 
 @dataclass(frozen=True, eq=False)
-class NodeTask:
+class NodeTask(Task):
     labels: np.ndarray  # [n] codes, or -1 for none; read only for the nodes of a part
     targets: np.ndarray  # [n]: what a model learns to predict
     parts: dict[str, np.ndarray] = field(repr=False)

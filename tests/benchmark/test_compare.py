@@ -118,3 +118,10 @@ def test_names_stay_text_in_both_tables():
     assert (
         r"\textbackslash{}input\{c\}\& & 1 \\" in table.latex() and r"50\% of \$" in table.latex()
     )
+
+
+def test_a_graphs_tuple_is_compared_as_its_dataset_is():
+    data = rj.load_dataset("generated")
+    found = rj.compare(data.graph, label=data.labels, method="vanilla")
+    expected = rj.compare(data, method="vanilla")
+    assert found.utility[0] == expected.utility[0] and found.ndcg[0] == expected.ndcg[0]

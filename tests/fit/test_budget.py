@@ -19,9 +19,9 @@ from redress_jax.fit.step import Problem
 from redress_jax.fit.task import Reference
 from redress_jax.models.network import choose_network
 from redress_jax.report.training import TradeOff, resolution_warnings
-from redress_jax.tasks import classes
+from redress_jax.tasks import classification, links
 from redress_jax.tasks.classification import Classification, ImitationLoss
-from redress_jax.tasks.links import LinkPrediction, split_links
+from redress_jax.tasks.links import split_links
 
 
 @pytest.fixture(autouse=True)
@@ -40,9 +40,9 @@ def setup():
     parts = split_indices(400, (0.4, 0.3, 0.3), np.random.default_rng(0), "nodes")
     # Any use of a test label would index out of range or spoil the figures.
     labels = np.where(np.isin(np.arange(400), parts.pop("test")), -99, data.labels)
-    task = Classification(labels, parts, tuple("abcdef"), ranks_logits=True)
+    task = Classification(labels, labels, parts, "accuracy", tuple("abcdef"), ranks_logits=True)
     goal = methods.Goal(task, Scope(rj.cosine_oracle(data.features).prepare()))
-    return problem_on(data, data.adjacency, "sage", "node", 6), goal
+    return problem_on(data, data.adjacency, "sage", "probabilities", 6), goal
 
 
 def run(problem, goal, budget, **options):
@@ -51,7 +51,7 @@ def run(problem, goal, budget, **options):
 
 def test_a_larger_budget_buys_more_fairness_and_none_is_exceeded(setup):
     problem, goal = setup
-    judge, gains = goal.task.judge(goal.scope, NDCG), []
+    judge, gains = goal.fairness.judge, []
     for budget in (3, 40):
         fitted = run(problem, goal, budget)
         vanilla, fair = map(problem.outputs, (fitted.vanilla.params, fitted.params))
@@ -59,26 +59,26 @@ def test_a_larger_budget_buys_more_fairness_and_none_is_exceeded(setup):
         assert after >= before - budget / 100
         gains.append(judge(fair) - judge(vanilla))
     assert 0 < gains[0] < gains[1]
-    told = TradeOff(fitted, 40, "accuracy", "NDCG").statement()
+    told = TradeOff(fitted.trace, 40, "accuracy", "NDCG").statement()
     assert f"accuracy from {before:.1%} to {after:.1%}" in told and f"to {judge(fair):.1%}" in told
-    assert resolution_warnings(fitted.error, 40) == []
-    assert "too small to resolve" in resolution_warnings(fitted.error, 0.1)[0]
+    assert resolution_warnings(fitted.trace.error, 40) == []
+    assert "too small to resolve" in resolution_warnings(fitted.trace.error, 0.1)[0]
 
 
 def test_plus_passes_over_a_checkpoint_whose_peers_agree_less(setup, monkeypatch):
     assert run(*setup, 40).chosen.epoch
     rising = count()
-    monkeypatch.setattr(classes, "make_disagreement", lambda *_: lambda logits: next(rising))
+    monkeypatch.setattr(classification, "make_disagreement", lambda *_: lambda logits: next(rising))
     fitted = run(*setup, 40)
     assert not fitted.chosen.epoch
-    assert "ruled out" in TradeOff(fitted, 40, "accuracy", "NDCG").statement()
+    assert "ruled out" in TradeOff(fitted.trace, 40, "accuracy", "NDCG").statement()
 
 
 def test_vanilla_is_kept_when_nothing_is_fairer(setup, monkeypatch):
-    monkeypatch.setattr(Classification, "judge", lambda *_: lambda outputs: 0.5)
+    monkeypatch.setattr(classification, "make_judge", lambda *_, **__: lambda outputs: 0.5)
     fitted = run(*setup, 1)
     jax.tree.map(assert_array_equal, fitted.params, fitted.vanilla.params)
-    assert "Nothing fairer" in TradeOff(fitted, 1, "accuracy", "NDCG").statement()
+    assert "Nothing fairer" in TradeOff(fitted.trace, 1, "accuracy", "NDCG").statement()
 
 
 def test_a_fit_resumes_from_any_check_to_the_same_end(setup):
@@ -111,10 +111,10 @@ def test_links_get_a_second_attempt_only_if_nothing_fitted(monkeypatch):
     monkeypatch.setattr(methods, "LIMITS", methods.EpochLimits(10, 10, 20))
     data = generate(nodes=150, edges=600, features=8)
     task = split_links(data.adjacency, np.random.default_rng(0))
-    problem = problem_on(data, task.adjacency, "gcn", "link")
+    problem = problem_on(data, task.adjacency, "gcn", "embedding")
 
     def epochs(judge):
-        monkeypatch.setattr(LinkPrediction, "judge", lambda *_: judge)
+        monkeypatch.setattr(links, "make_judge", lambda *_: judge)
         method = methods.within_budget(methods.Goal(task, None, 100), NoTerm())
         return fit(problem, method, seed=0).checks[-1].epoch
 
@@ -126,6 +126,6 @@ def test_links_get_a_second_attempt_only_if_nothing_fitted(monkeypatch):
 def test_two_classes_imitate_vanilla_only_once_it_has_stopped_improving(setup, has_peaked):
     scope, logits = setup[1].scope, np.random.default_rng(0).normal(size=(400, 2))
     task = replace(setup[1].task, labels=np.arange(400) % 2, classes=("no", "yes"))
-    term = task.plus_term(scope, NDCG)
-    (attempt,) = task.attempts(term, scope, scope, Reference(logits, has_peaked))
+    fairness = task.fairness(scope, scope, NDCG)
+    (attempt,) = fairness.attempts(fairness.term, Reference(logits, has_peaked))
     assert isinstance(attempt.loss, ImitationLoss) == has_peaked

@@ -150,9 +150,9 @@ def test_processes_with_different_settings_are_refused(tmp_path, start):
 
 
 IN_BATCHES = """
-from redress_jax.fit import terms
-from redress_jax.tasks import batches
-terms.MAX_FULL_BATCH, batches.TRAINED, batches.ANCHORS, batches.SEARCHED = 100, 21, 5, 33
+from redress_jax.fit import scope
+from redress_jax.learners import batches
+scope.MAX_FULL_BATCH, batches.TRAINED, batches.ANCHORS, batches.SEARCHED = 100, 21, 5, 33
 methods.LIMITS = methods.EpochLimits(20, 20, 10)
 original = loop.advance
 def advance(problem, *rest):

@@ -39,9 +39,9 @@ def set_up(task, backbone, term=None):
     else:
         links = split_links(DATA.adjacency, np.random.default_rng(0))
         adjacency, loss = links.adjacency, links.loss()
-    network = choose_network(backbone, task, 2)
+    network = choose_network(backbone, {"node": "probabilities", "link": "embedding"}[task], 2)
     view = OracleFeatures(adjacency, DATA.features, lambda: adjacency)
-    return Problem(network, network.graph(DATA.features, adjacency, view=view)), Objective(
+    return Problem(network, network.graph(DATA.features, adjacency, oracle=view)), Objective(
         loss, term
     )
 

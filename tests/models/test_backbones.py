@@ -6,6 +6,7 @@ import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 
+import redress_jax as rj
 from redress_jax import InputError
 from redress_jax.core.graphs import packed_graph, propagate, undirected
 from redress_jax.models.network import choose_network
@@ -74,13 +75,13 @@ def test_backbones_follow_their_formulas_on_sparse_features():
         ("link", "gae"): lambda p: sym @ relu(sym @ x @ p["first"]) @ p["mean"],
     }
     for (task, name), formula in formulas.items():
-        model = choose_network(name, task, 3).module
+        model = rj.backbone(name, 3, task=task)
         found, variables = jax.jit(model.init_with_output)(jax.random.key(0), graph)
         assert_allclose(found, formula(jax.device_get(variables["params"])), atol=1e-5)
 
 
 def test_attention_matches_a_dense_softmax_over_weighted_neighbours():
-    network = choose_network("gat", "node", 3)
+    network = choose_network("gat", "probabilities", 3)
     graph = network.graph(VALUES, ADJACENCY)
     params = jax.device_get(jax.jit(network.init)(jax.random.key(0), graph))
 

@@ -7,14 +7,15 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from redress_jax.over_time import walk as time_walk
 from sklearn.metrics import roc_auc_score
 
 import redress_jax as rj
 from redress_jax.cli.main import main
 from redress_jax.data.dataset import read_dataset
-from redress_jax.fit import checkpoints, terms
+from redress_jax.fit import checkpoints
+from redress_jax.fit import scope as scopes
 from redress_jax.fit import step as learning
+from redress_jax.learners import over_time as time_walk
 from redress_jax.learners.padding import carried_over
 
 DAYS, CLUBS = 50, 4
@@ -209,14 +210,14 @@ def test_the_stored_model_predicts_from_the_latest_edges(trained):
 
 
 def test_a_model_stored_in_format_1_still_predicts_the_same():
-    stored = Path(__file__).parent / "stored_time_v1"
+    stored = Path(__file__).parents[1] / "models" / "stored_time_v1"
     expected = pd.read_csv(stored / "expected.csv")
     found = rj.predict(stored / "model", edges=stored / "edges.csv", pairs=stored / "expected.csv")
     assert_allclose(found.score, expected.score, atol=1e-6)
 
 
 def test_large_snapshots_search_their_oracle_as_needed(monkeypatch):
-    monkeypatch.setattr(terms, "MAX_FULL_BATCH", 100)
+    monkeypatch.setattr(scopes, "MAX_FULL_BATCH", 100)
     result = rj.train(edges=EDGES[EDGES.sent < "2024-01-21"], **SAGE)
     summary, last = result.report.summary, snapshots(result)[-1]
     assert last["fair"]["ndcg"] == pytest.approx(summary["ndcg"], abs=2e-3)

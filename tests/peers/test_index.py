@@ -5,9 +5,9 @@ import pytest
 from scipy.special import expit
 
 import redress_jax as rj
-from redress_jax.api import layer
 from redress_jax.benchmark.generated import generate
 from redress_jax.peers import index
+from redress_jax.postprocess import layer
 
 SIZE = 4096
 DATA = generate(SIZE, SIZE, features=9, classes=2, hard=True)
@@ -51,10 +51,12 @@ def test_an_oracle_without_features_has_no_index():
         rj.repair(SCORES, oracle=rj.jaccard_oracle(DATA.adjacency))
 
 
-def test_a_layer_stores_a_sample_and_says_so(monkeypatch):
-    monkeypatch.setattr(layer, "MOST_STORED", 500)
-    result = rj.repair(SCORES, DATA.features, label=DATA.labels, max_utility_drop=2)
-    stored = len(result.model.layer.ids)
-    assert 498 <= stored <= 500 and f"{stored} (at random, of 2,868) people" in str(result)
-    found = rj.predict(result, DATA.features, outputs=SCORES).score
+def test_a_layer_is_fitted_on_a_sample_and_serves_everybody(monkeypatch):
+    monkeypatch.setattr(layer, "MAX_FITTED", 1600)
+    scores = expit(
+        DATA.features[:, 0] + DATA.labels + 0.5 * np.random.default_rng(0).normal(size=SIZE)
+    )
+    result = rj.repair(scores, DATA.features, label=DATA.labels, max_utility_drop=2)
+    assert result.change > 0
+    found = rj.predict(result, DATA.features, outputs=scores).score
     np.testing.assert_allclose(found, result.outputs)

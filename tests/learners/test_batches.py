@@ -10,14 +10,15 @@ import redress_jax as rj
 from lowering import assert_suits_accelerators, lowered
 from redress_jax.auditing.predictions import DecisionRule
 from redress_jax.benchmark.generated import generate
-from redress_jax.data import graphs
-from redress_jax.data.labels import Categories
-from redress_jax.fit import loop, methods, terms
+from redress_jax.data import limits
+from redress_jax.data.dataset import Columns, read_dataset
+from redress_jax.fit import loop, methods
+from redress_jax.fit import scope as scopes
 from redress_jax.fit.step import Problem, step
 from redress_jax.learners import batches
-from redress_jax.models import sampled, stored
+from redress_jax.models import sampled
 from redress_jax.models.network import Network, choose_network
-from redress_jax.report.training import overspending_warnings
+from redress_jax.report.training import TradeOff, describe_network
 from redress_jax.tasks.classification import Classification
 
 pytestmark = pytest.mark.usefixtures("brief_training")
@@ -29,8 +30,7 @@ SMALL = {"TRAINED": 200, "ANCHORS": 20, "SEARCHED": 256, "VALIDATED": 300}
 
 @pytest.fixture(autouse=True)
 def small_batches(monkeypatch):
-    monkeypatch.setattr(terms, "MAX_FULL_BATCH", SIZE - 1)
-    monkeypatch.setattr(stored, "ON_HOST_ABOVE", SIZE - 1)
+    monkeypatch.setattr(scopes, "MAX_FULL_BATCH", SIZE - 1)
     for name, value in SMALL.items():
         monkeypatch.setattr(batches, name, value)
 
@@ -42,7 +42,7 @@ def weighted_graph():
 
 
 def test_a_batch_and_the_host_give_the_outputs_of_the_whole_graph():
-    graph, network = weighted_graph(), choose_network("sage", "node", 3)
+    graph, network = weighted_graph(), choose_network("sage", "probabilities", 3)
     whole = Problem(network, network.graph(graph.features, graph.adjacency))
     params = jax.tree.map(lambda part: part + 0.1, network.init(jax.random.key(0), whole.inputs))
     expected = whole.outputs(params)
@@ -72,11 +72,9 @@ def test_sampled_neighbours_are_unbiased_and_fit_fixed_shapes(monkeypatch):
 def test_a_batchs_anchors_have_their_true_peers_among_everybody(kind):
     oracle = rj.jaccard_oracle(DATA.adjacency)
     oracle = rj.cosine_oracle(DATA.features) if kind == "cosine" else oracle
-    labels = Categories("y", DATA.labels, ("0", "1", "2"))
-    task, _ = Classification.of_people(
-        labels, None, None, np.random.default_rng(0), None, DecisionRule()
-    )
-    rows, small, scope = batches.Batches(None, None, task, terms.Scope(oracle), 0)._sample
+    people = read_dataset(DATA.features, Columns(label=DATA.labels))
+    task = Classification.of(people, np.random.default_rng(0), None, DecisionRule())
+    rows, small, scope = batches.Batches(None, None, task, scopes.Scope(oracle), 0)._sample
     anchors, ranked = rows[: scope.anchors], rows[: scope.size]
     assert len(set(ranked)) == scope.size and np.isin(anchors, task.parts["validation"]).all()
     truth = np.array(oracle.similarity(anchors, np.arange(SIZE)))
@@ -117,7 +115,7 @@ def test_it_gets_fairer_on_batches_and_resumes_to_the_same_bits(monkeypatch, tmp
     assert "On all validation people, with all their neighbours, accuracy went" in str(result)
     assert summary["ndcg"] > summary["before"]["ndcg"] + 0.01
     assert summary["utility"]["accuracy"] > 0.7
-    monkeypatch.setattr(stored, "ON_HOST_ABOVE", SIZE)
+    monkeypatch.setattr(scopes, "MAX_FULL_BATCH", SIZE)
     on_device = rj.predict(tmp_path, DATA.features, DATA.adjacency)
     assert_allclose(on_device.probability_1, result.predictions.probability_1, atol=1e-5)
 
@@ -147,13 +145,19 @@ def test_amounts_keep_one_scale_and_groups_their_guard_across_batches():
 
 
 def test_a_budget_that_holds_only_on_the_sample_is_a_warning():
-    assert "lose 1.30 points" in overspending_warnings(0.013, 1)[0]
-    assert not overspending_warnings(0.01, 1)
+    first = loop.Check(0, 0.0, 0.9, 0.5, 0.0)
+    trade_off = TradeOff(loop.Trace((first,), first), 1, "accuracy", "NDCG")
+
+    def warnings(whole):
+        rest = {"tested_on": "", "vanilla_epochs": None, "decisions": [], "compared": None}
+        return describe_network(trade_off, whole=whole, **rest).warnings
+
+    assert "lose 1.30 points" in warnings([0.9, 0.887])[0] and not warnings([0.9, 0.89])
 
 
 def test_only_batches_get_the_higher_limits(monkeypatch):
-    monkeypatch.setattr(graphs, "MAX_PEOPLE", SIZE - 1)
-    monkeypatch.setattr(graphs, "MAX_BATCHED_EDGES", 1000)
+    monkeypatch.setattr(limits, "MAX_PEOPLE", SIZE - 1)
+    monkeypatch.setattr(limits, "MAX_BATCHED_EDGES", 1000)
     for own in ({"backbone": "gcn"}, {"method": lambda outputs, oracle, key: 0.0}):
         with pytest.raises(rj.InputError, match="3,000 people, over the limit of 2,999"):
             train(**own)

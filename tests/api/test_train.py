@@ -1,20 +1,21 @@
 import json
+from types import SimpleNamespace
 
+import jax.numpy as jnp
+import jraph
 import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
-from redress_jax.api.train_inputs import make_train_inputs, pose, read_training_people
 from scipy.special import expit
 
 import redress_jax as rj
 from generated_people import COLUMNS, EDGES, FEATURES, PEOPLE, ROLES, SIGNAL, SIZE
-from redress_jax.api import train_inputs
-from redress_jax.auditing.predictions import DecisionRule
-from redress_jax.data import graphs
-from redress_jax.data.oracles import OracleOptions
-from redress_jax.fit import terms
-from redress_jax.fit.options import TrainOptions
+from redress_jax import notices
+from redress_jax.data import graphs, limits
+from redress_jax.fit import scope as scopes
+from redress_jax.learners import network
+from redress_jax.models import trained as trained_network
 
 pytestmark = pytest.mark.usefixtures("brief_training")
 
@@ -22,12 +23,24 @@ NAMED_EDGES = pd.DataFrame(PEOPLE.person.to_numpy()[EDGES], columns=["source", "
 LABELS = PEOPLE.repaid.to_numpy()
 
 
-def inputs(nodes=PEOPLE, edges=NAMED_EDGES, oracle=None, seed=0, **columns):
-    keywords = rj.train.__kwdefaults__ | ROLES | columns | {"nodes": nodes, "edges": edges}
-    choice = OracleOptions(oracle)
-    options = TrainOptions(seed=seed)
-    people = read_training_people(keywords, choice, options)
-    return make_train_inputs(pose(people, choice, options, DecisionRule()), options)
+class Prepared(Exception):
+    """Ends a run with all that it had prepared, just before it would train."""
+
+
+def inputs(nodes=PEOPLE, edges=NAMED_EDGES, **keywords):
+    def stop(people, plan, adjacency, *rest, prepare=network._oracles):
+        similarity, scope = prepare(people, plan, adjacency, *rest)
+        found = {"task": plan.make_task(people), "notes": notices.collected().notes}
+        raise Prepared(
+            SimpleNamespace(
+                people=people, adjacency=adjacency, similarity=similarity, scope=scope, **found
+            )
+        )
+
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(Prepared) as stopped:
+        patch.setattr(network, "_oracles", stop)
+        rj.train(nodes, edges, backbone="sage", **ROLES | keywords)
+    return stopped.value.args[0]
 
 
 @pytest.fixture(scope="module")
@@ -102,7 +115,7 @@ def test_test_labels_do_not_reach_the_model():
 def test_columns_with_a_role_stay_out_of_features_and_oracle():
     found = inputs(PEOPLE.assign(part=np.resize(["train", "test"], SIZE)), split="part")
     assert found.people.encoder.sources == list(found.similarity.weights) == COLUMNS
-    assert "Drew the validation people from those marked 'train'." in found.people.notices
+    assert "Drew the validation people from those marked 'train'." in found.notes
     assert found.task.parts["test"].tolist() == list(range(1, SIZE, 2))
 
 
@@ -178,8 +191,8 @@ def test_the_jaccard_oracle_of_link_training_has_not_seen_held_out_edges():
 
 
 def test_many_people_train_on_anchors_and_are_told(trained, monkeypatch):
-    monkeypatch.setattr(terms, "MAX_FULL_BATCH", SIZE - 1)
-    monkeypatch.setattr(train_inputs, "uses_batches", lambda *_: False)
+    monkeypatch.setattr(scopes, "MAX_FULL_BATCH", SIZE - 1)
+    monkeypatch.setattr(network, "trains_in_batches", lambda *_: False)
     assert inputs().scope.oracle.ideal is None
     result = rj.train(PEOPLE, NAMED_EDGES, **ROLES, max_utility_drop=5)
     assert any("random anchors" in notice for notice in result.report.summary["notices"])
@@ -200,7 +213,7 @@ def test_judgements_of_one_pair_suffice():
 
 def test_it_says_when_k_exceeds_the_people():
     few = pd.concat([PEOPLE[PEOPLE.repaid == label][:4] for label in (0, 1)])
-    assert "There are only 7 others to rank, so k is 7." in inputs(few, None).people.notices
+    assert "There are only 7 others to rank, so k is 7." in inputs(few, None).notes
 
 
 def test_the_result_gives_the_parameters_and_the_trace(trained):
@@ -254,7 +267,7 @@ def test_train_refuses(arguments, message):
     [("MAX_PEOPLE", NAMED_EDGES), ("MAX_EDGES", NAMED_EDGES), ("MAX_PEOPLE", None)],
 )
 def test_size_limits(monkeypatch, limit, edges):
-    monkeypatch.setattr(graphs, limit, 299)
+    monkeypatch.setattr(limits, limit, 299)
     with pytest.raises(rj.InputError, match="299"):
         rj.train(PEOPLE, edges, **ROLES)
 
@@ -299,6 +312,18 @@ def test_training_spreads_tied_peers_and_reports_on_the_chosen_class_and_every_g
 
 
 def test_a_model_of_format_1_links_only_so_many(monkeypatch):
-    monkeypatch.setattr(graphs, "MAX_LINKED_PEOPLE", SIZE - 1)
+    monkeypatch.setattr(trained_network, "MAX_LINKED_PEOPLE", SIZE - 1)
     with pytest.raises(rj.InputError, match="takes 299"):
         graphs.neighbour_graph(FEATURES, 10)
+
+
+def test_a_graphs_tuple_stands_for_its_features_and_edges():
+    senders, receivers = jnp.array(EDGES.T)
+    sizes = jnp.array([SIZE]), jnp.array([len(EDGES)])
+    graph = jraph.GraphsTuple(jnp.array(FEATURES), None, receivers, senders, None, *sizes)
+    found, expected = (
+        rj.train(*given, label=LABELS, method="vanilla")
+        for given in ([graph], [np.float32(FEATURES), EDGES])
+    )
+    pd.testing.assert_frame_equal(found.predictions, expected.predictions)
+    pd.testing.assert_frame_equal(rj.predict(found, graph), expected.predictions)

@@ -9,9 +9,9 @@ import pytest
 
 import redress_jax as rj
 from generated_people import EDGES, FEATURES, PEOPLE
-from redress_jax.api import train_inputs
 from redress_jax.files import model_folder
 from redress_jax.fit import checkpoints, loop
+from redress_jax.learners import network
 
 pytestmark = pytest.mark.usefixtures("brief_training")
 
@@ -58,7 +58,7 @@ def rewrite(fields):
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (edit({"format_version": 3}), "format version 3.*Upgrade"),
+        (edit({"format_version": 4}), "format version 4.*Upgrade"),
         (edit({"classes": ["yes", "no"]}), "damaged"),
         (edit({"checksum": "../other"}), "damaged"),
         (rewrite({"hidden": 3}), "do not fit"),
@@ -82,6 +82,12 @@ def test_somebody_elses_file_is_not_overwritten(tmp_path, name):
     with pytest.raises(rj.InputError, match="another `out`"):
         train(tmp_path)
     assert contents(tmp_path) == {name: b"{}"}
+
+
+def test_a_user_s_own_scorecard_csv_is_kept_beside_an_earlier_model(stored):
+    (stored / "scorecard.csv").write_text("mine")
+    with pytest.raises(rj.InputError, match="scorecard.csv, which no earlier"):
+        train(stored)
 
 
 def stop_at(check, folder, monkeypatch):
@@ -113,13 +119,13 @@ def test_a_run_stopped_twice_resumes_to_the_same_model(stored, tmp_path, monkeyp
 
 
 def test_a_run_resumes_on_a_device_that_rounds_its_peers_otherwise(tmp_path, monkeypatch):
-    def rounded_otherwise(*arguments, prepare=train_inputs.prepare_spread):
+    def rounded_otherwise(*arguments, prepare=network.prepare_exactly):
         oracle = prepare(*arguments)
         return replace(oracle, ideal=oracle.ideal._replace(scores=oracle.ideal.scores * (1 - 1e-7)))
 
     stop_at(2, tmp_path, monkeypatch)
     earlier = contents(tmp_path)[checkpoints.NAME]
-    monkeypatch.setattr(train_inputs, "prepare_spread", rounded_otherwise)
+    monkeypatch.setattr(network, "prepare_exactly", rounded_otherwise)
     assert stop_at(1, tmp_path, monkeypatch) == earlier
 
 

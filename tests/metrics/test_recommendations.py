@@ -10,7 +10,7 @@ from redress_jax.core.graphs import undirected
 from redress_jax.data.graphs import recent_activity
 from redress_jax.metrics import recommendations
 from redress_jax.models.peer import make_coordinates
-from redress_jax.tasks import link_alternatives
+from redress_jax.tasks import comparison
 from redress_jax.tasks.classification import calibration_factor
 
 RNG, SIZE = np.random.default_rng(0), 120
@@ -27,7 +27,7 @@ def candidates(node):
 @pytest.mark.parametrize("kind", ["dense", "degree_product", "allocation"])
 def test_hits_is_the_chance_of_being_listed_when_ties_are_drawn_by_lot(kind, monkeypatch):
     monkeypatch.setattr(recommendations, "BLOCK_SCORES", 7 * SIZE)
-    make = getattr(link_alternatives, kind, lambda _: RNG.normal(size=(SIZE, 4)))
+    make = getattr(comparison, kind, lambda _: RNG.normal(size=(SIZE, 4)))
     embeddings = make(KNOWN)
     scores, chances = embeddings @ embeddings.T + np.zeros((SIZE, SIZE)), []
     for node, other in [*HELD_OUT, *HELD_OUT[:, ::-1]]:
@@ -39,7 +39,7 @@ def test_hits_is_the_chance_of_being_listed_when_ties_are_drawn_by_lot(kind, mon
 def test_resource_allocation_is_that_of_networkx():
     pairs = HELD_OUT.tolist()
     expected = networkx.resource_allocation_index(networkx.from_scipy_sparse_array(KNOWN), pairs)
-    found = recommendations.link_scores(link_alternatives.allocation(KNOWN), HELD_OUT)
+    found = recommendations.link_scores(comparison.allocation(KNOWN), HELD_OUT)
     assert_allclose(found, [score for *_, score in expected])
 
 

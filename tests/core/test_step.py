@@ -1,0 +1,100 @@
+"""`make_step` and `backbone`, on ordinary and padded GraphsTuples."""
+
+import jax
+import jax.numpy as jnp
+import jraph
+import numpy as np
+import optax
+import pytest
+from numpy.testing import assert_allclose
+
+import redress_jax as rj
+
+SIZE, KEY = 24, jax.random.key(0)
+LABELS = jnp.arange(SIZE) % 3
+
+
+def make_graph(seed):
+    rng = np.random.default_rng(seed)
+    senders, receivers = rng.integers(0, SIZE, (2, 60))
+    nodes = np.float32(rng.normal(size=(SIZE, 5)))
+    return jraph.GraphsTuple(
+        nodes, None, receivers, senders, None, np.array([SIZE]), np.array([60])
+    )
+
+
+GRAPH, MODEL = make_graph(0), rj.backbone("gcn", 3)
+
+
+def forward(params, graph, key):
+    return MODEL.apply(params, graph)
+
+
+def utility(logits, graph):
+    return optax.softmax_cross_entropy_with_integer_labels(logits[:SIZE], LABELS).mean()
+
+
+def assert_trees_close(found, expected):
+    jax.tree.map(lambda one, other: assert_allclose(one, other, atol=1e-5), found, expected)
+
+
+@pytest.fixture(scope="module")
+def first_step():
+    params, optimiser = MODEL.init(KEY, GRAPH), optax.sgd(0.5)
+    step = rj.make_step(forward, utility, optimiser)
+    arguments = params, optimiser.init(params), GRAPH, rj.cosine_oracle(GRAPH)
+    return step, arguments, step(*arguments, 2.0, KEY)
+
+
+def test_a_step_descends_utility_plus_gamma_times_the_paper_s_loss(first_step):
+    _, (params, _, _, oracle), (found, _, losses) = first_step
+
+    def terms(params):
+        logits = MODEL.apply(params, GRAPH)
+        return jnp.array([utility(logits, GRAPH), rj.fairness_loss(logits, oracle)])
+
+    values, slopes = jax.jit(lambda at: (terms(at), jax.jacobian(terms)(at)))(params)
+    assert_allclose([losses.utility, losses.fairness], values, rtol=1e-5)
+    assert_trees_close(
+        found, jax.tree.map(lambda p, g: p - 0.5 * (g[0] + 2 * g[1]), params, slopes)
+    )
+
+
+def test_padding_changes_no_step(first_step):
+    _, (params, state, _, _), (expected, _, _) = first_step
+    padded = jraph.pad_with_graphs(GRAPH, 32, 64)
+
+    def fairness(logits, oracle_and_mask, key):
+        return rj.fairness_loss(logits, oracle_and_mask[0], mask=oracle_and_mask[1])
+
+    step = rj.make_step(forward, utility, optax.sgd(0.5), fairness)
+    oracle = rj.cosine_oracle(padded), jraph.get_node_padding_mask(padded)
+    assert_trees_close(step(params, state, padded, oracle, 2.0, KEY)[0], expected)
+
+
+def test_steps_can_be_mapped_over_gamma_and_differentiated(first_step):
+    step, arguments, (expected, _, _) = first_step
+
+    def bias_after(gamma):
+        return step(*arguments, gamma, KEY)[0]["params"]["second_bias"][0, 0]
+
+    values, slopes = jax.vmap(jax.value_and_grad(bias_after))(jnp.array([0.0, 2.0]))
+    assert_allclose(values[1], expected["params"]["second_bias"][0, 0], atol=1e-6)
+    assert_allclose(slopes, (values[1] - values[0]) / 2, atol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["sgc", "gcn", "sage", "gat", "gae"])
+def test_a_backbone_treats_each_graph_of_a_padded_batch_or_a_stack_alone(name):
+    model, graphs = rj.backbone(name, 4), [GRAPH, make_graph(1)]
+    params = jax.jit(model.init)(KEY, GRAPH)
+    stacked = jax.tree.map(lambda *parts: np.stack(parts), *graphs)
+    alone = jax.jit(jax.vmap(model.apply, (None, 0)))(params, stacked)
+    padded = jraph.pad_with_graphs(jraph.batch_np(graphs), 64, 128, 3)
+    together = jax.jit(model.apply)(params, padded)
+    assert alone.shape == (2, SIZE, 4)
+    assert_allclose(together[: 2 * SIZE], np.vstack(alone), atol=1e-5)
+
+
+def test_an_unknown_backbone_is_refused_with_the_known_ones():
+    with pytest.raises(rj.InputError, match="gcn.*sgc, not 'peer'"):
+        rj.backbone("peer", 3)
