@@ -40,3 +40,8 @@ def test_a_researchers_own_backbone_and_method_are_compared():
     assert list(found.index) == ["plus", "pull"] and found.chosen_fair_epochs.all()
     assert found.ndcg["plus"] > found.reference_ndcg["plus"] + 0.05
     assert (found.utility > 0.9).all()
+
+
+def test_the_paper_s_method_from_the_core_alone_gains_fairness():
+    warm, fair = experiment("paper").values()
+    assert fair["ndcg"] > warm["ndcg"] + 0.1 and fair["accuracy"] > warm["accuracy"] - 0.02

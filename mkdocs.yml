@@ -1,0 +1,48 @@
+site_name: redress_jax
+site_dir: dist/site
+use_directory_urls: false
+theme:
+  name: readthedocs
+  highlightjs: false
+hooks: [docs/hooks.py]
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            docstring_style: google
+            extensions: [docs/hooks.py:AssignedDocstrings]
+            heading_level: 2
+            show_root_heading: true
+            show_root_full_path: false
+            show_source: false
+            show_bases: false
+            separate_signature: true
+validation:
+  omitted_files: warn
+  unrecognized_links: warn
+  anchors: warn
+nav:
+  - Start: README.md
+  - docs/choosing.md
+  - docs/glossary.md
+  - Guides:
+      - docs/guide.md
+      - docs/audit.md
+      - docs/layer.md
+      - docs/repair.md
+      - docs/train.md
+      - docs/time.md
+      - docs/api.md
+      - docs/run.md
+  - Reference:
+      - docs/reference.md
+      - docs/files.md
+      - docs/method.md
+      - docs/results.md
+      - docs/performance.md
+  - Project:
+      - docs/architecture.md
+      - docs/contributing.md
+      - CHANGELOG.md
