@@ -18,9 +18,9 @@ from benchmarks.timing import cold_run
 
 READ = """
 import sys
-from redress_jax.inputs.people import Columns, read_people
+from redress_jax.data.dataset import Columns, read_dataset
 path, size = sys.argv[1:]
-assert len(read_people(path, Columns(id="id")).with_features().features) == int(size)
+assert len(read_dataset(path, Columns(id="id")).with_features().features) == int(size)
 """
 
 

@@ -2,26 +2,31 @@
 
     python experiments/layer.py path/to/people
 
-Each seed holds out a random fifth of the people, who are then audited among themselves. Each run
+Each seed holds out a random fifth of the people, who are then compared among themselves. Each run
 leaves a record, and runs that have one are skipped: delete the records to measure again.
+For GLIF, install the `benchmark` extra and `pip install --no-deps inFairness`.
 """
 
 import statistics
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import brentq
+from sklearn.base import clone
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.metrics import r2_score, roc_auc_score
 
+import layer_rivals as rivals
 import redress_jax as rj
 from recorded import Record, per_seed, print_header
+from redress_jax.auditing.groups import MIN_GROUP_SIZE
 from redress_jax.cli import parsing
 from redress_jax.cli.main import script
-from redress_jax.data.reading import read_table
+from redress_jax.metrics.gaps import disagreement, peer_gap_ratio
+from redress_jax.peers.search import Peers, Sampling, find_peers
 from study.records import rounded
 
 RECORDS = Path(__file__).parent / "results" / "layer"
@@ -53,116 +58,132 @@ class Data(NamedTuple):
 DATA = {
     "adult": Data("adult.data", "income", "sex", ("weight",)),
     "bail": Data("bail.csv", "RECID", "WHITE", ("TIME",)),
-    "german": Data("german.csv", "GoodCustomer", "Gender"),
+    "law": Data("law.csv", "pass_bar", "race"),
     "wage": Data("wage.csv", "logwage", "race", ("wage",), "regression"),
+    "german": Data("german.csv", "GoodCustomer", "Gender"),
 }
-CASES = [f"{name}-{oracle}" for oracle in ("cosine", "distance") for name in DATA]
 FIGURES = {
-    "utility": ("AUC or R², %", 100, 1),
-    "peer_gap_ratio": ("Peer-gap ratio", 1, 3),
-    "disagreement": ("Disagreement, %", 100, 1),
-    "log_loss": ("Log loss", 1, 3),
-    "positive_rate": ("Positive decisions, %", 100, 1),
-    "favourable_gap": ("Groups' gap in them", 100, 1),
-    "true_positive_gap": ("in true-positive rates", 100, 1),
+    "utility": ("AUC or R², %", "{:.1%}"),
+    "peer_gap_ratio": ("Peer-gap ratio", "{:.3f}"),
+    "disagreement": ("Disagreement, %", "{:.1%}"),
+    "positive_rate": ("Positive decisions, %", "{:.1%}"),
+    "positive_gap": ("Groups' gap in them", "{:.1%}"),
+    "true_positive_gap": ("In true-positive rates", "{:.1%}"),
+    "flips": ("Changed by the seed, %", "{:.1%}"),
 }
+RESAMPLES, OTHER_SEED = 200, 100
 
 
-def measure(folder: Path, case: str, seed: int) -> Record:
-    name, oracle = case.split("-")
+@dataclass(frozen=True)
+class Newcomers:
+    """How scores for them are judged. For amounts, a positive decision is one above the median."""
+
+    labels: np.ndarray
+    groups: np.ndarray
+    peers: Peers
+    threshold: float
+    is_amount: bool
+
+    def utility(self, scores: np.ndarray) -> float:
+        return float((r2_score if self.is_amount else roc_auc_score)(self.labels, scores))
+
+    def figures(self, scores: np.ndarray, given: np.ndarray) -> dict[str, float]:
+        """Each gap comes with the standard error of its change from that of the `given` scores."""
+        decisions, before = scores >= self.threshold, given >= self.threshold
+        found = {
+            "utility": self.utility(scores),
+            "peer_gap_ratio": peer_gap_ratio(self.peers, scores),
+            "disagreement": disagreement(self.peers, decisions),
+            "positive_rate": float(decisions.mean()),
+        }
+        counts = np.random.default_rng(0).poisson(1, (RESAMPLES, len(scores)))
+        cases = {"positive_gap": True, "true_positive_gap": self.labels >= self.threshold}
+        for name, is_case in cases.items():
+            members = (self.groups == np.unique(self.groups)[:, None]) & is_case
+            members = members[members.sum(axis=1) >= MIN_GROUP_SIZE]
+            if len(members) > 1:
+                found[name] = float(_gaps(members, np.ones(len(scores)), decisions))
+                changes = _gaps(members, counts, decisions) - _gaps(members, counts, before)
+                found[f"{name}_error"] = float(changes.std())
+        return found
+
+
+def _gaps(members: np.ndarray, counts: np.ndarray, decisions: np.ndarray) -> np.ndarray:
+    """Between the highest and the lowest of the groups' rates, for each row of `counts`."""
+    return np.ptp((counts * decisions) @ members.T / (counts @ members.T), axis=-1)
+
+
+def measure(folder: Path, name: str, seed: int) -> Record:
     data = DATA[name]
     table, labels, groups = data.read(folder)
     new, old = np.split(np.random.default_rng(seed).permutation(len(table)), [len(table) // 5])
     known, newcomers = (table.iloc[rows].reset_index(drop=True) for rows in (old, new))
-    is_amount = data.task == "regression"
+    is_amount, oracle = data.task == "regression", rj.distance_oracle(newcomers)
+    threshold = float(np.median(labels[old])) if is_amount else 0.5
+    peers = find_peers(oracle, Sampling(10, len(new)))
+    judge = Newcomers(labels[new], groups[new], peers, threshold, is_amount)
 
-    def score(model: Any, people: pd.DataFrame = newcomers) -> np.ndarray:
-        return model.predict(people) if is_amount else model.predict_proba(people)[:, 1]
+    def score(model: Any) -> np.ndarray:
+        return model.predict(newcomers) if is_amount else model.predict_proba(newcomers)[:, 1]
 
-    def trained(**options: Any) -> np.ndarray:
-        roles: Record = {"label": labels[old], "group": groups[old], "task": data.task}
-        result = rj.train(known, oracle=oracle, seed=seed, **roles, **options)
-        return rj.predict(result, newcomers).iloc[:, -1].to_numpy()
+    def fitted(estimator: Any, seed: int, **keywords: Any) -> Any:
+        wrapper = rj.FairRegressor if is_amount else rj.FairClassifier
+        return wrapper(estimator, seed=seed).fit(known, labels[old], **keywords)
 
-    fair: Any
-    if is_amount:
-        fair = rj.FairRegressor(HistGradientBoostingRegressor(random_state=seed))
-    else:
-        fair = rj.FairClassifier(HistGradientBoostingClassifier(random_state=seed))
-    fair.set_params(oracle=oracle, seed=seed).fit(known, labels[old])
-    own, layered = score(fair.estimator_), score(fair)
-    audit = partial(_figures, newcomers, labels[new], groups[new], data.task, oracle)
-    found = {"boosting": audit(own), "the layer on it": audit(layered)}
-    if fair.layer_ is not None:
-        utility = partial(r2_score if is_amount else roc_auc_score, labels[new])
-        means = _peer_means(fair.layer_.likeness, known, newcomers, score(fair.estimator_, known))
-        rivals = (_at_equal_utility(own, layered, each, utility) for each in means)
-        found["averaging, at its utility"] = min(
-            map(audit, rivals), key=lambda figures: figures["peer_gap_ratio"]
-        )
-    found["`train`"] = audit(trained())
-    if case == "adult-cosine":
-        found["`train`, vanilla"] = audit(trained(method="vanilla"))
-        found["`train`, widening 1"] = audit(trained(max_group_widening=1))
-    return {"version": rj.__version__, "case": case, "seed": seed, "models": rounded(found)}
+    kind = HistGradientBoostingRegressor if is_amount else HistGradientBoostingClassifier
+    fair, again = (
+        fitted(kind(random_state=each), each, sensitive_features=groups[old])
+        for each in (seed, seed + OTHER_SEED)
+    )
+    boosting = fair.estimator_
+    own, layered = score(boosting), score(fair)
+    trained = rj.train(known, label=labels[old], group=groups[old], task=data.task, seed=seed)
+    scores = {
+        "boosting": own,
+        "the layer": layered,
+        "the layer, with no group named": score(fitted(clone(boosting), seed)),
+        "`train`": rj.predict(trained, newcomers).iloc[:, -1].to_numpy(),
+    }
 
+    margins, both = rivals.margins(boosting, newcomers), pd.concat([known, newcomers])
+    everybody = rj.distance_oracle(both.reset_index(drop=True))
+    targets = {
+        "averaging": rivals.peer_means(everybody, rivals.margins(boosting, known), len(both)),
+        "boosted stumps": rivals.stumps(boosting, known, labels[old], newcomers),
+        "GLIF": list(rivals.glif(oracle, margins)),
+    }
+    for rival, each in targets.items():
+        if tuned := rivals.at_equal_utility(margins, each, layered, judge.utility):
+            scores[rival] = min(tuned, key=partial(peer_gap_ratio, peers))
 
-def _figures(
-    people: Any, labels: Any, groups: Any, task: str, oracle: str, scores: np.ndarray
-) -> dict[str, float]:
-    summary = rj.audit(scores, people, label=labels, task=task, oracle=oracle).summary
-    found = summary | summary["utility"] | {"utility": next(iter(summary["utility"].values()))}
-    if task == "classification":
-        favoured = pd.Series(scores >= 0.5)
-        found["positive_rate"] = favoured.mean()
-        found["favourable_gap"] = np.ptp(favoured.groupby(groups).mean())
-        found["true_positive_gap"] = np.ptp(
-            favoured[labels == 1].groupby(groups[labels == 1]).mean()
-        )
-    return {name: float(found[name]) for name in FIGURES if found.get(name) is not None}
+    found = {model: judge.figures(each, own) for model, each in scores.items()}
+    for model, other in (("boosting", again.estimator_), ("the layer", again)):
+        flips = (scores[model] >= threshold) != (score(other) >= threshold)
+        found[model]["flips"] = float(flips.mean())
+    return {"version": rj.__version__, "case": name, "seed": seed, "models": rounded(found)}
 
 
-def _peer_means(likeness: Any, known: Any, newcomers: Any, scores: np.ndarray) -> list[np.ndarray]:
-    """Of the scores of each newcomer's 10 or 30 peers, as they are and averaged once before."""
-    theirs, ours = (likeness.rows(read_table(people))[0] for people in (known, newcomers))
-    among, towards = (likeness.nearest(rows, theirs, 30) for rows in (theirs, ours))
-    return [
-        each[towards[:, :k]].mean(axis=1)
-        for k in (10, 30)
-        for each in (scores, scores[among[:, :k]].mean(axis=1))
-    ]
-
-
-def _at_equal_utility(own: Any, layered: Any, means: Any, utility: Any) -> np.ndarray:
-    """As much of the peers' mean as matches the layer on the newcomers, which favours averaging."""
-
-    def lead(share: float) -> float:
-        return float(utility(own + share * (means - own)) - utility(layered))
-
-    shares = [share for share in np.linspace(0, 1, 21) if lead(share) >= 0] or [0]
-    share = shares[-1]
-    if share < 1 and lead(share) >= 0:
-        share = brentq(lead, share, share + 0.05, xtol=1e-3)
-    return own + share * (means - own)
+def _cell(runs: list[Record], key: str) -> str:
+    """The mean of the runs. A gap's change from boosting's gets its 95% margin."""
+    if not all(key in run for run in runs):
+        return ""
+    text = FIGURES[key][1].format(statistics.mean(run[key] for run in runs)).rstrip("%")
+    margin = 196 * np.linalg.norm([run.get(f"{key}_error", 0) for run in runs]) / len(runs)
+    return f"{text} ± {margin:.1f}" if margin else text
 
 
 def study(
-    folder: Path, seed: str = "0,1,2", case: str = ",".join(CASES), records: Path = RECORDS
+    folder: Path, seed: str = "0,1,2", case: str = ",".join(DATA), records: Path = RECORDS
 ) -> None:
     """Print the means over seeds as a Markdown table."""
-    print_header(["Data", "Model", *(title for title, _, _ in FIGURES.values())])
-    for name in parsing.choices("case", case, CASES):
-        found = [
-            each["models"] for each in per_seed(records, name, seed, partial(measure, folder, name))
-        ]
+    print_header(["Data", "Model", *(title for title, _ in FIGURES.values())])
+    for name in parsing.choices("case", case, DATA):
+        runs = per_seed(records, name, seed, partial(measure, folder, name))
+        found = [run["models"] for run in runs]
         for model in [model for model in found[0] if all(model in each for each in found)]:
-            cells = [
-                f"{scale * statistics.mean(each[model][key] for each in found):.{digits}f}"
-                if key in found[0][model]
-                else ""
-                for key, (_, scale, digits) in FIGURES.items()
-            ]
-            print(f"| {name * (model == 'boosting')} | {model} | {' | '.join(cells)} |", flush=True)
+            cells = [_cell([each[model] for each in found], key) for key in FIGURES]
+            title = name if model == "boosting" else ""
+            print(f"| {title} | {model} | {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":

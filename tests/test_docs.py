@@ -22,7 +22,10 @@ from redress_jax.benchmark.generated import generate
 from redress_jax.cli.main import main
 from redress_jax.fit import methods
 
-pytestmark = pytest.mark.usefixtures("brief_training")
+pytestmark = [
+    pytest.mark.usefixtures("brief_training"),
+    pytest.mark.filterwarnings("ignore:The validation set is too small"),
+]
 
 ROOT = Path(__file__).parent.parent
 PAGES = {page.name: page for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}

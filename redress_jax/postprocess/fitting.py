@@ -5,7 +5,7 @@ So the points go only the way that the model goes. The weight of fairness grows 
 well overspent or buys too little, and the fairest checkpoint within the budget is kept.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -36,9 +36,11 @@ POINTS = 100  # for a standard deviation of the given normal score, which makes 
 
 RATE = 0.02
 FIRST_GAMMA, GAMMA_RISE = 0.05, 1.25  # from each check to the next
-# Gamma is the price of fairness in utility. Where smoothing a noisy model gains utility, a dearer
-# price would spend that gain on next to nothing, and decisions would come to depend on the seed.
-MAX_GAMMA_PER_POINT = 1.2
+# Gamma is the price of fairness in utility. Smoothing a noisy model gains utility, and beyond this
+# price gamma rises only while that lasts. Spending the gain would buy next to nothing, and make
+# decisions depend on the seed.
+GAMMA_PER_POINT = 1.2
+MAX_CHECKS = 30
 BISECTIONS = 5  # between the last checkpoint within the budget and the next
 TRACED_LOSS = 0.04  # The report shows what other budgets would buy, up to this utility.
 
@@ -207,13 +209,23 @@ def fit_scorecard(
         # The best of many noisy checks flatters, so a standard error of the budget is held back.
         return not check.refused and check.utility - check.error >= reference.value - budget
 
-    path, max_gamma = [], MAX_GAMMA_PER_POINT * max(max_utility_drop, 1)
-    for epoch, gamma, params in _trained(pieces, max_gamma, max_group_widening):
-        path.append(params)
-        if epoch:
-            checks.append(check_of(params, epoch, gamma))
-        if reference.value - checks[-1].utility > max(TRACED_LOSS, 2 * budget):
+    problem = Problem(Totals(), pieces.design())
+    first_totals = np.sum(np.asarray(problem.inputs.score), axis=2)
+    objective = scorecard_objective(sample, first_totals, max_group_widening)
+    state = initial_state(problem, objective.optimiser, 0)
+    path = [jax.device_get(state.params)]
+    for gamma in (FIRST_GAMMA * GAMMA_RISE**count for count in range(MAX_CHECKS)):
+        state = advance(problem, objective, state, EPOCHS_PER_CHECK, RATE, gamma)
+        check = check_of(params := jax.device_get(state.params), int(state.epoch), gamma)
+        # A checkpoint that broke a promise is no place to stop, since the next one may keep it.
+        is_dear = gamma > GAMMA_PER_POINT * max(max_utility_drop, 1)
+        if is_dear and check.utility <= checks[-1].utility and not checks[-1].refused:
             break
+        checks.append(check)
+        path.append(params)
+        if reference.value - check.utility > max(TRACED_LOSS, 2 * budget):
+            break
+
     allowed = [place for place, check in enumerate(checks) if is_allowed(check)]
     best = max(allowed, key=lambda place: checks[place].fairness)
     chosen, params = checks[best], path[best]
@@ -231,19 +243,3 @@ def fit_scorecard(
         checks.insert(best + 1, chosen)
     trace = Trace(tuple(checks), chosen)
     return pieces.scorecard(params) if trace.is_changed else None, trace
-
-
-def _trained(
-    pieces: Pieces, max_gamma: float, max_group_widening: float
-) -> Iterator[tuple[int, float, Any]]:
-    """The epoch, gamma and weights at the start, and after the steps at each gamma."""
-    problem = Problem(Totals(), pieces.design())
-    first_totals = np.sum(np.asarray(problem.inputs.score), axis=2)
-    objective = scorecard_objective(pieces.sample, first_totals, max_group_widening)
-    state = initial_state(problem, objective.optimiser, 0)
-    yield 0, 0.0, jax.device_get(state.params)
-    gamma = FIRST_GAMMA
-    while gamma <= max_gamma:
-        state = advance(problem, objective, state, EPOCHS_PER_CHECK, RATE, gamma)
-        yield int(state.epoch), gamma, jax.device_get(state.params)
-        gamma *= GAMMA_RISE

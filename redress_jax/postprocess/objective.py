@@ -14,7 +14,7 @@ import optax
 from jax import Array
 from jax.tree_util import Partial
 from scipy.optimize import isotonic_regression
-from scipy.special import logit
+from scipy.special import expit, logit
 from scipy.stats import rankdata
 
 from redress_jax.fit.group_gaps import WideningTerm
@@ -23,7 +23,9 @@ from redress_jax.postprocess.sample import Sample
 from redress_jax.postprocess.scorecard import MIN_PROBABILITY
 
 BINS = 64  # of the histogram from which ranks are read
-SOFTNESS = 0.02  # of a decision, as a share of the people
+# A soft decision blurs this share of so many people. Among fewer it blurs more, as a kernel's width
+# does, or the points would bend to the few who stand at the threshold.
+SOFTNESS, SOFT_PEOPLE = 0.02, 20_000
 DECISION_WEIGHT, GROUP_WEIGHT = 0.4, 25.0  # beside the peer-gap ratio; chosen on Adult
 
 
@@ -38,6 +40,10 @@ def soft_ranks(values: Array) -> Array:
         return _read((jnp.cumsum(counts) - counts / 2) / len(column), places)
 
     return jax.vmap(of_column, 1, 1)(values)
+
+
+def softness(people: int) -> float:
+    return SOFTNESS * (SOFT_PEOPLE / people) ** (1 / 3)
 
 
 def _bins(places: Array) -> tuple[Array, Array]:
@@ -90,7 +96,7 @@ class Unfairness:
     widening: WideningTerm | None = None
 
     def results(self, totals: Array) -> tuple[Array, Array]:
-        """What the scorecard would give: the scores, and the chance of each decision."""
+        """What the scorecard would give: the scores, and how far ranks clear each threshold."""
         if self.quantiles is None:
             best = jax.nn.one_hot(totals.argmax(axis=1), totals.shape[1], dtype=bool)
             second = jnp.where(best, -jnp.inf, totals).max(axis=1, keepdims=True)
@@ -99,17 +105,23 @@ class Unfairness:
         else:
             ranks = soft_ranks(totals)
             scores = _read(self.quantiles, ranks)
-        return scores, jax.nn.sigmoid((ranks - 1 + self.shares[None]) / SOFTNESS)
+        return scores, ranks - 1 + self.shares[None]
 
     def __call__(self, totals: Array, key: Array) -> Array:
-        scores, decisions = self.results(totals)
-        ratios = self._ratio(scores) + DECISION_WEIGHT * self._ratio(decisions)
-        return ratios + (0 if self.widening is None else GROUP_WEIGHT * self.widening(decisions))
+        scores, leads = self.results(totals)
+        # The people are in random order, so somebody a few places on is anybody. A fixed distance
+        # would let the points learn to set those particular pairs apart.
+        shift = jax.random.randint(key, (), 1, len(totals))
+        decisions = jax.nn.sigmoid(leads / softness(len(totals)))
+        ratios = self._ratio(scores, shift) + DECISION_WEIGHT * self._ratio(decisions, shift)
+        if self.widening is None:
+            return ratios
+        # Gaps are checked on hard decisions, so the term must see nearly those.
+        return ratios + GROUP_WEIGHT * self.widening(jax.nn.sigmoid(leads / SOFTNESS))
 
-    def _ratio(self, values: Array) -> Array:
+    def _ratio(self, values: Array, shift: Array) -> Array:
         to_peers = jnp.abs(values[self.rows, None] - values[self.lists]).mean()
-        # The people are in random order, so the next one is anybody.
-        return to_peers / (jnp.abs(values - jnp.roll(values, 1, axis=0)).mean() + 1e-6)
+        return to_peers / (jnp.abs(values - jnp.roll(values, shift, axis=0)).mean() + 1e-6)
 
 
 def _optimiser(rate: Array) -> optax.GradientTransformation:
@@ -135,7 +147,7 @@ def scorecard_objective(
         loss, table, expected = ClassLoss(_on_device(sample.scores)), None, sample.scores
     term = Unfairness(*map(_on_device, (rows, lists, decided.mean(axis=0), table)))
     if sample.groups:
-        soft = jax.jit(Unfairness.results)(term, first_totals)[1]
+        soft = expit(np.asarray(jax.jit(Unfairness.results)(term, first_totals)[1]) / SOFTNESS)
         term = replace(term, widening=sample.gaps.term(soft, expected, max_group_widening))
     return Objective(loss, term, Partial(_optimiser))
 
@@ -146,7 +158,7 @@ def _rank_loss(sample: Sample, targets: np.ndarray, quantiles: np.ndarray) -> Ra
         case "auc":
             worth = grid
         case "accuracy":
-            worth = np.tanh((grid - 1 + sample.gaps.before.mean()) / (4 * SOFTNESS))
+            worth = np.tanh((grid - 1 + sample.gaps.before.mean()) / (4 * softness(len(targets))))
         case "log-loss":
             worth = logit(quantiles.clip(MIN_PROBABILITY, 1 - MIN_PROBABILITY))
         case _:

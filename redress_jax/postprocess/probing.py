@@ -4,6 +4,7 @@ A model that can be called is probed: some people are given other people's value
 Where there are only its scores, boosted trees learn to imitate them, and are probed in its place.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -22,6 +23,7 @@ ROUNDING = 1e-6  # Outputs that move by less than this share of their spread hav
 AGREEMENT = 0.5
 
 IMITATED_PEOPLE, IMITATED_OUTPUTS = 12_000, 4
+FOLDS, ENOUGH_TESTED = 3, 2000  # Folds take turns to test an imitation, until enough people have.
 # With only scores, a column counts as used if it explains this share of their variance beyond the
 # other columns, by this many standard errors. Less may be what the imitation misses of the others.
 MIN_IMPORTANCE, MIN_T = 0.001, 3.0
@@ -100,27 +102,34 @@ def _without_ripples(effect: Effect) -> Effect:
 
 
 class _Imitation:
-    """Boosted trees for the main directions of the targets. A third of the people test them."""
+    """Boosted trees for the main directions of the targets. Nobody tests trees that they taught."""
 
     def __init__(self, columns: list[Column], values: np.ndarray, targets: np.ndarray) -> None:
         self.columns, self.values, self.targets = columns, values, targets
-        self.tested, self.taught = np.split(np.arange(len(values)), [len(values) // 3])
         self.axes = np.linalg.svd(targets, full_matrices=False)[2][:IMITATED_OUTPUTS]
-        self.models: list[Any] = []
+        folds = np.array_split(np.arange(len(values)), FOLDS)
+        self.folds = folds[: math.ceil(ENOUGH_TESTED / len(folds[0]))]
+        self.tested = np.concatenate(self.folds)
+        self.models: list[list[Any]] = []  # for each fold and axis
 
     def fit(self) -> None:
         from sklearn.ensemble import HistGradientBoostingRegressor
 
+        size = len(self.values) - len(self.folds[0])
         settings = {
             "categorical_features": [bool(column.categories) for column in self.columns],
-            "min_samples_leaf": int(np.clip(len(self.taught) // 50, 3, 20)),
+            "min_samples_leaf": int(np.clip(size // 20, 3, 20)),
+            "max_iter": int(np.clip(size // 10, 25, 100)),
             "max_leaf_nodes": 15,
             "learning_rate": 0.2,
             "early_stopping": False,
         }
         self.models = [
-            HistGradientBoostingRegressor(**settings).fit(self.values[self.taught], target)
-            for target in self.axes @ self.targets[self.taught].T
+            [
+                HistGradientBoostingRegressor(**settings).fit(np.delete(self.values, fold, 0), own)
+                for own in self.axes @ np.delete(self.targets, fold, 0).T
+            ]
+            for fold in self.folds
         ]
 
     def drop(self, places: np.ndarray) -> None:
@@ -131,7 +140,14 @@ class _Imitation:
         place = [column.name for column in self.columns].index(name)
         changed = self.values[people]
         changed[:, place] = self.values[donors, place]
-        return np.column_stack([model.predict(changed) for model in self.models]) @ self.axes
+        found = np.empty((len(people), len(self.axes)))
+        turns = np.searchsorted([fold[0] for fold in self.folds], people, "right") - 1
+        for turn in np.unique(turns):
+            rows = changed[turns == turn]
+            found[turns == turn] = np.transpose(
+                [model.predict(rows) for model in self.models[turn]]
+            )
+        return found @ self.axes
 
     def importances(self, donors_for: Callable[[int], np.ndarray]) -> np.ndarray:
         """The share of the variance that each column's donors lose; 0 unless that is sure."""

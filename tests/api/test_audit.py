@@ -22,6 +22,7 @@ from generated_people import (
 
 COSINE = reference.cosine(FEATURES)
 JACCARD = reference.jaccard(EDGES, SIZE)
+BY_COSINE = {"oracle": "cosine", **ROLES}
 TWO_CLASSES = np.column_stack([1 - SCORES, SCORES])
 
 
@@ -45,11 +46,11 @@ def assert_matches(result, outputs, truth):
     "outputs", [SCORES, 7000 + SCORES / 100, TWO_CLASSES, softmax(EMBEDDING, axis=1), EMBEDDING]
 )
 def test_matches_brute_force(outputs):
-    assert_matches(rj.audit(outputs, PEOPLE, **ROLES), outputs, COSINE)
+    assert_matches(rj.audit(outputs, PEOPLE, **BY_COSINE), outputs, COSINE)
 
 
 def test_gaps_and_disagreement_match_brute_force():
-    result = rj.audit(SCORES, PEOPLE, threshold=0.3, **ROLES)
+    result = rj.audit(SCORES, PEOPLE, threshold=0.3, **BY_COSINE)
     peers = np.array([reference.top(COSINE, node, 10) for node in range(SIZE)])
     gaps, decided = SCORES - SCORES[peers].mean(axis=1), SCORES >= 0.3
     summary = result.summary
@@ -63,7 +64,7 @@ def test_gaps_and_disagreement_match_brute_force():
     assert north["signed_gap"] == pytest.approx(gaps[PEOPLE.region == "north"].mean())
     assert north["favourable_rate"] == pytest.approx(decided[PEOPLE.region == "north"].mean())
 
-    low = rj.audit(SCORES, PEOPLE, threshold=0.3, favourable="low", **ROLES).summary
+    low = rj.audit(SCORES, PEOPLE, threshold=0.3, favourable="low", **BY_COSINE).summary
     assert low["worst"] == PEOPLE.person[np.argsort(-gaps)[:10]].tolist()
     assert low["groups"][0]["favourable_rate"] == pytest.approx(1 - north["favourable_rate"])
 
@@ -99,7 +100,7 @@ def test_every_kind_of_input_gives_one_result():
         frac=1, random_state=0
     )
     arrays = {"label": PEOPLE.repaid.to_numpy(), "group": PEOPLE.region.tolist()}
-    expected = rj.audit(shuffled, PEOPLE, **ROLES).summary
+    expected = rj.audit(shuffled, PEOPLE, **BY_COSINE).summary
     for result in (
         rj.audit(SCORES, FEATURES, **arrays),
         rj.audit(SCORES.tolist(), sp.csr_matrix(FEATURES), **arrays),

@@ -293,7 +293,7 @@ def test_anybody_can_be_looked_up_also_outside_the_sample():
     found, row = result.person(name), int(name)
     for column in ("score", "decision", "group", "signed_gap", "disagreement", "ndcg"):
         assert found.summary[column] == pytest.approx(whole[column][name])
-    peers = np.asarray(rj.cosine_oracle(FEATURES).peers(10)[0][row])
+    peers = np.asarray(rj.distance_oracle(FEATURES).peers(10)[0][row])
     assert found.peers.id.tolist() == PEOPLE.person[peers].tolist()
     np.testing.assert_allclose(found.peers.score_before, expit(SIGNAL[peers]))
     own, theirs = map(float, found.peers.differences[0]["age"])

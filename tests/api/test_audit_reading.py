@@ -11,7 +11,7 @@ ORDER = np.random.default_rng(0).permutation(SIZE)
 
 def test_a_blank_in_a_column_that_the_oracle_leaves_out_refuses_nothing():
     people = PEOPLE[COLUMNS].assign(hours=[None, *range(1, SIZE)])
-    result = rj.audit(SCORES, people, oracle_columns=COLUMNS)
+    result = rj.audit(SCORES, people, oracle="cosine", oracle_columns=COLUMNS)
     assert any("'hours' was dropped" in notice for notice in result.summary["notices"])
 
 

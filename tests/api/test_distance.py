@@ -94,7 +94,8 @@ def test_a_matrix_may_have_missing_values_too():
 
 def test_cosine_on_few_columns_is_warned_of_and_distance_is_not():
     options = {"oracle_columns": "age,income"}
-    assert "`oracle='distance'`" in " ".join(rj.audit(RISK, TABLE, **options).summary["warnings"])
+    by_cosine = rj.audit(RISK, TABLE, oracle="cosine", **options)
+    assert "`oracle='distance'`" in " ".join(by_cosine.summary["warnings"])
     assert "cosine sees" not in str(rj.audit(RISK, TABLE, oracle="distance", **options))
 
 
@@ -122,7 +123,7 @@ def test_closeness_is_told_column_by_column():
 
 def test_the_checks_are_the_audits_with_another_k_and_the_other_oracle():
     summary = rj.audit(RISK, TABLE, oracle="distance").summary
-    others = rj.audit(RISK, TABLE, oracle="distance", k=20), rj.audit(RISK, TABLE)
+    others = rj.audit(RISK, TABLE, k=20), rj.audit(RISK, TABLE, oracle="cosine")
     for check, other in zip(summary["robustness"], others, strict=True):
         assert (check["k"], check["oracle"]) == (
             other.summary["k"],

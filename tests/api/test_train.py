@@ -12,7 +12,7 @@ from scipy.special import expit
 import redress_jax as rj
 from generated_people import COLUMNS, EDGES, FEATURES, PEOPLE, ROLES, SIGNAL, SIZE
 from redress_jax import notices
-from redress_jax.data import graphs, limits
+from redress_jax.data import limits
 from redress_jax.fit import scope as scopes
 from redress_jax.learners import network
 from redress_jax.models import trained as trained_network
@@ -132,9 +132,10 @@ def test_the_neighbour_graph_of_format_1_links_the_highest_cosines():
     nearest = np.argsort(-(unit @ unit.T) + 9 * np.eye(SIZE), axis=1)[:, :10]
     expected = np.zeros((SIZE, SIZE), bool)
     np.put_along_axis(expected, nearest, True, axis=1)
-    found, warning = graphs.neighbour_graph(FEATURES, 10)
+    with notices.collecting() as told:
+        found = trained_network._neighbour_graph(FEATURES, 10)
     np.testing.assert_array_equal(found.toarray(), expected | expected.T)
-    assert "depend on who else" in warning
+    assert "depend on who else" in told.notes[0]
 
 
 def test_three_classes_on_a_sparse_matrix_without_edges():
@@ -155,7 +156,7 @@ def test_three_classes_on_a_sparse_matrix_without_edges():
     [(LABELS, "sgc", "redress"), (LABELS, "gcn", "vanilla"), (None, "gae", "redress")],
 )
 def test_other_backbones_and_methods_train_and_load(tmp_path, label, backbone, method):
-    adjacency = graphs.neighbour_graph(FEATURES, 10)[0]
+    adjacency = trained_network._neighbour_graph(FEATURES, 10)
     options = {"label": label, "backbone": backbone, "method": method, "max_utility_drop": 5}
     result = rj.train(FEATURES, adjacency, out=tmp_path, **options)
     assert result.report.summary["utility"]["auc"] > 0.75
@@ -163,7 +164,7 @@ def test_other_backbones_and_methods_train_and_load(tmp_path, label, backbone, m
 
 
 def test_links_are_scored_by_the_saved_embeddings(tmp_path):
-    adjacency = graphs.neighbour_graph(FEATURES, 10)[0]
+    adjacency = trained_network._neighbour_graph(FEATURES, 10)
     result = rj.train(FEATURES, adjacency, out=tmp_path)
     assert result.report.summary["utility"]["auc"] > 0.8
     embeddings = rj.predict(tmp_path, FEATURES, adjacency)
@@ -314,7 +315,7 @@ def test_training_spreads_tied_peers_and_reports_on_the_chosen_class_and_every_g
 def test_a_model_of_format_1_links_only_so_many(monkeypatch):
     monkeypatch.setattr(trained_network, "MAX_LINKED_PEOPLE", SIZE - 1)
     with pytest.raises(rj.InputError, match="takes 299"):
-        graphs.neighbour_graph(FEATURES, 10)
+        trained_network._neighbour_graph(FEATURES, 10)
 
 
 def test_a_graphs_tuple_stands_for_its_features_and_edges():

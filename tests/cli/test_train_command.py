@@ -43,7 +43,7 @@ def test_from_files_to_model_to_predictions_to_audit(capsys, edges):
 
     assert run(f"{PREDICT} --out again.csv") == 0
     assert Path("again.csv").read_bytes() == Path("model/predictions.csv").read_bytes()
-    assert run(f"audit {FLAGS} --outputs again.csv --out audit") == 0
+    assert run(f"audit {FLAGS} --outputs again.csv --oracle cosine --out audit") == 0
     everybody = pd.read_csv("audit/nodes.csv", index_col="person")
     tested = pd.read_csv("model/nodes.csv", index_col="person")
     np.testing.assert_allclose(everybody.peer_gap[tested.index], tested.peer_gap, atol=1e-6)

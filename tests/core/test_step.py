@@ -96,5 +96,5 @@ def test_a_backbone_treats_each_graph_of_a_padded_batch_or_a_stack_alone(name):
 
 
 def test_an_unknown_backbone_is_refused_with_the_known_ones():
-    with pytest.raises(rj.InputError, match="gcn.*sgc, not 'peer'"):
+    with pytest.raises(rj.InputError, match=r"gcn.*sgc, not 'peer'"):
         rj.backbone("peer", 3)

@@ -7,6 +7,7 @@ import scipy.io
 import scipy.sparse
 from table_samples import named, saved
 
+from redress_jax import notices
 from redress_jax.data.dataset import dataset_of_edges
 from redress_jax.data.edges import read_edges, read_judgements
 from redress_jax.data.ids import Ids
@@ -128,7 +129,9 @@ RATINGS = "".join(f"{u} {i}\n" for u in range(1, 20) for i in range(1, 9) if (u 
 
 @pytest.mark.parametrize("top", ["user_id item_id\n", "% bip unweighted\n", ""])
 def test_two_numberings_are_warned_of(top):
-    (warning,) = dataset_of_edges(saved(top + RATINGS), ReadOptions()).warnings
+    with notices.collecting() as told:
+        dataset_of_edges(saved(top + RATINGS), ReadOptions())
+    (warning,) = told.warnings
     assert "bipartite" in warning and "prefix" in warning
     assert not read_edges(saved(top + RATINGS.replace(" ", " item-")), None).warnings
 

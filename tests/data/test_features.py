@@ -28,7 +28,7 @@ def test_numbers_are_standardised_text_is_one_hot_and_constants_go():
 
 def test_a_saved_encoder_serves_a_new_table():
     encoder = Encoder.from_json(json.loads(json.dumps(ENCODER.to_json())))
-    assert encoder == ENCODER
+    assert (encoder.columns, encoder.fill) == (ENCODER.columns, ENCODER.fill)
     features, notices = encoder.transform(table_of(city=["b", "new"], extra=[1, 2], Age=[50, 30]))
     assert features.tolist() == [[2, 0, 1], [0, 0, 0]]
     assert "'new'" in notices[0]

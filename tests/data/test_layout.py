@@ -5,6 +5,7 @@ import gzip
 import pytest
 from table_samples import HEADER, ROWS, cells, lines, saved
 
+from redress_jax import notices
 from redress_jax.data.dataset import Columns, read_dataset
 from redress_jax.data.reading import read_table
 from redress_jax.data.table import ReadOptions
@@ -71,6 +72,7 @@ def test_only_columns_in_use_can_refuse_a_file():
     with pytest.raises(InputError, match=r"'hours'.*missing"):
         read_dataset(path, Columns(drop="note")).with_features(needed="age,hours=2")
     assert read_dataset(path, Columns(drop="note,hours")).with_features().encoder.sources == ["age"]
-    people = read_dataset(path).with_features(needed="Age")
+    with notices.collecting() as told:
+        people = read_dataset(path).with_features(needed="Age")
     assert people.encoder.sources == ["age"]
-    assert sum("nothing needs it" in notice for notice in people.notices) == 3
+    assert sum("nothing needs it" in notice for notice in told.notes) == 3

@@ -20,6 +20,8 @@ from redress_jax.files import model_folder
 from redress_jax.files.atomic import check_file_path, locked, refuse_overwriting, write_text
 from redress_jax.files.audit_folder import FILES, check_audit_folder
 
+REPORTS = [name for name in model_folder.REPORTS if name != model_folder.SCORECARD]
+
 
 def save_audit(folder, number):
     nodes = pd.DataFrame({"id": ["a"], "closest_similarity": [number]})
@@ -30,7 +32,7 @@ def save_audit(folder, number):
 
 def save_model(folder, number):
     def write_reports(staged):
-        for name in model_folder.REPORTS:
+        for name in REPORTS:
             (staged / name).write_text(str(number))
 
     model_folder.write(folder, {"number": number}, {"w": np.full(2, number)}, write_reports)
@@ -125,9 +127,9 @@ def test_saves_at_once_leave_one_whole_model(tmp_path):
             list(pool.map(save_model, [tmp_path] * 4, range(4)))
             manifest, weights = model_folder.read(tmp_path)
             assert weights["w"].tolist() == [manifest["number"]] * 2
-            reports = {(tmp_path / name).read_text() for name in model_folder.REPORTS}
+            reports = {(tmp_path / name).read_text() for name in REPORTS}
             assert reports == {str(manifest["number"])}
-            assert len(shown(tmp_path)) == len(model_folder.REPORTS) + 2 and is_tidy(tmp_path)
+            assert len(shown(tmp_path)) == len(REPORTS) + 2 and is_tidy(tmp_path)
 
 
 @pytest.mark.parametrize("name", FILES)

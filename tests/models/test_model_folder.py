@@ -86,7 +86,7 @@ def test_somebody_elses_file_is_not_overwritten(tmp_path, name):
 
 def test_a_user_s_own_scorecard_csv_is_kept_beside_an_earlier_model(stored):
     (stored / "scorecard.csv").write_text("mine")
-    with pytest.raises(rj.InputError, match="scorecard.csv, which no earlier"):
+    with pytest.raises(rj.InputError, match=r"scorecard\.csv, which no earlier"):
         train(stored)
 
 

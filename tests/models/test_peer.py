@@ -37,9 +37,10 @@ def test_a_newcomers_peers_are_stored_people_and_never_the_rest_of_the_batch(tmp
     others = alike.person.to_numpy().reshape(-1, 2).tolist()
     crowded = rj.predict(tmp_path, pd.concat([alike, newcomer]), np.array(others + link))
     assert_allclose(crowded.iloc[-1, 2:].astype(float), alone.iloc[-1, 2:].astype(float), atol=1e-6)
-    people = result.model.people
+    network = result.model.predictor
     for name, push in enumerate(np.float32(99 * np.eye(3))):
-        model = replace(result.model, people=replace(people, logits=people.logits + push[None, :]))
+        people = replace(network.people, logits=network.people.logits + push[None, :])
+        model = replace(result.model, predictor=replace(network, people=people))
         found = rj.predict(replace(result, model=model), newcomer, np.array(link))
         assert found.prediction[1] == str(name)
 

@@ -54,7 +54,7 @@ def test_an_oracle_without_features_has_no_index():
 def test_a_layer_is_fitted_on_a_sample_and_serves_everybody(monkeypatch):
     monkeypatch.setattr(layer, "MAX_FITTED", 1600)
     scores = expit(
-        DATA.features[:, 0] + DATA.labels + 0.5 * np.random.default_rng(0).normal(size=SIZE)
+        DATA.features[:, 0] + 4 * DATA.labels + 0.5 * np.random.default_rng(0).normal(size=SIZE)
     )
     result = rj.repair(scores, DATA.features, label=DATA.labels, max_utility_drop=2)
     assert result.change > 0

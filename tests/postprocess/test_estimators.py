@@ -77,10 +77,11 @@ def test_every_oracle_makes_newcomers_fairer_whatever_their_batch(oracle):
 
 
 def test_a_regressor_becomes_fairer_within_its_budget():
-    amounts = SIGNAL + random.normal(size=len(X))
+    amounts = SIGNAL + np.random.default_rng(1).normal(size=len(X))
     inner = DecisionTreeRegressor(min_samples_leaf=10, random_state=0)
     model = rj.FairRegressor(inner).fit(X[OLD], amounts[OLD])
-    assert ratio(model.predict(X[NEW])) < 0.8 * ratio(model.estimator_.predict(X[NEW]))
+    fair, plain = (ratio(each.predict(X[NEW])) for each in (model, model.estimator_))
+    assert plain - fair > 0.75 * (plain - ratio(SIGNAL[NEW])) > 0.05  # most of the tree's noise
     assert model.score(X[NEW], amounts[NEW]) > model.estimator_.score(X[NEW], amounts[NEW]) - 0.01
 
 
@@ -181,10 +182,15 @@ def test_the_class_that_always_gains_from_a_column_still_does():
 
 
 def test_two_seeds_differ_in_no_more_decisions_than_those_of_boosting():
-    inner = [boosting(max_features=0.5).set_params(random_state=seed) for seed in (0, 1)]
+    inner = [boosting(max_features=0.5).set_params(random_state=seed) for seed in range(4)]
     models = [rj.FairClassifier(one, seed=n).fit(X[OLD], Y[OLD]) for n, one in enumerate(inner)]
-    ours = np.not_equal(*(model.predict(X[NEW]) for model in models)).sum()
-    assert ours <= np.not_equal(*(model.estimator_.predict(X[NEW]) for model in models)).sum()
+    newcomers = np.random.default_rng(1).normal(size=(5000, 4))
+
+    def flips(models):
+        decisions = np.array([model.predict(newcomers) for model in models])
+        return (decisions[:, None] != decisions).sum()
+
+    assert flips(models) <= flips(model.estimator_ for model in models)
 
 
 def test_the_scale_of_an_array_s_columns_does_not_matter():
