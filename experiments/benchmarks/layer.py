@@ -1,6 +1,7 @@
 """The fair layer on Adult, beside the boosting that it wraps."""
 
 import os
+import pickle
 from pathlib import Path
 from typing import Any
 
@@ -39,7 +40,8 @@ def on_adult(repeats: int) -> Record:
     return {
         "people": known,
         "fit": side_by_side(calls, min(repeats, MOST_FITS)),
-        "one_prediction": side_by_side(predictions, 3 * repeats),
+        "one_prediction": side_by_side(predictions, 30 * repeats),
+        "stored_bytes": len(pickle.dumps(fair)) - len(pickle.dumps(fair.estimator_)),
     }
 
 
