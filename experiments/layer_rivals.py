@@ -73,7 +73,7 @@ def glif(oracle: rj.Oracle, own: np.ndarray) -> Iterator[np.ndarray]:
     squares = torch.from_numpy(distances**2)
     method = GraphLaplacianIF(lambda *_, **__: squares, is_output_probas=False)
     method.add_datapoints(torch.zeros(len(own), 1), torch.tensor(own[:, None], dtype=torch.float32))
-    for neighbours in GLIF_NEIGHBOURS:
+    for neighbours in np.minimum(GLIF_NEIGHBOURS, len(own) - 1):
         usual = float(np.median(np.partition(distances, neighbours, axis=1)[:, neighbours]))
         for weight, normalised in GLIF_SETTINGS:
             # The weights fade with distance, and the wide threshold leaves few people isolated.
