@@ -35,10 +35,8 @@ def table(summary: Summary, task: str, metric: str) -> Iterator[Row]:
     key = f"paper_{metric}"
     for cell in (cell for cell in paper.cells() if cell.task == task):
         for place, method in enumerate(PAPER_METHODS):
-            ours, theirs = (
-                summary.find(RunOptions(cell, metric), method),
-                paper.published(cell, metric, method),
-            )
+            ours = summary.find(RunOptions(cell, metric), method)
+            theirs = paper.published(cell, metric, method)
             assert theirs is not None
             utility, fairness = (
                 (ours.spread("utility"), ours.spread(key)) if ours else ("not run",) * 2

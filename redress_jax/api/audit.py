@@ -99,10 +99,8 @@ def audit(
       sheet: the sheet to read, of a workbook with several.
       no_header: the first line of the node table is a person, and its columns go by position.
     """
-    sampling, rule = (
-        Sampling(k, sample, seed),
-        DecisionRule(threshold, top_share, favourable, positive),
-    )
+    sampling = Sampling(k, sample, seed)
+    rule = DecisionRule(threshold, top_share, favourable, positive)
     if out is not None:
         check_audit_folder(Path(out), [nodes, outputs, before, edges, judgements])
     people, choice, found = read_inputs(

@@ -76,10 +76,8 @@ def predict(
       For a link model, the `source`, `target` and `score` of `pairs`, or else embeddings.
       `attrs["notices"]` holds any notices.
     """
-    reading, (nodes, edges) = (
-        ReadOptions(decimal, encoding, sheet, no_header),
-        unpack_graph(nodes, edges),
-    )
+    reading = ReadOptions(decimal, encoding, sheet, no_header)
+    nodes, edges = unpack_graph(nodes, edges)
     stored, model_files = _find_model(model, backbone)
     if out is not None:
         refuse_overwriting([nodes, edges, pairs, outputs, *model_files], [Path(out)])

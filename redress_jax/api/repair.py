@@ -111,10 +111,8 @@ def repair(
         "max_group_widening": max_group_widening,
         "monotone": monotone,
     }
-    method, seed = (
-        check_choice("method", method, REPAIR_METHODS),
-        check_whole("seed", seed, 0, MAX_SEED),
-    )
+    method = check_choice("method", method, REPAIR_METHODS)
+    seed = check_whole("seed", seed, 0, MAX_SEED)
     columns = Columns(
         id, label, group, split, unlabelled, drop, categorical, fill, task, is_regression(task)
     )
@@ -133,10 +131,8 @@ def repair(
         refuse_overwriting([nodes, outputs, edges, judgements], reports)
         model_folder.claim(folder)
 
-    sampling, rule = (
-        Sampling(k, seed=seed),
-        DecisionRule(threshold, top_share, favourable, positive),
-    )
+    sampling = Sampling(k, seed=seed)
+    rule = DecisionRule(threshold, top_share, favourable, positive)
     people, choice, (given,) = read_inputs(
         [outputs],
         nodes,

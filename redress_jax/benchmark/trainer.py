@@ -33,11 +33,9 @@ class Trained(NamedTuple):
 class Trainer:
     def __init__(self, trial: Trial, backbone: Any, oracle: str) -> None:
         self.network = choose_network(backbone, trial.task.kind, output_width(trial.task))
-        self.trial, self.oracle, self.task = (
-            trial,
-            oracle,
-            for_backbone(trial.task, self.network.needs),
-        )
+        self.trial = trial
+        self.oracle = oracle
+        self.task = for_backbone(trial.task, self.network.needs)
         if self.network.needs.oracle and self.task.kind == "embedding" and oracle == "custom":
             raise InputError("For links, `backbone='peer'` needs the oracle cosine or jaccard.")
         self.is_variational = self.network.needs.is_variational

@@ -403,10 +403,8 @@ def _values(table: Table, name: str, kind: Scaled, day_first: bool | None = None
     if period := table.about(name).period:  # Models of version 0.1.0 took periods as their count.
         periods = pd.PeriodIndex(table.cells[name].to_pandas(), freq=period)
         return np.where(periods.isna(), np.nan, periods.asi8)
-    values, stored = (
-        _without_strays(table, name, parse_numbers(table, name)),
-        table.cells[name].type,
-    )
+    values = _without_strays(table, name, parse_numbers(table, name))
+    stored = table.cells[name].type
     is_timed = kind == "duration" and pa.types.is_duration(stored)
     return values * _SECONDS_IN[stored.unit] if is_timed else values
 

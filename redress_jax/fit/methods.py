@@ -129,9 +129,8 @@ def choose_method(method: Any) -> tuple[str, Callable[[Goal], Method]]:
 
     def steered(goal: Goal) -> Method:
         term, size = OwnTerm(goal.scope, own), goal.scope.size
-        if width := output_width(
-            goal.task
-        ):  # Refuse a loss of the wrong shape before the vanilla epochs.
+        # Refuse a loss of the wrong shape before the vanilla epochs.
+        if width := output_width(goal.task):
             outputs = jax.ShapeDtypeStruct((size, width), np.float32)
             jax.eval_shape(OwnTerm.__call__, term, outputs, jax.random.key(0))
         return within_budget(goal, term)

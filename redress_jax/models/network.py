@@ -12,7 +12,6 @@ import numpy as np
 import scipy.sparse as sp
 from jax import Array
 
-from redress_jax.core import graphs as graphs
 from redress_jax.core.graphs import dense_features, ordinary_graph
 from redress_jax.errors import InputError
 from redress_jax.models.backbones import BACKBONES, Backbone, Needs

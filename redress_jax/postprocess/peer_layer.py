@@ -84,10 +84,8 @@ class PeerLayer:
             features, notices = encoder.transform(source)
             rows = encoder.oracle_features(features, oracle["weights"]).astype(np.float64)
         else:
-            rows, (middles, units, _) = (
-                _plain(source, encoder, notices),
-                np.transpose(oracle["scales"]),
-            )
+            rows = _plain(source, encoder, notices)
+            middles, units, _ = np.transpose(oracle["scales"])
             if oracle["oracle"] == "distance":
                 return np.float32(np.clip((rows - middles) / units, -MAX_UNITS, MAX_UNITS)), notices  # type: ignore[return-value]
             rows = np.where(np.isnan(rows), middles, rows)

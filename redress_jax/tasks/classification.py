@@ -48,10 +48,8 @@ class Classification(NodeTask):
     ) -> Self:
         assert people.labels is not None
         check_classes(labels := people.labels)
-        measure, parts = (
-            class_measure(measure, labels.names),
-            split_people(labels, people.split, rng),
-        )
+        measure = class_measure(measure, labels.names)
+        parts = split_people(labels, people.split, rng)
         return cls(labels.codes, labels.codes, parts, measure, labels.names, rule=rule)
 
     def loss(self) -> Loss:

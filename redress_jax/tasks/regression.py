@@ -44,10 +44,8 @@ class Regression(NodeTask):
         assert people.labels is not None
         measure, amounts = check_choice("utility", measure or "r2", ["r2"]), people.labels.targets
         parts = split_people(people.labels, people.split, rng)
-        deviation, mean = (
-            float(amounts[parts["train"]].std()),
-            float(amounts[parts["train"]].mean()),
-        )
+        deviation = float(amounts[parts["train"]].std())
+        mean = float(amounts[parts["train"]].mean())
         targets, scale = (amounts - mean) / deviation, Calibration(deviation, mean)
         return cls(people.labels.codes, targets, parts, measure, fixed=scale)
 
