@@ -54,9 +54,8 @@ from redress_jax.tasks.links import LinkPrediction, for_backbone, visible_graph
 from redress_jax.tasks.nodes import NodeTask
 
 DEFAULT_BACKBONE = "sage"
-MAX_PEER_PEOPLE = (
-    200_000  # `peer` finds everybody's peers exactly, or holds hundreds of coordinates.
-)
+# `peer` finds everybody's peers exactly, or holds hundreds of coordinates.
+MAX_PEER_PEOPLE = 200_000
 # With fewer people who have a peer, a batch of anchors may hold none.
 MIN_SHARE_WITH_PEERS, PEER_SAMPLE = 0.02, 2048
 
