@@ -20,6 +20,7 @@ if jaxlib.__version__.startswith("0.10."):
     ]
 os.environ["XLA_FLAGS"] = " ".join([*FLAGS, os.environ.get("XLA_FLAGS", "")])
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")  # for child processes
 jax.config.update("jax_numpy_rank_promotion", "warn")
 # Boosting's threads would spin while they wait for cores that other workers hold.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
@@ -35,6 +36,12 @@ def pytest_configure(config):
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
         # A worker may read an entry while another writes it; JAX then compiles afresh.
         config.addinivalue_line("filterwarnings", "ignore:Error reading persistent compilation")
+
+
+def pytest_runtest_setup(item):
+    # Optimising doubles the time to compile, which pays only over thousands of steps.
+    is_long = item.get_closest_marker("optimised") or "full_training" in item.fixturenames
+    jax.config.update("jax_disable_most_optimizations", not is_long)
 
 
 @pytest.fixture(autouse=True)

@@ -8,7 +8,7 @@ import pytest
 
 from redress_jax.benchmark import datasets
 
-pytestmark = pytest.mark.usefixtures("brief_training")
+pytestmark = [pytest.mark.usefixtures("brief_training"), pytest.mark.optimised]
 
 
 def experiment(name, *arguments):

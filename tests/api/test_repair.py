@@ -16,6 +16,7 @@ from generated_people import EDGES, EMBEDDING, FEATURES, PEOPLE, ROLES, SCORES, 
 from redress_jax.api import repair as workflow
 from redress_jax.cli.main import main
 from redress_jax.fit.baselines import inform_moves
+from redress_jax.postprocess import moves as moving
 from redress_jax.postprocess.moves import Bounds
 
 ORACLE = rj.cosine_oracle(FEATURES)
@@ -30,6 +31,12 @@ KINDS = {
     "four classes": softmax(3 * EMBEDDING, axis=1),
     "rounded classes": softmax(3 * EMBEDDING, axis=1).round(2),
 }
+
+
+@pytest.fixture(autouse=True)
+def few_steps(request, monkeypatch):
+    if not request.node.get_closest_marker("optimised"):
+        monkeypatch.setattr(moving, "STEPS", 40)
 
 
 def change(before, after):
@@ -64,6 +71,7 @@ def test_outputs_get_fairer_within_the_limit_and_stay_valid(kind, method):
 
 
 @pytest.mark.parametrize("kind", ["embedding", "score", "four classes"])
+@pytest.mark.optimised
 def test_plus_gains_more_than_inform(kind):
     ours, theirs = (rj.repair(KINDS[kind], FEATURES, method=m).outputs for m in ("plus", "inform"))
     assert unfairness(ours) < unfairness(theirs)

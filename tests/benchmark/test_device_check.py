@@ -14,6 +14,7 @@ SCRIPT = Path(__file__).parents[2] / "experiments" / "benchmark.py"
 
 def test_values_match_float64_when_compiled_as_for_users(tmp_path, monkeypatch):
     monkeypatch.delenv("XLA_FLAGS")
+    monkeypatch.delenv("JAX_DISABLE_MOST_OPTIMIZATIONS")
     command = [sys.executable, SCRIPT, "--case", "values", "--out", tmp_path]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr

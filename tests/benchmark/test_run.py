@@ -38,6 +38,7 @@ def ndcg(outputs, truth):
     return np.mean(values)
 
 
+@pytest.mark.optimised
 def test_every_method_on_nodes_and_figures_recomputed_from_the_outputs(tmp_path, capsys):
     assert run("--method", "vanilla,redress,plus,inform,pfr", "--out", tmp_path) == 0
     printed = capsys.readouterr()
@@ -60,6 +61,7 @@ def test_every_method_on_nodes_and_figures_recomputed_from_the_outputs(tmp_path,
     assert found["redress"]["utility"] == (outputs.argmax(axis=1) == data.labels)[test].mean()
 
 
+@pytest.mark.optimised
 def test_links_are_measured_against_the_whole_graph(tmp_path):
     assert (
         run(
@@ -144,6 +146,7 @@ assert not {"flax", "pandas", "sklearn", "matplotlib"} & set(sys.modules)
     assert done.returncode == 0, done.stderr
 
 
+@pytest.mark.optimised
 def test_redress_is_fairer_on_cora(real_data, tmp_path):
     if not datasets.is_local("cora", real_data):
         pytest.skip("cora is not in REDRESS_DATA")

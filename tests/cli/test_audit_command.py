@@ -97,6 +97,7 @@ def test_help_loads_no_heavy_library():
         ("bail", "--label RECID --group WHITE --drop TIME", "AGE", 18_876),
     ],
 )
+@pytest.mark.optimised
 def test_real_files(real_data, name, flags, column, size):
     nodes = real_data / "people" / f"{name}.csv"
     np.save("rule.npy", pd.read_csv(nodes)[column].to_numpy())

@@ -90,7 +90,7 @@ import os, sys
 from redress_jax.cli.main import main
 from redress_jax.fit import checkpoints, devices, loop, methods
 methods.LIMITS = methods.EpochLimits(60, 60, 10)
-checkpoints.SECONDS_BETWEEN_SAVES, devices.SILENCE_SECONDS = 0, 15
+checkpoints.SECONDS_BETWEEN_SAVES, devices.SILENCE_SECONDS = 0, 10
 {}
 main(sys.argv[1:])
 """

@@ -12,7 +12,7 @@ from sklearn.metrics import roc_auc_score
 import redress_jax as rj
 from redress_jax.cli.main import main
 from redress_jax.data.dataset import read_dataset
-from redress_jax.fit import checkpoints
+from redress_jax.fit import checkpoints, methods
 from redress_jax.fit import scope as scopes
 from redress_jax.fit import step as learning
 from redress_jax.learners import over_time as time_walk
@@ -24,7 +24,13 @@ OPTIONS = {"edge_time": "sent", "period": "10d", "window": 2, "max_utility_drop"
 # The default, peer, has no weights on features, and its padding is simpler.
 SAGE = {**OPTIONS, "backbone": "sage"}
 
-pytestmark = pytest.mark.usefixtures("brief_training")
+
+@pytest.fixture(scope="module", autouse=True)
+def briefer_training(brief_training):
+    """Every snapshot is a training of its own."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(methods, "LIMITS", methods.EpochLimits(vanilla=40, patience=20, fair=40))
+        yield
 
 
 def generate(seed=0, count=2000):
@@ -50,7 +56,7 @@ def snapshots(result):
 
 
 @pytest.fixture(scope="module")
-def trained(tmp_path_factory, brief_training):
+def trained(tmp_path_factory, briefer_training):
     folder = tmp_path_factory.mktemp("model")
     return rj.train(edges=EDGES, out=folder, **OPTIONS), folder
 

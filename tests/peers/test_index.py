@@ -28,6 +28,7 @@ def true_recall(oracle, lists):
 @pytest.mark.parametrize(
     "build", [rj.cosine_oracle, lambda features: rj.distance_oracle(features.round())]
 )
+@pytest.mark.optimised
 def test_the_index_finds_the_peers_and_states_its_true_recall(build, monkeypatch):
     oracle = build(DATA.features)
     for efforts, low, high in ((index.EFFORTS, 0.95, 1), (((1, 1),), 0.1, 0.85)):

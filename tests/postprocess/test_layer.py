@@ -17,6 +17,8 @@ from sklearn.metrics import log_loss, r2_score, roc_auc_score
 import redress_jax as rj
 from redress_jax.cli.main import main
 
+pytestmark = pytest.mark.optimised
+
 DOCS = Path(__file__).parents[2] / "docs"
 SIZE, KNOWN = 2400, 1600
 random = np.random.default_rng(0)
