@@ -140,11 +140,10 @@ def train(
         edge_weight,
         None if out is None else Path(out),
     )
-    task, is_continuous = (
-        (None, False) if plan.kind == "embedding" else (task, plan.kind == "score")
-    )
+    label_task = None if plan.kind == "embedding" else task
+    is_continuous = plan.kind == "score"
     columns = Columns(
-        id, label, group, split, unlabelled, drop, categorical, fill, task, is_continuous
+        id, label, group, split, unlabelled, drop, categorical, fill, label_task, is_continuous
     )
     _check_plan(plan, columns, has_edges=edges is not None)
     if plan.folder is not None:
