@@ -2,16 +2,19 @@
 
 import os
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import jraph
+import numpy as np
 import pandas as pd
+import scipy.sparse as sp
 
 from redress_jax import notices
 from redress_jax.benchmark.datasets import load_dataset
 from redress_jax.benchmark.folder import RunFolder
-from redress_jax.benchmark.graph_files import BenchmarkGraph, from_graph
+from redress_jax.benchmark.graph_files import BenchmarkGraph, checked_graph
 from redress_jax.benchmark.jobs import check_method, method_name, run_job
 from redress_jax.benchmark.options import RunOptions
 from redress_jax.benchmark.paper import Cell
@@ -20,6 +23,7 @@ from redress_jax.benchmark.table import comparison_table
 from redress_jax.benchmark.trainer import Trainer
 from redress_jax.checks import MAX_SEED, check_choice, check_whole
 from redress_jax.core.oracles import Oracle
+from redress_jax.data.dataset import as_matrix, unpack_graph
 from redress_jax.errors import InputError
 from redress_jax.fit.terms import anchors_for
 from redress_jax.models.network import NETWORKS, choose_network
@@ -69,7 +73,7 @@ def compare(
     if not (methods and seeds):
         raise InputError("`method` and `seed` need at least one value each.")
     if isinstance(dataset, jraph.GraphsTuple):
-        dataset = from_graph(dataset, label)
+        dataset = _from_graph(dataset, label)
     elif label is not None:
         raise InputError("`label` goes with a GraphsTuple. Other datasets have their own.")
     data = (
@@ -130,3 +134,15 @@ def _notices(trial: Trial, options: RunOptions) -> list[str]:
     if anchors := anchors_for(ranked):
         lines.append(f"The fairness loss uses {anchors:,} random anchor nodes per step.")
     return lines
+
+
+def _from_graph(graph: jraph.GraphsTuple, labels: Any) -> BenchmarkGraph:
+    features, adjacency = unpack_graph(graph, None)
+    if features is None:
+        raise InputError("The graph needs features as its `nodes`.")
+    try:
+        labels = None if labels is None else np.asarray(labels)
+        data = checked_graph(as_matrix(features), sp.csr_array(adjacency), labels)
+    except ValueError as error:
+        raise InputError(f"The graph cannot be used: {error}") from error
+    return replace(data, name="graph", usual_task="link" if labels is None else "node")

@@ -2,7 +2,7 @@
 
 import zipfile
 import zlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,6 @@ import scipy.io
 import scipy.sparse as sp
 
 from redress_jax.core.graphs import dense_features, ordinary_graph, undirected
-from redress_jax.data.dataset import as_matrix, unpack_graph
 from redress_jax.data.limits import check_size
 from redress_jax.errors import InputError
 
@@ -36,18 +35,6 @@ class BenchmarkGraph:
         return ordinary_graph(dense_features(self.features), self.adjacency)
 
 
-def from_graph(graph: jraph.GraphsTuple, labels: Any) -> BenchmarkGraph:
-    features, adjacency = unpack_graph(graph, None)
-    if features is None:
-        raise InputError("The graph needs features as its `nodes`.")
-    try:
-        labels = None if labels is None else np.asarray(labels)
-        data = _dataset(as_matrix(features), sp.csr_array(adjacency), labels)
-    except ValueError as error:
-        raise InputError(f"The graph cannot be used: {error}") from error
-    return replace(data, name="graph", usual_task="link" if labels is None else "node")
-
-
 def read_npz(path: Path) -> BenchmarkGraph:
     """CSR parts `adj_*` and `attr_*`, and `labels`. Other keys may be pickled and stay unread."""
     try:
@@ -59,7 +46,7 @@ def read_npz(path: Path) -> BenchmarkGraph:
                 parts = tuple(stored[f"{prefix}_{part}"] for part in ("data", "indices", "indptr"))
                 return sp.csr_array(parts, shape=tuple(stored[f"{prefix}_shape"]))
 
-            return _dataset(matrix("attr"), matrix("adj"), stored.get("labels"))
+            return checked_graph(matrix("attr"), matrix("adj"), stored.get("labels"))
     except (KeyError, *_DAMAGE) as error:
         raise InputError(
             f"{path} does not hold a graph as the plain arrays adj_*, attr_* and labels, and "
@@ -71,7 +58,7 @@ def read_mat(path: Path) -> BenchmarkGraph:
     try:
         keys = ("Attributes", "Network", "Label")
         stored = scipy.io.loadmat(path, variable_names=keys, spmatrix=False)
-        return _dataset(stored["Attributes"], stored["Network"], stored.get("Label"))
+        return checked_graph(stored["Attributes"], stored["Network"], stored.get("Label"))
     except (
         KeyError,
         IndexError,
@@ -92,7 +79,7 @@ def read_pair_lists(edge_path: Path, feature_path: Path) -> BenchmarkGraph:
     return BenchmarkGraph(features.astype(np.float32), undirected(edges, size), None)
 
 
-def _dataset(features: Any, adjacency: Any, labels: Any) -> BenchmarkGraph:
+def checked_graph(features: Any, adjacency: Any, labels: Any) -> BenchmarkGraph:
     size = features.shape[0]
     check_size(size)
     for matrix in filter(sp.issparse, (features, adjacency)):
