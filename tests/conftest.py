@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import pytest
 
 from redress_jax.fit import methods
 from redress_jax.models import boosting, peer
+from redress_jax.postprocess import fitting
 
 # Tests compare the bits of two runs, and parallel workers share a GPU.
 FLAGS = ["--xla_gpu_deterministic_ops=true"]
@@ -36,6 +38,12 @@ def pytest_configure(config):
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
         # A worker may read an entry while another writes it; JAX then compiles afresh.
         config.addinivalue_line("filterwarnings", "ignore:Error reading persistent compilation")
+
+
+def pytest_collection_finish():
+    # Tracing allocates so much that the collector would keep walking the imported modules.
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 def pytest_runtest_setup(item):
@@ -73,11 +81,13 @@ def brief_training():
         patch.setattr(peer, "RANK", 32)
         patch.setattr(boosting, "ROUNDS", 25)
         patch.setattr(boosting, "MAX_ROUNDS", 50)
+        patch.setattr(fitting, "MAX_CHECKS", 10)
         yield
 
 
 @pytest.fixture
-def full_training(monkeypatch, limits=methods.LIMITS, rank=peer.RANK):
+def full_training(monkeypatch, limits=methods.LIMITS, rank=peer.RANK, checks=fitting.MAX_CHECKS):
     """The real defaults again, for a test of what training achieves."""
     monkeypatch.setattr(methods, "LIMITS", limits)
     monkeypatch.setattr(peer, "RANK", rank)
+    monkeypatch.setattr(fitting, "MAX_CHECKS", checks)

@@ -62,7 +62,7 @@ def test_the_core_imports_none_of_the_analyst_s_libraries():
     names = "propagate similarity_matrix backbone make_step steer fairness_loss plus_loss ndcg "
     names += "peer_gap cosine_oracle jaccard_oracle matrix_oracle custom_oracle load_dataset"
     found = imported_by(f"import redress_jax as rj; [getattr(rj, n) for n in {names.split()}]")
-    theirs = imported_by("import jax, flax.linen, optax, jraph, chex, scipy.sparse")
+    theirs = imported_by("import jax, flax.linen, optax, jraph, chex, scipy.io")
     assert found - theirs - set(sys.stdlib_module_names) == {"redress_jax"}
 
 

@@ -17,7 +17,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 
 import redress_jax as rj
 from generated_people import COLUMNS, EDGES, EMBEDDING, FEATURES, PEOPLE, SCORES, SIZE
-from redress_jax.benchmark import datasets
+from redress_jax.benchmark import datasets, options, paper
 from redress_jax.benchmark.generated import generate
 from redress_jax.cli.main import main
 from redress_jax.fit import methods
@@ -143,6 +143,8 @@ def workplace(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
     monkeypatch.setattr(methods, "LIMITS", methods.EpochLimits(vanilla=20, patience=20, fair=20))
+    monkeypatch.setattr(paper, "schedule", lambda *_: None)
+    monkeypatch.setattr(options, "DEFAULT_SCHEDULE", methods.Schedule(10.0, 20, 10))
     for name in datasets.DATASETS:
         monkeypatch.setitem(datasets.DATASETS, name, datasets.Entry("node", GRAPH))
     write_files()

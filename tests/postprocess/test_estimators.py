@@ -26,7 +26,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from sklearn.utils.estimator_checks import check_estimator
 
 import redress_jax as rj
-from redress_jax.postprocess import layer
+from redress_jax.postprocess import fitting, layer
 
 pytestmark = pytest.mark.filterwarnings("ignore:The validation set is too small")
 
@@ -57,7 +57,8 @@ def ratio(scores, oracle="distance"):
     ],
     ids=["classifier", "regressor"],
 )
-def test_scikit_learn_s_own_checks_pass(estimator):
+def test_scikit_learn_s_own_checks_pass(estimator, monkeypatch):
+    monkeypatch.setattr(fitting, "MAX_CHECKS", 4)  # The checks fit it many times.
     results = check_estimator(estimator, on_fail=None, on_skip=None)
     assert [(r["check_name"], r["exception"]) for r in results if r["status"] == "failed"] == []
     assert sum(result["status"] == "passed" for result in results) > 50

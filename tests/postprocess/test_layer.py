@@ -211,20 +211,13 @@ def test_judgements_serve_as_the_oracle():
     assert after < 0.5 * before
 
 
-@pytest.mark.parametrize(
-    "wrong",
-    [
-        lambda score: 1 - score,
-        lambda score: score / 100,
-        lambda score: score.sample(frac=1, random_state=0).to_numpy(),
-    ],
-    ids=["upside down", "another scale", "other people's"],
-)
-def test_scores_that_cannot_be_the_model_s_are_refused(wrong):
+def test_scores_that_cannot_be_the_model_s_are_refused():
     scores = SCORES.assign(score=expit(SIGNAL + 0.3 * (NOISY - SIGNAL)))
-    result = rj.repair(scores[:KNOWN], OLD, max_utility_drop=1, **ROLES)
-    with pytest.raises(rj.InputError, match="cannot be from the model"):
-        rj.predict(result, NEW, outputs=scores[KNOWN:].assign(score=lambda new: wrong(new.score)))
+    result, new = rj.repair(scores[:KNOWN], OLD, max_utility_drop=1, **ROLES), scores[KNOWN:]
+    other_people_s = new.score.sample(frac=1, random_state=0).to_numpy()
+    for wrong in (1 - new.score, new.score / 100, other_people_s):
+        with pytest.raises(rj.InputError, match="cannot be from the model"):
+            rj.predict(result, NEW, outputs=new.assign(score=wrong))
 
 
 def test_drift_is_warned_of_and_no_honest_batch_is_refused(fitted):
