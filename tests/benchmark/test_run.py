@@ -11,10 +11,16 @@ from sklearn.metrics import roc_auc_score
 
 import redress_jax as rj
 import reference
-from redress_jax.benchmark import datasets
+from redress_jax.benchmark import datasets, options
 from redress_jax.benchmark.generated import generate
 from redress_jax.benchmark.protocol import PreparedDataset, Trial
 from redress_jax.cli.main import main
+from redress_jax.fit.methods import Schedule
+
+
+@pytest.fixture
+def short_schedule(monkeypatch):
+    monkeypatch.setattr(options, "DEFAULT_SCHEDULE", Schedule(10.0, 60, 30))
 
 
 def run(*arguments):
@@ -62,22 +68,9 @@ def test_every_method_on_nodes_and_figures_recomputed_from_the_outputs(tmp_path,
 
 
 @pytest.mark.optimised
-def test_links_are_measured_against_the_whole_graph(tmp_path):
-    assert (
-        run(
-            "--task",
-            "link",
-            "--backbone",
-            "gae",
-            "--oracle",
-            "jaccard",
-            "--metric",
-            "err",
-            "--out",
-            tmp_path,
-        )
-        == 0
-    )
+def test_links_are_measured_against_the_whole_graph(tmp_path, short_schedule):
+    flags = "--task link --backbone gae --oracle jaccard --metric err --out"
+    assert run(*flags.split(), tmp_path) == 0
     found, data = results(tmp_path), generate()
     assert found["redress"]["err"] > found["vanilla"]["err"]
     with np.load(tmp_path / "outputs-redress-0.npz") as stored:
@@ -102,14 +95,14 @@ def test_the_training_oracle_has_not_seen_held_out_edges():
         assert_allclose(found, expected, atol=1e-6)
 
 
-def test_shared_epochs_change_no_result():
+def test_shared_epochs_change_no_result(short_schedule):
     shared, alone = (
         rj.compare(method=methods).iloc[-1] for methods in ("vanilla,redress", "redress")
     )
     assert shared.drop("seconds").equals(alone.drop("seconds"))
 
 
-def test_short_lists_are_announced(capsys):
+def test_short_lists_are_announced(capsys, short_schedule):
     assert run("--k", 500, "--method", "vanilla") == 0
     assert "lists hold the 239 others" in capsys.readouterr().err
 

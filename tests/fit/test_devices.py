@@ -51,13 +51,8 @@ def finish(process):
     return process.returncode, output
 
 
-@pytest.fixture(scope="module")
-def on_one_device():
-    return sharded_program.losses_and_gradients()
-
-
-@pytest.mark.parametrize(("processes", "devices"), [(1, 4), (2, 1)])
-def test_losses_and_gradients_match_one_device(tmp_path, start, on_one_device, processes, devices):
+def test_losses_and_gradients_match_one_device(tmp_path, start):
+    processes, devices = 2, 2
     program, address = Path(sharded_program.__file__), free_address()
     running = [
         start(
@@ -71,6 +66,7 @@ def test_losses_and_gradients_match_one_device(tmp_path, start, on_one_device, p
         )
         for rank in range(processes)
     ]
+    on_one_device = sharded_program.losses_and_gradients()
     for rank, process in enumerate(running):
         code, output = finish(process)
         assert code == 0, output

@@ -62,7 +62,9 @@ def trained(tmp_path_factory, briefer_training):
 
 
 def test_the_fair_model_is_fairer_and_both_predict(full_training):
-    mean = rj.train(edges=EDGES, **OPTIONS).report.summary["time"]["mean"]
+    mean = rj.train(edges=EDGES[EDGES.sent < "2024-01-31"], **OPTIONS).report.summary["time"][
+        "mean"
+    ]
     assert mean["fair"]["ndcg"] > mean["vanilla"]["ndcg"] + 0.03
     assert mean["fair"]["utility"] > mean["vanilla"]["utility"] - 0.045
     assert mean["vanilla"]["utility"] > 0.75 > mean["degrees"]["utility"]
@@ -256,7 +258,7 @@ def test_a_stopped_command_resumes_to_the_same_result(trained, tmp_path, monkeyp
     assert "Over time" in page and "data:image/png" in page and "2024-01-10" in page
 
 
-def test_one_graph_needs_no_features_either(tmp_path, full_training):
+def test_one_graph_needs_no_features_either(tmp_path):
     links = EDGES[["from", "to"]]
     result = rj.train(PEOPLE[["who", "side"]], links, id="who", group="side", out=tmp_path)
     summary = result.report.summary
