@@ -60,10 +60,15 @@ def imported_by(program, *arguments):
 
 def test_the_core_imports_none_of_the_analyst_s_libraries():
     names = "propagate similarity_matrix backbone make_step steer fairness_loss plus_loss ndcg "
-    names += "peer_gap cosine_oracle jaccard_oracle matrix_oracle custom_oracle load_dataset"
+    names += "peer_gap cosine_oracle jaccard_oracle matrix_oracle custom_oracle"
     found = imported_by(f"import redress_jax as rj; [getattr(rj, n) for n in {names.split()}]")
-    theirs = imported_by("import jax, flax.linen, optax, jraph, chex, scipy.io")
+    theirs = imported_by("import jax, flax.linen, optax, jraph, chex, scipy.sparse")
     assert found - theirs - set(sys.stdlib_module_names) == {"redress_jax"}
+
+
+def test_a_benchmark_graph_loads_without_the_analyst_s_libraries():
+    found = imported_by("import redress_jax as rj; rj.load_dataset('generated').graph")
+    assert not found & {"pandas", "pyarrow", "sklearn"}
 
 
 @pytest.mark.usefixtures("brief_training")

@@ -6,6 +6,8 @@ from pathlib import Path
 import jax
 import pytest
 
+from redress_jax.benchmark import datasets
+
 pytestmark = [pytest.mark.usefixtures("brief_training"), pytest.mark.optimised]
 
 
@@ -21,7 +23,9 @@ def default_rank_promotion():
 
 
 def test_an_nnx_gcn_gains_fairness_for_little_accuracy():
-    (accuracy, ndcg), (fair_accuracy, fair_ndcg) = experiment("nnx_steering", "generated", 0)
+    # Cora is the harder test, but the example must run without it too.
+    dataset = "cora" if datasets.is_local("cora") else "generated"
+    (accuracy, ndcg), (fair_accuracy, fair_ndcg) = experiment("nnx_steering", dataset, 0)
     assert fair_ndcg > ndcg + 0.15 and fair_accuracy > accuracy - 0.025
 
 

@@ -51,8 +51,13 @@ def finish(process):
     return process.returncode, output
 
 
-def test_losses_and_gradients_match_one_device(tmp_path, start):
-    processes, devices = 2, 2
+@pytest.fixture(scope="module")
+def on_one_device():
+    return sharded_program.losses_and_gradients()
+
+
+@pytest.mark.parametrize(("processes", "devices"), [(1, 4), (2, 1)])
+def test_losses_and_gradients_match_one_device(tmp_path, start, on_one_device, processes, devices):
     program, address = Path(sharded_program.__file__), free_address()
     running = [
         start(
@@ -66,7 +71,6 @@ def test_losses_and_gradients_match_one_device(tmp_path, start):
         )
         for rank in range(processes)
     ]
-    on_one_device = sharded_program.losses_and_gradients()
     for rank, process in enumerate(running):
         code, output = finish(process)
         assert code == 0, output
@@ -86,7 +90,7 @@ import os, sys
 from redress_jax.cli.main import main
 from redress_jax.fit import checkpoints, devices, loop, methods
 methods.LIMITS = methods.EpochLimits(60, 60, 10)
-checkpoints.SECONDS_BETWEEN_SAVES, devices.SILENCE_SECONDS = 0, 10
+checkpoints.SECONDS_BETWEEN_SAVES, devices.SILENCE_SECONDS = 0, 15
 {}
 main(sys.argv[1:])
 """

@@ -62,9 +62,8 @@ def trained(tmp_path_factory, briefer_training):
 
 
 def test_the_fair_model_is_fairer_and_both_predict(full_training):
-    mean = rj.train(edges=EDGES[EDGES.sent < "2024-01-31"], **OPTIONS).report.summary["time"][
-        "mean"
-    ]
+    january = EDGES[EDGES.sent < "2024-01-31"]
+    mean = rj.train(edges=january, **OPTIONS).report.summary["time"]["mean"]
     assert mean["fair"]["ndcg"] > mean["vanilla"]["ndcg"] + 0.03
     assert mean["fair"]["utility"] > mean["vanilla"]["utility"] - 0.045
     assert mean["vanilla"]["utility"] > 0.75 > mean["degrees"]["utility"]

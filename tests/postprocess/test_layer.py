@@ -16,7 +16,6 @@ from sklearn.metrics import log_loss, r2_score, roc_auc_score
 
 import redress_jax as rj
 from redress_jax.cli.main import main
-from redress_jax.postprocess import fitting
 
 pytestmark = pytest.mark.optimised
 
@@ -46,12 +45,6 @@ def fitted(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("layer")
     result = rj.repair(OLD_SCORES, OLD, model=folder, oracle=request.param, **ROLES)
     return result, folder, request.param
-
-
-@pytest.fixture
-def few_checks(monkeypatch):
-    """For a test of what a layer reads and stores, and not of what it achieves."""
-    monkeypatch.setattr(fitting, "MAX_CHECKS", 8)
 
 
 def test_newcomers_are_treated_more_alike_within_the_budget(fitted):
@@ -97,7 +90,6 @@ def test_a_missing_value_or_a_new_category_still_gets_a_score(fitted):
     assert "'income': 1 missing value(s)" in notices and "learned for 'pilot'" in notices
 
 
-@pytest.mark.usefixtures("few_checks")
 def test_a_newcomer_s_dates_and_truths_are_read_as_in_fitting():
     days = pd.Series(pd.Timestamp("2021-01-01") + pd.to_timedelta(12 * TABLE.age, "D"))
     people = TABLE.assign(since=days.dt.strftime("%d/%m/%Y"), owner=TABLE.debt > 1)
@@ -193,7 +185,6 @@ def test_monotone_overrides_a_direction(tmp_path):
 
 
 @pytest.mark.parametrize("verb", ["repair", "train"])
-@pytest.mark.usefixtures("few_checks")
 def test_a_model_stores_nobody(verb, tmp_path):
     rng = np.random.default_rng(0)
     people = OLD.assign(income=OLD.income + rng.random(KNOWN) / 2)
@@ -242,7 +233,6 @@ def test_drift_is_warned_of_and_no_honest_batch_is_refused(fitted):
         notices(rows)
 
 
-@pytest.mark.usefixtures("few_checks")
 def test_the_commands_keep_a_top_share_and_the_users_words(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     is_top = OLD_SCORES.score >= OLD_SCORES.score.quantile(0.8)
