@@ -11,8 +11,8 @@ import jax
 import numpy as np
 from jax.experimental import topologies
 
-from redress_jax.fit.scope import MAX_FULL_BATCH
-from redress_jax.fit.step import initial_state, step
+from redress_jax.training.scope import MAX_FULL_BATCH
+from redress_jax.training.step import initial_state, step
 from steps import STEPS, Steps
 
 T4 = """

@@ -26,7 +26,7 @@ from recorded import Record, per_seed, print_header
 from redress_jax.benchmark.protocol import PreparedDataset
 from redress_jax.cli import parsing
 from redress_jax.cli.main import script
-from redress_jax.tasks.links import split_links
+from redress_jax.training.tasks.links import split_links
 from study.records import rounded
 
 FORMAT_VERSION = 1

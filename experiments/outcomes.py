@@ -20,11 +20,11 @@ from recorded import Record, per_seed
 from redress_jax.benchmark.protocol import PreparedDataset, Trial
 from redress_jax.cli import parsing
 from redress_jax.cli.main import script
-from redress_jax.data.splits import PARTS
 from redress_jax.errors import InputError
-from redress_jax.fit.scope import Scope, make_disagreement
+from redress_jax.files.people.splits import PARTS
 from redress_jax.postprocess.smoothing import STRENGTHS, smoothed
-from redress_jax.tasks import comparison
+from redress_jax.training.scope import Scope, make_disagreement
+from redress_jax.training.tasks import comparison
 from study.outcome_tables import CLASS_GRAPHS, HETEROPHILOUS, LINK_GRAPHS
 from study.records import rounded
 

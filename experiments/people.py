@@ -19,7 +19,7 @@ import redress_jax as rj
 from recorded import per_seed, print_header
 from redress_jax.cli import parsing
 from redress_jax.cli.main import script
-from redress_jax.fit import scope
+from redress_jax.training import scope
 
 RECORDS = Path(__file__).parent / "results" / "people"
 # TIME gives the label away.

@@ -32,7 +32,7 @@ def reproduce(
     data_dir: Annotated[Path | None, Option(help="Folder of dataset files.")] = None,
 ) -> None:
     """Run the studies behind docs/results.md. Results already in --out are not run again."""
-    from redress_jax.files.atomic import ensure_folder
+    from redress_jax.files.storage.atomic import ensure_folder
     from study import plan, records
     from study.results_page import write_page
     from study.runner import Job, Runner

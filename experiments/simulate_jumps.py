@@ -19,8 +19,9 @@ from layer import DATA
 from recorded import Record, per_seed, print_header
 from redress_jax.cli import parsing
 from redress_jax.cli.main import script
-from redress_jax.data.dataset import read_dataset
-from redress_jax.data.oracles import ScaledFeatures, scaled_features
+from redress_jax.files.people.dataset import read_dataset
+from redress_jax.files.people.oracles import scaled_features
+from redress_jax.metrics.features import ScaledFeatures
 from simulate_audit import RESULTS, judge
 
 # Which side of the boundary a person is on. The last played no part in choosing the audit's rule.

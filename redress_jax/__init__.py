@@ -31,8 +31,8 @@ if TYPE_CHECKING:
     from redress_jax.core.oracles import Oracle
     from redress_jax.core.similarity import similarity_matrix
     from redress_jax.core.step import make_step
-    from redress_jax.models.backbones import backbone
     from redress_jax.steering import steer
+    from redress_jax.training.networks.backbones import backbone
 
 # Each is imported on first use. So the core needs none of the analyst's libraries, and neither
 # `redress-jax --help` nor a scorecard's prediction waits for JAX.
@@ -53,7 +53,7 @@ _MODULES = {
     "core.oracles": ["Oracle"],
     "core.similarity": ["similarity_matrix"],
     "core.step": ["make_step"],
-    "models.backbones": ["backbone"],
+    "training.networks.backbones": ["backbone"],
     "steering": ["steer"],
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}

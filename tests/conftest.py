@@ -6,9 +6,10 @@ import jax
 import jaxlib
 import pytest
 
-from redress_jax.fit import methods
-from redress_jax.models import boosting, peer
-from redress_jax.postprocess import fitting
+from redress_jax.models import boosting
+from redress_jax.scorecard import fitting
+from redress_jax.training import methods
+from redress_jax.training.networks import peer
 
 # Tests compare the bits of two runs, and parallel workers share a GPU.
 FLAGS = ["--xla_gpu_deterministic_ops=true"]

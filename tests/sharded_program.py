@@ -8,12 +8,12 @@ import numpy as np
 import redress_jax as rj
 from redress_jax.benchmark.generated import generate
 from redress_jax.core.builders import adjacency_oracle
-from redress_jax.fit import devices
-from redress_jax.fit.scope import Scope
-from redress_jax.fit.step import Objective, Problem, initial_state, step
-from redress_jax.fit.terms import PlusTerm
-from redress_jax.models.network import choose_network
-from redress_jax.tasks.links import split_links
+from redress_jax.training import devices
+from redress_jax.training.networks.network import choose_network
+from redress_jax.training.scope import Scope
+from redress_jax.training.step import Objective, Problem, initial_state, step
+from redress_jax.training.tasks.links import split_links
+from redress_jax.training.terms import PlusTerm
 
 
 def losses_and_gradients():

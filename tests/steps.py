@@ -8,28 +8,28 @@ import pytest
 from scipy.special import expit, softmax
 
 import redress_jax as rj
-from redress_jax.auditing.predictions import Predictions
 from redress_jax.benchmark.generated import generate
 from redress_jax.core.losses import FOR_LOGITS
-from redress_jax.fit.baselines import InformTerm
-from redress_jax.fit.decisions import DisagreementRatio, ShareTerm, SoftDecisions
-from redress_jax.fit.scope import Scope
-from redress_jax.fit.step import Objective, Problem
-from redress_jax.fit.terms import PlusTerm, RedressTerm, Sum
 from redress_jax.learners.batches import Batches
-from redress_jax.models.network import choose_network
-from redress_jax.models.peer import OracleFeatures
-from redress_jax.models.sampled import HostGraph
-from redress_jax.postprocess import fitting
+from redress_jax.metrics.predictions import Predictions
 from redress_jax.postprocess.moves import repair_problem
-from redress_jax.tasks.classification import (
+from redress_jax.scorecard import fitting
+from redress_jax.training.baselines import InformTerm
+from redress_jax.training.decisions import DisagreementRatio, ShareTerm, SoftDecisions
+from redress_jax.training.networks.network import choose_network
+from redress_jax.training.networks.peer import OracleFeatures
+from redress_jax.training.networks.sampled import HostGraph
+from redress_jax.training.scope import Scope
+from redress_jax.training.step import Objective, Problem
+from redress_jax.training.tasks.classification import (
     Classification,
     ImitationLoss,
     LabelLoss,
     OnProbability,
 )
-from redress_jax.tasks.link_losses import EdgeRankingLoss, KeptScoresLoss, ListGapRatio
-from redress_jax.tasks.links import split_links
+from redress_jax.training.tasks.link_losses import EdgeRankingLoss, KeptScoresLoss, ListGapRatio
+from redress_jax.training.tasks.links import split_links
+from redress_jax.training.terms import PlusTerm, RedressTerm, Sum
 
 
 class Steps:

@@ -20,7 +20,7 @@ from generated_people import COLUMNS, EDGES, EMBEDDING, FEATURES, PEOPLE, SCORES
 from redress_jax.benchmark import datasets, options, paper
 from redress_jax.benchmark.generated import generate
 from redress_jax.cli.main import main
-from redress_jax.fit import methods
+from redress_jax.training import methods
 
 pytestmark = [
     pytest.mark.usefixtures("brief_training"),

@@ -9,8 +9,8 @@ from redress_jax.benchmark.options import RunOptions
 from redress_jax.benchmark.paper import Cell
 from redress_jax.benchmark.protocol import PreparedDataset, Trial
 from redress_jax.benchmark.trainer import Trainer
-from redress_jax.fit.methods import on_schedule
-from redress_jax.fit.terms import ANCHORS, RedressTerm
+from redress_jax.training.methods import on_schedule
+from redress_jax.training.terms import ANCHORS, RedressTerm
 
 SEEDS = (0, 1, 2)
 

@@ -18,8 +18,8 @@ from redress_jax.benchmark.options import RunOptions
 from redress_jax.core.approximate import approximate_search
 from redress_jax.core.search import Pool, search_outputs
 from redress_jax.core.similarity import output_space
-from redress_jax.fit.methods import on_schedule
-from redress_jax.fit.terms import ANCHORS, OwnTerm
+from redress_jax.training.methods import on_schedule
+from redress_jax.training.terms import ANCHORS, OwnTerm
 
 
 @contextmanager

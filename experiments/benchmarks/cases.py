@@ -15,8 +15,8 @@ from redress_jax.benchmark.generated import generate
 from redress_jax.benchmark.protocol import PreparedDataset, Trial
 from redress_jax.benchmark.trainer import Trainer
 from redress_jax.core.sharding import map_shards
-from redress_jax.fit.step import Objective, advance, initial_state, step
-from redress_jax.fit.terms import RedressTerm
+from redress_jax.training.step import Objective, advance, initial_state, step
+from redress_jax.training.terms import RedressTerm
 
 K = 10
 Record = dict[str, Any]

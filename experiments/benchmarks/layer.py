@@ -13,8 +13,8 @@ import redress_jax as rj
 from benchmarks import peers
 from benchmarks.timing import in_new_process, peak_gib, side_by_side
 from layer import DATA
-from redress_jax.data.dataset import read_dataset
 from redress_jax.errors import InputError
+from redress_jax.files.people.dataset import read_dataset
 
 Record = dict[str, Any]
 MOST_FITS = 3

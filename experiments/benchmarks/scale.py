@@ -9,11 +9,11 @@ import numpy as np
 import redress_jax as rj
 from benchmarks.timing import in_new_process, peak_gib, seconds, side_by_side
 from redress_jax.benchmark.generated import generate
-from redress_jax.fit.scope import Scope
-from redress_jax.fit.step import Objective, Problem, initial_state, step
-from redress_jax.fit.terms import ANCHORS, RedressTerm
-from redress_jax.models.network import choose_network
-from redress_jax.tasks.classification import LabelLoss
+from redress_jax.training.networks.network import choose_network
+from redress_jax.training.scope import Scope
+from redress_jax.training.step import Objective, Problem, initial_state, step
+from redress_jax.training.tasks.classification import LabelLoss
+from redress_jax.training.terms import ANCHORS, RedressTerm
 
 Record = dict[str, Any]
 AUDITED, CLASSES = 1000, 6

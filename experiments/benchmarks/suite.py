@@ -24,7 +24,7 @@ from benchmarks.timing import in_new_process, this_process_only
 from redress_jax.benchmark.folder import environment
 from redress_jax.checks import check_choice
 from redress_jax.errors import InputError
-from redress_jax.files.atomic import ensure_folder, write_json
+from redress_jax.files.storage.atomic import ensure_folder, write_json
 from study.records import rounded
 
 FORMAT_VERSION = 1

@@ -10,8 +10,8 @@ from redress_jax.benchmark.options import RunOptions
 from redress_jax.benchmark.paper import Cell
 from redress_jax.benchmark.protocol import PreparedDataset, Trial
 from redress_jax.benchmark.trainer import Trainer
-from redress_jax.files.cache import cached_array, fingerprint
-from redress_jax.fit.methods import choose_method, within_budget
+from redress_jax.files.storage.cache import cached_array, fingerprint
+from redress_jax.training.methods import choose_method, within_budget
 
 CELLS = {
     "cs": Cell("node", "cs", "sgc", "cosine"),

@@ -12,8 +12,8 @@ import scipy.sparse as sp
 
 import redress_jax as rj
 from redress_jax.benchmark.generated import generate
-from redress_jax.fit.step import Problem
-from redress_jax.models.network import choose_network
+from redress_jax.training.networks.network import choose_network
+from redress_jax.training.step import Problem
 
 REFERENCE = Path(__file__).parents[2] / "tests" / "reference.py"
 K = 10

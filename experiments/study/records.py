@@ -7,8 +7,8 @@ from typing import Any
 from redress_jax.benchmark.datasets import DATASETS
 from redress_jax.benchmark.folder import environment
 from redress_jax.errors import InputError
-from redress_jax.files.atomic import write_text
-from redress_jax.files.cache import fingerprint
+from redress_jax.files.storage.atomic import write_text
+from redress_jax.files.storage.cache import fingerprint
 from study.runner import Job
 
 FORMAT_VERSION = 1

@@ -12,15 +12,15 @@ from redress_jax.api.audit_inputs import as_predictions, is_regression, read_inp
 from redress_jax.api.audit_people import audit_people
 from redress_jax.api.given_model import GivenModel, is_model
 from redress_jax.api.results import AuditResult
-from redress_jax.auditing.predictions import DecisionRule
 from redress_jax.core.oracles import Oracle
-from redress_jax.data.dataset import Columns, Names
-from redress_jax.data.oracles import OracleOptions, build_similarity
-from redress_jax.data.reading import TableLike
-from redress_jax.data.table import ReadOptions
 from redress_jax.errors import InputError
-from redress_jax.files.atomic import ensure_folder
-from redress_jax.files.claims import check_writes
+from redress_jax.files.people.dataset import Columns, Names
+from redress_jax.files.people.oracles import OracleOptions, build_similarity
+from redress_jax.files.storage.atomic import ensure_folder
+from redress_jax.files.storage.claims import check_writes
+from redress_jax.files.tables.reading import TableLike
+from redress_jax.files.tables.table import ReadOptions
+from redress_jax.metrics.predictions import DecisionRule
 from redress_jax.peers.search import Sampling
 from redress_jax.report.audit_cases import find_people
 from redress_jax.report.audit_page import PageOptions

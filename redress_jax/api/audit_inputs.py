@@ -8,10 +8,11 @@ import numpy as np
 
 from redress_jax import notices
 from redress_jax.auditing.groups import check_group_count
-from redress_jax.auditing.predictions import BAD_NEWS, GOOD_NEWS, Predictions
 from redress_jax.checks import check_choice
 from redress_jax.core.oracles import Oracle
-from redress_jax.data.dataset import (
+from redress_jax.errors import InputError
+from redress_jax.files.outputs.table import OutputTable, read_outputs
+from redress_jax.files.people.dataset import (
     Columns,
     Dataset,
     Names,
@@ -20,14 +21,14 @@ from redress_jax.data.dataset import (
     split_names,
     unpack_graph,
 )
-from redress_jax.data.ids import with_keys_as_ids
-from redress_jax.data.labels import spelled_as
-from redress_jax.data.oracles import OracleOptions
-from redress_jax.data.outputs import OutputTable, read_outputs
-from redress_jax.data.parsing import parse_numbers
-from redress_jax.data.reading import TableLike, read_table
-from redress_jax.data.table import ReadOptions, fold, listed
-from redress_jax.errors import InputError
+from redress_jax.files.people.ids import with_keys_as_ids
+from redress_jax.files.people.labels import spelled_as
+from redress_jax.files.people.oracles import OracleOptions
+from redress_jax.files.tables.parsing import parse_numbers
+from redress_jax.files.tables.reading import TableLike, read_table
+from redress_jax.files.tables.table import ReadOptions
+from redress_jax.metrics.predictions import BAD_NEWS, GOOD_NEWS, Predictions
+from redress_jax.words import fold, listed
 
 
 class AuditInputs(NamedTuple):

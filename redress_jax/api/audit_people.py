@@ -12,19 +12,19 @@ from redress_jax.auditing.changes import check_comparable
 from redress_jax.auditing.features import peer_differences, weight_range
 from redress_jax.auditing.findings import GroupUse, OtherOracle, check_robustness, examine
 from redress_jax.auditing.groups import MAX_TERMS
-from redress_jax.auditing.predictions import DecisionRule, Predictions, interpret
-from redress_jax.data.dataset import Dataset
-from redress_jax.data.labels import Categories
-from redress_jax.data.oracles import (
+from redress_jax.errors import InputError
+from redress_jax.files.people.dataset import Dataset
+from redress_jax.files.people.oracles import (
     OracleOptions,
-    ScaledFeatures,
     SimilarityMeasure,
     build_similarity,
     fitted_scales,
     scaled_features,
 )
-from redress_jax.errors import InputError
 from redress_jax.keywords import printable, spell
+from redress_jax.metrics.categories import Categories
+from redress_jax.metrics.features import ScaledFeatures
+from redress_jax.metrics.predictions import DecisionRule, Predictions, interpret
 from redress_jax.peers.search import Peers, Sampling, feature_rows, find_peers
 from redress_jax.peers.ties import row_hashes
 from redress_jax.report.audit_cases import Audit, cases_of

@@ -30,21 +30,21 @@ from sklearn.utils.validation import (
 
 from redress_jax import notices
 from redress_jax.api.probes import class_chances, places_of, with_donors
-from redress_jax.auditing.predictions import Predictions
-from redress_jax.data.dataset import Columns, Dataset, read_dataset
-from redress_jax.data.frames import is_frame
-from redress_jax.data.labels import categorise
-from redress_jax.data.limits import check_size
-from redress_jax.data.oracles import OracleOptions
-from redress_jax.data.reading import read_table
-from redress_jax.data.schema import UNSEEN, feature_position
-from redress_jax.data.table import ReadOptions
 from redress_jax.errors import InputError
+from redress_jax.files.people.dataset import Columns, Dataset, read_dataset
+from redress_jax.files.people.labels import categorise
+from redress_jax.files.people.oracles import OracleOptions
+from redress_jax.files.people.schema import UNSEEN, feature_position
+from redress_jax.files.tables.frames import is_frame
+from redress_jax.files.tables.limits import check_size
+from redress_jax.files.tables.reading import read_table
+from redress_jax.files.tables.table import ReadOptions
 from redress_jax.keywords import printable
-from redress_jax.postprocess.scorecard import Scorecard, explanation
+from redress_jax.metrics.predictions import Predictions
+from redress_jax.scorecard.scorecard import Scorecard, explanation
 
 if TYPE_CHECKING:
-    from redress_jax.fit.options import TrainOptions
+    from redress_jax.training.options import TrainOptions
 
 # Fewer people, or fewer in the second largest class, cannot hold a budget.
 MIN_PEOPLE, MIN_IN_CLASS = 100, 10
@@ -134,7 +134,7 @@ class _FairEstimator(MetaEstimatorMixin, BaseEstimator):
           judgements: an oracle of (row, row, similarity), with rows numbered from 0.
           **fit_params: go to the estimator's `fit`.
         """
-        from redress_jax.fit.options import TrainOptions
+        from redress_jax.training.options import TrainOptions
 
         options = TrainOptions(
             max_utility_drop=self.max_utility_drop,
@@ -292,7 +292,7 @@ class _FairEstimator(MetaEstimatorMixin, BaseEstimator):
 
     def _oracle_choice(self, people: Dataset, X: Any, judgements: Any) -> "OracleOptions":
         from redress_jax.core.builders import custom_oracle
-        from redress_jax.data.oracles import OracleOptions
+        from redress_jax.files.people.oracles import OracleOptions
 
         oracle = self.oracle
         if callable(oracle):
@@ -312,9 +312,9 @@ class _FairEstimator(MetaEstimatorMixin, BaseEstimator):
         options: "TrainOptions",
     ) -> list[str]:
         """Sets the layer's attributes, and returns warnings."""
-        from redress_jax.postprocess.layer import Scored, fit_layer
         from redress_jax.report.layer import layer_statements
         from redress_jax.report.training import resolution_warnings, trace_frame
+        from redress_jax.scorecard.layer import Scored, fit_layer
 
         places = _column_places(X, people)
 

@@ -11,14 +11,14 @@ import scipy.sparse as sp
 from redress_jax import notices
 from redress_jax.api.probes import class_chances, places_of, with_donors
 from redress_jax.auditing.findings import GroupUse
-from redress_jax.auditing.predictions import DecisionRule, Predictions, interpret
-from redress_jax.data.dataset import Columns, split_names
-from redress_jax.data.frames import is_frame
-from redress_jax.data.labels import Categories
-from redress_jax.data.outputs import PREDICTION, probability_columns
-from redress_jax.data.table import fold, listed
 from redress_jax.errors import InputError
+from redress_jax.files.outputs.table import PREDICTION, probability_columns
+from redress_jax.files.people.dataset import Columns, split_names
+from redress_jax.files.tables.frames import is_frame
+from redress_jax.metrics.categories import Categories
+from redress_jax.metrics.predictions import DecisionRule, Predictions, interpret
 from redress_jax.peers.search import Peers
+from redress_jax.words import fold, listed
 
 PROBED_PEOPLE, PROBED_GROUPS = 50_000, 12  # Of each column, the largest groups are tried.
 
@@ -63,7 +63,7 @@ class GivenModel:
         self, groups: tuple[Categories, ...], given: Predictions, read: Predictions, peers: Peers
     ) -> list[GroupUse]:
         """`given` are its outputs, and `read` the same as the audit reads them."""
-        from redress_jax.postprocess.probing import ROUNDING  # Slow, and only needed here.
+        from redress_jax.scorecard.probing import ROUNDING  # Slow, and only needed here.
 
         rows = peers.first(peers.among, PROBED_PEOPLE)
         own, rule = given.values[rows], DecisionRule(read.cut, positive=read.score_class)

@@ -13,22 +13,29 @@ from scipy.special import expit
 
 from redress_jax import forks, notices
 from redress_jax.checks import check_whole
-from redress_jax.data import limits
-from redress_jax.data.dataset import as_matrix, check_features, is_table, unpack_graph, with_codes
-from redress_jax.data.edges import EdgeList, read_edges
-from redress_jax.data.frames import from_records
-from redress_jax.data.ids import Ids, read_ids
-from redress_jax.data.outputs import read_outputs, read_raw_outputs
-from redress_jax.data.reading import TableLike, read_table
-from redress_jax.data.table import ReadOptions, counted, listed
-from redress_jax.data.writing import check_table_path, write_table
 from redress_jax.errors import InputError
-from redress_jax.files.claims import check_writes, paths_among
+from redress_jax.files.edges.edges import EdgeList, read_edges
+from redress_jax.files.outputs.table import read_outputs, read_raw_outputs
+from redress_jax.files.people.dataset import (
+    as_matrix,
+    check_features,
+    is_table,
+    unpack_graph,
+    with_codes,
+)
+from redress_jax.files.people.ids import Ids, read_ids
+from redress_jax.files.storage.claims import check_writes, paths_among
+from redress_jax.files.tables import limits
+from redress_jax.files.tables.frames import from_records
+from redress_jax.files.tables.reading import TableLike, read_table
+from redress_jax.files.tables.table import ReadOptions
+from redress_jax.files.tables.writing import check_table_path, write_table
 from redress_jax.metrics.recommendations import best_partners, link_scores
 from redress_jax.models.boosting import Trees
 from redress_jax.models.inputs import Preprocessing
 from redress_jax.models.model import Model, to_predictions
-from redress_jax.postprocess.scorecard import Scorecard, explanation
+from redress_jax.scorecard.scorecard import Scorecard, explanation
+from redress_jax.words import counted, listed
 
 if TYPE_CHECKING:
     from redress_jax.api.results import RepairResult, TrainResult
@@ -295,7 +302,7 @@ def _list_partners(
     top: int,
 ) -> pd.DataFrame:
     """Nobody is offered somebody with whom they have an edge, however old it is."""
-    from redress_jax.data.graphs import given_graph
+    from redress_jax.files.edges.graphs import given_graph
 
     ids, known = edges.ids.values, seen
     if network.inputs.edge_time is not None:

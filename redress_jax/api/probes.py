@@ -8,9 +8,9 @@ import pandas as pd
 import scipy.sparse as sp
 from scipy.special import softmax
 
-from redress_jax.data.frames import is_frame
-from redress_jax.data.labels import Categories
 from redress_jax.errors import InputError
+from redress_jax.files.tables.frames import is_frame
+from redress_jax.metrics.categories import Categories
 
 
 def class_chances(estimator: Any, X: Any) -> np.ndarray:

@@ -14,30 +14,30 @@ from redress_jax.api.audit_inputs import as_predictions, is_regression, read_inp
 from redress_jax.api.audit_people import audit_people
 from redress_jax.api.results import RepairResult
 from redress_jax.auditing.findings import Findings
-from redress_jax.auditing.predictions import DecisionRule, Predictions, interpret, true_decisions
 from redress_jax.checks import MAX_SEED, check_choice, check_number, check_whole
 from redress_jax.core.oracles import Oracle
-from redress_jax.data.dataset import Columns, Dataset, Names
-from redress_jax.data.oracles import OracleOptions, SimilarityMeasure, build_similarity
-from redress_jax.data.outputs import PREDICTION, OutputTable, check_outputs_path
-from redress_jax.data.reading import TableLike
-from redress_jax.data.table import ReadOptions
 from redress_jax.errors import InputError
-from redress_jax.files.atomic import ensure_folder
-from redress_jax.files.claims import check_writes
-from redress_jax.fit.options import TrainOptions
-from redress_jax.fit.scope import Scope
+from redress_jax.files.outputs.table import PREDICTION, OutputTable, check_outputs_path
+from redress_jax.files.people.dataset import Columns, Dataset, Names
+from redress_jax.files.people.oracles import OracleOptions, SimilarityMeasure, build_similarity
+from redress_jax.files.storage.atomic import ensure_folder
+from redress_jax.files.storage.claims import check_writes
+from redress_jax.files.tables.reading import TableLike
+from redress_jax.files.tables.table import ReadOptions
 from redress_jax.learners.layer import Layered, add_layer
+from redress_jax.metrics.predictions import DecisionRule, Predictions, interpret, true_decisions
 from redress_jax.metrics.utility import auc
 from redress_jax.models.inputs import Preprocessing
 from redress_jax.models.model import Decision, Model, at_stored_cut
 from redress_jax.peers.index import prepare_everybody
 from redress_jax.peers.search import Sampling
-from redress_jax.postprocess.layer import MAX_FITTED
 from redress_jax.postprocess.moves import REPAIR_METHODS, relative_change, repair_outputs
 from redress_jax.report.audit_page import Description, PageOptions
 from redress_jax.report.provenance import input_files, recorded
 from redress_jax.report.repair import describe_moves
+from redress_jax.scorecard.layer import MAX_FITTED
+from redress_jax.training.options import TrainOptions
+from redress_jax.training.scope import Scope
 
 MAX_PEOPLE = 1_000_000
 MAX_OUTPUTS = 30_000_000

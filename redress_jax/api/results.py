@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from redress_jax.data.outputs import OutputTable, write_outputs
-from redress_jax.data.writing import write_table
-from redress_jax.files.atomic import write_json, write_text
-from redress_jax.files.audit_folder import FILES, replacing_audit
-from redress_jax.files.claims import check_writes
+from redress_jax.files.outputs.table import OutputTable, write_outputs
+from redress_jax.files.storage.atomic import write_json, write_text
+from redress_jax.files.storage.audit_folder import FILES, replacing_audit
+from redress_jax.files.storage.claims import check_writes
+from redress_jax.files.tables.writing import write_table
 from redress_jax.keywords import printable
 from redress_jax.models.model import Model
 from redress_jax.report.audit_cases import Audit, PersonResult, cases_of, find_people

@@ -14,11 +14,11 @@ from redress_jax import notices
 from redress_jax.api.audit_people import audit_people
 from redress_jax.api.results import AuditResult, TrainResult
 from redress_jax.auditing.groups import check_group_count
-from redress_jax.auditing.predictions import BY_WORDS, DecisionRule
 from redress_jax.checks import check_choice
 from redress_jax.core.oracles import Oracle
 from redress_jax.core.sharding import on_host
-from redress_jax.data.dataset import (
+from redress_jax.errors import InputError
+from redress_jax.files.people.dataset import (
     Columns,
     Dataset,
     Names,
@@ -27,26 +27,26 @@ from redress_jax.data.dataset import (
     read_dataset,
     unpack_graph,
 )
-from redress_jax.data.limits import check_size
-from redress_jax.data.oracles import OracleOptions
-from redress_jax.data.reading import TableLike
-from redress_jax.data.table import ReadOptions
-from redress_jax.errors import InputError
-from redress_jax.files.atomic import ensure_folder
-from redress_jax.files.claims import check_writes
-from redress_jax.fit import checkpoints, devices
-from redress_jax.fit.options import TrainOptions
+from redress_jax.files.people.oracles import OracleOptions
+from redress_jax.files.storage.atomic import ensure_folder
+from redress_jax.files.storage.claims import check_writes
+from redress_jax.files.tables.limits import check_size
+from redress_jax.files.tables.reading import TableLike
+from redress_jax.files.tables.table import ReadOptions
 from redress_jax.learners import boosting, choose_learner
 from redress_jax.learners.network import trains_in_batches
 from redress_jax.learners.plan import Learned, Plan
 from redress_jax.learners.snapshots import Timing
+from redress_jax.metrics.predictions import BY_WORDS, DecisionRule
 from redress_jax.models.model import at_stored_cut
-from redress_jax.models.network import choose_network
 from redress_jax.peers.search import NoPeersError, Sampling
 from redress_jax.report.audit_page import PageOptions
 from redress_jax.report.provenance import input_files, recorded
 from redress_jax.report.training import trace_frame
-from redress_jax.tasks import TASKS
+from redress_jax.training import checkpoints, devices
+from redress_jax.training.networks.network import choose_network
+from redress_jax.training.options import TrainOptions
+from redress_jax.training.tasks import TASKS
 
 # A label with more different numbers than these may be, and surely is, an amount.
 DOUBTFUL_CLASSES, MAX_NUMBERED_CLASSES = 20, 100

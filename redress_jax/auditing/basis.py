@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from redress_jax.data.oracles import ScaledFeatures
+from redress_jax.metrics.features import ScaledFeatures
 
 MAX_ADDED, PEOPLE_PER_TERM = 100, 10  # More terms would fit the noise.
 LEAST_SUPPORT = 8  # people. A term that fits only a handful says nothing of the others.

@@ -15,12 +15,12 @@ from scipy.special import expit, softmax
 
 from redress_jax.auditing.consistency import RATIOS, Consistency, measure_consistency
 from redress_jax.auditing.groups import MIN_GROUP_SIZE, NOTABLE_GAP, Comparison, Grouping
-from redress_jax.auditing.predictions import Predictions
-from redress_jax.data.labels import Categories
 from redress_jax.errors import InputError
 from redress_jax.metrics import intervals
+from redress_jax.metrics.categories import Categories
 from redress_jax.metrics.gaps import typical_gap
 from redress_jax.metrics.intervals import Estimate, ranks
+from redress_jax.metrics.predictions import Predictions
 
 # A smaller change in the leading figure is not called one, however narrow its interval.
 SMALLEST_CHANGE = 0.001

@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from redress_jax.auditing.predictions import Predictions
 from redress_jax.metrics import gaps
 from redress_jax.metrics.influence import Influence, PerPerson
 from redress_jax.metrics.intervals import Estimate
+from redress_jax.metrics.predictions import Predictions
 from redress_jax.metrics.ranking import ranking_quality, shuffled_quality
 from redress_jax.metrics.scales import ScaleProbe
 from redress_jax.peers.outputs import OutputIndex

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from redress_jax.auditing.consistency import Consistency
-from redress_jax.data.oracles import ScaledFeatures
+from redress_jax.metrics.features import ScaledFeatures
 from redress_jax.peers.search import Peers
 from redress_jax.peers.ties import inverse_permutation
 

@@ -20,12 +20,12 @@ from redress_jax.auditing.groups import (
     measure_groups,
     personal_values,
 )
-from redress_jax.auditing.predictions import Predictions
 from redress_jax.auditing.utility import measure_utility
 from redress_jax.core.oracles import Oracle
-from redress_jax.data.labels import Categories
-from redress_jax.data.oracles import ScaledFeatures
+from redress_jax.metrics.categories import Categories
+from redress_jax.metrics.features import ScaledFeatures
 from redress_jax.metrics.intervals import Estimate
+from redress_jax.metrics.predictions import Predictions
 from redress_jax.metrics.scales import ScaleProbe, Scales
 from redress_jax.metrics.utility import UtilityFigures
 from redress_jax.peers.search import Peers, rank_peers, twin_keys

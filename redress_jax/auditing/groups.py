@@ -12,12 +12,12 @@ from redress_jax.auditing.adjusted_gap import contrast, held_out_logits
 from redress_jax.auditing.basis import linear_terms, select_basis
 from redress_jax.auditing.consistency import Consistency
 from redress_jax.auditing.misfit import Misfit
-from redress_jax.auditing.predictions import Predictions, true_decisions
-from redress_jax.data.labels import Categories, intersect
-from redress_jax.data.oracles import ScaledFeatures
 from redress_jax.errors import InputError
 from redress_jax.metrics import intervals
+from redress_jax.metrics.categories import Categories, intersect
+from redress_jax.metrics.features import ScaledFeatures
 from redress_jax.metrics.intervals import Estimate
+from redress_jax.metrics.predictions import Predictions, true_decisions
 from redress_jax.metrics.utility import auc
 
 RATES = ("favourable_rate", "error_rate", "false_negative_rate", "false_positive_rate")

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from redress_jax.auditing.consistency import Consistency
-from redress_jax.auditing.predictions import Predictions, true_decisions
-from redress_jax.data.labels import Categories
-from redress_jax.data.table import listed
 from redress_jax.keywords import spell
 from redress_jax.metrics import utility
+from redress_jax.metrics.categories import Categories
+from redress_jax.metrics.predictions import Predictions, true_decisions
 from redress_jax.metrics.utility import Utility, UtilityFigures
+from redress_jax.words import listed
 
 
 def measure_utility(consistency: Consistency, labels: Categories | None) -> UtilityFigures:

@@ -23,12 +23,12 @@ from redress_jax.benchmark.table import Model, comparison_table, means
 from redress_jax.benchmark.trainer import Trainer
 from redress_jax.checks import MAX_SEED, check_choice, check_number, check_whole
 from redress_jax.core.oracles import Oracle
-from redress_jax.data.dataset import as_matrix, unpack_graph
 from redress_jax.errors import InputError
-from redress_jax.fit.terms import anchors_for
+from redress_jax.files.people.dataset import as_matrix, unpack_graph
 from redress_jax.metrics.utility import GUESS_MARGIN
-from redress_jax.models.network import NETWORKS, choose_network
 from redress_jax.report.training import TradeOff, resolution_warnings
+from redress_jax.training.networks.network import NETWORKS, choose_network
+from redress_jax.training.terms import anchors_for
 
 
 def compare(

@@ -9,10 +9,10 @@ from jax import Array
 
 from redress_jax.benchmark.options import RunOptions
 from redress_jax.benchmark.trainer import Trained, Trainer
-from redress_jax.fit.loop import Control, Phase
-from redress_jax.fit.methods import Goal, within_budget
-from redress_jax.fit.step import Objective, Problem
-from redress_jax.fit.terms import PlusTerm
+from redress_jax.training.loop import Control, Phase
+from redress_jax.training.methods import Goal, within_budget
+from redress_jax.training.step import Objective, Problem
+from redress_jax.training.terms import PlusTerm
 
 EPOCHS, RATE, LEAST_LEAD = 300, 0.05, 1e-3  # The last two are in standard deviations of the logits.
 

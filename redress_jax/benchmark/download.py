@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from redress_jax.errors import InputError
-from redress_jax.files.cache import cache_folder
+from redress_jax.files.storage.cache import cache_folder
 
 TIMEOUT_SECONDS = 8
 

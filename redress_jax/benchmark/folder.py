@@ -14,7 +14,7 @@ import scipy.sparse as sp
 from redress_jax.benchmark.options import RunOptions
 from redress_jax.benchmark.table import Model, comparison_table, means
 from redress_jax.benchmark.trade_offs import trade_offs
-from redress_jax.files.atomic import (
+from redress_jax.files.storage.atomic import (
     ensure_folder,
     locked,
     refuse_foreign_files,
@@ -23,10 +23,10 @@ from redress_jax.files.atomic import (
     write_json,
     write_text,
 )
-from redress_jax.fit.task import Task
 from redress_jax.report import plots
 from redress_jax.report.training import TradeOff
-from redress_jax.tasks.links import LinkPrediction
+from redress_jax.training.task import Task
+from redress_jax.training.tasks.links import LinkPrediction
 from redress_jax.version import __version__
 
 FORMAT_VERSION = 1

@@ -15,16 +15,16 @@ from jax import Array
 from redress_jax.benchmark.options import RunOptions
 from redress_jax.benchmark.trainer import Trained, Trainer
 from redress_jax.core.graphs import propagate
-from redress_jax.files.cache import cached_array, fingerprint
-from redress_jax.fit.baselines import peer_graph
-from redress_jax.fit.loop import Control, Phase, fit
-from redress_jax.fit.methods import LEARNING_RATE, Goal, within_budget
-from redress_jax.fit.step import Objective, Problem
-from redress_jax.fit.task import output_width
-from redress_jax.fit.terms import ANCHORS, RedressTerm
-from redress_jax.models.backbones import Backbone
-from redress_jax.models.network import EMBEDDING_WIDTH, Network
-from redress_jax.tasks.link_losses import LinkLoss
+from redress_jax.files.storage.cache import cached_array, fingerprint
+from redress_jax.training.baselines import peer_graph
+from redress_jax.training.loop import Control, Phase, fit
+from redress_jax.training.methods import LEARNING_RATE, Goal, within_budget
+from redress_jax.training.networks.backbones import Backbone
+from redress_jax.training.networks.network import EMBEDDING_WIDTH, Network
+from redress_jax.training.step import Objective, Problem
+from redress_jax.training.task import output_width
+from redress_jax.training.tasks.link_losses import LinkLoss
+from redress_jax.training.terms import ANCHORS, RedressTerm
 
 HINT_WIDTH, HINT_EPOCHS, HIDDEN = 256, 200, 128
 # Steering sets the weight of the paper's loss, which leaves its steepness to choose.

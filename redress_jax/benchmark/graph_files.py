@@ -14,8 +14,8 @@ import scipy.io
 import scipy.sparse as sp
 
 from redress_jax.core.graphs import dense_features, ordinary_graph, undirected
-from redress_jax.data.limits import check_size
 from redress_jax.errors import InputError
+from redress_jax.files.tables.limits import check_size
 
 _MASKS = ("train_masks?", "val(id|idation)?_masks?", "test_masks?")
 _DAMAGE = (ValueError, TypeError, OSError, EOFError, zlib.error, zipfile.BadZipFile)

@@ -8,13 +8,13 @@ from redress_jax.benchmark import control, gfairhint, tuned
 from redress_jax.benchmark.options import RunOptions
 from redress_jax.benchmark.trainer import Trained, Trainer
 from redress_jax.errors import InputError
-from redress_jax.fit.loop import Fit
-from redress_jax.fit.methods import METHODS, Goal, choose_method, within_budget
-from redress_jax.fit.scope import MAX_FULL_BATCH
-from redress_jax.fit.terms import ANCHORS, RedressTerm
-from redress_jax.models.network import OwnNetwork
 from redress_jax.own_parts import choose_part
-from redress_jax.tasks.comparison import LINK_ALTERNATIVES, NODE_ALTERNATIVES, alternatives
+from redress_jax.training.loop import Fit
+from redress_jax.training.methods import METHODS, Goal, choose_method, within_budget
+from redress_jax.training.networks.network import OwnNetwork
+from redress_jax.training.scope import MAX_FULL_BATCH
+from redress_jax.training.tasks.comparison import LINK_ALTERNATIVES, NODE_ALTERNATIVES, alternatives
+from redress_jax.training.terms import ANCHORS, RedressTerm
 
 # Methods that serve only comparisons.
 BASELINES: dict[str, Callable[[Trainer, Goal, RunOptions], Trained]] = {

@@ -7,8 +7,8 @@ from redress_jax.benchmark import paper
 from redress_jax.benchmark.paper import Cell
 from redress_jax.checks import MAX_SEED, check_choice, check_number, check_whole
 from redress_jax.core.gains import METRICS
-from redress_jax.fit.methods import Schedule
 from redress_jax.metrics.utility import UTILITIES
+from redress_jax.training.methods import Schedule
 
 # For cells that the paper does not have. Its loss is then a mean over nodes, not a sum, so that
 # its strength does not grow with the graph.

@@ -5,7 +5,7 @@ from functools import cache
 from importlib.resources import files
 from typing import NamedTuple
 
-from redress_jax.fit.methods import Schedule
+from redress_jax.training.methods import Schedule
 
 
 class Cell(NamedTuple):

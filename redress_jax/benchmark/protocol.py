@@ -11,22 +11,22 @@ import jax
 import numpy as np
 import scipy.sparse as sp
 
-from redress_jax.auditing.predictions import Kind
 from redress_jax.benchmark.graph_files import BenchmarkGraph
 from redress_jax.checks import check_choice
 from redress_jax.core.builders import cosine_oracle, factored_cosine_oracle
 from redress_jax.core.graphs import dense_features, rows_summing_to_one
 from redress_jax.core.oracles import Oracle
-from redress_jax.data.dataset import read_dataset
-from redress_jax.data.labels import Categories
-from redress_jax.data.oracles import ORACLES, OracleOptions, build_similarity
-from redress_jax.data.splits import PARTS, split_indices
 from redress_jax.errors import InputError
-from redress_jax.files.cache import cached_array, fingerprint
-from redress_jax.fit.scope import Scope, averaging_matrix, peer_lists, shuffled_ndcg
-from redress_jax.models.peer import OracleFeatures
-from redress_jax.tasks.classification import Classification, check_classes, class_measure
-from redress_jax.tasks.links import LinkPrediction, split_links, visible_graph
+from redress_jax.files.people.dataset import read_dataset
+from redress_jax.files.people.oracles import ORACLES, OracleOptions, build_similarity
+from redress_jax.files.people.splits import PARTS, split_indices
+from redress_jax.files.storage.cache import cached_array, fingerprint
+from redress_jax.metrics.categories import Categories
+from redress_jax.metrics.predictions import Kind
+from redress_jax.training.networks.peer import OracleFeatures
+from redress_jax.training.scope import Scope, averaging_matrix, peer_lists, shuffled_ndcg
+from redress_jax.training.tasks.classification import Classification, check_classes, class_measure
+from redress_jax.training.tasks.links import LinkPrediction, split_links, visible_graph
 
 COMPONENTS = 200
 # Train, validation and test. The paper's shares would leave a small graph too few labels.

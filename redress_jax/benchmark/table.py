@@ -9,9 +9,9 @@ from redress_jax.benchmark.jobs import WITHOUT_BUDGET
 from redress_jax.benchmark.options import RunOptions
 from redress_jax.metrics import intervals
 from redress_jax.metrics.utility import UTILITIES
-from redress_jax.models.backbones import Needs
-from redress_jax.models.network import NETWORKS
 from redress_jax.report.text_table import TextTable
+from redress_jax.training.networks.backbones import Needs
+from redress_jax.training.networks.network import NETWORKS
 
 Result = dict[str, Any]
 NODE_SETS = {"train": "training nodes", "not-test": "all but the test nodes", "all": "all nodes"}

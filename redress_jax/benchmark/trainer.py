@@ -11,15 +11,15 @@ from redress_jax.benchmark.options import RunOptions
 from redress_jax.benchmark.protocol import Trial
 from redress_jax.core.gains import METRICS, PAPER_ERR
 from redress_jax.errors import InputError
-from redress_jax.fit.loop import Fit, Method, fit
-from redress_jax.fit.methods import Goal, rate_for
-from redress_jax.fit.scope import fairness_figures, is_rankable
-from redress_jax.fit.step import Problem
-from redress_jax.fit.task import output_width
-from redress_jax.models.network import choose_network
-from redress_jax.tasks.classification import Classification
-from redress_jax.tasks.comparison import treatment_figures
-from redress_jax.tasks.links import for_backbone
+from redress_jax.training.loop import Fit, Method, fit
+from redress_jax.training.methods import Goal, rate_for
+from redress_jax.training.networks.network import choose_network
+from redress_jax.training.scope import fairness_figures, is_rankable
+from redress_jax.training.step import Problem
+from redress_jax.training.task import output_width
+from redress_jax.training.tasks.classification import Classification
+from redress_jax.training.tasks.comparison import treatment_figures
+from redress_jax.training.tasks.links import for_backbone
 
 
 class Trained(NamedTuple):

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from redress_jax.benchmark.options import RunOptions
 from redress_jax.benchmark.trainer import Trained, Trainer
-from redress_jax.fit.baselines import InformTerm, peer_graph, pfr_features
-from redress_jax.fit.methods import Goal, on_schedule, vanilla
-from redress_jax.fit.scope import fairness_figures
+from redress_jax.training.baselines import InformTerm, peer_graph, pfr_features
+from redress_jax.training.methods import Goal, on_schedule, vanilla
+from redress_jax.training.scope import fairness_figures
 
 INFORM_WEIGHTS = (0.001, 0.01, 0.1, 1.0, 10.0, 100.0)
 PFR_WEIGHTS = (0.1, 0.5, 0.9)

@@ -8,7 +8,7 @@ from redress_jax.cli.declare import with_flags
 from redress_jax.cli.flags import files, people
 from redress_jax.cli.gate import take_gate
 from redress_jax.cli.reporter import reporting
-from redress_jax.files.audit_folder import FILES
+from redress_jax.files.storage.audit_folder import FILES
 
 SHARED = (
     "nodes",

@@ -17,7 +17,9 @@ def keeping_programs(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def run(**keywords: Any) -> None:
-        from redress_jax.files.cache import cache_folder  # Only now, so that the help is quick.
+        from redress_jax.files.storage.cache import (
+            cache_folder,  # Only now, so that the help is quick.
+        )
 
         # Of several hosts only the first would write, and GPUs that compile wait for each other.
         if os.environ.get("JAX_COMPILATION_CACHE_DIR") or keywords.get("coordinator"):

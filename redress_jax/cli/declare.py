@@ -6,11 +6,11 @@ from typing import Any
 
 import typer
 
-from redress_jax.cli.flags import Flag, Panel, files, fitting, people
+from redress_jax.cli.flags import Flag, Panel, benchmark, files, fitting, people
 from redress_jax.keywords import flag_of
 
 PANELS: list[Panel] = [
-    fitting.BENCHMARK,
+    benchmark.BENCHMARK,
     files.FILES,
     people.COLUMNS,
     people.SIMILARITY,

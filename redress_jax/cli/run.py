@@ -6,12 +6,12 @@ import redress_jax as rj
 from redress_jax.cli import parsing
 from redress_jax.cli.console import say, show_table
 from redress_jax.cli.declare import with_flags
-from redress_jax.cli.flags import Flag, fitting
+from redress_jax.cli.flags import Flag, benchmark
 from redress_jax.cli.reporter import reporting
 
 
 @with_flags(
-    fitting.BENCHMARK,
+    benchmark.BENCHMARK,
     max_utility_drop=Flag(
         "POINTS", "The budget, or several as in 0.5,1,2. Default: 1.", parse=parsing.budgets
     ),

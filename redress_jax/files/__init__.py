@@ -1,1 +1,1 @@
-"""Writing files safely: atomic replacement, the folders of results, and the user's cache."""
+"""The files wing: paths and frames become checked arrays, and results are stored safely."""

@@ -1,6 +1,6 @@
 """The ways in which `train` learns a model: a network, boosting, and links over time."""
 
-from redress_jax.data.dataset import Dataset
+from redress_jax.files.people.dataset import Dataset
 from redress_jax.learners import boosting, network, over_time
 from redress_jax.learners.plan import Learner, Plan
 

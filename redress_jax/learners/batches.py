@@ -20,16 +20,16 @@ from redress_jax.core.oracles import Oracle, top_peers
 from redress_jax.core.search import Neighbors, Pool
 from redress_jax.core.sharding import on_host
 from redress_jax.core.sources import DenseMatrix
-from redress_jax.data.splits import sample_of
-from redress_jax.fit import devices
-from redress_jax.fit.loop import EPOCHS_PER_CHECK, Fit, Method, Phase
-from redress_jax.fit.scope import Scope
-from redress_jax.fit.step import Objective, Problem
-from redress_jax.fit.task import Calibration, output_width
-from redress_jax.models.network import Network
-from redress_jax.models.sampled import HostGraph, SampledSAGE
+from redress_jax.files.people.splits import sample_of
 from redress_jax.peers.search import NoPeersError
-from redress_jax.tasks.nodes import NodeTask
+from redress_jax.training import devices
+from redress_jax.training.loop import EPOCHS_PER_CHECK, Fit, Method, Phase
+from redress_jax.training.networks.network import Network
+from redress_jax.training.networks.sampled import HostGraph, SampledSAGE
+from redress_jax.training.scope import Scope
+from redress_jax.training.step import Objective, Problem
+from redress_jax.training.task import Calibration, output_width
+from redress_jax.training.tasks.nodes import NodeTask
 
 TRAINED, ANCHORS = 6144, 512  # in a batch
 # Anchors, their peers and random others: so many for each anchor, as far as k allows.

@@ -5,12 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from redress_jax.auditing.predictions import Predictions, interpret
-from redress_jax.data.dataset import Dataset
 from redress_jax.errors import InputError
-from redress_jax.fit.task import Task
+from redress_jax.files.people.dataset import Dataset
 from redress_jax.learners.layer import add_layer
 from redress_jax.learners.plan import Learned, Plan
+from redress_jax.metrics.predictions import Predictions, interpret
 from redress_jax.models.boosting import (
     BOOSTING,
     MAX_WORK,
@@ -20,8 +19,9 @@ from redress_jax.models.boosting import (
 )
 from redress_jax.models.inputs import Preprocessing
 from redress_jax.models.model import Model, to_predictions
-from redress_jax.postprocess.layer import read_directions
 from redress_jax.report.training import describe_boosting
+from redress_jax.scorecard.layer import read_directions
+from redress_jax.training.task import Task
 
 TASKS_SERVED = ("classification", "regression")  # The trees bring their own loss.
 

@@ -8,22 +8,22 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
-from redress_jax.auditing.predictions import Predictions, true_decisions
-from redress_jax.data.dataset import Dataset
-from redress_jax.data.oracles import OracleOptions
 from redress_jax.errors import InputError
-from redress_jax.fit.options import TrainOptions
+from redress_jax.files.people.dataset import Dataset
+from redress_jax.files.people.oracles import OracleOptions
+from redress_jax.metrics.predictions import Predictions, true_decisions
 from redress_jax.models.boosting import Examples, suits_table_models, table_alternatives
 from redress_jax.models.model import Decision
 from redress_jax.peers.search import MAX_K, Sampling, find_peers
-from redress_jax.postprocess.fitting import class_offsets, result_curve
-from redress_jax.postprocess.layer import FittedLayer, Scored, fit_layer
-from redress_jax.postprocess.probing import Probe
-from redress_jax.postprocess.sample import Sample
-from redress_jax.postprocess.scorecard import Scorecard, floored_logs, scores_of
 from redress_jax.report import layer as report
 from redress_jax.report.audit_page import Description, Section
 from redress_jax.report.training import Point, decision_statements, gap_statement
+from redress_jax.scorecard.fitting import class_offsets, result_curve
+from redress_jax.scorecard.layer import FittedLayer, Scored, fit_layer
+from redress_jax.scorecard.probing import Probe
+from redress_jax.scorecard.sample import Sample
+from redress_jax.scorecard.scorecard import Scorecard, floored_logs, scores_of
+from redress_jax.training.options import TrainOptions
 
 MOVERS_SHOWN = 10
 

@@ -13,27 +13,16 @@ from redress_jax import notices
 from redress_jax.core.gains import NDCG
 from redress_jax.core.oracles import node_count
 from redress_jax.core.sharding import on_host
-from redress_jax.data import graphs
-from redress_jax.data.dataset import Dataset
-from redress_jax.data.oracles import SimilarityMeasure, build_similarity
 from redress_jax.errors import InputError
-from redress_jax.fit import scope as scopes
-from redress_jax.fit.checkpoints import Saved, resumable, run_key
-from redress_jax.fit.loop import first_fit, fit
-from redress_jax.fit.methods import METHODS, rate_for
-from redress_jax.fit.options import TrainOptions
-from redress_jax.fit.scope import Scope
-from redress_jax.fit.step import Problem
-from redress_jax.fit.task import Task, output_width
+from redress_jax.files.edges import graphs
+from redress_jax.files.people.dataset import Dataset
+from redress_jax.files.people.oracles import SimilarityMeasure, build_similarity
 from redress_jax.learners.batches import Batches
 from redress_jax.learners.network_gaps import NetworkGaps, as_predictions
 from redress_jax.learners.plan import Learned, Plan
 from redress_jax.models.boosting import Examples, suits_table_models, table_alternatives
 from redress_jax.models.inputs import Preprocessing
 from redress_jax.models.model import Decision, Model, to_predictions
-from redress_jax.models.network import Network, choose_network
-from redress_jax.models.peer import MAX_ORACLE_COLUMNS, OracleFeatures
-from redress_jax.models.sampled import HostGraph
 from redress_jax.models.stored_people import StoredPeople
 from redress_jax.models.trained import TrainedNetwork
 from redress_jax.peers.index import prepare_exactly
@@ -45,9 +34,20 @@ from redress_jax.report.training import (
     describe_network,
     large_graph_notice,
 )
-from redress_jax.tasks.comparison import alternatives, compare_outputs
-from redress_jax.tasks.links import for_backbone, visible_graph
-from redress_jax.tasks.nodes import NodeTask
+from redress_jax.training import scope as scopes
+from redress_jax.training.checkpoints import Saved, resumable, run_key
+from redress_jax.training.loop import first_fit, fit
+from redress_jax.training.methods import METHODS, rate_for
+from redress_jax.training.networks.network import Network, choose_network
+from redress_jax.training.networks.peer import MAX_ORACLE_COLUMNS, OracleFeatures
+from redress_jax.training.networks.sampled import HostGraph
+from redress_jax.training.options import TrainOptions
+from redress_jax.training.scope import Scope
+from redress_jax.training.step import Problem
+from redress_jax.training.task import Task, output_width
+from redress_jax.training.tasks.comparison import alternatives, compare_outputs
+from redress_jax.training.tasks.links import for_backbone, visible_graph
+from redress_jax.training.tasks.nodes import NodeTask
 
 DEFAULT_BACKBONE = "sage"
 # `peer` finds everybody's peers exactly, or holds hundreds of coordinates.

@@ -8,24 +8,24 @@ import numpy as np
 from jax import Array
 
 from redress_jax.auditing.groups import MIN_GROUP_SIZE
-from redress_jax.auditing.predictions import DecisionRule, Predictions, interpret, true_decisions
-from redress_jax.data.labels import Categories
 from redress_jax.errors import InputError
-from redress_jax.fit.controls import Bound
-from redress_jax.fit.decisions import SoftDecisions
-from redress_jax.fit.group_gaps import (
+from redress_jax.metrics.categories import Categories
+from redress_jax.metrics.predictions import DecisionRule, Predictions, interpret, true_decisions
+from redress_jax.models.model import to_predictions
+from redress_jax.report.training import gap_statement, link_utility
+from redress_jax.training.controls import Bound
+from redress_jax.training.decisions import SoftDecisions
+from redress_jax.training.group_gaps import (
     MAX_WIDENING,
     GroupGaps,
     WideningTerm,
     decision_codes,
     deserved_decisions,
 )
-from redress_jax.fit.task import Task
-from redress_jax.fit.terms import Sum
-from redress_jax.models.model import to_predictions
-from redress_jax.report.training import gap_statement, link_utility
-from redress_jax.tasks.links import LinkPrediction
-from redress_jax.tasks.nodes import NodeTask
+from redress_jax.training.task import Task
+from redress_jax.training.tasks.links import LinkPrediction
+from redress_jax.training.tasks.nodes import NodeTask
+from redress_jax.training.terms import Sum
 
 
 def as_predictions(task: Task, outputs: np.ndarray) -> Predictions:

@@ -11,22 +11,14 @@ import pandas as pd
 import scipy.sparse as sp
 
 from redress_jax import notices
-from redress_jax.auditing.predictions import Predictions
 from redress_jax.core.gains import NDCG
 from redress_jax.core.metrics import ranking_metrics
 from redress_jax.core.oracles import Oracle, restrict, top_peers
 from redress_jax.core.ranking import RankingInputs
-from redress_jax.data.dataset import Dataset
-from redress_jax.data.oracles import OracleOptions, SimilarityMeasure, build_similarity
-from redress_jax.data.parsing import format_time
-from redress_jax.data.table import counted
 from redress_jax.errors import InputError
-from redress_jax.fit.checkpoints import Saved, resumable, run_key
-from redress_jax.fit.loop import Fit, Method, first_fit, fit
-from redress_jax.fit.methods import METHODS, rate_for
-from redress_jax.fit.options import TrainOptions
-from redress_jax.fit.scope import Scope
-from redress_jax.fit.step import Problem
+from redress_jax.files.people.dataset import Dataset
+from redress_jax.files.people.oracles import OracleOptions, SimilarityMeasure, build_similarity
+from redress_jax.files.tables.parsing import format_time
 from redress_jax.learners.network import choose_backbone
 from redress_jax.learners.padding import (
     StageInputs,
@@ -46,14 +38,22 @@ from redress_jax.learners.snapshots import (
     make_stages,
     sorted_events,
 )
+from redress_jax.metrics.predictions import Predictions
 from redress_jax.models.inputs import TIME_SCALE, Preprocessing, check_width
 from redress_jax.models.model import Model
-from redress_jax.models.network import Network
 from redress_jax.models.trained import TrainedNetwork
 from redress_jax.peers.search import DEFAULT_SAMPLE, Sampling, find_peers
 from redress_jax.report.timeline import Timeline
-from redress_jax.tasks.comparison import degree_product
-from redress_jax.tasks.links import for_backbone, link_measure, sampled_peers
+from redress_jax.training.checkpoints import Saved, resumable, run_key
+from redress_jax.training.loop import Fit, Method, first_fit, fit
+from redress_jax.training.methods import METHODS, rate_for
+from redress_jax.training.networks.network import Network
+from redress_jax.training.options import TrainOptions
+from redress_jax.training.scope import Scope
+from redress_jax.training.step import Problem
+from redress_jax.training.tasks.comparison import degree_product
+from redress_jax.training.tasks.links import for_backbone, link_measure, sampled_peers
+from redress_jax.words import counted
 
 
 def learn(people: Dataset, plan: Plan) -> Learned:

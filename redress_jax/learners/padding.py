@@ -11,15 +11,15 @@ from redress_jax.core.builders import adjacency_oracle
 from redress_jax.core.graphs import resized
 from redress_jax.core.oracles import Oracle
 from redress_jax.core.sources import DenseCosine, Jaccard
-from redress_jax.data.dataset import Dataset
-from redress_jax.data.oracles import SimilarityMeasure
-from redress_jax.fit.scope import Scope
-from redress_jax.fit.step import Problem
+from redress_jax.files.people.dataset import Dataset
+from redress_jax.files.people.oracles import SimilarityMeasure
 from redress_jax.learners.snapshots import Capacity, Stage
 from redress_jax.models.inputs import ADDED_WIDTH, TIME_SCALE, id_codes, with_structure
-from redress_jax.models.network import Network
-from redress_jax.models.peer import OracleFeatures
-from redress_jax.tasks.links import LinkPrediction
+from redress_jax.training.networks.network import Network
+from redress_jax.training.networks.peer import OracleFeatures
+from redress_jax.training.scope import Scope
+from redress_jax.training.step import Problem
+from redress_jax.training.tasks.links import LinkPrediction
 
 # Categories come and go, so the given features are padded to a multiple of this.
 WIDTH_STEP = 32

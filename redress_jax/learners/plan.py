@@ -8,16 +8,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from redress_jax import notices
-from redress_jax.auditing.predictions import DecisionRule, Kind, Predictions
-from redress_jax.data.dataset import Dataset
-from redress_jax.data.oracles import OracleOptions, SimilarityMeasure
-from redress_jax.fit.loop import Trace
-from redress_jax.fit.options import TrainOptions
-from redress_jax.fit.task import Task
+from redress_jax.files.people.dataset import Dataset
+from redress_jax.files.people.oracles import OracleOptions, SimilarityMeasure
 from redress_jax.learners.snapshots import Timing
+from redress_jax.metrics.predictions import DecisionRule, Kind, Predictions
 from redress_jax.models.model import Model
 from redress_jax.report.audit_page import Description
-from redress_jax.tasks import TASKS
+from redress_jax.training.loop import Trace
+from redress_jax.training.options import TrainOptions
+from redress_jax.training.task import Task
+from redress_jax.training.tasks import TASKS
 
 
 @dataclass(frozen=True)

@@ -16,12 +16,12 @@ import scipy.sparse as sp
 
 from redress_jax.checks import check_whole
 from redress_jax.core.graphs import pair_keys, undirected
-from redress_jax.data import limits
-from redress_jax.data.edges import EdgeList
-from redress_jax.data.graphs import is_link, recent_activity
-from redress_jax.data.parsing import format_time
 from redress_jax.errors import InputError
-from redress_jax.tasks.links import LinkPrediction, sample_non_edges
+from redress_jax.files.edges.edges import EdgeList
+from redress_jax.files.edges.graphs import is_link, recent_activity
+from redress_jax.files.tables import limits
+from redress_jax.files.tables.parsing import format_time
+from redress_jax.training.tasks.links import LinkPrediction, sample_non_edges
 
 DEFAULT_SNAPSHOTS, MAX_SNAPSHOTS = 10, 500
 DEFAULT_WINDOW = 3

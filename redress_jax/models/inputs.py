@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import scipy.sparse as sp
 
-from redress_jax.data import limits
-from redress_jax.data.dataset import Dataset
-from redress_jax.data.ids import Ids
-from redress_jax.data.schema import Encoder
-from redress_jax.data.table import ReadOptions
+from redress_jax.files.people.dataset import Dataset
+from redress_jax.files.people.ids import Ids
+from redress_jax.files.people.schema import Encoder
+from redress_jax.files.tables import limits
+from redress_jax.files.tables.table import ReadOptions
 
 if TYPE_CHECKING:
-    from redress_jax.data.oracles import SimilarityMeasure
+    from redress_jax.files.people.oracles import SimilarityMeasure
 
 CODE_LENGTH = 64  # of the features that come from the graph
 ADDED_WIDTH = 2 * CODE_LENGTH + 1

@@ -1,8 +1,9 @@
 """Bringing the model.json of an earlier format up to today's. The weights need no change.
 
 Four things that only old models do stay where they are run: format 1's graph of nearest
-neighbours (`models/trained.py`) and its reading of periods (`data/features.py`), and format 2's
-layer of stored people (`postprocess/peer_layer.py`) and coordinates for links (`models/peer.py`).
+neighbours (`models/trained.py`) and its reading of periods (`files/people/schema.py`), and format
+2's layer of stored people (`postprocess/peer_layer.py`) and coordinates for links
+(`training/networks/peer.py`).
 """
 
 from copy import deepcopy

@@ -13,16 +13,16 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
-from redress_jax.auditing.predictions import Kind, Predictions
-from redress_jax.data.ids import Ids
-from redress_jax.data.outputs import PREDICTION, probability_columns
-from redress_jax.data.writing import write_table
 from redress_jax.errors import InputError
-from redress_jax.files import model_folder
+from redress_jax.files.outputs.table import PREDICTION, probability_columns
+from redress_jax.files.people.ids import Ids
+from redress_jax.files.storage import model_folder
+from redress_jax.files.tables.writing import write_table
+from redress_jax.metrics.predictions import Kind, Predictions
 from redress_jax.models.boosting import BOOSTING, Trees
 from redress_jax.models.inputs import Preprocessing
 from redress_jax.models.migrate import migrate
-from redress_jax.postprocess.scorecard import Scorecard
+from redress_jax.scorecard.scorecard import Scorecard
 
 if TYPE_CHECKING:
     from redress_jax.models.trained import TrainedNetwork

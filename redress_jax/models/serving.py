@@ -12,8 +12,8 @@ from flax.traverse_util import flatten_dict
 from redress_jax.core.graphs import resized
 from redress_jax.core.sparse import DENSE_ABOVE, SparseOperator
 from redress_jax.errors import InputError
-from redress_jax.models.network import Network
-from redress_jax.models.peer import OracleFeatures
+from redress_jax.training.networks.network import Network
+from redress_jax.training.networks.peer import OracleFeatures
 
 # A user's own module cannot be padded, since it may pool over nodes. So it has a program for each
 # size, as a large graph does, and the longest unused ones are dropped.

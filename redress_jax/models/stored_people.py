@@ -10,10 +10,10 @@ import scipy.sparse as sp
 
 from redress_jax.core.arrays import block_rows
 from redress_jax.core.sparse import DENSE_ABOVE
-from redress_jax.data.ids import Ids
-from redress_jax.fit.scope import averaging_matrix
+from redress_jax.files.people.ids import Ids
 from redress_jax.peers.search import rank_stored
 from redress_jax.peers.ties import row_hashes, shuffled_order
+from redress_jax.training.scope import averaging_matrix
 
 _CSR_PARTS = ("data", "indices", "indptr")
 

@@ -12,18 +12,18 @@ from redress_jax.core.builders import cosine_oracle
 from redress_jax.core.graphs import undirected
 from redress_jax.core.oracles import prepare_within
 from redress_jax.core.search import Pool, row_order_lots
-from redress_jax.data import graphs
-from redress_jax.data.edges import EdgeList
-from redress_jax.data.ids import Ids
 from redress_jax.errors import InputError
-from redress_jax.fit import scope
-from redress_jax.fit.task import Calibration
+from redress_jax.files.edges import graphs
+from redress_jax.files.edges.edges import EdgeList
+from redress_jax.files.people.ids import Ids
 from redress_jax.models.inputs import Preprocessing
-from redress_jax.models.network import Network, OwnNetwork, choose_network
-from redress_jax.models.peer import OracleFeatures
-from redress_jax.models.sampled import HostGraph
 from redress_jax.models.serving import check_weights, served_outputs
 from redress_jax.models.stored_people import StoredPeople
+from redress_jax.training import scope
+from redress_jax.training.networks.network import Network, OwnNetwork, choose_network
+from redress_jax.training.networks.peer import OracleFeatures
+from redress_jax.training.networks.sampled import HostGraph
+from redress_jax.training.task import Calibration
 
 PEOPLE = "stored people"  # their key among the weights
 MAX_LINKED_PEOPLE = 200_000  # for `_neighbour_graph`, whose search is quadratic

@@ -16,16 +16,16 @@ from jax import Array
 from jax.tree_util import Partial
 
 from redress_jax.auditing.consistency import ROUNDING
-from redress_jax.auditing.predictions import Predictions
 from redress_jax.core.gains import gains
 from redress_jax.core.losses import PlusWeights
-from redress_jax.fit.baselines import inform_moves, peer_graph
-from redress_jax.fit.loop import Control, Phase, fit
-from redress_jax.fit.scope import Scope, make_judge
-from redress_jax.fit.step import Objective, Problem, adam
-from redress_jax.fit.terms import PlusTerm
+from redress_jax.metrics.predictions import Predictions
 from redress_jax.peers.index import prepare_everybody
-from redress_jax.postprocess.scorecard import scores_of
+from redress_jax.scorecard.scorecard import scores_of
+from redress_jax.training.baselines import inform_moves, peer_graph
+from redress_jax.training.loop import Control, Phase, fit
+from redress_jax.training.scope import Scope, make_judge
+from redress_jax.training.step import Objective, Problem, adam
+from redress_jax.training.terms import PlusTerm
 
 REPAIR_METHODS = ("plus", "inform")
 STEPS, FIRST_RATE, LAST_RATE = 300, 0.3, 0.015

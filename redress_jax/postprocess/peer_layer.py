@@ -19,9 +19,9 @@ from jax import Array
 
 from redress_jax.core.distance import MixedDistance
 from redress_jax.core.sources import ROUNDING
-from redress_jax.data.oracles import MAX_UNITS
-from redress_jax.data.schema import Encoder
-from redress_jax.postprocess.scorecard import outputs_of, scores_of
+from redress_jax.files.people.schema import Encoder
+from redress_jax.metrics.features import MAX_UNITS
+from redress_jax.scorecard.scorecard import outputs_of, scores_of
 
 BLOCK = 32  # people; always as many, so that the rest of a batch cannot change how sums round
 

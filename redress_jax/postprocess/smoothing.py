@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import scipy.sparse as sp
 
-from redress_jax.fit.scope import Scope, averaging_matrix, peer_lists
+from redress_jax.training.scope import Scope, averaging_matrix, peer_lists
 
 STRENGTHS = (0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3, 0.2, 0.1)
 

@@ -11,13 +11,13 @@ import pandas as pd
 
 from redress_jax.auditing.consistency import Consistency, measure_consistency
 from redress_jax.auditing.findings import Findings
-from redress_jax.auditing.predictions import Predictions
-from redress_jax.data.dataset import Dataset
-from redress_jax.data.ids import Ids
-from redress_jax.data.labels import Categories
-from redress_jax.data.oracles import SimilarityMeasure
-from redress_jax.data.reading import read_table
 from redress_jax.errors import InputError
+from redress_jax.files.people.dataset import Dataset
+from redress_jax.files.people.ids import Ids
+from redress_jax.files.people.oracles import SimilarityMeasure
+from redress_jax.files.tables.reading import read_table
+from redress_jax.metrics.categories import Categories
+from redress_jax.metrics.predictions import Predictions
 from redress_jax.report.differences import Difference, Differences
 from redress_jax.report.figures import Formatter
 

@@ -7,15 +7,15 @@ from typing import NamedTuple
 
 from redress_jax.auditing.changes import DecisionChanges
 from redress_jax.auditing.findings import Assessment, Findings, RobustnessCheck
-from redress_jax.auditing.predictions import Predictions
-from redress_jax.data.oracles import SimilarityMeasure
-from redress_jax.data.schema import Encoder
-from redress_jax.data.table import listed
+from redress_jax.files.people.oracles import SimilarityMeasure
+from redress_jax.files.people.schema import Encoder
 from redress_jax.keywords import spell
+from redress_jax.metrics.predictions import Predictions
 from redress_jax.peers.search import Peers
 from redress_jax.report import group_text
 from redress_jax.report.figures import Formatter, column_name, group_name, people_count
 from redress_jax.report.group_text import Statement, by_chance
+from redress_jax.words import listed
 
 VERDICTS = {
     "strong": "Similar people are mostly treated alike",

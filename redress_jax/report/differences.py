@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from redress_jax.auditing.predictions import Predictions
-from redress_jax.data.dataset import Dataset
+from redress_jax.files.people.dataset import Dataset
 from redress_jax.metrics.intervals import ranks
+from redress_jax.metrics.predictions import Predictions
 
 # A column's trend is read from so many people, and counts from so many standard errors.
 TREND_PEOPLE, TREND_T, MAX_TREND_FEATURES = 5000, 3.0, 1000

@@ -4,8 +4,8 @@ import math
 from typing import NamedTuple
 
 from redress_jax.auditing.findings import Assessment, Findings
-from redress_jax.auditing.predictions import Predictions
 from redress_jax.metrics.intervals import Estimate
+from redress_jax.metrics.predictions import Predictions
 
 
 class Figure(NamedTuple):

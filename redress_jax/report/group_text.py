@@ -5,11 +5,11 @@ from typing import NamedTuple
 from redress_jax.auditing.changes import GapChange
 from redress_jax.auditing.findings import Findings
 from redress_jax.auditing.groups import MIN_COMPARED, MIN_GROUP_SIZE, GroupFigures
-from redress_jax.data.table import counted
 from redress_jax.keywords import spell
 from redress_jax.metrics.gaps import typical_gap
 from redress_jax.metrics.intervals import Estimate
 from redress_jax.report.figures import Formatter, column_name, group_name, people_count
+from redress_jax.words import counted
 
 NOT_COMPARED = {
     "no_score": "The outputs are not one score (choose a class with `positive`).",

@@ -11,16 +11,16 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from redress_jax.data.table import listed
-from redress_jax.fit.options import TrainOptions
 from redress_jax.keywords import spell
 from redress_jax.metrics.utility import UTILITIES, write_utility
-from redress_jax.postprocess.layer import FittedLayer
-from redress_jax.postprocess.scorecard import REASONS, Scorecard, ScoredColumn
 from redress_jax.report import plots
 from redress_jax.report.alternatives import CLEARLY_FAIRER, MODELS
 from redress_jax.report.audit_page import Description, Section
 from redress_jax.report.training import Point, TradeOff, gap_statement, resolution_warnings
+from redress_jax.scorecard.layer import FittedLayer
+from redress_jax.scorecard.scorecard import REASONS, Scorecard, ScoredColumn
+from redress_jax.training.options import TrainOptions
+from redress_jax.words import listed
 
 BUDGETS = (0.25, 0.5, 1.0, 2.0, 4.0)
 PLOTTED_COLUMNS, PLOTTED_CATEGORIES, PLOTTED_CLASSES = 18, 12, 8

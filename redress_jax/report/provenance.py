@@ -14,9 +14,9 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from redress_jax.data.frames import from_tensor, is_frame
-from redress_jax.files.cache import fingerprint
-from redress_jax.files.claims import paths_among
+from redress_jax.files.storage.cache import fingerprint
+from redress_jax.files.storage.claims import paths_among
+from redress_jax.files.tables.frames import from_tensor, is_frame
 
 Keywords = ParamSpec("Keywords")
 Result = TypeVar("Result")

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from redress_jax.data.outputs import OutputTable
+from redress_jax.files.outputs.table import OutputTable
 from redress_jax.keywords import spell
 from redress_jax.peers.index import LEAST_RECALL
 from redress_jax.postprocess.moves import relative_change

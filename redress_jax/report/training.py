@@ -7,8 +7,6 @@ import numpy as np
 import pandas as pd
 
 from redress_jax.auditing.groups import MIN_GROUP_SIZE
-from redress_jax.fit.group_gaps import Gap
-from redress_jax.fit.loop import Trace
 from redress_jax.keywords import spell
 from redress_jax.metrics.utility import UTILITIES, UtilityFigures, write_utility
 from redress_jax.models.model import Decision
@@ -20,7 +18,9 @@ from redress_jax.report.alternatives import (
     offer_statements,
 )
 from redress_jax.report.audit_page import Description, Section
-from redress_jax.tasks.links import LinkPrediction
+from redress_jax.training.group_gaps import Gap
+from redress_jax.training.loop import Trace
+from redress_jax.training.tasks.links import LinkPrediction
 
 STORES_PEOPLE = (
     "Warning: a `peer` classifier stores everybody's features, or under Jaccard their links, with "

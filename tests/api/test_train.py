@@ -12,10 +12,10 @@ from scipy.special import expit
 import redress_jax as rj
 from generated_people import COLUMNS, EDGES, FEATURES, PEOPLE, ROLES, SIGNAL, SIZE
 from redress_jax import notices
-from redress_jax.data import limits
-from redress_jax.fit import scope as scopes
+from redress_jax.files.tables import limits
 from redress_jax.learners import network
 from redress_jax.models import trained as trained_network
+from redress_jax.training import scope as scopes
 
 pytestmark = pytest.mark.usefixtures("brief_training")
 

@@ -3,7 +3,7 @@ import pytest
 
 import redress_jax as rj
 from redress_jax.auditing.consistency import measure_consistency
-from redress_jax.auditing.predictions import Predictions
+from redress_jax.metrics.predictions import Predictions
 from redress_jax.metrics.scales import ScaleProbe, cosine_scales
 from redress_jax.peers.search import DEFAULT_SAMPLE, SAMPLE_ABOVE, Sampling, find_peers
 

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from redress_jax.auditing.predictions import DecisionRule, Predictions, interpret
-from redress_jax.data.labels import Categories
 from redress_jax.errors import InputError
+from redress_jax.metrics.categories import Categories
+from redress_jax.metrics.predictions import DecisionRule, Predictions, interpret
 
 SCORE = np.linspace(0.1, 0.9, 20)
 

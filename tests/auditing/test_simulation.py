@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from redress_jax.data.oracles import ScaledFeatures
+from redress_jax.metrics.features import ScaledFeatures
 from simulate_audit import Setting, judge, simulate
 from simulate_jumps import SHAPES, jumps
 

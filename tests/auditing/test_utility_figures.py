@@ -5,9 +5,9 @@ from sklearn import metrics
 
 import redress_jax as rj
 from redress_jax.auditing.consistency import measure_consistency
-from redress_jax.auditing.predictions import Predictions
 from redress_jax.auditing.utility import measure_utility
-from redress_jax.data.labels import Categories
+from redress_jax.metrics.categories import Categories
+from redress_jax.metrics.predictions import Predictions
 from redress_jax.peers.search import Sampling, find_peers
 
 SIZE = 300

@@ -5,9 +5,9 @@ from pathlib import Path
 import pandas as pd
 import pyarrow as pa
 
-from redress_jax.data.ids import read_ids
-from redress_jax.data.reading import read_table
-from redress_jax.data.table import ReadOptions
+from redress_jax.files.people.ids import read_ids
+from redress_jax.files.tables.reading import read_table
+from redress_jax.files.tables.table import ReadOptions
 
 HEADER = ["age", "trade", "hours", "repaid"]
 ROWS = [[str(28 + 5 * i), ["smith", "baker"][i % 2], str(35 - i), "ny"[i // 3]] for i in range(6)]

@@ -3,11 +3,11 @@
 import pytest
 from table_samples import HEADER, ROWS, cells, lines, read_saved, saved
 
-from redress_jax.data.dataset import Columns, read_dataset
-from redress_jax.data.parsing import read_numbers
-from redress_jax.data.reading import read_table
-from redress_jax.data.table import ReadOptions
 from redress_jax.errors import InputError
+from redress_jax.files.people.dataset import Columns, read_dataset
+from redress_jax.files.tables.parsing import read_numbers
+from redress_jax.files.tables.reading import read_table
+from redress_jax.files.tables.table import ReadOptions
 
 
 def test_line_numbers_survive_titles_blanks_and_line_breaks():

@@ -10,10 +10,10 @@ import scipy.sparse as sp
 import redress_jax as rj
 from generated_people import EDGES, FEATURES, PEOPLE, ROLES, SCORES, SIZE
 from redress_jax import notices
-from redress_jax.data.dataset import Columns, read_dataset
-from redress_jax.data.parsing import parse_dates
-from redress_jax.data.reading import read_table
-from redress_jax.data.table import ReadOptions
+from redress_jax.files.people.dataset import Columns, read_dataset
+from redress_jax.files.tables.parsing import parse_dates
+from redress_jax.files.tables.reading import read_table
+from redress_jax.files.tables.table import ReadOptions
 
 AMOUNTS = np.arange(SIZE) % 60
 

@@ -11,9 +11,9 @@ import scipy.io
 import scipy.sparse
 from table_samples import named, saved
 
-from redress_jax.data.edges import read_edges, read_judgements
-from redress_jax.data.ids import Ids
 from redress_jax.errors import InputError
+from redress_jax.files.edges.edges import read_edges, read_judgements
+from redress_jax.files.people.ids import Ids
 
 NAMES = ["ann", "bo", "cy", "di", "ed", "flo"]
 

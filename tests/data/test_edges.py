@@ -8,11 +8,11 @@ import scipy.sparse
 from table_samples import named, saved
 
 from redress_jax import notices
-from redress_jax.data.dataset import dataset_of_edges
-from redress_jax.data.edges import read_edges, read_judgements
-from redress_jax.data.ids import Ids
-from redress_jax.data.table import ReadOptions
 from redress_jax.errors import InputError
+from redress_jax.files.edges.edges import read_edges, read_judgements
+from redress_jax.files.people.dataset import dataset_of_edges
+from redress_jax.files.people.ids import Ids
+from redress_jax.files.tables.table import ReadOptions
 
 THREE = Ids.row_numbers(3)
 

@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from redress_jax.data.features import fit_encoder
-from redress_jax.data.labels import read_groups, read_labels, read_split
-from redress_jax.data.reading import read_table
-from redress_jax.data.schema import Encoder
 from redress_jax.errors import InputError
+from redress_jax.files.people.features import fit_encoder
+from redress_jax.files.people.labels import read_groups, read_labels, read_split
+from redress_jax.files.people.schema import Encoder
+from redress_jax.files.tables.reading import read_table
 
 
 def table_of(**columns):

@@ -12,14 +12,14 @@ import pytest
 from jax.experimental.sparse import BCOO
 from table_samples import NODES, both_ways
 
-from redress_jax.data.dataset import Columns, read_dataset
-from redress_jax.data.edges import read_edges
-from redress_jax.data.ids import Ids
-from redress_jax.data.outputs import read_outputs
-from redress_jax.data.parsing import parse_dates, read_numbers
-from redress_jax.data.reading import read_table
-from redress_jax.data.schema import EncodedColumn, Encoder
 from redress_jax.errors import InputError
+from redress_jax.files.edges.edges import read_edges
+from redress_jax.files.outputs.table import read_outputs
+from redress_jax.files.people.dataset import Columns, read_dataset
+from redress_jax.files.people.ids import Ids
+from redress_jax.files.people.schema import EncodedColumn, Encoder
+from redress_jax.files.tables.parsing import parse_dates, read_numbers
+from redress_jax.files.tables.reading import read_table
 
 
 def test_categories_stay_categories_and_an_index_is_no_feature(tmp_path):

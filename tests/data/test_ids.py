@@ -6,12 +6,12 @@ import polars as pl
 import pytest
 from table_samples import NODES, read_saved
 
-from redress_jax.data.dataset import Columns, dataset_of_outputs, read_dataset
-from redress_jax.data.ids import read_ids
-from redress_jax.data.outputs import read_outputs
-from redress_jax.data.reading import read_table
-from redress_jax.data.table import ReadOptions
 from redress_jax.errors import InputError
+from redress_jax.files.outputs.table import read_outputs
+from redress_jax.files.people.dataset import Columns, dataset_of_outputs, read_dataset
+from redress_jax.files.people.ids import read_ids
+from redress_jax.files.tables.reading import read_table
+from redress_jax.files.tables.table import ReadOptions
 
 
 def test_ids():

@@ -6,10 +6,10 @@ import pytest
 from table_samples import HEADER, ROWS, cells, lines, saved
 
 from redress_jax import notices
-from redress_jax.data.dataset import Columns, read_dataset
-from redress_jax.data.reading import read_table
-from redress_jax.data.table import ReadOptions
 from redress_jax.errors import InputError
+from redress_jax.files.people.dataset import Columns, read_dataset
+from redress_jax.files.tables.reading import read_table
+from redress_jax.files.tables.table import ReadOptions
 
 
 @pytest.mark.parametrize("separator", [", ", ",", " ", "   ", "\t", ";"])

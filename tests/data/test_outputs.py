@@ -6,13 +6,13 @@ import polars as pl
 import pytest
 from table_samples import named, saved
 
-from redress_jax.data.dataset import Columns, read_dataset
-from redress_jax.data.ids import Ids, read_ids
-from redress_jax.data.outputs import probability_columns, read_outputs, write_outputs
-from redress_jax.data.reading import read_table
-from redress_jax.data.table import ReadOptions
-from redress_jax.data.writing import write_table
 from redress_jax.errors import InputError
+from redress_jax.files.outputs.table import probability_columns, read_outputs, write_outputs
+from redress_jax.files.people.dataset import Columns, read_dataset
+from redress_jax.files.people.ids import Ids, read_ids
+from redress_jax.files.tables.reading import read_table
+from redress_jax.files.tables.table import ReadOptions
+from redress_jax.files.tables.writing import write_table
 
 ABC = named(["a", "b", "c"], "user")
 

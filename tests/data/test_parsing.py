@@ -6,10 +6,10 @@ import pandas as pd
 import pytest
 from table_samples import both_ways, lines, read_saved, saved
 
-from redress_jax.data.parsing import parse_dates, read_numbers
-from redress_jax.data.reading import read_table
-from redress_jax.data.table import ReadOptions
 from redress_jax.errors import InputError
+from redress_jax.files.tables.parsing import parse_dates, read_numbers
+from redress_jax.files.tables.reading import read_table
+from redress_jax.files.tables.table import ReadOptions
 
 
 @pytest.mark.parametrize(("mark", "value"), [("point", 1.234), ("comma", 1234)])

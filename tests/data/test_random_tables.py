@@ -14,13 +14,13 @@ import pyarrow as pa
 import pytest
 import scipy.io
 
-from redress_jax.data.dataset import Columns, read_dataset
-from redress_jax.data.edges import read_edges, read_judgements
-from redress_jax.data.ids import Ids
-from redress_jax.data.outputs import read_outputs
-from redress_jax.data.table import ReadOptions
-from redress_jax.data.writing import write_table
 from redress_jax.errors import InputError
+from redress_jax.files.edges.edges import read_edges, read_judgements
+from redress_jax.files.outputs.table import read_outputs
+from redress_jax.files.people.dataset import Columns, read_dataset
+from redress_jax.files.people.ids import Ids
+from redress_jax.files.tables.table import ReadOptions
+from redress_jax.files.tables.writing import write_table
 
 # For a longer search: REDRESS_TEST_SEEDS=500 pytest tests/data/test_random_tables.py
 SEEDS = range(int(os.environ.get("REDRESS_TEST_SEEDS", 10)))

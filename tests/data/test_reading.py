@@ -10,13 +10,13 @@ import pandas as pd
 import pytest
 from table_samples import HEADER, NODES, ROWS, cells, lines, read_saved, saved
 
-from redress_jax.data import limits
-from redress_jax.data.dataset import Columns, read_dataset
-from redress_jax.data.ids import read_ids
-from redress_jax.data.parsing import read_numbers
-from redress_jax.data.reading import read_table
-from redress_jax.data.table import ReadOptions
 from redress_jax.errors import InputError
+from redress_jax.files.people.dataset import Columns, read_dataset
+from redress_jax.files.people.ids import read_ids
+from redress_jax.files.tables import limits
+from redress_jax.files.tables.parsing import read_numbers
+from redress_jax.files.tables.reading import read_table
+from redress_jax.files.tables.table import ReadOptions
 
 PLAIN = "id,pay,city\n007,1250.5,Köln\n7,-3,Paris\nNA,0.25,Köln\n"
 

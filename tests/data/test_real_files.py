@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from redress_jax.data.dataset import Columns, read_dataset
-from redress_jax.data.edges import read_edges
-from redress_jax.data.features import fit_encoder
-from redress_jax.data.ids import read_ids
-from redress_jax.data.labels import read_labels
-from redress_jax.data.reading import read_table
+from redress_jax.files.edges.edges import read_edges
+from redress_jax.files.people.dataset import Columns, read_dataset
+from redress_jax.files.people.features import fit_encoder
+from redress_jax.files.people.ids import read_ids
+from redress_jax.files.people.labels import read_labels
+from redress_jax.files.tables.reading import read_table
 
 
 def real(name):

@@ -7,11 +7,11 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from redress_jax.data.dataset import Columns, read_dataset
-from redress_jax.data.parsing import read_numbers
-from redress_jax.data.reading import read_table
-from redress_jax.data.table import ReadOptions
 from redress_jax.errors import InputError
+from redress_jax.files.people.dataset import Columns, read_dataset
+from redress_jax.files.tables.parsing import read_numbers
+from redress_jax.files.tables.reading import read_table
+from redress_jax.files.tables.table import ReadOptions
 
 
 def workbook(folder, **sheets):

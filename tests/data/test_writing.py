@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 from table_samples import named
 
-from redress_jax.data.outputs import read_outputs
-from redress_jax.data.writing import write_table
+from redress_jax.files.outputs.table import read_outputs
+from redress_jax.files.tables.writing import write_table
 
 
 def test_formulas_stay_text_and_ids_stay_as_typed(tmp_path):

@@ -16,10 +16,10 @@ import pytest
 
 from redress_jax.api.results import AuditResult
 from redress_jax.errors import InputError
-from redress_jax.files import model_folder
-from redress_jax.files.atomic import check_file_path, locked, write_text
-from redress_jax.files.audit_folder import FILES
-from redress_jax.files.claims import check_writes, paths_among
+from redress_jax.files.storage import model_folder
+from redress_jax.files.storage.atomic import check_file_path, locked, write_text
+from redress_jax.files.storage.audit_folder import FILES
+from redress_jax.files.storage.claims import check_writes, paths_among
 
 REPORTS = [*FILES, model_folder.PREDICTIONS]
 SIGNS = 'Made by redress-jax "nodes_audited" closest_similarity peer_better_in,"prediction"'

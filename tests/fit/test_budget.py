@@ -11,17 +11,17 @@ from numpy.testing import assert_array_equal
 import redress_jax as rj
 from redress_jax.benchmark.generated import generate
 from redress_jax.core.gains import NDCG
-from redress_jax.data.splits import split_indices
-from redress_jax.fit import methods
-from redress_jax.fit.loop import fit
-from redress_jax.fit.scope import Disagreement, Scope
-from redress_jax.fit.step import Problem
-from redress_jax.fit.task import Reference
-from redress_jax.models.network import choose_network
+from redress_jax.files.people.splits import split_indices
 from redress_jax.report.training import TradeOff, resolution_warnings
-from redress_jax.tasks import classification, links
-from redress_jax.tasks.classification import Classification, ImitationLoss
-from redress_jax.tasks.links import split_links
+from redress_jax.training import methods
+from redress_jax.training.loop import fit
+from redress_jax.training.networks.network import choose_network
+from redress_jax.training.scope import Disagreement, Scope
+from redress_jax.training.step import Problem
+from redress_jax.training.task import Reference
+from redress_jax.training.tasks import classification, links
+from redress_jax.training.tasks.classification import Classification, ImitationLoss
+from redress_jax.training.tasks.links import split_links
 
 
 @pytest.fixture(autouse=True)

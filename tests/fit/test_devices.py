@@ -86,7 +86,7 @@ def test_losses_and_gradients_match_one_device(tmp_path, start, on_one_device, p
 COMMAND = """
 import os, sys
 from redress_jax.cli.main import main
-from redress_jax.fit import checkpoints, devices, loop, methods
+from redress_jax.training import checkpoints, devices, loop, methods
 methods.LIMITS = methods.EpochLimits(60, 60, 10)
 checkpoints.SECONDS_BETWEEN_SAVES, devices.SILENCE_SECONDS = 0, 15
 {}
@@ -148,7 +148,7 @@ def test_processes_with_different_settings_are_refused(tmp_path, start):
 
 
 IN_BATCHES = """
-from redress_jax.fit import scope
+from redress_jax.training import scope
 from redress_jax.learners import batches
 scope.MAX_FULL_BATCH, batches.TRAINED, batches.ANCHORS, batches.SEARCHED = 100, 21, 5, 33
 methods.LIMITS = methods.EpochLimits(20, 20, 10)
@@ -176,7 +176,7 @@ def test_two_processes_split_each_batch(tmp_path, start):
 LISTENING = """
 import contextlib, os, sys, jax, numpy as np
 from jax.experimental import multihost_utils
-from redress_jax.fit import devices
+from redress_jax.training import devices
 devices.join(sys.argv[1], 2, int(sys.argv[2]))
 multihost_utils.process_allgather(np.zeros(1))
 own = {os.path.realpath(f"/proc/self/fd/{name}")[-30:] for name in os.listdir("/proc/self/fd")}

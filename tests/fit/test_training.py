@@ -13,11 +13,11 @@ import reference
 from lowering import assert_suits_accelerators, lowered
 from redress_jax.core.losses import PlusWeights, draw_anchors
 from redress_jax.errors import TrainingError
-from redress_jax.fit.baselines import InformTerm, peer_graph, pfr_features
-from redress_jax.fit.loop import Control, Phase, fit
-from redress_jax.fit.scope import Scope
-from redress_jax.fit.step import Objective, Problem, adam, advance, initial_state, step
-from redress_jax.fit.terms import PlusTerm, RedressTerm
+from redress_jax.training.baselines import InformTerm, peer_graph, pfr_features
+from redress_jax.training.loop import Control, Phase, fit
+from redress_jax.training.scope import Scope
+from redress_jax.training.step import Objective, Problem, adam, advance, initial_state, step
+from redress_jax.training.terms import PlusTerm, RedressTerm
 from steps import STEPS, Steps
 
 SMALL = Steps(nodes=150, edges=600, features=8, k=5)

@@ -8,18 +8,18 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import redress_jax as rj
 from lowering import assert_suits_accelerators, lowered
-from redress_jax.auditing.predictions import DecisionRule
 from redress_jax.benchmark.generated import generate
-from redress_jax.data import limits
-from redress_jax.data.dataset import Columns, read_dataset
-from redress_jax.fit import loop, methods
-from redress_jax.fit import scope as scopes
-from redress_jax.fit.step import Problem, step
+from redress_jax.files.people.dataset import Columns, read_dataset
+from redress_jax.files.tables import limits
 from redress_jax.learners import batches
-from redress_jax.models import sampled
-from redress_jax.models.network import Network, choose_network
+from redress_jax.metrics.predictions import DecisionRule
 from redress_jax.report.training import TradeOff, describe_network
-from redress_jax.tasks.classification import Classification
+from redress_jax.training import loop, methods
+from redress_jax.training import scope as scopes
+from redress_jax.training.networks import sampled
+from redress_jax.training.networks.network import Network, choose_network
+from redress_jax.training.step import Problem, step
+from redress_jax.training.tasks.classification import Classification
 
 pytestmark = pytest.mark.usefixtures("brief_training")
 

@@ -6,10 +6,10 @@ import pytest
 from numpy.testing import assert_allclose
 
 from redress_jax.core.graphs import undirected
-from redress_jax.data.edges import read_edges
-from redress_jax.data.ids import Ids
-from redress_jax.data.parsing import format_time
 from redress_jax.errors import InputError
+from redress_jax.files.edges.edges import read_edges
+from redress_jax.files.people.ids import Ids
+from redress_jax.files.tables.parsing import format_time
 from redress_jax.learners.snapshots import Timing
 from redress_jax.models.inputs import id_codes, with_structure
 

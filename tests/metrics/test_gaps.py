@@ -4,8 +4,8 @@ import pytest
 import redress_jax as rj
 from generated_people import FEATURES, SCORES, SIZE
 from redress_jax.auditing.consistency import measure_consistency
-from redress_jax.auditing.predictions import Predictions
 from redress_jax.metrics import gaps
+from redress_jax.metrics.predictions import Predictions
 from redress_jax.peers.search import Sampling, find_peers
 
 K = 10

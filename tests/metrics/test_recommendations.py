@@ -8,14 +8,14 @@ from scipy.special import softmax
 
 import redress_jax as rj
 from redress_jax.auditing.consistency import measure_consistency
-from redress_jax.auditing.predictions import Predictions
 from redress_jax.core.graphs import undirected
-from redress_jax.data.graphs import recent_activity
+from redress_jax.files.edges.graphs import recent_activity
 from redress_jax.metrics import recommendations
-from redress_jax.models.peer import OracleFeatures
+from redress_jax.metrics.predictions import Predictions
 from redress_jax.peers.search import Sampling, find_peers
-from redress_jax.tasks import comparison
-from redress_jax.tasks.classification import calibration_factor
+from redress_jax.training.networks.peer import OracleFeatures
+from redress_jax.training.tasks import comparison
+from redress_jax.training.tasks.classification import calibration_factor
 
 RNG, SIZE = np.random.default_rng(0), 120
 KNOWN = undirected(RNG.integers(0, SIZE, (500, 2)), SIZE)

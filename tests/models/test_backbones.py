@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import redress_jax as rj
 from redress_jax import InputError
 from redress_jax.core.graphs import packed_graph, propagate, undirected
-from redress_jax.models.network import choose_network
+from redress_jax.training.networks.network import choose_network
 
 RNG = np.random.default_rng(0)
 SIZE = 30

@@ -9,9 +9,9 @@ import pytest
 
 import redress_jax as rj
 from generated_people import EDGES, FEATURES, PEOPLE
-from redress_jax.files import model_folder
-from redress_jax.fit import checkpoints, loop
+from redress_jax.files.storage import model_folder
 from redress_jax.learners import network
+from redress_jax.training import checkpoints, loop
 
 pytestmark = pytest.mark.usefixtures("brief_training")
 

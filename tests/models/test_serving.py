@@ -13,10 +13,10 @@ import scipy.sparse as sp
 import redress_jax as rj
 from generated_people import EDGES, FEATURES, PEOPLE, ROLES
 from redress_jax.core.graphs import undirected
-from redress_jax.fit.step import Problem
 from redress_jax.models import serving
-from redress_jax.models.network import choose_network
-from redress_jax.models.peer import OracleFeatures
+from redress_jax.training.networks.network import choose_network
+from redress_jax.training.networks.peer import OracleFeatures
+from redress_jax.training.step import Problem
 
 STORED = Path(__file__).parent / "stored"
 LINKS = pd.DataFrame(PEOPLE.person.to_numpy()[EDGES], columns=["payer", "payee"])

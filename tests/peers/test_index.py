@@ -7,7 +7,7 @@ from scipy.special import expit
 import redress_jax as rj
 from redress_jax.benchmark.generated import generate
 from redress_jax.peers import index
-from redress_jax.postprocess import layer
+from redress_jax.scorecard import layer
 
 SIZE = 4096
 DATA = generate(SIZE, SIZE, features=9, classes=2, hard=True)

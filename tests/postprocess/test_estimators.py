@@ -26,7 +26,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from sklearn.utils.estimator_checks import check_estimator
 
 import redress_jax as rj
-from redress_jax.postprocess import fitting, layer
+from redress_jax.scorecard import fitting, layer
 
 pytestmark = pytest.mark.filterwarnings("ignore:The validation set is too small")
 

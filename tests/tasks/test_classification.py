@@ -9,11 +9,11 @@ from sklearn.metrics import balanced_accuracy_score
 import redress_jax as rj
 from generated_people import EDGES, FEATURES, LOGITS, PEOPLE, SIGNAL, SIZE
 from redress_jax.auditing.consistency import measure_consistency
-from redress_jax.auditing.predictions import Predictions
-from redress_jax.fit.decisions import DisagreementRatio, SoftDecisions
-from redress_jax.fit.scope import Scope, make_disagreement
+from redress_jax.metrics.predictions import Predictions
 from redress_jax.metrics.utility import balanced_accuracy
 from redress_jax.peers.search import Sampling, find_peers
+from redress_jax.training.decisions import DisagreementRatio, SoftDecisions
+from redress_jax.training.scope import Scope, make_disagreement
 
 pytestmark = pytest.mark.usefixtures("brief_training")
 

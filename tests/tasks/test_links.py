@@ -11,10 +11,10 @@ from sklearn.metrics import roc_auc_score
 
 from redress_jax import InputError, cosine_oracle
 from redress_jax.core.graphs import undirected
-from redress_jax.fit.scope import Scope
 from redress_jax.metrics.utility import auc, class_auc
-from redress_jax.tasks.link_losses import KeptScoresLoss, LinkLoss, ListGapRatio
-from redress_jax.tasks.links import LinkPrediction, sample_non_edges, split_links
+from redress_jax.training.scope import Scope
+from redress_jax.training.tasks.link_losses import KeptScoresLoss, LinkLoss, ListGapRatio
+from redress_jax.training.tasks.links import LinkPrediction, sample_non_edges, split_links
 
 
 def pairs(array):

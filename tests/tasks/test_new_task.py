@@ -10,10 +10,10 @@ from numpy.testing import assert_allclose
 
 import redress_jax as rj
 from generated_people import FEATURES, SIGNAL, SIZE
-from redress_jax.fit.task import Attempt
 from redress_jax.metrics.utility import Utility
-from redress_jax.tasks import TASKS
-from redress_jax.tasks.regression import Regression
+from redress_jax.training.task import Attempt
+from redress_jax.training.tasks import TASKS
+from redress_jax.training.tasks.regression import Regression
 
 
 @jax.tree_util.register_dataclass

@@ -1,0 +1,1 @@
+"""Edge lists, graphs and matrices as pairs of people."""

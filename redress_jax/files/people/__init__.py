@@ -1,0 +1,1 @@
+"""A node table as people: their ids, labels, groups, features and oracle."""

@@ -1,0 +1,134 @@
+"""The columns that give people their label, their group and their part of the split."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from decimal import Decimal
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from redress_jax.errors import InputError
+from redress_jax.files.tables.parsing import MISSING, parse_numbers
+from redress_jax.files.tables.table import Table
+from redress_jax.metrics.categories import Categories, Split
+from redress_jax.words import fold, listed
+
+_NUMBER = re.compile(r"[+-]?(0|[1-9]\d*)(\.\d*|,0{1,2})?([eE][+-]?\d{1,2})?")
+_TRUTHS = {"true": "1", "false": "0"}
+_SPLITS = {
+    **dict.fromkeys(("train", "training", "tr", "trn"), 0),
+    **dict.fromkeys(("validation", "valid", "val", "validate", "dev", "development"), 1),
+    **dict.fromkeys(("test", "testing", "te", "tst", "holdout"), 2),
+    "": -1,
+}
+
+
+def canonical(text: str) -> str:
+    """One spelling for 1, 1.0 and 1e0. Codes with leading zeros stay as they are."""
+    if not _NUMBER.fullmatch(text):
+        return text
+    plain = format(Decimal(text.replace(",", ".")), "f")
+    plain = plain.rstrip("0").rstrip(".") if "." in plain else plain
+    return "0" if plain == "-0" else plain
+
+
+def spelled_as(texts: Iterable[str], known: Sequence[str]) -> list[str]:
+    """Each text as the `known` name that it spells, where only one fits, and else as it is."""
+    tests: tuple[Callable[[str], str], ...] = (str, canonical, _loosely)
+    fitting: dict[tuple[Any, str], list[str]] = {}
+    for name, test in product(known, tests):
+        fitting.setdefault((test, test(name)), []).append(name)
+    if sorted(_TRUTHS.get(fold(name), name) for name in known if name) == ["0", "1"]:
+        tests += (_as_truth,)
+        fitting |= {(_as_truth, _as_truth(name)): [name] for name in known}
+
+    def spelled(text: str) -> str:
+        found = next(filter(None, (fitting.get((test, test(text))) for test in tests)), [])
+        return found[0] if len(found) == 1 else canonical(text)
+
+    return list(map(spelled, texts))
+
+
+def _loosely(text: str) -> str:
+    """Without letter case, odd spaces, a last full stop, or zeros that a number would lose."""
+    return canonical(re.sub(r"^0+(?=\d)", "", " ".join(fold(text).split()))).rstrip(".") or text
+
+
+def _as_truth(text: str) -> str:
+    return _TRUTHS.get(fold(text), canonical(text))
+
+
+def categorise(
+    table: Table, column: str, missing: str | None = None, known: Sequence[str] = ()
+) -> Categories:
+    """Empty cells and `missing` get no category. Names are sorted: numbers by value, then words."""
+    rows, written = table.distinct(column)
+    texts = spelled_as(written, known) if known else list(map(canonical, written))
+    # Among codes such as those of diagnoses, 250.1 and 250.10 are two.
+    numbers = [text for text in texts if _NUMBER.fullmatch(text)]
+    if not known and len(set(numbers)) < len(numbers) and any("." in text for text in numbers):
+        texts = written
+    names = sorted(
+        set(texts) - {"", canonical((missing or "").strip())},
+        key=lambda name: (float(canonical(name)) if _NUMBER.fullmatch(name) else np.inf, name),
+    )
+    index = {name: code for code, name in enumerate(names)}
+    codes = np.array([index.get(text, -1) for text in texts], dtype=np.int32)[rows]
+    return Categories(column, codes, tuple(names), _spelling_notices(column, names))
+
+
+def _spelling_notices(column: str, names: Iterable[str]) -> tuple[str, ...]:
+    """Point out the first two names that are probably one value typed in two ways."""
+    seen: dict[str, str] = {}
+    for name in names:
+        other = seen.setdefault(fold(name).rstrip("."), name)
+        if other != name:
+            return (f"Column {column!r} holds both {other!r} and {name!r}: they count as two.",)
+    return ()
+
+
+def read_labels(table: Table, column: str, unlabelled: str | None = None) -> Categories:
+    """Labels for classification. Only an empty cell or `unlabelled` is none: -1 is a class."""
+    unlabelled = None if unlabelled is None else str(unlabelled)
+    labels = categorise(table, table.column(column, "`label`"), unlabelled)
+    if not labels.names:
+        table.refuse(labels.column, labels.codes < 0, "is no label, and nobody else has one.")
+    notices = list(labels.notices)
+    if doubtful := [name for name in labels.names if re.match(MISSING, name)]:
+        notices.append(
+            f"The label {listed(doubtful)} counts as a class. If it means no label, "
+            "pass it to `unlabelled`."
+        )
+    if unlabelled and not labels.missing:
+        notices.append(f"Nobody has the label {unlabelled!r} that `unlabelled` names.")
+    return replace(labels, notices=tuple(notices))
+
+
+def read_targets(table: Table, column: str, unlabelled: str | None = None) -> Categories:
+    """Labels for regression."""
+    column = table.column(column, "`label`")
+    numbers = parse_numbers(table, column)
+    is_known = ~np.isnan(numbers.values) | numbers.words
+    if unlabelled is not None:
+        is_known &= categorise(table, column, str(unlabelled)).codes >= 0
+    is_unusable = numbers.words | (np.abs(numbers.values) > 1e100)  # Sums of squares must fit.
+    table.refuse(column, is_known & is_unusable, "is no amount, which `task='regression'` needs.")
+    codes = np.full(len(table), -1, np.int32)
+    distinct, codes[is_known] = np.unique(numbers.values[is_known], return_inverse=True)
+    if len(distinct) < 2:
+        raise InputError(f"The label {column!r} needs at least two different amounts.")
+    return Categories(column, codes, tuple(map(repr, distinct.tolist())), is_continuous=True)
+
+
+def read_groups(table: Table, column: str) -> Categories:
+    return categorise(table, table.column(column, "`group`"))
+
+
+def read_split(table: Table, column: str) -> Split:
+    column = table.column(column, "`split`")
+    rows, texts = table.distinct(column)
+    parts = np.array([_SPLITS.get(fold(text), np.nan) for text in texts])[rows]
+    table.refuse(column, np.isnan(parts), "is not train, validation, test or empty.")
+    return Split(*(np.flatnonzero(parts == part) for part in range(3)))

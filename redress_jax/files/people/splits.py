@@ -1,0 +1,91 @@
+"""Which cases train a model, which steer it, and which test it."""
+
+import numpy as np
+
+from redress_jax import notices
+from redress_jax.errors import InputError
+from redress_jax.metrics.categories import Categories, Split
+from redress_jax.words import listed
+
+PARTS = ("train", "validation", "test")
+HELD_OUT_SHARE = 0.2  # of each class, for validation and again for the test
+
+
+def split_indices(
+    count: int, shares: tuple[float, float, float], rng: np.random.Generator, noun: str
+) -> dict[str, np.ndarray]:
+    """Disjoint random parts of `count` items, by the names in `PARTS`, each in ascending order."""
+    bounds = np.floor(np.cumsum(shares) * count + 1e-6).astype(int)
+    parts = dict(zip(PARTS, map(np.sort, np.split(rng.permutation(count), bounds)), strict=False))
+    for (name, part), share in reversed(list(zip(parts.items(), shares, strict=True))):
+        if share * count < 1 or not len(part):
+            raise InputError(
+                f"The {name} split is empty: {share:.1%} of {count} {noun} is less than one."
+            )
+    return parts
+
+
+def strata(labels: Categories, given: Split | None) -> np.ndarray:
+    """What every part needs some of: each class, or the lower and the higher amounts."""
+    if not labels.is_continuous:
+        return labels.codes
+    seen = labels.codes if given is None else np.delete(labels.codes, given.test)
+    return np.where(labels.codes < 0, -1, halves(labels.codes, seen[seen >= 0]))
+
+
+def sample_of(people: np.ndarray, labels: np.ndarray, most: int, seed: int) -> np.ndarray:
+    """Up to `most` of `people` at random, with both sides of the label, as AUC and R² need."""
+    if len(people) <= most:
+        return people
+    extremes = people[[labels[people].argmin(), labels[people].argmax()]]
+    return np.union1d(np.random.default_rng(seed).choice(people, most - 2, replace=False), extremes)
+
+
+def halves(amounts: np.ndarray, seen: np.ndarray) -> np.ndarray:
+    """1 from the middle of the distinct amounts in `seen` up, and 0 below it."""
+    distinct = np.unique(seen)
+    return 1 * (amounts >= (distinct[len(distinct) // 2] if len(distinct) else 0))
+
+
+def split_people(
+    labels: Categories, given: Split | None, rng: np.random.Generator
+) -> dict[str, np.ndarray]:
+    """The rows of "train", "validation" and "test".
+
+    A part that `given` lacks is drawn from its training rows, class by class. Only the test
+    people of a given split may be without a label.
+    """
+    codes, nobody = strata(labels, given), np.zeros(0, np.intp)
+    split = given or Split(np.arange(len(codes)), nobody, nobody)
+    train, validation = (rows[codes[rows] >= 0] for rows in (split.train, split.validation))
+    if not len(train):
+        raise InputError("`split` marks no labelled person as 'train'.")
+    parts = {"train": train, "validation": validation, "test": split.test}
+    drawn = [name for name, rows in parts.items() if not len(rows)]
+    by_class = [rng.permutation(train[codes[train] == code]) for code in np.unique(codes[train])]
+    for place, name in enumerate(drawn):
+        counts = [round(HELD_OUT_SHARE * len(rows)) for rows in by_class]
+        taken = [rows[place * n :][:n] for rows, n in zip(by_class, counts, strict=True)]
+        parts[name] = np.sort(np.concatenate(taken))
+        parts["train"] = np.setdiff1d(parts["train"], parts[name])
+
+    for name in ("train", "validation"):
+        if len(np.unique(codes[parts[name]])) < 2:
+            raise InputError(
+                f"The {name} split needs labelled people of "
+                + (
+                    "both low and high amounts. "
+                    if labels.is_continuous
+                    else "at least two classes. "
+                )
+                + ("Label at least 3 people of each." if given is None else "Check `split`.")
+            )
+    sizes = ", ".join(f"{len(rows):,} {name}" for name, rows in parts.items())
+    how = "at random" if labels.is_continuous else "at random by class"
+    notices.note(f"Split {how if given is None else 'by `split`'}: {sizes}.")
+    if given is not None and drawn:
+        notices.note(f"Drew the {' and '.join(drawn)} people from those marked 'train'.")
+    if unseen := np.setdiff1d(np.arange(codes.max() + 1), codes[parts["train"]]).tolist():
+        names = listed(labels.names[code] for code in unseen)
+        notices.note(f"No training person has the label {names}, so it cannot be learned.")
+    return parts

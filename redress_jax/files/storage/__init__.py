@@ -1,0 +1,1 @@
+"""Writing files safely: atomic replacement, the folders of results, and the cache."""

@@ -1,0 +1,38 @@
+"""The folder that an audit is written into. Only an earlier audit is replaced."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from redress_jax.errors import InputError
+from redress_jax.files.storage.atomic import locked, refuse_foreign_files, replacing_together
+
+# How to recognise each file of an earlier audit, whichever release wrote it.
+IS_OURS: dict[str, Callable[[bytes], bool]] = {
+    "report.html": lambda content: b"Made by redress-jax" in content,
+    "summary.json": lambda content: b'"nodes_audited"' in content,
+    "nodes.csv": lambda content: b"closest_similarity" in content.partition(b"\n")[0],
+    "cases.csv": lambda content: b"peer_better_in" in content.partition(b"\n")[0],
+}
+FILES = tuple(IS_OURS)
+
+
+def check_replaceable(folder: Path) -> None:
+    """Refuse a folder in which the audit would overwrite anything but an earlier audit."""
+    # The command's help imports this module, and must not wait for NumPy.
+    from redress_jax.files.storage.model_folder import holds_model
+
+    if holds_model(folder):
+        raise InputError(
+            f"{folder} holds a model, whose report would be overwritten. Choose another `out`."
+        )
+    refuse_foreign_files(folder, "audit", IS_OURS)
+
+
+@contextmanager
+def replacing_audit(folder: Path) -> Iterator[Path]:
+    """Yield a folder to write the `FILES` into. They then replace the earlier ones together."""
+    with locked(folder):
+        check_replaceable(folder)
+        with replacing_together(folder) as staged:
+            yield staged

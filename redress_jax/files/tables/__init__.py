@@ -1,0 +1,1 @@
+"""Any file, data frame or array as a `Table` of named columns, and writing tables back."""

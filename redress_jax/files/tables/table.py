@@ -1,0 +1,212 @@
+"""A table in memory that remembers where each row came from, so that errors can point at it."""
+
+import difflib
+import re
+import unicodedata
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from redress_jax.errors import InputError
+from redress_jax.words import fold, listed
+
+DECIMAL_MARKS, DATE_ORDERS = ("point", "comma"), ("month-first", "day-first")
+
+
+class EmptyTableError(InputError):
+    """A source has no rows."""
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """The user's answers for ambiguous files. Other files ignore them, so one set serves all."""
+
+    decimal: str | None = None  # "point" or "comma"
+    encoding: str | None = None
+    sheet: str | None = None
+    no_header: bool = False  # applies only to the file that names the people
+    dates: str | None = None  # "day-first" or "month-first"
+    missing: Any = None  # the node table's codes for "not known", as `with_codes` takes them
+    # For a model's newcomers: the columns in training, with any categories. Nothing is then
+    # inferred from the rows, so that nobody changes how somebody else is read.
+    known: Mapping[str, Collection[str]] | None = None
+
+    def __post_init__(self) -> None:
+        for name, choices in (("decimal", DECIMAL_MARKS), ("dates", DATE_ORDERS)):
+            if (given := getattr(self, name)) not in (None, *choices):
+                raise InputError(f"`{name}` is {choices[0]!r} or {choices[1]!r}, not {given!r}.")
+
+
+@dataclass(frozen=True)
+class ColumnTraits:
+    """What a source says about a column, beyond its cells."""
+
+    # The name that several columns share in the source: that of a column of lists, or a duplicate.
+    title: str | None = None
+    is_index: bool = False
+    is_category: bool = False
+    # The frequency of pandas periods. Models of format 1 need it to turn them back into counts.
+    period: str | None = None
+    # The error to raise if the column is used. A column that nobody uses may hold anything.
+    fault: str | None = None
+    missing: tuple[str, ...] = ()  # the user's codes for "not known"
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Named columns: trimmed text without nulls, or the source's numbers, booleans or times."""
+
+    name: str
+    cells: dict[str, pa.ChunkedArray] = field(repr=False)
+    lines: np.ndarray = field(repr=False)  # each row's number in the source
+    line_word: str = "line"  # what messages call that number: "line", "row" or "edge"
+    has_header: bool = True
+    separator: str | None = None
+    decimal: str | None = None  # as in `ReadOptions`, if the user or the cells have settled it
+    dates: str | None = None
+    # Whether each column's cells outvote those two. If not, a cell that is written another way is
+    # refused: always where they are a model's stored ones, and else if it makes others doubtful.
+    conventions: Literal["inferred", "stated", "stored"] = "inferred"
+    # False if the model's training file grouped no thousands, so that 1,234 here is ambiguous.
+    may_group: bool = True
+    notices: tuple[str, ...] = ()
+    traits: dict[str, ColumnTraits] = field(default_factory=dict, repr=False)
+    index: pd.Index | None = field(default=None, repr=False)  # that of a pandas frame
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    @property
+    def columns(self) -> list[str]:
+        return list(self.cells)
+
+    def find(self, name: str) -> str | None:
+        return find_name(name, self.cells)
+
+    def about(self, column: str) -> ColumnTraits:
+        return self.traits.get(column, ColumnTraits())
+
+    def covered(self, name: str, flag: str = "") -> list[str]:
+        """The columns that the user means by `name`: several for lists or a duplicate name."""
+        title = find_name(name, {about.title for about in self.traits.values() if about.title})
+        found = self.find(name)
+        if title is not None and found in (None, title):
+            return [column for column, about in self.traits.items() if about.title == title]
+        if found is not None:
+            return [found]
+        wanted = f"{name!r} ({flag})" if flag else repr(name)
+        hint = suggest(name, self.cells)
+        if not self.has_header:
+            hint = f"It has no header, so its columns go by position, 1 to {len(self.cells)}."
+        elif str(name).isdecimal() and self.index is None:
+            hint += " If its first line is no header, pass `no_header`."
+        raise InputError(f"{self.name} has no column {wanted}. {hint}")
+
+    def column(self, name: str, flag: str = "") -> str:
+        """The table's spelling of the one usable column that the user named with `flag`."""
+        first, *others = self.covered(name, flag)
+        if fault := self.about(first).fault:
+            raise InputError(fault)
+        if others:
+            raise InputError(f"{self.name}: the column {name!r} holds lists, not single values.")
+        return first
+
+    def text(self, column: str) -> pa.ChunkedArray:
+        """A column of any type as text, with "" for a missing value."""
+        cells = self.cells[column]
+        if pa.types.is_boolean(cells.type):  # Arrow would spell them in lower case.
+            return pc.if_else(cells, "True", "False").fill_null("")
+        return cells if is_text(cells) else cells.cast(pa.string()).fill_null("")
+
+    def distinct(self, column: str) -> tuple[np.ndarray, list[str]]:
+        """Each row's index into the column's distinct texts, and those texts."""
+        rows, written = factorize(self.text(column))
+        # macOS stores an accent apart from its letter. Both spellings are one value.
+        given = self.without_codes(column, written).to_pylist()
+        texts = pa.array(
+            map(partial(unicodedata.normalize, "NFC"), given), pa.string()
+        ).dictionary_encode()
+        return texts.indices.to_numpy()[rows], texts.dictionary.to_pylist()
+
+    def without_codes(self, column: str, texts: pa.Array) -> pa.Array:
+        """`texts` from a column, with "" for its codes for missing. -9 also stands for -9.0."""
+        if not (codes := self.about(column).missing):
+            return texts
+        spellings = [code.lower() + end for code in codes for end in ("", ".0", ",0", ".00", ",00")]
+        return pc.if_else(pc.is_in(pc.utf8_lower(texts), pa.array(spellings)), "", texts)
+
+    def where(self, row: int) -> str:
+        return f"{self.name}, {self.line_word} {self.lines[row]}"
+
+    def refuse(self, column: str, bad: np.ndarray, problem: str) -> None:
+        """Raise for the first row marked `bad`, if any. `problem` continues "The value ..."."""
+        rows = np.flatnonzero(bad)
+        if not len(rows):
+            return
+        text = self.text(column)[int(rows[0])].as_py()
+        value = repr(text[:60]) if text else "an empty cell"
+        message = f"{self.where(rows[0])}, column {column!r}: {value} {problem}"
+        if len(rows) > 1:
+            message += f" ({len(rows):,} rows are affected.)"
+        elif rows[0] == 0:
+            message += self.second_header_hint()
+        raise InputError(message)
+
+    def second_header_hint(self) -> str:
+        """The end of an error message if a file's first row may belong to its header, or ""."""
+        if not self.has_header or self.index is not None or len(self) < 2:
+            return ""
+        first, second = ([str(cells[row]) for cells in self.cells.values()] for row in (0, 1))
+        has_number = [any(re.match(r"-?\d", cell) for cell in row) for row in (first, second)]
+        if has_number != [False, True] and first[0] not in ("", self.columns[0]):
+            return ""
+        line = f"{self.line_word} {self.lines[0]}"
+        return f" If {line} holds units or a second row of the header, remove it."
+
+
+def is_text(cells: pa.ChunkedArray) -> bool:
+    return bool(pa.types.is_string(cells.type))
+
+
+def is_date(cells: pa.ChunkedArray) -> bool:
+    return bool(pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type))
+
+
+def to_mask(flags: pa.ChunkedArray | pa.Array) -> np.ndarray:
+    return np.array(flags.to_numpy(zero_copy_only=False), dtype=bool)
+
+
+def matching(texts: pa.ChunkedArray | pa.Array, pattern: str) -> np.ndarray:
+    """Which texts contain the regular expression."""
+    return to_mask(pc.match_substring_regex(texts, pattern))
+
+
+def factorize(cells: pa.ChunkedArray) -> tuple[np.ndarray, pa.Array]:
+    """Each row's index into the distinct values, and those values in order of appearance."""
+    encoded = cells.combine_chunks().dictionary_encode()
+    return encoded.indices.to_numpy(), encoded.dictionary
+
+
+def is_unnamed(column: str) -> bool:
+    """Whether the header left this column blank, as pandas and R do for their row index."""
+    return re.fullmatch(r"Unnamed: \d+", column) is not None
+
+
+def find_name(name: str, known: Iterable[str]) -> str | None:
+    """`name` itself, or else the only known name that differs from it just in letter case."""
+    if name in known:
+        return name
+    matches = [other for other in known if fold(other) == fold(str(name))]
+    return matches[0] if len(matches) == 1 else None
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    folded = {fold(other): other for other in known}
+    close = difflib.get_close_matches(fold(str(name)), folded, n=1)
+    return f"Did you mean {folded[close[0]]!r}?" if close else f"There are: {listed(known, 12)}."

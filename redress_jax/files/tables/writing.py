@@ -1,0 +1,72 @@
+"""Writing tables, so that a spreadsheet which opens them never runs a user's text as a formula."""
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from redress_jax.errors import InputError
+from redress_jax.files.storage.atomic import check_file_path, replacing
+
+_FORMULA_SIGN = "[=+\\-@\uff1d\uff0b\uff0d\uff20]"  # = + - @ and their full-width forms
+_SIGNED_NUMBER = r"[+-][\d.,]+(?:[eE][+-]?\d+)?\Z"
+
+
+def escape_formulas(texts: Sequence[str], *, again: bool) -> list[str]:
+    """Put an apostrophe before each formula. With `again`, also before one that has some already.
+
+    A formula may also begin within a text: a spreadsheet that expects semicolons or tabs splits
+    there, even between the quotes of a comma-separated file.
+    """
+    apostrophes = "'*" if again else ""
+    at_start = rf"\A(?={apostrophes}(?:[\t\r\n]|\s*{_FORMULA_SIGN}))"
+    within = rf'(?<=[;\t\r\n])(?={apostrophes}[ "]*{_FORMULA_SIGN})'
+    starts = re.compile(rf"(?:{at_start}|{within})(?!{_SIGNED_NUMBER})")
+    return [starts.sub("'", text) for text in texts]
+
+
+def check_table_path(path: Path) -> None:
+    """Refuse a path that cannot take a table, so that long jobs fail before they start."""
+    if path.suffix.lower() in (".xlsx", ".xls", ".npy"):
+        raise InputError(f"Cannot write a table as {path}. Use .csv, .tsv or .parquet.")
+    check_file_path(path)
+
+
+def write_table(path: str | os.PathLike[str], frame: pd.DataFrame, *, header: bool = True) -> None:
+    """Write `frame` without its index: Parquet or TSV if the name says so, otherwise CSV."""
+    path = Path(path)
+    suffixes = [suffix.lower() for suffix in path.suffixes[-2:]]
+    check_table_path(path)
+    with replacing(path) as scratch, scratch.open("wb") as file:
+        if suffixes[-1:] == [".parquet"]:
+            frame.to_parquet(file, index=False)
+            return
+        titles = _escaped(pa.array(map(str, frame.columns), pa.string())).to_pylist()
+        table = pa.table([_csv_column(column) for _, column in frame.items()], titles)
+        delimiter = "\t" if ".tsv" in suffixes else ","
+        options = pyarrow.csv.WriteOptions(include_header=header, delimiter=delimiter)
+        with pa.output_stream(file, "gzip" if suffixes[-1:] == [".gz"] else None) as stream:
+            pyarrow.csv.write_csv(table, stream, options)  # It quotes every text and no number.
+
+
+def _csv_column(column: pd.Series) -> pa.Array:
+    kind = pd.api.types.infer_dtype(column, skipna=True)
+    if kind in ("floating", "integer", "mixed-integer-float", "decimal"):
+        return pa.array(column, from_pandas=True)
+    texts = column if kind == "string" else column.astype(object).map(str, na_action="ignore")
+    return _escaped(pa.array(texts.astype(object), pa.string(), from_pandas=True))
+
+
+def _escaped(texts: pa.Array) -> pa.Array:
+    suspects = texts.filter(pc.match_substring_regex(texts, rf"{_FORMULA_SIGN}|[\t\r\n]")).unique()
+    if not len(suspects):
+        return texts
+    escaped = escape_formulas(suspects.to_pylist(), again=False)
+    if len(set(escaped)) < len(escaped):  # The ids =1 and '=1 must stay two ids.
+        escaped = escape_formulas(suspects.to_pylist(), again=True)
+    return pc.coalesce(pa.array(escaped).take(pc.index_in(texts, suspects)), texts)

@@ -1,0 +1,1 @@
+"""The backbones, and the wrapper that lets any Flax module be trained."""

@@ -1,0 +1,229 @@
+"""Link prediction: a split that leaks nothing, its utility, and what is fair."""
+
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
+from typing import Any, ClassVar, TypeVar
+
+import jax
+import numpy as np
+import scipy.sparse as sp
+
+from redress_jax import notices
+from redress_jax.checks import check_choice
+from redress_jax.core.gains import Metric
+from redress_jax.core.graphs import pair_keys, undirected
+from redress_jax.core.oracles import top_peers
+from redress_jax.errors import InputError
+from redress_jax.files.edges.graphs import given_graph
+from redress_jax.files.people.dataset import Dataset
+from redress_jax.files.people.splits import split_indices
+from redress_jax.metrics import recommendations
+from redress_jax.metrics.predictions import DecisionRule, Kind
+from redress_jax.metrics.recommendations import Offers, PeerLists
+from redress_jax.metrics.utility import Utility, auc
+from redress_jax.training.controls import Bound
+from redress_jax.training.networks.backbones import Needs
+from redress_jax.training.networks.peer import search_dials
+from redress_jax.training.scope import Scope, judged_places, make_judge
+from redress_jax.training.step import Loss
+from redress_jax.training.task import Attempt, Calibration, Fairness, Reference, Task
+from redress_jax.training.tasks.link_losses import (
+    EdgeRankingLoss,
+    KeptScoresLoss,
+    LinkLoss,
+    ListGapRatio,
+)
+from redress_jax.training.terms import PlusTerm
+
+AnyTask = TypeVar("AnyTask", bound=Task)
+
+SHARES = (0.925, 0.025, 0.05)  # of the edges: the paper's for training, validation and test
+HITS_SHARE_PER_POINT = 0.1  # of vanilla's Hits@50, which each point of the budget may cost
+
+
+@dataclass(frozen=True, eq=False)
+class LinkPrediction(Task):
+    kind: ClassVar[Kind] = "embedding"
+
+    adjacency: sp.csr_array  # the training edges alone
+    edges: dict[str, np.ndarray]  # held-out pairs [m, 2], for "validation" and "test"
+    non_edges: dict[str, np.ndarray]
+    measure: str = "auc"
+    counts_repeats: bool = False  # whether a pair that is linked already can be predicted again
+    loss_scale: float = 1.0
+    ranks_edges: bool = False  # whether the loss is `EdgeRankingLoss`
+    # The paper's yardstick is the NDCG of the embeddings. Other models are judged by their offers.
+    ranks_embeddings: bool = False
+    present: np.ndarray | None = None  # in a padded graph, the nodes that are real
+    capacity: int = 0  # and the number of directed edges that it is padded to
+    classes: tuple[str, ...] = ()
+    parts: dict[str, np.ndarray] = field(default_factory=dict)  # Edges are split, and not nodes.
+
+    @classmethod
+    def of(
+        cls, people: Dataset, rng: np.random.Generator, measure: str | None, rule: DecisionRule
+    ) -> "LinkPrediction":
+        assert people.edges is not None
+        task = split_links(given_graph(people.edges), rng, measure)
+        held_out = " and ".join(f"{len(pairs):,} {part}" for part, pairs in task.edges.items())
+        notices.note(f"With no `label`, the task is links. Held out {held_out} edges.")
+        return task
+
+    def loss(self) -> Loss:
+        return self._loss
+
+    @cached_property
+    def _loss(self) -> LinkLoss | EdgeRankingLoss:
+        if self.ranks_edges:
+            return EdgeRankingLoss.from_adjacency(self.adjacency, self._size, self.capacity)
+        return LinkLoss.from_adjacency(
+            self.adjacency, scale=self.loss_scale, present=self.present, capacity=self.capacity
+        )
+
+    @property
+    def _size(self) -> int:
+        return self.adjacency.shape[0] if self.present is None else int(self.present.sum())
+
+    @property
+    def known(self) -> sp.csr_array | None:
+        """The pairs that are no candidates."""
+        return None if self.counts_repeats else self.adjacency
+
+    def offers(self, outputs: Any, part: str, peers: PeerLists | None = None) -> Offers:
+        real = outputs if self.present is None else outputs[: self._size]
+        return recommendations.measure_offers(real, self.edges[part], self.known, peers)
+
+    def utility(self, outputs: Any, part: str) -> Utility:
+        if self.measure == "hits":
+            return self.offers(outputs, part).hits
+        pairs = np.vstack([self.edges[part], self.non_edges[part]])
+        scores = recommendations.link_scores(outputs, pairs)
+        is_edge = np.arange(len(pairs)) < len(self.edges[part])
+        if self.measure == "accuracy":
+            # Half of the pairs are edges, and scores after a ReLU are never below 0.
+            return Utility.mean_of((scores > np.median(scores)) == is_edge)
+        return auc(scores, is_edge)
+
+    def calibration(self, outputs: np.ndarray) -> Calibration:
+        if not self.ranks_edges:
+            return Calibration()
+        # The loss fixed only the order of the scores. As they are, all would round to 1.
+        pairs = np.vstack([self.edges["validation"], self.non_edges["validation"]])
+        scores = recommendations.link_scores(outputs, pairs)
+        scale = 2 / (scores.std() or 1)
+        return Calibration(float(scale**0.5), float(-scale * np.median(scores)))
+
+    def fairness(self, scope: Scope, judged: Scope, metric: Metric) -> Fairness:
+        if self.ranks_embeddings:
+            # The link loss is easily overpowered, so gamma starts low.
+            judge = make_judge(judged, None, metric)
+            return Fairness("{metric}", PlusTerm(scope, metric), judge, self._attempts, 0.002)
+        plus, peers = ListGapRatio(scope), cache(lambda: sampled_peers(judged))
+        last: list[Any] = [None, None]
+
+        def offers(outputs: np.ndarray) -> Offers:
+            """A check asks twice about the same outputs."""
+            if outputs is not last[0]:
+                last[:] = outputs, self.offers(outputs, "validation", peers())
+            return last[1]
+
+        def attempts(term: Loss, vanilla: Reference) -> list[Attempt]:
+            # Popularity alone holds AUC up while recommendations get worse, so Hits@50 is held too.
+            hits = offers(vanilla.outputs).hits
+            allowance = HITS_SHARE_PER_POINT * vanilla.max_utility_drop * hits.value
+            bounds = [Bound.on(lambda outputs: offers(outputs).hits, hits, allowance)]
+            if self.ranks_edges:
+                return [
+                    Attempt(self.loss(), term, 0.0, bounds, search_dials if term is plus else None)
+                ]
+            return [each._replace(bounds=bounds) for each in self._attempts(term, vanilla)]
+
+        return Fairness(
+            "overlap gain",
+            plus,
+            lambda outputs: offers(outputs).overlap_gain,
+            attempts,
+            0.02,
+            is_quick=self.ranks_edges,
+        )
+
+    def _attempts(self, term: Loss, vanilla: Reference) -> list[Attempt]:
+        """Where utility peaks early, any further epoch loses it. Then vanilla's scores are held."""
+        present = np.arange(len(vanilla.outputs)) < self._size
+        held = KeptScoresLoss(*jax.device_put((vanilla.outputs, present)))
+        return [Attempt(self.loss(), term), Attempt(held, term)]
+
+
+def sampled_peers(scope: Scope) -> PeerLists:
+    """The peers of as many people as `measure_offers` can afford to rank everybody for."""
+    size = len(scope.members())
+    count = recommendations.affordable(size, scope.length + 1)
+    # All places keep a padded scope's shape the same, however many are present.
+    places = judged_places(scope, None, count if count < size else scope.size)
+    found = jax.device_get(top_peers(scope.oracle, places, scope.length, scope.pool))
+    people, rows = np.unique(places, return_index=True)
+    return PeerLists(people, found.indices[rows], found.scores[rows] > 0)
+
+
+def visible_graph(task: Task, adjacency: sp.csr_array) -> sp.csr_array:
+    """The edges of the whole graph that training may see."""
+    return task.adjacency if isinstance(task, LinkPrediction) else adjacency
+
+
+def for_backbone(task: AnyTask, needs: Needs) -> AnyTask:
+    """The task with the loss that a backbone needs."""
+    if needs.ranking_loss and isinstance(task, LinkPrediction):
+        return replace(task, ranks_edges=True, ranks_embeddings=False)  # type: ignore[return-value]
+    return task
+
+
+def link_measure(wanted: str | None) -> str:
+    return check_choice("utility", wanted or "auc", ("auc", "accuracy", "hits"))
+
+
+def split_links(
+    adjacency: sp.csr_array,
+    rng: np.random.Generator,
+    measure: str | None = None,
+    shares: tuple[float, float, float] = SHARES,
+) -> LinkPrediction:
+    """Hold out edges of a symmetric `adjacency`, each with one non-edge."""
+    size = adjacency.shape[0]
+    upper = sp.triu(adjacency, k=1, format="coo")
+    pairs = np.column_stack([upper.row, upper.col])
+    _count_non_edges(size, len(pairs), 1)
+    parts = split_indices(len(pairs), shares, rng, "edges")
+    train, validation, test = parts.values()
+    non_edges = sample_non_edges(pairs, size, len(validation) + len(test), rng)
+    return LinkPrediction(
+        undirected(pairs[train], size, upper.data[train]),
+        {"validation": pairs[validation], "test": pairs[test]},
+        {"validation": non_edges[: len(validation)], "test": non_edges[len(validation) :]},
+        link_measure(measure),
+    )
+
+
+def sample_non_edges(
+    edges: np.ndarray, size: int, count: int, rng: np.random.Generator
+) -> np.ndarray:
+    """`count` distinct unordered pairs, drawn uniformly from those that are not in `edges`.
+
+    Pairs are numbered and the free numbers drawn directly, so a dense graph takes no longer.
+    """
+    low, high = np.divmod(np.unique(pair_keys(edges[edges[:, 0] != edges[:, 1]], size)), size)
+    row_starts = np.concatenate([[0], np.cumsum(np.arange(size - 1, 0, -1))])
+    taken = row_starts[low] + high - low - 1
+    drawn = rng.choice(_count_non_edges(size, len(taken), count), count, replace=False)
+    numbers = drawn + np.searchsorted(taken - np.arange(len(taken)), drawn, side="right")
+    rows = np.searchsorted(row_starts, numbers, side="right") - 1
+    return np.column_stack([rows, numbers - row_starts[rows] + rows + 1])
+
+
+def _count_non_edges(size: int, edges: int, needed: int) -> int:
+    free = size * (size - 1) // 2 - edges
+    if free < needed:
+        raise InputError(
+            f"Link prediction needs {needed} unlinked pair(s) to sample, but {size} nodes with "
+            f"{edges} edges leave {free or 'no'} non-edges."
+        )
+    return free
