@@ -1,0 +1,15 @@
+"""The columns of a model's outputs that can move freely: of two probabilities, only one."""
+
+import numpy as np
+
+
+def scores_of(outputs: np.ndarray, score_column: int = -1) -> np.ndarray:
+    """Of two probabilities, the one that is the score. Any other outputs stay as they are."""
+    return outputs[:, [score_column]] if outputs.shape[1] == 2 else outputs
+
+
+def outputs_of(scores: np.ndarray, width: int, score_column: int = -1) -> np.ndarray:
+    """The inverse of `scores_of`, for outputs of `width` columns."""
+    if width != 2:
+        return scores
+    return np.hstack([scores, 1 - scores] if score_column == 0 else [1 - scores, scores])
