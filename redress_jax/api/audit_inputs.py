@@ -22,12 +22,12 @@ from redress_jax.files.people.dataset import (
     unpack_graph,
 )
 from redress_jax.files.people.ids import with_keys_as_ids
-from redress_jax.files.people.labels import spelled_as
 from redress_jax.files.people.oracles import OracleOptions
 from redress_jax.files.tables.parsing import parse_numbers
 from redress_jax.files.tables.reading import TableLike, read_table
 from redress_jax.files.tables.table import ReadOptions
 from redress_jax.metrics.predictions import BAD_NEWS, GOOD_NEWS, Predictions
+from redress_jax.spelling import spelled_as
 from redress_jax.words import fold, listed
 
 

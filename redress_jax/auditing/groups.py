@@ -16,6 +16,7 @@ from redress_jax.errors import InputError
 from redress_jax.metrics import intervals
 from redress_jax.metrics.categories import Categories, intersect
 from redress_jax.metrics.features import ScaledFeatures
+from redress_jax.metrics.group_gaps import MIN_GROUP_SIZE
 from redress_jax.metrics.intervals import Estimate
 from redress_jax.metrics.predictions import Predictions, true_decisions
 from redress_jax.metrics.utility import auc
@@ -25,7 +26,6 @@ RATES = ("favourable_rate", "error_rate", "false_negative_rate", "false_positive
 # An adjusted gap counts from this share of the gap between two of the people who are compared.
 NOTABLE_GAP = 0.05
 FOUR_FIFTHS = 0.8  # the ratio of favourable rates below which a group's is too low
-MIN_GROUP_SIZE = 30  # The rates of a smaller group are too noisy to lead to a finding.
 MIN_COMPARED = 10  # people on each side of an adjusted gap
 MIN_OVERLAP = 0.1  # With less, the gap would rest on a few people who could be on either side.
 PROXY_AUC = 0.9  # From it on, the features are said to give a group away.

@@ -13,9 +13,9 @@ import numpy as np
 
 from redress_jax.checks import check_number
 from redress_jax.errors import InputError
-from redress_jax.files.people.labels import spelled_as
 from redress_jax.metrics.categories import Categories
 from redress_jax.metrics.utility import UtilityFigures, auc
+from redress_jax.spelling import spelled_as
 from redress_jax.words import fold, listed
 
 Kind = Literal["score", "probabilities", "embedding"]

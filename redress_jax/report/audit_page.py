@@ -4,14 +4,13 @@ This module prepares what templates/audit.html shows. Charts are drawn with CSS 
 geometry is given in percent.
 """
 
-import base64
 import html
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import cache
 from itertools import groupby
-from typing import Any, NamedTuple
+from typing import Any
 
 import jinja2
 import numpy as np
@@ -26,6 +25,7 @@ from redress_jax.report.audit_cases import Audit, Case, worst_cases
 from redress_jax.report.audit_text import GROUPS_LISTED
 from redress_jax.report.figures import Formatter, fairness_names, people_count
 from redress_jax.report.provenance import provenance
+from redress_jax.report.sections import Description, Section  # noqa: F401
 from redress_jax.version import __version__
 
 COLUMNS_LISTED = 40
@@ -45,33 +45,6 @@ GROUP_COLUMNS = {
     "signed_gap": "The signed gap is to peers. It also reflects how a group's features differ, so "
     "it is no sign of unequal treatment.",
 }
-
-
-@dataclass(frozen=True)
-class Section:
-    """A further section of the page. All its text is escaped."""
-
-    title: str
-    notes: Sequence[str] = ()
-    image: bytes | None = None  # the content of a PNG or SVG file
-    headings: Sequence[str] = ()  # of a table
-    rows: Sequence[Sequence[str]] = ()
-
-    @property
-    def image_url(self) -> str:
-        content = self.image or b""
-        kind = "png" if content.startswith(b"\x89PNG") else "svg+xml"
-        return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
-
-
-class Description(NamedTuple):
-    """What a way of fitting adds to the audit of its result."""
-
-    statements: list[str]  # printed with the verdict
-    warnings: list[str]
-    sections: list[Section]
-    extras: dict[str, Any]  # further keys of summary.json
-    ending: str = ""  # of the page's subtitle
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from redress_jax.files.people.anonymous import MIN_PEOPLE_PER_VALUE, anonymous_quantiles
 from redress_jax.files.people.features import MAX_CATEGORIES
 from redress_jax.files.people.schema import Encoder, feature_position
+from redress_jax.metrics.anonymous import MIN_PEOPLE_PER_VALUE, anonymous_quantiles
 from redress_jax.metrics.categories import Categories
 
 PIECES = 10  # of a column of numbers; on Adult, more gained next to nothing

@@ -10,11 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from redress_jax.errors import InputError
-from redress_jax.files.people.anonymous import (
-    MIN_PEOPLE_PER_VALUE,
-    anonymous_quantiles,
-    window_starts,
-)
+from redress_jax.metrics.anonymous import MIN_PEOPLE_PER_VALUE, anonymous_quantiles, window_starts
 
 # Every percentile, and more in the tails, where the threshold of a rare class lies.
 _TAIL = np.array([0, 0.001, 0.002, 0.005])

@@ -14,7 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from redress_jax.files.people.anonymous import anonymous_quantiles
+from redress_jax.metrics.anonymous import anonymous_quantiles
 from redress_jax.scorecard.drift import SHARES, ScoreProfile, merge_ties
 from redress_jax.scorecard.objective import scorecard_objective
 from redress_jax.scorecard.probing import Effect

@@ -17,19 +17,14 @@ from redress_jax.errors import InputError
 from redress_jax.files.edges.edges import EdgeList, read_edges
 from redress_jax.files.people.features import NoFeaturesError, fit_encoder
 from redress_jax.files.people.ids import Ids, read_ids, role_table
-from redress_jax.files.people.labels import (
-    canonical,
-    read_groups,
-    read_labels,
-    read_split,
-    read_targets,
-)
+from redress_jax.files.people.labels import read_groups, read_labels, read_split, read_targets
 from redress_jax.files.people.schema import Encoder, Weights, feature_name
 from redress_jax.files.tables.frames import as_array, cell_text, from_records, from_tensor, is_frame
 from redress_jax.files.tables.layout import guess_header
 from redress_jax.files.tables.reading import TableLike, read_table
 from redress_jax.files.tables.table import ColumnTraits, ReadOptions, Table
 from redress_jax.metrics.categories import Categories, Split, intersect
+from redress_jax.spelling import canonical
 
 Names = str | Sequence[str] | None
 """Column names: a sequence, or one text with commas between them."""

@@ -8,7 +8,6 @@ import numpy as np
 import pyarrow as pa
 
 from redress_jax.errors import InputError
-from redress_jax.files.people.anonymous import MIN_PEOPLE_PER_VALUE, anonymous_quantiles
 from redress_jax.files.people.labels import categorise
 from redress_jax.files.people.schema import (
     EncodedColumn,
@@ -19,6 +18,7 @@ from redress_jax.files.people.schema import (
 )
 from redress_jax.files.tables.parsing import holds_dates, parse_dates, parse_numbers
 from redress_jax.files.tables.table import Table, is_unnamed
+from redress_jax.metrics.anonymous import MIN_PEOPLE_PER_VALUE, anonymous_quantiles
 from redress_jax.notices import warn
 from redress_jax.words import listed
 

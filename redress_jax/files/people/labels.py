@@ -1,11 +1,8 @@
 """The columns that give people their label, their group and their part of the split."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from decimal import Decimal
-from itertools import product
-from typing import Any
 
 import numpy as np
 
@@ -13,51 +10,15 @@ from redress_jax.errors import InputError
 from redress_jax.files.tables.parsing import MISSING, parse_numbers
 from redress_jax.files.tables.table import Table
 from redress_jax.metrics.categories import Categories, Split
+from redress_jax.spelling import NUMBER, canonical, spelled_as
 from redress_jax.words import fold, listed
 
-_NUMBER = re.compile(r"[+-]?(0|[1-9]\d*)(\.\d*|,0{1,2})?([eE][+-]?\d{1,2})?")
-_TRUTHS = {"true": "1", "false": "0"}
 _SPLITS = {
     **dict.fromkeys(("train", "training", "tr", "trn"), 0),
     **dict.fromkeys(("validation", "valid", "val", "validate", "dev", "development"), 1),
     **dict.fromkeys(("test", "testing", "te", "tst", "holdout"), 2),
     "": -1,
 }
-
-
-def canonical(text: str) -> str:
-    """One spelling for 1, 1.0 and 1e0. Codes with leading zeros stay as they are."""
-    if not _NUMBER.fullmatch(text):
-        return text
-    plain = format(Decimal(text.replace(",", ".")), "f")
-    plain = plain.rstrip("0").rstrip(".") if "." in plain else plain
-    return "0" if plain == "-0" else plain
-
-
-def spelled_as(texts: Iterable[str], known: Sequence[str]) -> list[str]:
-    """Each text as the `known` name that it spells, where only one fits, and else as it is."""
-    tests: tuple[Callable[[str], str], ...] = (str, canonical, _loosely)
-    fitting: dict[tuple[Any, str], list[str]] = {}
-    for name, test in product(known, tests):
-        fitting.setdefault((test, test(name)), []).append(name)
-    if sorted(_TRUTHS.get(fold(name), name) for name in known if name) == ["0", "1"]:
-        tests += (_as_truth,)
-        fitting |= {(_as_truth, _as_truth(name)): [name] for name in known}
-
-    def spelled(text: str) -> str:
-        found = next(filter(None, (fitting.get((test, test(text))) for test in tests)), [])
-        return found[0] if len(found) == 1 else canonical(text)
-
-    return list(map(spelled, texts))
-
-
-def _loosely(text: str) -> str:
-    """Without letter case, odd spaces, a last full stop, or zeros that a number would lose."""
-    return canonical(re.sub(r"^0+(?=\d)", "", " ".join(fold(text).split()))).rstrip(".") or text
-
-
-def _as_truth(text: str) -> str:
-    return _TRUTHS.get(fold(text), canonical(text))
 
 
 def categorise(
@@ -67,12 +28,12 @@ def categorise(
     rows, written = table.distinct(column)
     texts = spelled_as(written, known) if known else list(map(canonical, written))
     # Among codes such as those of diagnoses, 250.1 and 250.10 are two.
-    numbers = [text for text in texts if _NUMBER.fullmatch(text)]
+    numbers = [text for text in texts if NUMBER.fullmatch(text)]
     if not known and len(set(numbers)) < len(numbers) and any("." in text for text in numbers):
         texts = written
     names = sorted(
         set(texts) - {"", canonical((missing or "").strip())},
-        key=lambda name: (float(canonical(name)) if _NUMBER.fullmatch(name) else np.inf, name),
+        key=lambda name: (float(canonical(name)) if NUMBER.fullmatch(name) else np.inf, name),
     )
     index = {name: code for code, name in enumerate(names)}
     codes = np.array([index.get(text, -1) for text in texts], dtype=np.int32)[rows]
