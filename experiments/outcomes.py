@@ -22,9 +22,9 @@ from redress_jax.cli import parsing
 from redress_jax.cli.main import script
 from redress_jax.errors import InputError
 from redress_jax.files.people.splits import PARTS
-from redress_jax.postprocess.smoothing import STRENGTHS, smoothed
+from redress_jax.training import alternatives
 from redress_jax.training.scope import Scope, make_disagreement
-from redress_jax.training.tasks import comparison
+from redress_jax.training.smoothing import STRENGTHS, smoothed
 from study.outcome_tables import CLASS_GRAPHS, HETEROPHILOUS, LINK_GRAPHS
 from study.records import rounded
 
@@ -52,10 +52,10 @@ def classes(name: str, seed: int) -> Record:
 def offers(name: str, oracle: str, seed: int) -> Record:
     """The Hits@50 and overlap gain of smoothing at each strength, on the benchmark's split."""
     trial = Trial(PreparedDataset(rj.load_dataset(name), "link"), seed)
-    rows, seen = comparison.low_rank_allocation(trial.adjacency), trial.scope(oracle, "all")
-    smoothings = (comparison.smoothed_directions(rows, seen, a) for a in (*STRENGTHS, 0))
+    rows, seen = alternatives.low_rank_allocation(trial.adjacency), trial.scope(oracle, "all")
+    smoothings = (alternatives.smoothed_directions(rows, seen, a) for a in (*STRENGTHS, 0))
     tested = trial.scope(oracle, "test")
-    found = [comparison.treatment_figures(trial.task, each, tested) for each in smoothings]
+    found = [alternatives.treatment_figures(trial.task, each, tested) for each in smoothings]
     return {"curve": [[each["hits"], each["overlap_gain"]] for each in found]}
 
 

@@ -17,7 +17,9 @@ Subset = Annotated[str | None, Option(help="A comma-separated subset.", show_def
 def reproduce(
     study: Annotated[
         str | None,
-        Option(help="Any of tables, gamma, k, plus, ablation, peer, rivals.", show_default="all"),
+        Option(
+            help="Any of tuned, tables, gamma, k, plus, ablation, peer, rivals.", show_default="all"
+        ),
     ] = None,
     dataset: Subset = None,
     backbone: Subset = None,

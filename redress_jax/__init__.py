@@ -11,13 +11,13 @@ from redress_jax.version import __version__
 
 if TYPE_CHECKING:
     from redress_jax.api.audit import audit
+    from redress_jax.api.compare import compare
     from redress_jax.api.distance import distance_oracle
     from redress_jax.api.estimators import FairClassifier, FairRegressor
     from redress_jax.api.predict import predict
     from redress_jax.api.repair import repair
     from redress_jax.api.results import AuditResult, RepairResult, TrainResult
     from redress_jax.api.train import train
-    from redress_jax.benchmark.compare import compare
     from redress_jax.benchmark.datasets import load_dataset
     from redress_jax.core.builders import (
         cosine_oracle,
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from redress_jax.core.losses import fairness_loss, plus_loss, recall_loss
     from redress_jax.core.metrics import err, ndcg, peer_gap
     from redress_jax.core.oracles import Oracle
+    from redress_jax.core.recommenders import overlap, peer_loss
     from redress_jax.core.similarity import similarity_matrix
     from redress_jax.core.step import make_step
     from redress_jax.steering import steer
@@ -38,19 +39,20 @@ if TYPE_CHECKING:
 # `redress-jax --help` nor a scorecard's prediction waits for JAX.
 _MODULES = {
     "api.audit": ["audit"],
+    "api.compare": ["compare"],
     "api.distance": ["distance_oracle"],
     "api.estimators": ["FairClassifier", "FairRegressor"],
     "api.predict": ["predict"],
     "api.repair": ["repair"],
     "api.results": ["AuditResult", "RepairResult", "TrainResult"],
     "api.train": ["train"],
-    "benchmark.compare": ["compare"],
     "benchmark.datasets": ["load_dataset"],
     "core.builders": ["cosine_oracle", "custom_oracle", "jaccard_oracle", "matrix_oracle"],
     "core.graphs": ["propagate"],
     "core.losses": ["fairness_loss", "plus_loss", "recall_loss"],
     "core.metrics": ["err", "ndcg", "peer_gap"],
     "core.oracles": ["Oracle"],
+    "core.recommenders": ["overlap", "peer_loss"],
     "core.similarity": ["similarity_matrix"],
     "core.step": ["make_step"],
     "training.networks.backbones": ["backbone"],

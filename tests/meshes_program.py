@@ -76,8 +76,24 @@ def check_the_search_is_split(axis_type):
     assert re.findall(r"top_k.*?tensor<(\d+)x", program.as_text()) == [str(SIZE // 2)]
 
 
+def check_vmap_over_sharded_seeds():
+    oracle = rj.cosine_oracle(FEATURES).prepare(3)
+
+    def loss(outputs, seed):
+        drawn = rj.plus_loss(outputs, JACCARD, jax.random.key(seed), k=3)
+        return drawn + rj.fairness_loss(outputs, oracle, k=3)
+
+    mapped = jax.jit(jax.vmap(jax.value_and_grad(loss)))
+    values, gradients = mapped(OUTPUTS, np.arange(2))
+    with jax.set_mesh(MESH):
+        found = mapped(split(OUTPUTS), split(np.arange(2)))
+    assert_allclose(found[0], values, rtol=1e-5)
+    assert_allclose(found[1], gradients, atol=1e-4)
+
+
 if __name__ == "__main__":
     check_the_search_is_split(AxisType.Auto)
     check_the_search_is_split(AxisType.Explicit)
     check_shard_map()
     check_explicit_axes()
+    check_vmap_over_sharded_seeds()

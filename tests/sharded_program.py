@@ -23,8 +23,9 @@ def losses_and_gradients():
     problem = Problem(network, network.graph(data.features, task.adjacency))
     term = PlusTerm(Scope(adjacency_oracle(task.adjacency)))
     oracle = rj.cosine_oracle(data.features)
-    with devices.everywhere() as spread:
-        problem, objective = spread(problem), Objective(spread(task.loss()), term)
+    with devices.everywhere():
+        problem = devices.split_edges(problem)
+        objective = Objective(devices.split_edges(task.loss()), devices.replicate(term))
         compute = jax.jit(jax.value_and_grad(rj.fairness_loss))
         loss, gradient = compute(data.features[:, :4], oracle)
         state = initial_state(problem, objective.optimiser, 0)

@@ -1,21 +1,20 @@
 """Each kind of training step, on a generated graph of any size."""
 
 from functools import cached_property
-from unittest import mock
 
 import numpy as np
-import pytest
-from scipy.special import expit, softmax
+from scipy.special import softmax
 
 import redress_jax as rj
 from redress_jax.benchmark.generated import generate
 from redress_jax.core.losses import FOR_LOGITS
 from redress_jax.learners.batches import Batches
-from redress_jax.metrics.predictions import Predictions
+from redress_jax.learners.network_gaps import NetworkGaps
+from redress_jax.metrics.predictions import DecisionRule, Predictions
 from redress_jax.postprocess.moves import repair_problem
-from redress_jax.scorecard import fitting
 from redress_jax.training.baselines import InformTerm
-from redress_jax.training.decisions import DisagreementRatio, ShareTerm, SoftDecisions
+from redress_jax.training.fairness.classes import ImitationLoss, OnProbability
+from redress_jax.training.fairness.decisions import DisagreementRatio, ShareTerm, SoftDecisions
 from redress_jax.training.networks.network import choose_network
 from redress_jax.training.networks.peer import OracleFeatures
 from redress_jax.training.networks.sampled import HostGraph
@@ -23,9 +22,7 @@ from redress_jax.training.scope import Scope
 from redress_jax.training.step import Objective, Problem
 from redress_jax.training.tasks.classification import (
     Classification,
-    ImitationLoss,
     LabelLoss,
-    OnProbability,
 )
 from redress_jax.training.tasks.link_losses import EdgeRankingLoss, KeptScoresLoss, ListGapRatio
 from redress_jax.training.tasks.links import split_links
@@ -71,28 +68,14 @@ class Steps:
         data, parts = self.data, {"train": np.arange(100), "validation": np.arange(100, self.size)}
         task = Classification(data.labels, data.labels, parts, "accuracy", ("0", "1"))
         graph = HostGraph(data.features, data.adjacency)
-        batches = Batches(graph, graph.node_tables(), task, self.scope, 0)
-        _, task, scope = batches._sample
-        return batches.problem, Objective(
-            task.loss(), DisagreementRatio(scope, SoftDecisions(1.0, 0.0))
-        )
+        gaps = NetworkGaps(task, [], DecisionRule(), None)
+        setup = Batches(graph, graph.node_tables(), task, self.scope, 0, gaps, 1.0, 0.01).setup
+        term = DisagreementRatio(setup.scope, SoftDecisions(1.0, 0.0))
+        return setup.problem, Objective(setup.task.loss(), term)
 
     def move(self, kind, width):
         given = Predictions(softmax(self.data.features[:, :3], axis=1)[:, :width], kind)
         return repair_problem(given, self.scope, 0.01)
-
-    def scorecard(self):
-        rng = np.random.default_rng(0)
-        features = rng.normal(size=(max(self.size // 2, 300), 4))
-        scores = expit(features.sum(axis=1) + rng.normal(size=len(features)))
-        labels = 1 * (rng.random(len(scores)) < scores)
-        with mock.patch.object(fitting, "initial_state", side_effect=InterruptedError) as start:
-            spy = mock.patch.object(
-                fitting, "scorecard_objective", wraps=fitting.scorecard_objective
-            )
-            with spy as made, pytest.raises(InterruptedError):
-                rj.repair(scores, features, label=labels, group=labels[::-1], max_utility_drop=1)
-        return start.call_args.args[0], fitting.scorecard_objective(*made.call_args.args)
 
 
 STEPS = {
@@ -118,5 +101,4 @@ STEPS = {
     "a batch": Steps.batch,
     "a move of scores": lambda s: s.move("score", 1),
     "a move of probabilities": lambda s: s.move("probabilities", 3),
-    "the scorecard": Steps.scorecard,
 }

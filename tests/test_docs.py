@@ -144,7 +144,7 @@ def workplace(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
     monkeypatch.setattr(methods, "LIMITS", methods.EpochLimits(vanilla=20, patience=20, fair=20))
     monkeypatch.setattr(paper, "schedule", lambda *_: None)
-    monkeypatch.setattr(options, "DEFAULT_SCHEDULE", methods.Schedule(10.0, 20, 10))
+    monkeypatch.setattr(options, "DEFAULT_SCHEDULE", paper.Schedule(10.0, 20, 10))
     for name in datasets.DATASETS:
         monkeypatch.setitem(datasets.DATASETS, name, datasets.Entry("node", GRAPH))
     write_files()

@@ -5,11 +5,11 @@ from typing import Any
 
 import redress_jax as rj
 from redress_jax.benchmark import datasets
+from redress_jax.benchmark.figures import model_figures
 from redress_jax.benchmark.options import RunOptions
 from redress_jax.benchmark.paper import Cell
 from redress_jax.benchmark.protocol import PreparedDataset, Trial
 from redress_jax.benchmark.trainer import Trainer
-from redress_jax.training.methods import on_schedule
 from redress_jax.training.terms import ANCHORS, RedressTerm
 
 SEEDS = (0, 1, 2)
@@ -27,12 +27,11 @@ def against_full_batch(repeats: int) -> dict[str, Any]:
 
 def _one_seed(trainer: Trainer) -> dict[str, Any]:
     options = RunOptions(Cell("node", "phy", "sgc", "cosine"))
-    goal = trainer.goal(options, "all", is_scheduled=True)
-    assert goal.schedule is not None
-    full = RedressTerm(goal.scope, goal.schedule.alpha, scale=goal.schedule.scale)
+    setup = trainer.setup(options, "all")
+    full = RedressTerm(setup.scope, options.schedule.alpha, scale=trainer.trial.count("train"))
     terms = {"vanilla": None, "full_batch": full, "anchors": replace(full, anchors=ANCHORS)}
     found = {}
     for name, term in terms.items():
-        result = trainer.result(trainer.train(on_schedule(goal, term)))
+        result = model_figures(trainer, trainer.on_schedule(setup, options.schedule, term))
         found[name] = {"accuracy": result["utility"], "ndcg": result["ndcg"]}
     return found

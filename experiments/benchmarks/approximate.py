@@ -14,11 +14,11 @@ import redress_jax as rj
 from benchmarks.cases import K, Record
 from benchmarks.trained import CELLS, METHODS, trained_outputs, trainer_of
 from redress_jax.benchmark import datasets
+from redress_jax.benchmark.figures import model_figures
 from redress_jax.benchmark.options import RunOptions
 from redress_jax.core.approximate import approximate_search
 from redress_jax.core.search import Pool, search_outputs
 from redress_jax.core.similarity import output_space
-from redress_jax.training.methods import on_schedule
 from redress_jax.training.terms import ANCHORS, OwnTerm
 
 
@@ -59,19 +59,19 @@ def recall_and_training(repeats: int) -> Record:
         return {"skipped": "the cs dataset is not in REDRESS_DATA or the cache"}
     found: Record = {f"recall, {name}": recall(trained_outputs("cs", name)) for name in METHODS}
     trainer = trainer_of(CELLS["cs"])
-    goal = trainer.goal(RunOptions(CELLS["cs"]), "all", is_scheduled=True)
-    schedule: Any = goal.schedule
+    run = RunOptions(CELLS["cs"])
+    setup = trainer.setup(run, "all")
+    schedule = run.schedule
 
     def loss(approximate: bool, outputs: jax.Array, oracle: rj.Oracle, key: jax.Array) -> Any:
         anchors = jax.random.randint(key, (ANCHORS,), 0, len(outputs))
         options: Record = {"alpha": schedule.alpha, "anchors": anchors, "approximate": approximate}
-        return schedule.scale * rj.fairness_loss(outputs, oracle, **options)
+        return trainer.trial.count("train") * rj.fairness_loss(outputs, oracle, **options)
 
     for name in ("none", "exact", "approximate"):
-        term = OwnTerm(goal.scope, partial(loss, name == "approximate"))
+        term = OwnTerm(setup.scope, partial(loss, name == "approximate"))
         with as_on_a_tpu():
-            result = trainer.result(
-                trainer.train(on_schedule(goal, None if name == "none" else term))
-            )
+            model = trainer.on_schedule(setup, schedule, None if name == "none" else term)
+        result = model_figures(trainer, model)
         found[f"training, {name}"] = {key: result[key] for key in ("ndcg", "utility")}
     return found | {"is_emulated": jax.default_backend() != "tpu"}

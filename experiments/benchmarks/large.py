@@ -1,7 +1,7 @@
 """Whole commands on many generated people, from CSV files to their reports."""
 
 import json
-import resource
+import os
 import tempfile
 import time
 from collections.abc import Iterator
@@ -93,10 +93,15 @@ def _train(size: int) -> Record:
         }
 
 
+def _children_cpu_seconds() -> float:
+    times = os.times()
+    return times.children_user + times.children_system
+
+
 def run_command(*arguments: object) -> Record:
-    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    before = _children_cpu_seconds()
     seconds, peak = cold_run("-m", "redress_jax", *arguments)
-    cpu_seconds = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+    cpu_seconds = _children_cpu_seconds() - before
     return {"seconds": seconds, "cpu_seconds": cpu_seconds, "peak_gib": peak}
 
 

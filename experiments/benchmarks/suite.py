@@ -21,7 +21,7 @@ from benchmarks import (
     values,
 )
 from benchmarks.timing import in_new_process, this_process_only
-from redress_jax.benchmark.folder import environment
+from redress_jax.benchmark.record import environment
 from redress_jax.checks import check_choice
 from redress_jax.errors import InputError
 from redress_jax.files.storage.atomic import ensure_folder, write_json

@@ -1,7 +1,6 @@
 """The time and peak memory of calls and whole commands."""
 
 import os
-import resource
 import statistics
 import subprocess
 import sys
@@ -91,9 +90,14 @@ def peak_gib() -> float:
     """The fullest accelerator's peak memory, or on a CPU the process's."""
     import jax
 
-    if all(stats := [device.memory_stats() for device in jax.local_devices()]):
-        return max(each["peak_bytes_in_use"] for each in stats) / 2**30
+    stats = [device.memory_stats() for device in jax.local_devices()]
+    if all(stats):
+        # A TPU counts the scratch memory of running programs apart from its arrays, as reserved.
+        peaks = [each["peak_bytes_in_use"] + each.get("peak_bytes_reserved", 0) for each in stats]
+        return max(peaks) / 2**30
     if sys.platform != "linux":
+        import resource  # Only here, because Windows lacks it.
+
         return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**30
     # On Linux, `getrusage` would include the parent's size.
     status = dict(line.split(":", 1) for line in Path("/proc/self/status").read_text().splitlines())

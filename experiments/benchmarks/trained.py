@@ -11,7 +11,7 @@ from redress_jax.benchmark.paper import Cell
 from redress_jax.benchmark.protocol import PreparedDataset, Trial
 from redress_jax.benchmark.trainer import Trainer
 from redress_jax.files.storage.cache import cached_array, fingerprint
-from redress_jax.training.methods import choose_method, within_budget
+from redress_jax.training.methods import PLUS
 
 CELLS = {
     "cs": Cell("node", "cs", "sgc", "cosine"),
@@ -27,9 +27,11 @@ def trained_outputs(dataset: str, method: str) -> np.ndarray:
 
     def train() -> np.ndarray:
         trainer = trainer_of(cell)
-        goal = trainer.goal(RunOptions(cell), "all", is_scheduled=False)
-        plan = within_budget(goal, None) if method == "vanilla" else choose_method(method)[1](goal)
-        return trainer.train(plan).outputs
+        setup = trainer.setup(RunOptions(cell), "all")
+        model = (
+            trainer.vanilla(setup) if method == "vanilla" else trainer.within_budget(setup, PLUS)
+        )
+        return model.outputs
 
     return cached_array(f"outputs-{dataset}-{method}", fingerprint(cell), train)
 

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from itertools import product
+from typing import Any
 
 from redress_jax.benchmark import paper
 from redress_jax.benchmark.jobs import PAPER_METHODS
-from redress_jax.benchmark.options import RunOptions
+from redress_jax.benchmark.options import FIGURES, RunOptions
 from redress_jax.benchmark.paper import Cell
 
 GAMMAS = (1e-4, 1e-3, 1e-2, 0.1, 1.0, 10.0, 100.0, 1e3, 1e4)
@@ -34,7 +35,42 @@ UNSEEN_PEER_CELLS = tuple(
     for task, name in product(("node", "link"), ("cora", "citeseer"))
 )
 
+TUNED_CELLS = (
+    *(Cell("node", name, "sgc", "cosine") for name in ("cs", "phy", "cora")),
+    Cell("link", "facebook", "gcn", "cosine"),
+)
+SMOOTHING_BUDGETS = (0.0, 0.25, 0.5, 1.0, 2.0)  # Their curve is read at another model's accuracy.
+
 Plan = list[tuple[RunOptions, str]]
+
+
+def tuned(cell: Cell, **settings: Any) -> RunOptions:
+    """Every other study has the paper's recipe."""
+    return RunOptions(cell, recipe="tuned", **settings)
+
+
+def tuned_models(cell: Cell) -> dict[str, tuple[RunOptions, str]]:
+    """The rows of a cell's table under the tuned recipe, by their titles."""
+    usual = tuned(cell)
+    simple = ["same-classes"] if cell.task == "node" else ["degrees", "allocation", "untrained"]
+    models = {f"`{method}`": (usual, method) for method in ("vanilla", "smooth", *simple)}
+    models["`redress` at gamma 1"] = (tuned(cell, gamma=1.0), "redress")
+    for method in ("redress", "inform", "pfr", "gfairhint", "gfairhint-redress"):
+        models[f"`{method}`"] = (usual, method)
+    models["`plus`"] = (usual, "plus")
+    outcome = FIGURES[cell.task][-1]
+    models[f"`plus --select-by {outcome}`"] = (tuned(cell, select_by=outcome), "plus")
+    return models
+
+
+def _tuned() -> Plan:
+    models = [model for cell in TUNED_CELLS for model in tuned_models(cell).values()]
+    curves = [
+        (tuned(cell, max_utility_drop=budget), "smooth")
+        for cell, budget in product(TUNED_CELLS, SMOOTHING_BUDGETS)
+        if cell.task == "node"
+    ]
+    return list(dict.fromkeys([*models, *curves]))
 
 
 def _tables() -> Plan:
@@ -101,6 +137,7 @@ def _rivals() -> Plan:
 
 
 STUDIES: dict[str, Callable[[], Plan]] = {
+    "tuned": _tuned,
     "tables": _tables,
     "gamma": _gamma,
     "k": _k,

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from redress_jax.benchmark.datasets import DATASETS
-from redress_jax.benchmark.folder import environment
+from redress_jax.benchmark.record import environment
 from redress_jax.errors import InputError
 from redress_jax.files.storage.atomic import write_text
 from redress_jax.files.storage.cache import fingerprint

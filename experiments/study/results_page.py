@@ -14,7 +14,7 @@ from redress_jax.benchmark.options import RunOptions
 from redress_jax.files.storage.atomic import write_text
 from redress_jax.report import plots
 from redress_jax.version import __version__
-from study import outcome_tables, paper_tables, peer_tables, plan, plus_tables
+from study import outcome_tables, paper_tables, peer_tables, plan, plus_tables, tuned_tables
 from study.summary import Summary
 
 SWEEPS = ("gamma", "k")  # each names a study and the setting that it varies
@@ -53,6 +53,7 @@ def render(summary: Summary, sweeps: list[str]) -> str:
         tables=paper_tables,
         plus=plus_tables,
         peer=peer_tables,
+        tuned=tuned_tables,
         outcomes=outcome_tables,
         version=__version__,
         markdown=_markdown,

@@ -25,14 +25,18 @@ class Runner:
         self._levels: list[tuple[Any, Any]] = []  # the dataset, trial and trainer, with their keys
 
     def trainer(self, job: Job) -> Trainer:
-        cell, utility = job.settings.cell, job.settings.utility
+        cell = job.settings.cell
+        utility = job.settings.utility
+        recipe = job.settings.recipe
 
         def prepare() -> PreparedDataset:
             return PreparedDataset(load_dataset(cell.dataset, data_dir=self._data_dir), cell.task)
 
         data = self._reuse(0, (cell.dataset, cell.task), prepare)
         trial = self._reuse(1, (job.seed, utility), lambda: Trial(data, job.seed, utility))
-        return self._reuse(2, cell, lambda: Trainer(trial, cell.backbone, cell.oracle))
+        return self._reuse(
+            2, (cell, recipe), lambda: Trainer(trial, cell.backbone, cell.oracle, recipe)
+        )
 
     def run(self, job: Job) -> dict[str, Any]:
         return run_job(self.trainer(job), job.method, job.settings).figures

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from redress_jax.benchmark.options import RunOptions
-from redress_jax.benchmark.table import spread
+from redress_jax.report.run_table import spread
 from study.plan import STUDIES
 from study.records import Record, read_study
 
@@ -33,6 +33,10 @@ class Runs(NamedTuple):
     def spread(self, key: str) -> str:
         """The mean and, over several seeds, the standard deviation."""
         return spread(self.values(key))
+
+    def on_seeds_of(self, other: "Runs") -> "Runs":
+        seeds = {record["seed"] for record in other.records}
+        return Runs([record for record in self.records if record["seed"] in seeds])
 
     def inner(self, key: str) -> "Runs":
         return Runs([record[key] for record in self.records])

@@ -33,7 +33,7 @@ from redress_jax.files.storage.claims import check_writes
 from redress_jax.files.tables.limits import check_size
 from redress_jax.files.tables.reading import TableLike
 from redress_jax.files.tables.table import ReadOptions
-from redress_jax.learners import boosting, choose_learner
+from redress_jax.learners import boosting, checkpoints, choose_learner
 from redress_jax.learners.network import trains_in_batches
 from redress_jax.learners.plan import Learned, Plan
 from redress_jax.learners.snapshots import Timing
@@ -43,7 +43,7 @@ from redress_jax.peers.search import NoPeersError, Sampling
 from redress_jax.report.audit_page import PageOptions
 from redress_jax.report.provenance import input_files, recorded
 from redress_jax.report.training import trace_frame
-from redress_jax.training import checkpoints, devices
+from redress_jax.training import devices
 from redress_jax.training.networks.network import choose_network
 from redress_jax.training.options import TrainOptions
 from redress_jax.training.tasks import TASKS

@@ -1,5 +1,6 @@
 """A control: the NDCG that can be had by moving vanilla's logits, with no class changed."""
 
+import time
 from dataclasses import dataclass
 
 import jax
@@ -9,12 +10,16 @@ from jax import Array
 
 from redress_jax.benchmark.options import RunOptions
 from redress_jax.benchmark.trainer import Trained, Trainer
-from redress_jax.training.loop import Control, Phase
-from redress_jax.training.methods import Goal, within_budget
-from redress_jax.training.step import Objective, Problem
+from redress_jax.training.loop import Optimisation
+from redress_jax.training.procedures import train_at_fixed_weight
+from redress_jax.training.settings import Setup
+from redress_jax.training.step import Objective, Problem, initial_state
 from redress_jax.training.terms import PlusTerm
 
-EPOCHS, RATE, LEAST_LEAD = 300, 0.05, 1e-3  # The last two are in standard deviations of the logits.
+EPOCHS = 300  # as many as a steered method gets
+# Both are in standard deviations of the logits. The lead only has to survive rounding.
+RATE = 0.05
+LEAST_LEAD = 1e-3
 
 
 @dataclass(frozen=True)
@@ -30,10 +35,13 @@ class FreeLogits:
         return jnp.where(is_best, jnp.maximum(logits, rival + LEAST_LEAD), logits), 0.0
 
 
-def same_classes(trainer: Trainer, goal: Goal, options: RunOptions) -> Trained:
-    vanilla = trainer.train(within_budget(goal, None))
+def same_classes(trainer: Trainer, setup: Setup, options: RunOptions) -> Trained:
+    vanilla = trainer.vanilla(setup)
+    started = time.perf_counter()
     problem = Problem(FreeLogits(), jax.device_put(vanilla.outputs / vanilla.outputs.std()))
-    objective, rate = Objective(None, PlusTerm(goal.scope, goal.metric)), RATE
-    phases = [Phase(EPOCHS, objective, optax.cosine_decay_schedule(rate, EPOCHS), Control())]
-    moved = trainer.train(lambda *_: phases, problem)
-    return moved._replace(seconds=vanilla.seconds + moved.seconds)
+    objective = Objective(loss=None, term=PlusTerm(setup.scope, setup.metric))
+    optimisation = Optimisation(problem, objective, optax.cosine_decay_schedule(RATE, EPOCHS))
+    state = initial_state(problem, objective.optimiser, trainer.trial.seed)
+    params = train_at_fixed_weight(optimisation, state, EPOCHS).params
+    seconds = vanilla.seconds + time.perf_counter() - started
+    return Trained(problem, params, problem.outputs(params), seconds, chosen={})

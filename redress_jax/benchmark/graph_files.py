@@ -3,7 +3,7 @@
 import re
 import zipfile
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,12 @@ import numpy as np
 import scipy.io
 import scipy.sparse as sp
 
-from redress_jax.core.graphs import dense_features, ordinary_graph, undirected
+from redress_jax.core.graphs import (
+    dense_features,
+    edge_ends,
+    ordinary_graph,
+    undirected,
+)
 from redress_jax.errors import InputError
 from redress_jax.files.tables.limits import check_size
 
@@ -96,6 +101,24 @@ def read_pair_lists(edge_path: Path, feature_path: Path) -> BenchmarkGraph:
     size = 1 + max(edges.max(), held[:, 0].max())
     features = sp.csr_array((np.ones(len(held), bool), held.T), (size, held[:, 1].max() + 1))
     return BenchmarkGraph(features.astype(np.float32), undirected(edges, size), None)
+
+
+def from_graphs_tuple(graph: jraph.GraphsTuple, labels: Any) -> BenchmarkGraph:
+    """An edge of weight 0 counts as none, as padding does."""
+    if graph.nodes is None:
+        raise InputError("The graph needs features as its `nodes`.")
+    try:
+        size = int(np.sum(graph.n_node))
+        senders, receivers = edge_ends(graph, size)
+        has_weights = np.shape(graph.edges) in ((len(senders),), (len(senders), 1))
+        weights = np.ravel(graph.edges) if has_weights else np.ones(len(senders))
+        adjacency = sp.csr_array((weights, (senders, receivers)), (size, size))
+        is_sparse = sp.issparse(graph.nodes)
+        features = sp.csr_array(graph.nodes) if is_sparse else np.asarray(graph.nodes, np.float32)
+        data = checked_graph(features, adjacency, None if labels is None else np.asarray(labels))
+    except (ValueError, TypeError) as error:
+        raise InputError(f"The graph cannot be used: {error}") from error
+    return replace(data, name="graph", usual_task="link" if labels is None else "node")
 
 
 def checked_graph(features: Any, adjacency: Any, labels: Any, masks: Any = None) -> BenchmarkGraph:

@@ -5,8 +5,6 @@ from functools import cache
 from importlib.resources import files
 from typing import NamedTuple
 
-from redress_jax.training.methods import Schedule
-
 
 class Cell(NamedTuple):
     task: str
@@ -16,6 +14,15 @@ class Cell(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.dataset}-{self.backbone}-{self.oracle}"
+
+
+class Schedule(NamedTuple):
+    """The paper's way to train: fixed numbers of epochs, and a loss of fixed strength."""
+
+    alpha: float
+    warmup_epochs: int
+    fair_epochs: int
+    gamma: float = 1.0
 
 
 class Published(NamedTuple):

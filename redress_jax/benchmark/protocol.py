@@ -1,9 +1,9 @@
-"""The paper's protocol: from a dataset to features, splits and oracles.
+"""From a dataset to features, splits and oracles.
 
+The splits and oracles are the paper's under either recipe, so that both have one yardstick.
 Everything costly is computed on first use and then shared between methods and backbones.
 """
 
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -13,80 +13,104 @@ import scipy.sparse as sp
 
 from redress_jax.benchmark.graph_files import BenchmarkGraph
 from redress_jax.checks import check_choice
-from redress_jax.core.builders import cosine_oracle, factored_cosine_oracle
+from redress_jax.core.builders import adjacency_oracle, cosine_oracle, factored_cosine_oracle
 from redress_jax.core.graphs import dense_features, rows_summing_to_one
-from redress_jax.core.oracles import Oracle
+from redress_jax.core.oracles import Oracle, node_count
 from redress_jax.errors import InputError
-from redress_jax.files.people.dataset import read_dataset
-from redress_jax.files.people.oracles import ORACLES, OracleOptions, build_similarity
-from redress_jax.files.people.splits import PARTS, split_indices
 from redress_jax.files.storage.cache import cached_array, fingerprint
 from redress_jax.metrics.categories import Categories
 from redress_jax.metrics.predictions import Kind
+from redress_jax.training import tuning
 from redress_jax.training.networks.peer import OracleFeatures
 from redress_jax.training.scope import Scope, averaging_matrix, peer_lists, shuffled_ndcg
 from redress_jax.training.tasks.classification import Classification, check_classes, class_measure
 from redress_jax.training.tasks.links import LinkPrediction, split_links, visible_graph
+from redress_jax.training.tasks.splits import PARTS, split_indices
 
-COMPONENTS = 200
+COMPONENTS = 200  # of the paper's PCA
 # Train, validation and test. The paper's shares would leave a small graph too few labels.
 PAPER_SHARES = {"acm": (0.05, 0.1, 0.85), "cs": (0.05, 0.1, 0.85), "phy": (0.05, 0.1, 0.45)}
 DEFAULT_SHARES = (0.2, 0.2, 0.6)
+ORACLES = ("cosine", "raw-cosine", "jaccard")
 
 
 class PreparedDataset:
     """A dataset set up for one task: what all seeds share."""
 
     def __init__(self, dataset: BenchmarkGraph, task: str) -> None:
-        self.dataset, self.task, self.size = dataset, task, dataset.adjacency.shape[0]
-        self._is_for_links = task == "link"
-        self.kind: Kind = "embedding" if self._is_for_links else "probabilities"
+        self.dataset = dataset
+        self.task = task
+        self.size = dataset.adjacency.shape[0]
+        self.kind: Kind = "embedding" if task == "link" else "probabilities"
         self._oracles: dict[str, Oracle] = {}
 
     @cached_property
     def features(self) -> Any:
+        """As the paper prepares them. The cosine oracles read these."""
         features = self.dataset.features
-        is_reduced = self._is_for_links or self.dataset.name == "acm"
-        if is_reduced and features.shape[1] > COMPONENTS:
+        if self._is_reduced:
             return self._principal_components(features)
-        if is_reduced or not sp.issparse(features):
+        if self._may_be_reduced or not sp.issparse(features):
             return dense_features(features)
         return rows_summing_to_one(features)
+
+    @cached_property
+    def tuned_features(self) -> Any:
+        if self._is_reduced:
+            return tuning.at_row_length(tuning.unit_length_rows(self.features))
+        return tuning.scaled_features(self.dataset.features)
+
+    def describe_features(self, recipe: str) -> str:
+        length = f"length {tuning.ROW_LENGTH:g}"
+        if self._is_reduced:
+            reduced = f"PCA to {COMPONENTS}"
+            return f"{reduced}, then rows of {length}" if recipe == "tuned" else reduced
+        if recipe == "tuned":
+            return f"amounts standardised, and counts of one length per row; rows of {length}"
+        return "rows that sum to 1" if sp.issparse(self.features) else "as given"
+
+    @property
+    def _may_be_reduced(self) -> bool:
+        return self.task == "link" or self.dataset.name == "acm"
+
+    @property
+    def _is_reduced(self) -> bool:
+        return self._may_be_reduced and self.dataset.features.shape[1] > COMPONENTS
 
     @cached_property
     def components(self) -> np.ndarray:
         """The features after PCA, which PFR starts from."""
         if self.features.shape[1] > COMPONENTS:
             return self._principal_components(self.features)
-        return (dense := dense_features(self.features)) - dense.mean(axis=0)
+        dense = dense_features(self.features)
+        return dense - dense.mean(axis=0)
 
     def add_oracle(self, given: str | Oracle) -> str:
         """Check an oracle or its name, and give the name that it goes by."""
         if not isinstance(given, Oracle):
-            return check_choice("oracle", given, ["raw-cosine", *ORACLES])
-        self._oracles["custom"] = self._built(given, None)
+            return check_choice("oracle", given, ORACLES)
+        if node_count(given) != self.size:
+            raise InputError(
+                f"The oracle has {node_count(given):,} nodes, but the graph has {self.size:,}."
+            )
+        self._oracles["custom"] = given
         return "custom"
 
-    def oracle(self, kind: str, adjacency: Any = None) -> Oracle:
-        """The oracle on the whole graph, or else on the edges of `adjacency`."""
-        if adjacency is not None:
-            return self._built(kind, adjacency)
-        if kind == "cosine" and not self._is_for_links and kind not in self._oracles:
-            self._oracles[kind] = self._propagated_cosine()
-        elif kind not in self._oracles:
-            self._oracles[kind] = self._built(kind.removeprefix("raw-"), self.dataset.adjacency)
+    def oracle(self, kind: str) -> Oracle:
+        """The oracle on the whole graph."""
+        if kind not in self._oracles:
+            self._oracles[kind] = self._built(kind)
         return self._oracles[kind]
 
     def prepared_oracle(self, kind: str, k: int) -> Oracle:
         self._oracles[kind] = self.oracle(kind).prepare(k)
         return self._oracles[kind]
 
-    def _built(self, oracle: str | Oracle, adjacency: Any) -> Oracle:
-        return build_similarity(
-            read_dataset(self.features), OracleOptions(oracle), adjacency
-        ).oracle
-
-    def _propagated_cosine(self) -> Oracle:
+    def _built(self, kind: str) -> Oracle:
+        if kind == "jaccard":
+            return adjacency_oracle(self.dataset.adjacency)
+        if kind == "raw-cosine" or self.task == "link":
+            return cosine_oracle(self.features)
         hop = rows_summing_to_one(self.dataset.adjacency + sp.eye_array(self.size))
         if sp.issparse(self.features):
             return factored_cosine_oracle([hop, hop, self.features])
@@ -99,52 +123,51 @@ class PreparedDataset:
             count = min(COMPONENTS, min(features.shape) - 1)
             return PCA(count, svd_solver="arpack", random_state=0).fit_transform(features)
 
-        parts = (
-            (features.data, features.indices, features.indptr)
-            if sp.issparse(features)
-            else [features]
-        )
+        arrays = [features]
+        if sp.issparse(features):
+            arrays = [features.data, features.indices, features.indptr]
         name = f"pca-{self.dataset.name}-{self.task}"
-        return cached_array(name, fingerprint(*parts, COMPONENTS), compute)
+        return cached_array(name, fingerprint(*arrays, COMPONENTS), compute)
 
 
 class Trial:
     """One seed's split of a dataset."""
 
     def __init__(self, data: PreparedDataset, seed: int, utility: str | None = None) -> None:
-        self.data, self.seed = data, seed
-        dataset = data.dataset
+        self.data = data
+        self.seed = seed
         self.task: Classification | LinkPrediction
-        if data.kind == "embedding":
-            links = split_links(dataset.adjacency, np.random.default_rng(seed), utility)
-            self.task = replace(links, ranks_embeddings=True)
+        if data.task == "link":
+            self.task = split_links(data.dataset.adjacency, np.random.default_rng(seed), utility)
         else:
-            self.task = _classification(dataset, seed, utility)
-        self.adjacency = visible_graph(self.task, dataset.adjacency)
+            self.task = _classification(data.dataset, seed, utility)
+        self.adjacency = visible_graph(self.task, data.dataset.adjacency)
+        self.alternatives: dict[Any, Any] = {}  # their results, which methods share
         self._scopes: dict[tuple[str, str, int], Scope] = {}
         self._shuffled: dict[str, float] = {}
-        self.alternatives: dict[Any, Any] = {}  # their results, which methods share
         self._views: dict[str, OracleFeatures] = {}
 
     def nodes(self, part: str) -> np.ndarray | None:
         """Of "train", "validation", "test", "not-test" or "all"; None for everybody."""
-        if part == "all" or (test := self.task.parts.get("test")) is None:
+        if part == "all" or self.data.task == "link":
             return None
-        everybody = np.arange(self.data.size)
-        return np.setdiff1d(everybody, test) if part == "not-test" else self.task.parts[part]
+        if part == "not-test":
+            return np.setdiff1d(np.arange(self.data.size), self.task.parts["test"])
+        return self.task.parts[part]
 
     def count(self, part: str) -> int:
-        return self.data.size if (nodes := self.nodes(part)) is None else len(nodes)
+        nodes = self.nodes(part)
+        return self.data.size if nodes is None else len(nodes)
 
     def scope(self, kind: str, part: str, k: int = 10) -> Scope:
         """The nodes of a part and their oracle. Only that of "test" has seen held-out edges."""
-        nodes, hides_edges = self.nodes(part), self.adjacency is not self.data.dataset.adjacency
-        is_blind = hides_edges and part != "test" and kind in ORACLES
-        is_blind = is_blind and ORACLES[kind].reads == "edges"
-        if nodes is None and not is_blind:
+        nodes = self.nodes(part)
+        hides_edges = self.data.task == "link" and kind == "jaccard" and part != "test"
+        if nodes is None and not hides_edges:
             return Scope(self.data.prepared_oracle(kind, k), k=k)
-        if (key := (kind, "" if nodes is None else part, k)) not in self._scopes:
-            oracle = self.data.oracle(kind, self.adjacency if is_blind else None)
+        key = (kind, "all" if nodes is None else part, k)
+        if key not in self._scopes:
+            oracle = adjacency_oracle(self.adjacency) if hides_edges else self.data.oracle(kind)
             self._scopes[key] = Scope(oracle.prepare(k, nodes), jax.device_put(nodes), k=k)
         return self._scopes[key]
 
@@ -154,9 +177,8 @@ class Trial:
         def averaging() -> sp.csr_array:
             lists, is_peer = peer_lists(self.scope(kind, "all"))
             own = np.arange(len(lists))[:, None]
-            return averaging_matrix(
-                np.hstack([own, lists]), np.hstack([own >= 0, is_peer]), len(own)
-            )
+            counts = np.hstack([np.ones_like(own, bool), is_peer])
+            return averaging_matrix(np.hstack([own, lists]), counts, len(own))
 
         features = self.data.features if kind.endswith("cosine") else None
         return self._views.setdefault(kind, OracleFeatures(self.adjacency, features, averaging))
@@ -167,18 +189,22 @@ class Trial:
         return self._shuffled[kind]
 
 
+def node_shares(dataset: BenchmarkGraph) -> tuple[float, float, float]:
+    return PAPER_SHARES.get(dataset.name, DEFAULT_SHARES)
+
+
 def _classification(dataset: BenchmarkGraph, seed: int, measure: str | None) -> Classification:
-    if (labels := dataset.labels) is None:
+    labels = dataset.labels
+    if labels is None:
         raise InputError("The dataset has no labels, so it serves only `task='link'`.")
     if measure == "log-loss":
         raise InputError("A comparison shows log loss anyway: choose another `utility`.")
-    names = tuple(map(str, range(labels.max() + 1)))
+    names = tuple(str(code) for code in range(labels.max() + 1))
     check_classes(Categories("labels", labels, names))
     if dataset.splits is None:
-        shares = PAPER_SHARES.get(dataset.name, DEFAULT_SHARES)
-        parts = split_indices(len(labels), shares, np.random.default_rng(seed), "nodes")
+        rng = np.random.default_rng(seed)
+        parts = split_indices(len(labels), node_shares(dataset), rng, "nodes")
     else:
         masks = dataset.splits[seed % len(dataset.splits)]
-        parts = dict(zip(PARTS, map(np.flatnonzero, masks), strict=True))
-    measure = class_measure(measure, names)
-    return Classification(labels, labels, parts, measure, names, ranks_logits=True)
+        parts = {part: np.flatnonzero(mask) for part, mask in zip(PARTS, masks, strict=True)}
+    return Classification(labels, labels, parts, class_measure(measure, names), names)

@@ -1,125 +1,150 @@
-"""One backbone and oracle on one trial: fitting methods, and testing them."""
+"""One backbone on one trial under one recipe: the ways to train it.
+
+Methods begin alike, with the paper's warm-up or with the vanilla model, so those are trained once.
+"""
 
 import time
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
+import optax
 
 from redress_jax.benchmark.options import RunOptions
+from redress_jax.benchmark.paper import Schedule
 from redress_jax.benchmark.protocol import Trial
-from redress_jax.core.gains import METRICS, PAPER_ERR
+from redress_jax.core.gains import METRICS
 from redress_jax.errors import InputError
-from redress_jax.training.loop import Fit, Method, fit
-from redress_jax.training.methods import Goal, rate_for
+from redress_jax.training.loop import Fit, Optimisation
+from redress_jax.training.methods import Method, fit_fairness, fit_vanilla, limits_for, new_fit
 from redress_jax.training.networks.network import choose_network
-from redress_jax.training.scope import fairness_figures, is_rankable
-from redress_jax.training.step import Problem
+from redress_jax.training.procedures import train_at_fixed_weight
+from redress_jax.training.settings import Setup, rate_for
+from redress_jax.training.step import Loss, Problem, State, restarted
 from redress_jax.training.task import output_width
-from redress_jax.training.tasks.classification import Classification
-from redress_jax.training.tasks.comparison import treatment_figures
 from redress_jax.training.tasks.links import for_backbone
+from redress_jax.training.tuning import tune_vanilla
+
+# After vanilla, at a fixed weight. The paper's cells have from 15 to 600 fair epochs.
+FIXED_WEIGHT_EPOCHS = 100
 
 
 class Trained(NamedTuple):
     problem: Problem
-    fit: Fit
+    params: Any
     outputs: np.ndarray
-    seconds: float  # of training and tuning, with a shared phase counted in full
-    first_seconds: float  # of the first phase
-    tuning: dict[str, Any] | None = None  # what a baseline tried on validation data
+    seconds: float  # of training and tuning, with a shared beginning counted in full
+    chosen: dict[str, Any]  # what was chosen on validation data
+    reference: "Trained | None" = None  # the vanilla model that it went on from
+    fit: Fit | None = None  # unless it was trained at a fixed weight
 
 
 class Trainer:
-    def __init__(self, trial: Trial, backbone: Any, oracle: str) -> None:
-        self.network = choose_network(backbone, trial.task.kind, output_width(trial.task))
+    def __init__(self, trial: Trial, backbone: Any, oracle: str, recipe: str = "paper") -> None:
         self.trial = trial
         self.oracle = oracle
+        self.is_tuned = recipe == "tuned"
+        self.network = choose_network(backbone, trial.task.kind, output_width(trial.task))
         self.task = for_backbone(trial.task, self.network.needs)
         if self.network.needs.oracle and self.task.kind == "embedding" and oracle == "custom":
             raise InputError("For links, `backbone='peer'` needs the oracle cosine or jaccard.")
-        self.is_variational = self.network.needs.is_variational
-        if self.is_variational:  # The authors halve its link loss.
+        if self.network.needs.is_variational:  # The authors halve its link loss.
             self.task = replace(self.task, loss_scale=0.5)  # type: ignore[arg-type]
-        self.problem = self.problem_on(trial.data.features)
-        self._rate = rate_for(trial.data.features)
-        self._first_phases: dict[Any, tuple[Fit, float]] = {}
+        self.features = trial.data.tuned_features if self.is_tuned else trial.data.features
+        self.problem = self.problem_on(self.features)
+        self.rate = rate_for(self.features)
+        self.other_problems: dict[Any, tuple[Problem, float]] = {}  # that methods keep and share
+        # Both are by the problem, which is kept beside them so that no other can get its id.
+        self._vanillas: dict[int, Trained] = {}
+        self._warm_ups: dict[tuple[int, int], tuple[Problem, State, float]] = {}
 
     def problem_on(self, features: Any) -> Problem:
         view = self.trial.view(self.oracle)
-        return Problem(
-            self.network, self.network.graph(features, self.trial.adjacency, oracle=view)
+        graph = self.network.graph(features, self.trial.adjacency, oracle=view)
+        return Problem(self.network, graph)
+
+    def setup(self, options: RunOptions, fair_nodes: str, select_by: str = "ranking") -> Setup:
+        validation_scope = None
+        if fair_nodes == "train":
+            validation_scope = self.trial.scope(self.oracle, "validation")
+        return Setup(
+            self.problem,
+            self.task,
+            self.trial.scope(self.oracle, fair_nodes, options.k),
+            options.max_utility_drop,
+            METRICS[options.metric],
+            selects_by_ranking=select_by == "ranking",
+            validation_scope=validation_scope,
+            rate=self.rate,
         )
 
-    def goal(self, options: RunOptions, fair_nodes: str, *, is_scheduled: bool) -> Goal:
-        oracle, metric = options.cell.oracle, METRICS[options.metric]
-        scope = self.trial.scope(oracle, fair_nodes, options.k)
-        goal = Goal(self.task, scope, options.max_utility_drop, metric, rate=self._rate)
-        if not is_scheduled:
-            judged = self.trial.scope(oracle, "validation") if fair_nodes == "train" else None
-            return replace(goal, judged=judged)
-        schedule = options.schedule
-        if options.is_papers:
-            # The paper sums over its training nodes. Among other nodes, the loss is as strong.
-            schedule = schedule._replace(scale=float(self.trial.count("train")))
-            metric = PAPER_ERR if options.metric == "err" else metric
-        return replace(goal, metric=metric, schedule=schedule)
+    def vanilla(self, setup: Setup) -> Trained:
+        """The model that budgets are held against: stopped early, and under `tuned` also tuned."""
+        key = id(setup.problem)
+        if key not in self._vanillas:
+            self._vanillas[key] = self._train_vanilla(setup)
+        return self._vanillas[key]
 
-    def fairness_name(self, options: RunOptions) -> str:
-        name = self.goal(options, options.fair_nodes or "all", is_scheduled=False).fairness.name
-        return name.format(metric=f"{options.metric.upper()}@{options.k}")
+    def _train_vanilla(self, setup: Setup) -> Trained:
+        started = time.perf_counter()
+        start = new_fit(setup, self.trial.seed)
+        chosen: dict[str, Any] = {}
+        if self.is_tuned:
+            fit, decay, utilities = tune_vanilla(setup, start, limits_for(setup.task))
+            chosen["weight_decay"] = decay
+            chosen["weight_decays_tried"] = [list(each) for each in utilities.items()]
+        else:
+            fit = fit_vanilla(setup, start, limits_for(setup.task))
+        assert fit.vanilla is not None
+        chosen["vanilla_epochs"] = fit.vanilla.epoch
+        outputs = setup.problem.outputs(fit.params)
+        seconds = time.perf_counter() - started
+        return Trained(setup.problem, fit.params, outputs, seconds, chosen, fit=fit)
 
-    def train(self, method: Method, problem: Problem | None = None) -> Trained:
-        """Every method begins without a fairness term, so equal beginnings are trained once."""
-        known, seed = self._first_phases, self.trial.seed
-        if problem is not None and problem.model == self.network:  # The features are others.
-            known = {}
-        problem = problem or self.problem
-        first = method(problem, None)[0]
-        if (key := (problem.model, first.epochs, type(first.control))) not in known:
+    def within_budget(self, setup: Setup, method: Method) -> Trained:
+        """From vanilla, with the weight of the method's term steered."""
+        vanilla = self.vanilla(setup)
+        started = time.perf_counter()
+        assert vanilla.fit is not None
+        fit = fit_fairness(setup, method, vanilla.fit, limits_for(setup.task))
+        chosen = vanilla.chosen | {"fair_epochs": fit.chosen.epoch, "gamma": fit.chosen.gamma}
+        outputs = setup.problem.outputs(fit.params)
+        seconds = vanilla.seconds + time.perf_counter() - started
+        return Trained(setup.problem, fit.params, outputs, seconds, chosen, vanilla, fit)
+
+    def at_weight(self, setup: Setup, term: Loss, gamma: float) -> Trained:
+        """From vanilla, on its own loss plus `gamma * term`. The last epoch is the result."""
+        vanilla = self.vanilla(setup)
+        started = time.perf_counter()
+        assert vanilla.fit is not None
+        setup = replace(setup, weight_decay=vanilla.chosen.get("weight_decay"))
+        optimisation = _at_constant_rate(setup, term)
+        state = restarted(vanilla.fit.state, optimisation.objective.optimiser, vanilla.params)
+        params = train_at_fixed_weight(optimisation, state, FIXED_WEIGHT_EPOCHS, gamma).params
+        outputs = setup.problem.outputs(params)
+        seconds = vanilla.seconds + time.perf_counter() - started
+        return Trained(setup.problem, params, outputs, seconds, vanilla.chosen, vanilla)
+
+    def on_schedule(self, setup: Setup, schedule: Schedule, term: Loss | None) -> Trained:
+        """The paper's way: a warm-up on utility alone, and then so many epochs with the `term`."""
+        state, warm_up_seconds = self._warm_up(setup, schedule.warmup_epochs)
+        started = time.perf_counter()
+        optimisation = _at_constant_rate(setup, term)
+        state = train_at_fixed_weight(optimisation, state, schedule.fair_epochs, schedule.gamma)
+        outputs = setup.problem.outputs(state.params)
+        seconds = warm_up_seconds + time.perf_counter() - started
+        return Trained(setup.problem, state.params, outputs, seconds, chosen={})
+
+    def _warm_up(self, setup: Setup, epochs: int) -> tuple[State, float]:
+        key = (id(setup.problem), epochs)
+        if key not in self._warm_ups:
             started = time.perf_counter()
-            begun = fit(problem, lambda *_: [first], seed=seed)
-            known[key] = begun, time.perf_counter() - started
-        (begun, first_seconds), started = known[key], time.perf_counter()
-        fitted = fit(problem, method, seed=seed, resume=begun)
-        seconds = first_seconds + time.perf_counter() - started
-        return Trained(problem, fitted, problem.outputs(fitted.params), seconds, first_seconds)
+            state = new_fit(setup, self.trial.seed).state
+            state = train_at_fixed_weight(_at_constant_rate(setup, None), state, epochs)
+            self._warm_ups[key] = setup.problem, state, time.perf_counter() - started
+        _, state, seconds = self._warm_ups[key]
+        return state, seconds
 
-    def result(self, trained: Trained) -> dict[str, Any]:
-        """Every figure of a result, on the test part."""
-        problem, fitted, _, seconds, first_seconds, tuning = trained
-        result = self._model_figures(problem, fitted.params, seconds)
-        if fitted.vanilla is None or len(fitted.checks) == 1:
-            return result | ({"chosen": tuning} if tuning else {})
-        chosen = {
-            "vanilla_epochs": fitted.vanilla.epoch,
-            "fair_epochs": fitted.chosen.epoch,
-            "gamma": fitted.chosen.gamma,
-        }
-        reference = self._model_figures(problem, fitted.vanilla.params, first_seconds)
-        if isinstance(task := self.task, Classification):
-            old, new = (
-                np.bincount(task.decisions(each)[task.parts["test"]], minlength=len(task.classes))
-                for each in (problem.outputs(fitted.vanilla.params), trained.outputs)
-            )
-            result["share_shift"] = float(np.abs(new - old).max() / old.sum())
-        return result | {"reference": reference, "chosen": chosen | (tuning or {})}
 
-    def figures(self, outputs: Any, seconds: float) -> dict[str, Any]:
-        """Scores that come from no embedding have no NDCG."""
-        scope = self.trial.scope(self.oracle, "test")
-        return {
-            "seconds": round(seconds, 2),
-            "utility": self.task.utility(outputs, "test").value,
-            **(fairness_figures(outputs, scope) if is_rankable(outputs) else {}),
-            "shuffled_ndcg": self.trial.shuffled_ndcg(self.oracle),
-            **treatment_figures(self.task, outputs, scope),
-        }
-
-    def _model_figures(self, problem: Problem, params: Any, seconds: float) -> dict[str, Any]:
-        figures = self.figures(problem.outputs(params), seconds)
-        if self.is_variational:
-            sampled = problem.outputs(params, jax.random.key(self.trial.seed))
-            figures["sampled"] = fairness_figures(sampled, self.trial.scope(self.oracle, "test"))
-        return figures
+def _at_constant_rate(setup: Setup, term: Loss | None) -> Optimisation:
+    return Optimisation(setup.problem, setup.objective(term), optax.constant_schedule(setup.rate))

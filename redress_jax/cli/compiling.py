@@ -17,9 +17,8 @@ def keeping_programs(command: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(command)
     def run(**keywords: Any) -> None:
-        from redress_jax.files.storage.cache import (
-            cache_folder,  # Only now, so that the help is quick.
-        )
+        # Only now, so that the help is quick.
+        from redress_jax.files.storage.cache import cache_folder
 
         # Of several hosts only the first would write, and GPUs that compile wait for each other.
         if os.environ.get("JAX_COMPILATION_CACHE_DIR") or keywords.get("coordinator"):
@@ -64,7 +63,11 @@ def _last_change(folder: Path) -> int:
 
 
 def _drop_oldest(folder: Path) -> None:
-    entries, total = [(entry.stat(), entry.path) for entry in os.scandir(folder)], 0
-    for about, path in sorted(entries, key=lambda each: -max(each[0].st_atime, each[0].st_mtime)):
-        if (total := total + about.st_size) > MAX_BYTES:
-            Path(path).unlink()
+    """Also within subfolders: on a GPU, XLA keeps the results of its autotuning in one."""
+    files = {path: path.stat() for path in folder.rglob("*") if path.is_file()}
+    newest_first = sorted(files, key=lambda path: -max(files[path].st_atime, files[path].st_mtime))
+    total = 0
+    for path in newest_first:
+        total += files[path].st_size
+        if total > MAX_BYTES:
+            path.unlink(missing_ok=True)

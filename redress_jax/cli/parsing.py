@@ -22,12 +22,18 @@ def seeds(text: str) -> list[int]:
 
 
 def budgets(text: str) -> list[float]:
+    return _numbers(text, "`max_utility_drop` takes points, as in 1 or 0.5,1,2")
+
+
+def gammas(text: str) -> list[float]:
+    return _numbers(text, "`gamma` takes weights, as in 1 or 0.1,1,10")
+
+
+def _numbers(text: str, rule: str) -> list[float]:
     try:
         return [float(item) for item in text.split(",")]
     except ValueError:
-        raise InputError(
-            f"`max_utility_drop` takes points, as in 1 or 0.5,1,2, not {text!r}."
-        ) from None
+        raise InputError(f"{rule}, not {text!r}.") from None
 
 
 def share_of_one(text: str) -> float:

@@ -1,8 +1,8 @@
 """`redress-jax run`: train and compare methods on a benchmark graph."""
 
+import inspect
 from typing import Any
 
-import redress_jax as rj
 from redress_jax.cli import parsing
 from redress_jax.cli.console import say, show_table
 from redress_jax.cli.declare import with_flags
@@ -31,8 +31,13 @@ from redress_jax.cli.reporter import reporting
 )
 def run(**keywords: Any) -> None:
     """Train methods on a benchmark graph, and compare their utility and fairness."""
+    # Only now, so that the help is quick.
+    from redress_jax.api.compare import Request, compare, run_comparison
+
+    arguments = inspect.signature(compare).bind(**keywords)
+    arguments.apply_defaults()
     with reporting():
-        frame = rj.compare(**keywords)
-    show_table(**frame.attrs["table"])
+        comparison = run_comparison(Request(**arguments.arguments))
+    show_table(**comparison.table._asdict())
     if "out" in keywords:
         say(f"Results are in {keywords['out']}.")

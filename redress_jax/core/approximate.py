@@ -31,11 +31,15 @@ def approximate_search(space: Space, rows: Array, k: int, pool: Pool) -> Neighbo
             rough = jnp.einsum("id,jd->ij", left[block], right, preferred_element_type=jnp.float32)
             rough = jnp.where(pool.allows(block, order[None, :]), rough, -jnp.inf)
             count = min(SHORTLIST * k, size)
-            shortlist = take(order, lax.approx_max_k(rough, count, -1, RECALL_TARGET)[1])
+            places = lax.approx_max_k(rough, count, -1, RECALL_TARGET)[1]
+            # With too few candidates above minus infinity, a backend may fill the list with -1.
+            is_found = (places >= 0) & (places < size)
+            shortlist = take(order, jnp.where(is_found, places, 0))
             exact = jax.vmap(lambda row, cols: space.closeness_to(cols)(row[None])[0])
-            scores = jnp.where(pool.allows(block, shortlist), exact(block, shortlist), -jnp.inf)
-            best, places = lax.top_k(scores, k)
-            return best, jnp.take_along_axis(shortlist, places, axis=1)
+            is_allowed = is_found & pool.allows(block, shortlist)
+            scores = jnp.where(is_allowed, exact(block, shortlist), -jnp.inf)
+            best, ranks = lax.top_k(scores, k)
+            return best, jnp.take_along_axis(shortlist, ranks, axis=1)
 
         return map_rows(search_block, size, rows)
 

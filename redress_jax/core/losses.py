@@ -19,7 +19,7 @@ from redress_jax.core.gains import (
     pair_ends,
     slopes_by_rank,
 )
-from redress_jax.core.metrics import gap_ratio, ideal_dcg
+from redress_jax.core.metrics import ideal_dcg, mean_gaps
 from redress_jax.core.oracles import Oracle, is_prepared, top_peers
 from redress_jax.core.ranking import RankingInputs, check_inputs, predicted_lists
 from redress_jax.core.search import Neighbors
@@ -29,6 +29,8 @@ from redress_jax.errors import InputError
 NEGATIVES = 512  # A sample of this size keeps the recall term linear in n.
 # An unprepared oracle is searched for every anchor of every step, so `plus` draws only so many.
 SEARCHED_ANCHORS, SEARCHED_SCORE_ANCHORS = 256, 2048
+# A ratio's gradient divides by the square of the outputs' spread, which float32 must hold.
+LEAST_SPREAD = 1e-15
 
 
 def fairness_loss(
@@ -260,7 +262,8 @@ def combined_loss(
     is_stored = is_prepared(inputs.oracle, k)
     if inputs.outputs.shape[1] == 1:
         count = None if is_stored else SEARCHED_SCORE_ANCHORS
-        return gap_ratio(draw_anchors(inputs, key, count), k)
+        to_peers, to_anyone = mean_gaps(draw_anchors(inputs, key, count), k)
+        return ratio_to_chance(to_peers, to_anyone)
     for_recall, for_negatives, for_pairs = jax.random.split(key, 3)
     count = weights.recall_anchors if is_stored else SEARCHED_ANCHORS
     recalled = draw_anchors(inputs, for_recall, count)
@@ -271,6 +274,14 @@ def combined_loss(
     )
     disagreement = _soft_disagreement(recalled, k) if weights.agreement_weight else 0
     return recall + weights.pair_weight * pairs + weights.agreement_weight * disagreement
+
+
+def ratio_to_chance(among_peers: Array, among_anyone: Array) -> Array:
+    """Their ratio as a loss. Where all outputs are equal, as at zero weights, it is 1 and flat."""
+    is_constant = among_anyone < LEAST_SPREAD
+    ratio = among_peers / jnp.where(is_constant, 1, among_anyone)
+    # This adds nothing, unless the input was unusable and the result must be NaN.
+    return jnp.where(is_constant, 1 + 0 * among_peers, ratio)
 
 
 def _soft_disagreement(inputs: RankingInputs, k: int, sharpness: float = 3.0) -> Array:

@@ -117,6 +117,12 @@ def peer_gap(
 
 @partial(jax.jit, static_argnums=1)
 def gap_ratio(inputs: RankingInputs, k: int) -> Array:
+    to_peers, to_anyone = mean_gaps(inputs, k)
+    return to_peers / to_anyone
+
+
+def mean_gaps(inputs: RankingInputs, k: int) -> tuple[Array, Array]:
+    """The rows' mean absolute differences to their peers and to anyone, each summed over rows."""
     scores = inputs.finite_outputs()[:, 0]
     found = top_peers(inputs.oracle, inputs.rows, k, inputs.pool)
     weights = jnp.sign(found.scores)  # 1 for a peer and 0 for none. NaN carries through.
@@ -124,7 +130,7 @@ def gap_ratio(inputs: RankingInputs, k: int) -> Array:
     gaps = jnp.abs(scores[inputs.rows][:, None] - scores[found.indices])
     to_peers = (weights * gaps).sum(axis=1) / jnp.maximum(counts, 1)
     to_anyone = jnp.where(counts > 0, _mean_distances(scores, inputs)[inputs.rows], 0)
-    return inputs.finish(to_peers).sum() / to_anyone.sum()
+    return inputs.finish(to_peers).sum(), to_anyone.sum()
 
 
 def _mean_distances(scores: Array, inputs: RankingInputs) -> Array:

@@ -79,8 +79,9 @@ def check_inputs(
     anchors: ArrayLike | None = None,
     *,
     needs_peers: bool = True,
+    name: str = "outputs",
 ) -> tuple[RankingInputs, int]:
-    """The checked arguments, and the length of the lists."""
+    """The checked arguments, and the length of the lists. `name` is that of the first argument."""
     points = as_outputs(outputs)
     size = len(points)
     k = list_length(k, size)
@@ -102,8 +103,8 @@ def check_inputs(
         )
     if node_count(oracle) != size:
         raise InputError(
-            f"The oracle has shape ({node_count(oracle)}, {node_count(oracle)}), but `outputs` has "
-            f"{size} rows. With an oracle prepared on `nodes`, pass `outputs[nodes]`."
+            f"The oracle has shape ({node_count(oracle)}, {node_count(oracle)}), but `{name}` has "
+            f"{size} rows. With an oracle prepared on `nodes`, pass `{name}[nodes]`."
         )
     oracle = replicated(oracle)
     pool = pool._replace(identities=oracle.identities)

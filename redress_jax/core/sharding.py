@@ -17,9 +17,22 @@ AXIS = "nodes"  # of the mesh that training makes for itself
 
 
 def _open_axes() -> tuple[str, ...]:
-    """The axes of the mesh in force that no enclosing `shard_map` has split already."""
+    """The axes of the mesh in force that no enclosing `shard_map` or `vmap` has split already."""
     mesh = jax.sharding.get_abstract_mesh()
-    return tuple(name for name in mesh.axis_names if name not in mesh.manual_axes)
+    taken = {*mesh.manual_axes, *filter(_is_mapped_over, mesh.explicit_axes)}
+    return tuple(name for name in mesh.axis_names if name not in taken)
+
+
+def _is_mapped_over(axis: str) -> bool:
+    """Whether a `vmap` runs over an array that is split along this explicit axis.
+
+    JAX tells that in no public way other than by refusing a `shard_map` over the axis.
+    """
+    try:
+        jax.eval_shape(jax.shard_map(lambda: (), in_specs=(), out_specs=(), axis_names={axis}))
+    except ValueError:
+        return True
+    return False
 
 
 def shard_count() -> int:
@@ -67,9 +80,14 @@ def sum_shards(function: Callable[..., Any], shared: Any, *arrays: Array) -> Any
 
 
 def _shard(function: Callable[..., Any], shared: Any, arrays: Sequence[Array], padding: str) -> Any:
-    rows, axes = shard_count() * math.ceil(len(arrays[0]) / shard_count()), _open_axes()
+    axes = _open_axes()
+    count = shard_count()
+    rows = count * math.ceil(len(arrays[0]) / count)
     arrays = [pad_rows(array, rows, padding) for array in arrays]
-    if explicit := jax.sharding.get_abstract_mesh().explicit_axes:
+    explicit = tuple(
+        name for name in jax.sharding.get_abstract_mesh().explicit_axes if name in axes
+    )
+    if explicit:
         # On explicit axes, `shard_map` expects its arguments to be split already.
         arrays = [jax.sharding.reshard(array, PartitionSpec(explicit)) for array in arrays]
     return jax.shard_map(

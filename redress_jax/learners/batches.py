@@ -6,7 +6,7 @@ has validation people too, judges the checkpoints.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple
@@ -21,12 +21,16 @@ from redress_jax.core.search import Neighbors, Pool
 from redress_jax.core.sharding import on_host
 from redress_jax.core.sources import DenseMatrix
 from redress_jax.files.people.splits import sample_of
+from redress_jax.learners.network_gaps import NetworkGaps
 from redress_jax.peers.search import NoPeersError
 from redress_jax.training import devices
-from redress_jax.training.loop import EPOCHS_PER_CHECK, Fit, Method, Phase
+from redress_jax.training.loop import EPOCHS_PER_CHECK, Fit, OnCheck, Optimisation
+from redress_jax.training.methods import Method, fit_fairness, limits_for
 from redress_jax.training.networks.network import Network
 from redress_jax.training.networks.sampled import HostGraph, SampledSAGE
+from redress_jax.training.procedures import train_vanilla
 from redress_jax.training.scope import Scope
+from redress_jax.training.settings import Setup
 from redress_jax.training.step import Objective, Problem
 from redress_jax.training.task import Calibration, output_width
 from redress_jax.training.tasks.nodes import NodeTask
@@ -63,10 +67,6 @@ def vanilla_steps(usual: int, people: int) -> int:
     return usual * min(math.ceil(DRAWS_EACH * people / drawn), MOST_REPEATS)
 
 
-def _scaled(rate: optax.Schedule, factor: float) -> optax.Schedule:
-    return lambda epoch: factor * rate(epoch)
-
-
 @dataclass(frozen=True, eq=False)
 class Batches:
     graph: HostGraph
@@ -74,61 +74,60 @@ class Batches:
     task: NodeTask
     scope: Scope  # of everybody, in the host's memory
     seed: int
+    gaps: NetworkGaps
+    max_utility_drop: float
+    rate: float  # that vanilla would have on a whole graph
 
-    def method(self, method_for: Callable[..., Method], bounds_for: Callable[..., Any]) -> Method:
-        """The phases of the fixed sample's method, each of which trains on fresh batches.
+    @cached_property
+    def setup(self) -> Setup:
+        """That of the fixed sample, on which checkpoints are judged."""
+        return self._setup(self._sample, np.random.default_rng([self.seed, 3]))
 
-        `method_for` takes a task, a scope and `bounds`; `bounds_for` the rows and their task.
-        """
-        rows, task, scope = self._sample
-        judged = method_for(task, scope, bounds=bounds_for(rows, task))
-
-        def phases(problem: Problem, fit: Fit | None) -> Sequence[Phase]:
-            first, *fair = judged(problem, fit)
-            steps = vanilla_steps(first.epochs, len(self.task.parts["train"]))
-            # The longer vanilla has settled, the more of the budget the batches' noise alone would
-            # cost at the usual rate. Steering would then lower gamma, to no effect.
-            fair = [each._replace(rate=_scaled(each.rate, first.epochs / steps)) for each in fair]
-            first = first._replace(
-                epochs=steps,
-                rate=optax.cosine_decay_schedule(RATE_FACTOR * first.rate(0), steps),
-                # Much of the gain comes as the rate falls, so there is no early stop.
-                control=replace(first.control, patience=steps),  # type: ignore[call-arg]
-                batch=partial(self._vanilla_batch, first.objective),
+    def fit(self, method: Method, fit: Fit, on_check: OnCheck) -> Fit:
+        """As `fit_method`, but every step trains on a fresh batch."""
+        setup = self.setup
+        limits = limits_for(setup.task)
+        steps = vanilla_steps(limits.vanilla, len(self.task.parts["train"]))
+        if fit.attempt == 0:
+            falling = optax.cosine_decay_schedule(RATE_FACTOR * self.rate, steps)
+            optimisation = Optimisation(
+                setup.problem, setup.objective(), falling, self._vanilla_batch
             )
-            if fit is None or fit.vanilla is None or not fair:
-                return [first]
-            calibration = task.calibration(problem.outputs(fit.vanilla.params))
-            batch = partial(self._fair_batch, method_for, bounds_for, fit, calibration)
-            return [first, *(p._replace(batch=partial(batch, n)) for n, p in enumerate(fair, 1))]
+            # Much of the gain comes as the rate falls, so there is no early stop.
+            fit = train_vanilla(optimisation, fit, setup.validate, steps, steps, on_check)
 
-        return phases
+        # The longer vanilla has settled, the more of the budget the batches' noise alone would cost
+        # at the usual rate. Steering would then lower gamma, to no effect.
+        slower = replace(setup, rate=self.rate * limits.vanilla / steps)
+        assert fit.vanilla is not None
+        with devices.everywhere():
+            calibration = setup.task.calibration(setup.problem.outputs(fit.vanilla.params))
+        draw_setup = partial(self._fair_batch, calibration)
+        return fit_fairness(slower, method, fit, limits, on_check, draw_setup)
 
-    def _vanilla_batch(self, objective: Objective, epoch: int) -> tuple[Problem, Objective]:
-        train = self._trained(rng := np.random.default_rng([self.seed, 2, epoch]))
+    def _vanilla_batch(self, epoch: int) -> tuple[Problem, Objective]:
+        rng = np.random.default_rng([self.seed, 2, epoch])
+        train = self._trained(rng)
         task = self.task.among(train, {"train": np.arange(len(train))})
-        return self._problem(train, rng), objective._replace(loss=task.loss())
+        return self._problem(train, rng), replace(self.setup, task=task).objective()
 
-    def _fair_batch(
-        self,
-        method_for: Callable[..., Method],
-        bounds_for: Callable[..., Any],
-        fit: Fit,
-        calibration: Calibration,
-        phase: int,
-        epoch: int,
-    ) -> tuple[Problem, Objective]:
-        train = self._trained(rng := np.random.default_rng([self.seed, 2, epoch]))
-        rows, task, scope = self._batch(self._searched, train, train[:0], rng)
-        problem = self._problem(rows, rng)
-        task = replace(task, fixed=calibration)
-        method = method_for(task, scope, bounds=bounds_for(rows, task))
-        return problem, method(problem, fit)[phase].objective
+    def _fair_batch(self, calibration: Calibration, epoch: int) -> Setup:
+        rng = np.random.default_rng([self.seed, 2, epoch])
+        train = self._trained(rng)
+        batch = self._batch(self._searched, train, validation=train[:0], rng=rng)
+        # It has no validation people to calibrate on.
+        task = replace(batch.task, fixed=calibration)
+        return self._setup(batch._replace(task=task), rng)
 
-    @property
-    def problem(self) -> Problem:
-        """That of the fixed sample."""
-        return self._problem(self._sample.rows, np.random.default_rng([self.seed, 3]))
+    def _setup(self, batch: Batch, rng: np.random.Generator) -> Setup:
+        return Setup(
+            self._problem(batch.rows, rng),
+            batch.task,
+            batch.scope,
+            self.max_utility_drop,
+            rate=self.rate,
+            further_bounds=self.gaps.among(batch.rows, batch.task).bounds,
+        )
 
     @cached_property
     def _sample(self) -> Batch:

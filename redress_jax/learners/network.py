@@ -10,7 +10,6 @@ import pandas as pd
 import scipy.sparse as sp
 
 from redress_jax import notices
-from redress_jax.core.gains import NDCG
 from redress_jax.core.oracles import node_count
 from redress_jax.core.sharding import on_host
 from redress_jax.errors import InputError
@@ -18,6 +17,7 @@ from redress_jax.files.edges import graphs
 from redress_jax.files.people.dataset import Dataset
 from redress_jax.files.people.oracles import SimilarityMeasure, build_similarity
 from redress_jax.learners.batches import Batches
+from redress_jax.learners.checkpoints import Saved, resumable, run_key
 from redress_jax.learners.network_gaps import NetworkGaps, as_predictions
 from redress_jax.learners.plan import Learned, Plan
 from redress_jax.models.boosting import Examples, suits_table_models, table_alternatives
@@ -35,17 +35,28 @@ from redress_jax.report.training import (
     large_graph_notice,
 )
 from redress_jax.training import scope as scopes
-from redress_jax.training.checkpoints import Saved, resumable, run_key
-from redress_jax.training.loop import first_fit, fit
-from redress_jax.training.methods import METHODS, rate_for
-from redress_jax.training.networks.network import Network, choose_network
+from redress_jax.training import tuning
+from redress_jax.training.alternatives import alternatives, compare_outputs
+from redress_jax.training.loop import Fit, OnCheck
+from redress_jax.training.methods import (
+    METHODS,
+    Method,
+    check_own_term,
+    choose_method,
+    fit_fairness,
+    fit_method,
+    limits_for,
+    new_fit,
+)
+from redress_jax.training.networks.backbones import with_feature_factor
+from redress_jax.training.networks.network import Network, OwnNetwork, choose_network
 from redress_jax.training.networks.peer import MAX_ORACLE_COLUMNS, OracleFeatures
 from redress_jax.training.networks.sampled import HostGraph
 from redress_jax.training.options import TrainOptions
 from redress_jax.training.scope import Scope
+from redress_jax.training.settings import Setup, rate_for
 from redress_jax.training.step import Problem
 from redress_jax.training.task import Task, output_width
-from redress_jax.training.tasks.comparison import alternatives, compare_outputs
 from redress_jax.training.tasks.links import for_backbone, visible_graph
 from redress_jax.training.tasks.nodes import NodeTask
 
@@ -57,7 +68,8 @@ MIN_SHARE_WITH_PEERS, PEER_SAMPLE = 0.02, 2048
 
 
 def learn(people: Dataset, plan: Plan) -> Learned:
-    options, in_batches = plan.options, trains_in_batches(people, plan, people.edges is not None)
+    options = plan.options
+    in_batches = trains_in_batches(people, plan, people.edges is not None)
     task = plan.make_task(people)
     adjacency = _graph(people, in_batches)
     visible = visible_graph(task, adjacency)
@@ -73,41 +85,51 @@ def learn(people: Dataset, plan: Plan) -> Learned:
     plan.announce(network.name)
 
     gaps = NetworkGaps(task, people.group_columns, plan.rule, options.max_group_widening)
-    method_for = partial(options.method_for, rate=rate_for(people.features))
+    factor = _feature_factor(people, network)
+    given = people.features if factor == 1 else factor * people.features
+    budget = options.max_utility_drop
+    train: Callable[[Method, Fit, OnCheck], Fit]
     outputs_of: Callable[[Any], np.ndarray]
     if in_batches:
         assert isinstance(task, NodeTask)
-        graph = HostGraph(people.features, adjacency)
-        batches = Batches(graph, graph.node_tables(), task, scope, options.seed)
-        problem, method = batches.problem, batches.method(method_for, gaps.bounds_among)
+        graph = HostGraph(given, adjacency)
+        tables = graph.node_tables()
+        batches = Batches(graph, tables, task, scope, options.seed, gaps, budget, rate_for(given))
+        setup = batches.setup
+        train = batches.fit
         outputs_of = partial(graph.outputs, network)
-        del batches
+        del batches, tables
     else:
-        features = trained.inputs.model_features(people.ids, people.features, visible)
+        features = trained.inputs.model_features(people.ids, given, visible)
         problem = Problem(network, network.graph(features, visible, oracle=seen))
-        method, outputs_of = method_for(task, scope, bounds=gaps.bounds), problem.outputs
+        setup = Setup(
+            problem, task, scope, budget, rate=rate_for(given), further_bounds=gaps.bounds
+        )
+        train = partial(_fit_tuned if _can_memorise(people, task) else fit_method, setup)
+        outputs_of = problem.outputs
 
     def make_key() -> str:
         labels = people.labels and (people.labels.codes, np.array(people.labels.names))
-        ids, oracle = pd.util.hash_array(people.ids.values), replace(similarity.oracle, ideal=None)
+        ids = pd.util.hash_array(people.ids.values)
+        oracle = replace(similarity.oracle, ideal=None)
         groups = [column.codes for column in people.group_columns]
         read = ids, people.features, adjacency, visible, labels, task.parts, oracle, groups
         return run_key(options.identity(network.identity(), plan.rule), read)
 
-    with resumable(plan.folder, make_key, first_fit(problem, method, options.seed).state) as run:
-        saved, keep = run
-        resume = saved.fit if saved else None
-        fitted = fit(
-            problem, method, seed=options.seed, resume=resume, on_check=lambda at: keep(Saved(at))
-        )
+    start = new_fit(setup, options.seed)
+    with resumable(plan.folder, make_key, start.state) as (saved, keep):
+        method = choose_method(options.method)
+        fitted = train(method, saved.fit if saved else start, lambda fit: keep(Saved(fit)))
     assert fitted.vanilla is not None
     if trained.people is not None:
-        logits = network.stored_logits(fitted.params, problem.inputs)
+        logits = network.stored_logits(fitted.params, setup.problem.inputs)
         trained = replace(trained, people=replace(trained.people, logits=logits))
-    del problem, method  # On a large graph, what follows needs the batches' memory.
+    del setup, train  # On a large graph, what follows needs the batches' memory.
 
-    fair, vanilla = outputs_of(fitted.params), outputs_of(fitted.vanilla.params)
-    trained = replace(trained, params=fitted.params, calibration=task.calibration(fair))
+    fair = outputs_of(fitted.params)
+    vanilla = outputs_of(fitted.vanilla.params)
+    params = with_feature_factor(fitted.params, factor)
+    trained = replace(trained, params=params, calibration=task.calibration(fair))
     decision = None
     if plan.rule.moves_cut:
         decision = Decision.of(gaps.predictions(fair, "validation"), task.classes)
@@ -116,7 +138,7 @@ def learn(people: Dataset, plan: Plan) -> Learned:
         whole = replace(whole, find_averaging=lambda: seen.averaging)
     predictions = to_predictions(task.kind, trained.outputs(people.ids, people.features, whole))
 
-    name = task.fairness(scope, scope, NDCG).judging(vanilla)[0]
+    name = fitted.figure
     lead = name.replace(" ", "_") if name in ("disagreement ratio", "overlap gain") else None
     trade_off = TradeOff(fitted.trace, options.max_utility_drop, task.measure, name)
     with on_host(in_batches):
@@ -139,7 +161,7 @@ def learn(people: Dataset, plan: Plan) -> Learned:
         predictions,
         network.name,
         task.measure,
-        fitted.vanilla.params,
+        with_feature_factor(fitted.vanilla.params, factor),
         fitted.vanilla.epoch,
         fitted.trace,
         people,
@@ -149,6 +171,34 @@ def learn(people: Dataset, plan: Plan) -> Learned:
         replace(as_predictions(task, vanilla), lead=lead),
         description,
     )
+
+
+def _feature_factor(people: Dataset, network: Network) -> float:
+    """Training sees the features times this. The stored weights take it over.
+
+    A table's columns are standardised already, and a user's own module gets what they passed.
+    """
+    is_matrix = people.features is not None and people.encoder is None
+    reads_features = not network.needs.ranking_loss
+    if is_matrix and reads_features and not isinstance(network, OwnNetwork):
+        return tuning.rescaling_factor(people.features)
+    return 1.0
+
+
+def _can_memorise(people: Dataset, task: Task) -> bool:
+    """With more features than training labels, weight decay decides how useful a model is."""
+    if people.features is None or not isinstance(task, NodeTask):
+        return False
+    return people.features.shape[1] > len(task.parts["train"])
+
+
+def _fit_tuned(setup: Setup, method: Method, fit: Fit, on_check: OnCheck) -> Fit:
+    """As `fit_method`, with vanilla's weight decay chosen. That search is never checkpointed."""
+    check_own_term(setup, method)
+    limits = limits_for(setup.task)
+    if fit.attempt == 0:
+        fit = tuning.tune_vanilla(setup, fit, limits).fit
+    return fit_fairness(setup, method, fit, limits, on_check)
 
 
 def trains_in_batches(people: Dataset, plan: Plan, has_edges: bool) -> bool:

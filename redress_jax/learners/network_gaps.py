@@ -1,6 +1,6 @@
 """The gaps between groups in a network's decisions: held during training, and then stated."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import jax
@@ -13,8 +13,8 @@ from redress_jax.metrics.categories import Categories
 from redress_jax.metrics.predictions import DecisionRule, Predictions, interpret, true_decisions
 from redress_jax.models.model import to_predictions
 from redress_jax.report.training import gap_statement, link_utility
-from redress_jax.training.controls import Bound
-from redress_jax.training.decisions import SoftDecisions
+from redress_jax.training.budget import Bound
+from redress_jax.training.fairness.decisions import SoftDecisions
 from redress_jax.training.group_gaps import (
     MAX_WIDENING,
     GroupGaps,
@@ -93,9 +93,9 @@ class NetworkGaps:
 
         return [Bound.passing(holds, Sum(tuple(terms)) if terms else None)]
 
-    def bounds_among(self, rows: np.ndarray, task: Task) -> Callable[[np.ndarray], list[Bound]]:
-        """`bounds` for a batch of these people, which has a `task` of its own."""
-        return replace(self, task=task, groups=[each.among(rows) for each in self.groups]).bounds
+    def among(self, rows: np.ndarray, task: Task) -> "NetworkGaps":
+        """For a batch of these people, which has a `task` of its own."""
+        return replace(self, task=task, groups=[each.among(rows) for each in self.groups])
 
     def statements(self, fair: np.ndarray, vanilla: np.ndarray) -> list[str]:
         if not self._applies:

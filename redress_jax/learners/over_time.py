@@ -19,6 +19,7 @@ from redress_jax.errors import InputError
 from redress_jax.files.people.dataset import Dataset
 from redress_jax.files.people.oracles import OracleOptions, SimilarityMeasure, build_similarity
 from redress_jax.files.tables.parsing import format_time
+from redress_jax.learners.checkpoints import Saved, resumable, run_key
 from redress_jax.learners.network import choose_backbone
 from redress_jax.learners.padding import (
     StageInputs,
@@ -44,14 +45,14 @@ from redress_jax.models.model import Model
 from redress_jax.models.trained import TrainedNetwork
 from redress_jax.peers.search import DEFAULT_SAMPLE, Sampling, find_peers
 from redress_jax.report.timeline import Timeline
-from redress_jax.training.checkpoints import Saved, resumable, run_key
-from redress_jax.training.loop import Fit, Method, first_fit, fit
-from redress_jax.training.methods import METHODS, rate_for
+from redress_jax.training.alternatives import degree_product
+from redress_jax.training.loop import Fit
+from redress_jax.training.methods import METHODS, choose_method, fit_method, new_fit
 from redress_jax.training.networks.network import Network
 from redress_jax.training.options import TrainOptions
 from redress_jax.training.scope import Scope
+from redress_jax.training.settings import Setup, rate_for
 from redress_jax.training.step import Problem
-from redress_jax.training.tasks.comparison import degree_product
 from redress_jax.training.tasks.links import for_backbone, link_measure, sampled_peers
 from redress_jax.words import counted
 
@@ -71,10 +72,10 @@ def learn(people: Dataset, plan: Plan) -> Learned:
     )
     network = choose_backbone(people, plan, last.similarity, 0)
     walk, task = Walk(graph, network, tick), for_backbone(last.stage.task, network.needs)
-    problem, method = walk.set_up(last)
+    setup = walk.set_up(last)
 
     def trained(params: Any) -> TrainedNetwork:
-        calibration = task.calibration(problem.outputs(params))
+        calibration = task.calibration(setup.problem.outputs(params))
         params = carried_over(params, last.people, last.people, is_padded=False)
         return TrainedNetwork(network, params, inputs, calibration)
 
@@ -88,7 +89,7 @@ def learn(people: Dataset, plan: Plan) -> Learned:
         read = ids, graph.events, graph.snapshots, people.features, oracle
         return run_key(options.identity(network.identity()), read)
 
-    like = first_fit(problem, method, options.seed).state
+    like = new_fit(setup, options.seed).state
     last_outputs(trained(like.params))  # Refuses now a module whose weights cannot be carried over.
     plan.announce(network.name)
     with resumable(plan.folder, make_key, like) as (saved, keep):
@@ -221,29 +222,34 @@ class Walk:
 
     def run(self, saved: Saved | None, keep: Callable[[Saved], None]) -> Saved:
         """Carry on to the last stage's fit. The `records` have every stage's figures."""
+        method = choose_method(self.graph.options.method)
         previous: StageInputs | None = None
         for place, inputs in enumerate(self.graph.stages()):
             records = saved.records if saved else ()
             if place >= len(records):
-                start = None
+                earlier = None
                 if saved and previous:
-                    start = _carried_over(saved.fit, previous, inputs)
-                problem, method = self.set_up(inputs, is_warm=start is not None)
-                fitted = fit(problem, method, seed=self.graph.options.seed, start=start)
+                    earlier = _carried_over(saved.fit, previous, inputs)
+                setup = self.set_up(inputs)
+                start = new_fit(setup, self.graph.options.seed, earlier)
+                fitted = fit_method(setup, method, start, is_warm=earlier is not None)
                 saved = Saved(fitted, (*records, self._test(inputs, fitted)))
                 keep(saved)
             previous = inputs
         assert saved is not None
         return saved
 
-    def set_up(self, inputs: StageInputs, *, is_warm: bool = False) -> tuple[Problem, Method]:
-        task, options = for_backbone(inputs.stage.task, self.network.needs), self.graph.options
+    def set_up(self, inputs: StageInputs) -> Setup:
+        options = self.graph.options
+        task = for_backbone(inputs.stage.task, self.network.needs)
         capacity = self._capacity(inputs, task.adjacency)
         oracle = self.graph.training_oracle(inputs)
         scope = padded_scope(oracle, task.adjacency, options.k, capacity)
         problem = padded_problem(inputs, self.network, capacity, is_training=True)
-        task, rate = padded_task(task, capacity), rate_for(inputs.people.features)
-        return problem, options.method_for(task, scope, is_warm=is_warm, rate=rate)
+        rate = rate_for(inputs.people.features)
+        return Setup(
+            problem, padded_task(task, capacity), scope, options.max_utility_drop, rate=rate
+        )
 
     def _capacity(self, inputs: StageInputs, adjacency: sp.csr_array) -> Capacity:
         """A user's own parts know nothing of padding, so they get none, and compile more often."""

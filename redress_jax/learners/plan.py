@@ -11,10 +11,11 @@ from redress_jax import notices
 from redress_jax.files.people.dataset import Dataset
 from redress_jax.files.people.oracles import OracleOptions, SimilarityMeasure
 from redress_jax.learners.snapshots import Timing
+from redress_jax.learners.tasks import make_task
 from redress_jax.metrics.predictions import DecisionRule, Kind, Predictions
+from redress_jax.metrics.trace import Trace
 from redress_jax.models.model import Model
-from redress_jax.report.audit_page import Description
-from redress_jax.training.loop import Trace
+from redress_jax.report.sections import Description
 from redress_jax.training.options import TrainOptions
 from redress_jax.training.task import Task
 from redress_jax.training.tasks import TASKS
@@ -41,8 +42,7 @@ class Plan:
         return self.options.method_name == "vanilla"
 
     def make_task(self, people: Dataset) -> Task:
-        rng = np.random.default_rng(self.options.seed)
-        return TASKS[self.task].of(people, rng, self.options.utility, self.rule)
+        return make_task(self.task, people, self.options.seed, self.options.utility, self.rule)
 
     def announce(self, backbone: str) -> None:
         """Tell how the input was read, before the long part begins."""

@@ -19,12 +19,13 @@ from redress_jax.auditing.consistency import ROUNDING
 from redress_jax.core.gains import gains
 from redress_jax.core.losses import PlusWeights
 from redress_jax.metrics.predictions import Predictions
+from redress_jax.metrics.scores import scores_of
 from redress_jax.peers.index import prepare_everybody
-from redress_jax.scorecard.scorecard import scores_of
 from redress_jax.training.baselines import inform_moves, peer_graph
-from redress_jax.training.loop import Control, Phase, fit
+from redress_jax.training.loop import Optimisation
+from redress_jax.training.procedures import train_at_fixed_weight
 from redress_jax.training.scope import Scope, make_judge
-from redress_jax.training.step import Objective, Problem, adam
+from redress_jax.training.step import Objective, Problem, adam, initial_state
 from redress_jax.training.terms import PlusTerm
 
 REPAIR_METHODS = ("plus", "inform")
@@ -135,10 +136,13 @@ def repair_outputs(
         moves = _smooth(centred(free) / unit, problem, scope)
     else:
         # This strength keeps the gradients far above Adam's epsilon, whatever the size.
-        strength = Control(weight=len(free) / max_change)
+        strength = len(free) / max_change
         rate = optax.cosine_decay_schedule(FIRST_RATE, STEPS, alpha=LAST_RATE / FIRST_RATE)
-        phases = [Phase(STEPS, objective, rate, strength)]
-        moves = np.asarray(fit(problem, lambda *_: phases, seed=seed).params, np.float64)
+        state = initial_state(problem, objective.optimiser, seed)
+        state = train_at_fixed_weight(
+            Optimisation(problem, objective, rate), state, STEPS, strength
+        )
+        moves = np.asarray(state.params, np.float64)
     moves = unit * allowed(moves, Bounds.keeping_valid(outcomes, unit))
     if free.shape != values.shape:
         moves = np.hstack([-moves, moves])

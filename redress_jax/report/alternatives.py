@@ -3,22 +3,11 @@
 from collections.abc import Mapping
 
 from redress_jax.metrics.utility import UTILITIES, write_utility
-from redress_jax.report.audit_page import Section
+from redress_jax.report.model_names import MODELS
+from redress_jax.report.sections import Section
 
 Figures = Mapping[str, float]
 
-MODELS = {
-    "fair": "This model",
-    "vanilla": "Vanilla",
-    "smooth": "Smoothing over peers",
-    "averaging": "Averaging over peers",
-    "logistic": "Logistic regression",
-    "linear": "Linear regression",
-    "boosting": "Gradient boosting",
-    "degrees": "The product of degrees",
-    "allocation": "Resource allocation",
-    "untrained": "The untrained embedding",
-}
 TITLES = {
     "disagreement": "Peers' disagreement",
     "disagreement_ratio": "Disagreement ratio",

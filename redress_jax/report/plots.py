@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 BLUE, ORANGE, GREY = "#1f66b3", "#d9730d", "#6b7280"
+PHONE_WIDTH = 4.2  # in inches: the widest plot whose 10-point text can be read on a phone
 
 
 def new_figure(width: float, height: float) -> "Figure":
@@ -20,8 +21,14 @@ def new_figure(width: float, height: float) -> "Figure":
 
 
 def save(figure: "Figure", path: Path) -> None:
-    with replacing(path) as scratch:
-        figure.savefig(scratch, dpi=110, metadata={"Software": None})
+    """As a PNG or a PDF, by the name. Neither holds a date, so equal plots have equal bytes."""
+    from matplotlib import rc_context
+
+    kind = path.suffix.removeprefix(".")
+    metadata = {"CreationDate": None} if kind == "pdf" else {"Software": None}
+    # Publishers refuse the Type 3 fonts that Matplotlib would embed.
+    with rc_context({"pdf.fonttype": 42}), replacing(path) as scratch:
+        figure.savefig(scratch, format=kind, dpi=110, metadata=metadata)
 
 
 def png(figure: "Figure") -> bytes:

@@ -10,8 +10,8 @@ from matplotlib.figure import Figure
 
 from redress_jax.metrics.utility import UTILITIES, UtilityFigures
 from redress_jax.report import plots
-from redress_jax.report.audit_page import Description, Section
-from redress_jax.report.training import resolution_warnings
+from redress_jax.report.sections import Description, Section
+from redress_jax.report.trade_off import resolution_warnings
 from redress_jax.words import counted
 
 Row = Mapping[str, Any]
@@ -110,25 +110,25 @@ class Timeline:
             + [self._cell(row, name) for name in self._titles]
             for row in self._rows
         ]
-        return Section("Over time", self.statements(), plots.png(self.plot()), headings, table)
+        images = [plots.png(self.plot(name)) for name in self._titles]
+        return Section("Over time", self.statements(), images, headings, table)
 
-    def plot(self) -> Figure:
-        figure = Figure((7.2, 1.7 * len(self._titles)), layout="constrained")
+    def plot(self, name: str) -> Figure:
+        figure = plots.new_figure(plots.PHONE_WIDTH, 2.6)
+        axes = figure.subplots()
         times = np.array([row["last_time"] for row in self._rows])
         if self._tick is not None:
             times = (times * self._tick).astype("datetime64[s]")
-        panels = figure.subplots(len(self._titles), sharex=True)
-        for axes, (name, title) in zip(panels, self._titles.items(), strict=True):
-            for side in self._sides:
-                values = np.array([row[side][name] for row in self._rows], float)
-                axes.plot(times, 100 * values, "o-", color=SIDES[side], label=side, markersize=4)
-            axes.set_title(f"{title}, %", loc="left", fontsize="medium")
-            plots.style_axes(axes)
-        if self._tick is not None:
-            panels[-1].xaxis.set_major_locator(locator := AutoDateLocator())
-            panels[-1].xaxis.set_major_formatter(ConciseDateFormatter(locator))
-        panels[-1].set_xlabel("the last edge that the model saw")
-        figure.legend(handles=panels[0].lines, frameon=False, loc="outside upper right", ncols=2)
+            locator = AutoDateLocator(minticks=3, maxticks=7)
+            axes.xaxis.set_major_locator(locator)
+            axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))
+        for side in self._sides:
+            values = np.array([row[side][name] for row in self._rows], float)
+            axes.plot(times, 100 * values, "o-", color=SIDES[side], label=side, markersize=4)
+        axes.set_title(f"{self._titles[name]}, %", loc="left", fontsize="medium")
+        axes.set_xlabel("the last edge that the model saw")
+        plots.style_axes(axes)
+        figure.legend(frameon=False, loc="outside lower center", ncols=2)
         return figure
 
     def _cell(self, row: Row, name: str) -> str:

@@ -1,1 +1,5 @@
-"""The one training step and the one loop, with the methods and fairness terms that they run."""
+"""Networks, the three tasks, and the procedures that train a network to be useful and fair.
+
+Start with `methods.py`, which puts the procedures of `procedures.py` together. `fairness/` has
+the algorithms that `plus` chooses from.
+"""

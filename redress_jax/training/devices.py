@@ -16,8 +16,6 @@ from typing import Any
 
 import jax
 import numpy as np
-from jax._src import distributed, xla_bridge
-from jax._src.lib import _jax
 from jax.experimental import multihost_utils
 from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
 
@@ -54,7 +52,11 @@ def join(coordinator: str, processes: int, process_id: int) -> None:
         heartbeat_timeout_seconds=SILENCE_SECONDS,
         shutdown_timeout_seconds=REPORT_SECONDS,
     )
-    # CPUs also exchange arrays directly. JAX has no public way to say on which address.
+    # CPUs also exchange arrays directly. JAX has no public way to say on which address. Its private
+    # modules are imported only here, so that a release which moves them breaks nothing else.
+    from jax._src import distributed, xla_bridge
+    from jax._src.lib import _jax
+
     exchange = _jax.make_gloo_tcp_collectives(distributed.global_state.client, hostname=own)
     make_client = partial(xla_bridge.make_cpu_client, exchange)
     xla_bridge.register_backend_factory("cpu", make_client, priority=0, fail_quietly=False)
@@ -95,15 +97,41 @@ def check_agreement(key: str) -> None:
 
 
 @contextmanager
-def everywhere() -> Iterator[Callable[[Any], Any]]:
-    """Within this, work is split over all devices. Yields a function that spreads a pytree."""
+def everywhere() -> Iterator[None]:
+    """Within this, work is split over all devices."""
     if jax.device_count() == 1:
-        yield lambda tree: tree
+        yield
         return
     if jax.process_count() > 1:
         _compile_alike()
-    with jax.set_mesh(mesh := _mesh()):
-        yield lambda tree: jax.tree.map(lambda part: _place(part, mesh), tree, is_leaf=_is_sparse)
+    with jax.set_mesh(_mesh()):
+        yield
+
+
+def replicate(tree: Any) -> Any:
+    """`tree` with a whole copy of each array on every device. Placing it again costs nothing."""
+    if jax.device_count() == 1:
+        return tree
+    return jax.tree.map(_placed, tree)
+
+
+def split_edges(tree: Any) -> Any:
+    """As `replicate`, but each device gets only a share of the entries of a sparse matrix."""
+    if jax.device_count() == 1:
+        return tree
+
+    def place(part: Any) -> Any:
+        if not _is_sparse(part):
+            return _placed(part)
+        return replace(
+            part,
+            start=_placed(part.start),
+            columns=_placed(part.columns, AXIS),
+            values=_placed(part.values, AXIS),
+            owner=_placed(part.owner, AXIS),
+        )
+
+    return jax.tree.map(place, tree, is_leaf=_is_sparse)
 
 
 def split_rows(array: np.ndarray, rows: np.ndarray) -> jax.Array:
@@ -159,13 +187,10 @@ def _is_sparse(part: Any) -> bool:
     return isinstance(part, SparseRows)
 
 
-def _place(part: Any, mesh: Mesh) -> Any:
-    def put(array: Any, *axes: str) -> jax.Array:
-        values, sharding = np.asarray(array), NamedSharding(mesh, PartitionSpec(*axes))
-        return jax.make_array_from_callback(values.shape, sharding, lambda index: values[index])
-
-    if not _is_sparse(part):
-        is_unplaced = isinstance(part, jax.Array) and len(part.sharding.device_set) < mesh.size
-        return put(part) if is_unplaced else part
-    chunks = {name: put(getattr(part, name), AXIS) for name in ("columns", "values", "owner")}
-    return replace(part, start=put(part.start), **chunks)
+def _placed(array: Any, *axes: str) -> Any:
+    """A JAX array on all devices, split along `axes`. Anything else stays as it is."""
+    if not isinstance(array, jax.Array) or len(array.sharding.device_set) == jax.device_count():
+        return array
+    values = np.asarray(array)
+    sharding = NamedSharding(_mesh(), PartitionSpec(*axes))
+    return jax.make_array_from_callback(values.shape, sharding, lambda index: values[index])

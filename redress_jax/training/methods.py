@@ -1,13 +1,14 @@
-"""The methods, each a short list of phases. `run` and `train` share these definitions.
+"""The methods that `run` and `train` share, and a whole fit from random weights to a fair model.
 
-A method is a fairness term. With the paper's `Schedule`, it trains at a fixed weight after a
-warm-up. Otherwise a vanilla model is early-stopped, and `steer` weighs the term within the budget.
+Every method first trains vanilla. It then goes on with a fairness term, within the budget: `plus`
+with the term of the algorithm that suits the task, `redress` with the paper's, and a user's method
+with their own.
 """
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -15,24 +16,25 @@ import numpy as np
 import optax
 from jax.tree_util import Partial
 
-from redress_jax.core.gains import NDCG, Metric
+from redress_jax.core.step import taking_key
 from redress_jax.own_parts import check_arguments, choose_part
 from redress_jax.steering import steer
-from redress_jax.training.controls import Bound, EarlyStopping, Steered
-from redress_jax.training.loop import EPOCHS_PER_CHECK, Control, Fit, Method, Phase
-from redress_jax.training.scope import Scope
-from redress_jax.training.step import Loss, Objective, Problem, adam
-from redress_jax.training.task import Fairness, Reference, Task, output_width, weight_decay
+from redress_jax.training import devices
+from redress_jax.training.budget import Bound, Budget
+from redress_jax.training.fairness.parts import Algorithm, Reference, Search
+from redress_jax.training.fairness.plus import choose_algorithm, choose_selection
+from redress_jax.training.loop import EPOCHS_PER_CHECK, Fit, OnCheck, Optimisation
+from redress_jax.training.procedures import train_vanilla, train_within_budget
+from redress_jax.training.settings import LEARNING_RATE, Setup
+from redress_jax.training.step import Loss, Objective, Problem, adam, initial_state, restarted
+from redress_jax.training.task import Task, output_width
+from redress_jax.training.tasks.links import LinkPrediction
 from redress_jax.training.terms import OwnTerm, RedressTerm, Sum, anchors_for
 
-LEARNING_RATE = 0.01
-# Adam moves every weight by about the rate, and so a unit's input by that times the sum of the
-# features. Where their mean has a larger sum than this, one step can switch the unit off for
-# everybody, so the rate is lowered, but by no more than this factor.
-LARGEST_FEATURE_SUM, LEAST_RATE_FACTOR = 50, 0.05
-# In the fair epochs the rate peaks at this share of the size of vanilla's weights, within these
-# bounds. Small features make large weights, which a fixed rate would hardly move.
-RELATIVE_RATE, RATE_RANGE = 0.05, (0.02, 0.05)
+# In the fair epochs the rate peaks at this share of the size of vanilla's weights, within the
+# range below. Small features make large weights, which a fixed rate would hardly move.
+RELATIVE_RATE = 0.05
+RATE_RANGE = (0.02, 0.05)
 # It starts low, because a sudden push can switch ReLU units off for good.
 RAMP_EPOCHS = 60
 # Adam must forget quickly, or its steps would stall whenever gamma falls.
@@ -45,150 +47,219 @@ class EpochLimits(NamedTuple):
     fair: int = 300
 
     def halved(self) -> "EpochLimits":
-        """For a warm start or a small model, in whole checks."""
-        return EpochLimits(*(EPOCHS_PER_CHECK * math.ceil(n / 2 / EPOCHS_PER_CHECK) for n in self))
+        """In whole checks."""
+        checks = [math.ceil(epochs / 2 / EPOCHS_PER_CHECK) for epochs in self]
+        return EpochLimits(*(EPOCHS_PER_CHECK * count for count in checks))
 
 
 LIMITS = EpochLimits()
 
 
-class Schedule(NamedTuple):
-    """The paper's way to train: fixed numbers of epochs, and a loss of fixed strength."""
-
-    alpha: float
-    warmup_epochs: int
-    fair_epochs: int
-    gamma: float = 1.0
-    scale: float = 1.0  # of the mean loss: the number of nodes, where the paper takes their sum
+def limits_for(task: Task, *, is_warm: bool = False) -> EpochLimits:
+    """Half the epochs are enough after a warm start, and for the few numbers of `peer` on links."""
+    is_small = isinstance(task, LinkPrediction) and task.ranks_edges
+    return LIMITS.halved() if is_warm or is_small else LIMITS
 
 
-@dataclass(frozen=True)
-class Goal:
-    """What a method is asked for."""
-
-    task: Task
-    scope: Scope  # of the fairness term
-    max_utility_drop: float = 1.0  # in points
-    metric: Metric = NDCG
-    judged: Scope | None = None  # where to judge checkpoints, if `scope` has no validation nodes
-    schedule: Schedule | None = None
-    is_warm: bool = False
-    rate: float = LEARNING_RATE  # before any steering
-    # From vanilla's outputs to bounds beside the task's own.
-    bounds: Callable[[np.ndarray], Sequence[Bound]] = lambda _: ()
-
-    @cached_property
-    def fairness(self) -> Fairness:
-        return self.task.fairness(self.scope, self.judged or self.scope, self.metric)
-
-    def objective(self, term: Loss | None = None) -> Objective:
-        optimiser = Partial(adam, weight_decay=weight_decay(self.task), second_moment_decay=0.999)
-        return Objective(self.task.loss(), term, optimiser)
+class Method(NamedTuple):
+    name: str
+    make_term: Callable[[Setup], Loss] | None = None  # None for vanilla, and for that of `plus`
 
 
-def rate_for(features: Any) -> float:
-    total = 0.0 if features is None else float(np.abs(features.mean(axis=0)).sum())
-    return LEARNING_RATE * max(
-        LARGEST_FEATURE_SUM / max(total, LARGEST_FEATURE_SUM), LEAST_RATE_FACTOR
-    )
+def redress_term(setup: Setup) -> Loss:
+    return RedressTerm(setup.scope, metric=setup.metric, anchors=anchors_for(setup.scope.size))
 
 
-def vanilla(goal: Goal) -> Method:
-    """Utility alone. On a schedule, for as many epochs as `redress` gets."""
-    return on_schedule(goal, None) if goal.schedule else within_budget(goal, None)
+VANILLA = Method("vanilla")
+REDRESS = Method("redress", redress_term)
+PLUS = Method("plus")
+METHODS = {method.name: method for method in (VANILLA, REDRESS, PLUS)}
 
 
-def redress(goal: Goal) -> Method:
-    """The paper's loss."""
-    term = partial(
-        RedressTerm, goal.scope, metric=goal.metric, anchors=anchors_for(goal.scope.size)
-    )
-    if goal.schedule is None:
-        return within_budget(goal, term())
-    return on_schedule(goal, term(alpha=goal.schedule.alpha, scale=goal.schedule.scale))
-
-
-def plus(goal: Goal) -> Method:
-    """The task's own fairness term, which needs no schedule."""
-    return within_budget(goal, goal.fairness.term)
-
-
-METHODS: dict[str, Callable[[Goal], Method]] = {
-    "vanilla": vanilla,
-    "redress": redress,
-    "plus": plus,
-}
-
-
-def choose_method(method: Any) -> tuple[str, Callable[[Goal], Method]]:
-    """A name and a method, from one of `METHODS` or from a user's own fairness loss."""
+def choose_method(method: Any) -> Method:
+    """One of `METHODS` by its name, or a method from a user's own fairness loss."""
     name, own = choose_part("method", method, METHODS)
     if own is None:
-        return name, METHODS[name]
-    check_arguments("method", own, "outputs", "oracle", "key")
-
-    def steered(goal: Goal) -> Method:
-        term, size = OwnTerm(goal.scope, own), goal.scope.size
-        # Refuse a loss of the wrong shape before the vanilla epochs.
-        if width := output_width(goal.task):
-            outputs = jax.ShapeDtypeStruct((size, width), np.float32)
-            jax.eval_shape(OwnTerm.__call__, term, outputs, jax.random.key(0))
-        return within_budget(goal, term)
-
-    return name, steered
+        return METHODS[name]
+    function = taking_key(own)
+    check_arguments("method", function, "outputs", "oracle", "key")
+    return Method(name, lambda setup: OwnTerm(setup.scope, function))
 
 
-def on_schedule(goal: Goal, term: Loss | None) -> Method:
-    assert goal.schedule is not None
-    _, warmup_epochs, fair_epochs, gamma, _ = goal.schedule
-    objective, rate = goal.objective(), optax.constant_schedule(goal.rate)
-    phases = [
-        Phase(warmup_epochs, objective, rate, Control()),
-        Phase(fair_epochs, objective._replace(term=term), rate, Control(weight=gamma)),
-    ]
-    return lambda problem, fit: phases
+def check_own_term(setup: Setup, method: Method) -> None:
+    """Refuse a user's loss of the wrong shape now, and not after vanilla has trained."""
+    width = output_width(setup.task)
+    if method.name in METHODS or method.make_term is None or not width:
+        return
+    outputs = jax.ShapeDtypeStruct((setup.scope.size, width), np.float32)
+    jax.eval_shape(OwnTerm.__call__, method.make_term(setup), outputs, jax.random.key(0))
 
 
-def within_budget(goal: Goal, term: Loss | None) -> Method:
-    fairness = goal.fairness
-    limits = LIMITS.halved() if goal.is_warm or fairness.is_quick else LIMITS
-    utility = partial(goal.task.utility, part="validation")
-    stopping, objective = EarlyStopping(utility, limits.patience), goal.objective()
-    first = Phase(limits.vanilla, objective, optax.constant_schedule(goal.rate), stopping)
-    steering = steer(goal.max_utility_drop, initial_gamma=fairness.initial_gamma)
-
-    def phases(problem: Problem, fit: Fit | None) -> Sequence[Phase]:
-        if fit is None or fit.vanilla is None or not fit.phase:
-            return [first]
-        outputs = problem.outputs(fit.vanilla.params)
-        steered = Steered(steering, utility, fairness.judging(outputs)[1], outputs)
-        if term is None:  # This only records vanilla's figures.
-            return [first, first._replace(epochs=0, control=steered)]
-        # On batches vanilla may run past this limit. It then counts as still improving.
-        has_peaked = fit.vanilla.epoch + limits.patience <= limits.vanilla
-        reference = Reference(outputs, has_peaked, goal.max_utility_drop)
-        rate = _fair_rate(fit.vanilla.params, limits.fair, goal.rate / LEARNING_RATE)
-        found, further = [first], goal.bounds(outputs)
-        for attempt in fairness.attempts(term, reference):
-            bounds = (*attempt.bounds, *further)
-            held = Sum((attempt.term, *(each.term for each in bounds if each.term is not None)))
-            optimiser = Partial(
-                adam, weight_decay=attempt.weight_decay, second_moment_decay=SECOND_MOMENT_DECAY
-            )
-            control = replace(steered, bounds=bounds, search=attempt.search)
-            epochs = 0 if attempt.search else limits.fair
-            found.append(Phase(epochs, Objective(attempt.loss, held, optimiser), rate, control))
-        return found
-
-    return phases
+def fit_method(
+    setup: Setup,
+    method: Method,
+    fit: Fit,
+    on_check: OnCheck | None = None,
+    *,
+    is_warm: bool = False,
+) -> Fit:
+    """Train vanilla and then `method`. `fit` is new, or an unfinished one that `on_check` saw."""
+    check_own_term(setup, method)
+    limits = limits_for(setup.task, is_warm=is_warm)
+    if fit.attempt == 0:
+        fit = fit_vanilla(setup, fit, limits, on_check)
+    return fit_fairness(setup, method, fit, limits, on_check)
 
 
-def _fair_rate(params: Any, epochs: int, factor: float) -> optax.Schedule:
-    weights = np.concatenate([np.ravel(leaf) for leaf in jax.device_get(jax.tree.leaves(params))])
-    peak = factor * float(np.clip(RELATIVE_RATE * np.sqrt(np.mean(weights**2)), *RATE_RANGE))
+def new_fit(setup: Setup, seed: int, earlier: Fit | None = None) -> Fit:
+    """From random weights, or as a warm start from both models of an `earlier`, like fit."""
+    state = initial_state(setup.problem, setup.objective().optimiser, seed)
+    if earlier is None:
+        return Fit(state)
+    assert earlier.vanilla is not None and earlier.steering is not None
+    state = state._replace(params=jax.device_put(earlier.vanilla.params))
+    if not earlier.trace.is_changed:
+        return Fit(state, vanilla=earlier.vanilla)
+    gamma: Any = np.float32(earlier.chosen.gamma)
+    return Fit(state, vanilla=earlier.vanilla, steering=earlier.steering._replace(gamma=gamma))
 
-    def rate(epoch: Any) -> float:  # Optax's own schedule would compile each of its operations.
+
+def fit_vanilla(
+    setup: Setup, fit: Fit, limits: EpochLimits, on_check: OnCheck | None = None
+) -> Fit:
+    rate = optax.constant_schedule(setup.rate)
+    optimisation = Optimisation(setup.problem, setup.objective(), rate)
+    return train_vanilla(
+        optimisation, fit, setup.validate, limits.vanilla, limits.patience, on_check
+    )
+
+
+def fit_fairness(
+    setup: Setup,
+    method: Method,
+    fit: Fit,
+    limits: EpochLimits,
+    on_check: OnCheck | None = None,
+    draw_setup: Callable[[int], Setup] | None = None,
+) -> Fit:
+    """Go on from `fit.vanilla` to the fairest model within the budget.
+
+    On a large graph, `draw_setup` gives the batch to train on from the number of epochs so far.
+    """
+    with devices.everywhere():
+        # The term and the judge then share one copy of the oracle on each device.
+        setup = replace(
+            setup,
+            problem=devices.split_edges(setup.problem),
+            scope=devices.replicate(setup.scope),
+            validation_scope=devices.replicate(setup.validation_scope),
+        )
+        vanilla = reference_of(setup, fit, limits)
+        selection = choose_selection(setup, vanilla)
+        fit = fit._replace(figure=selection.figure)
+        if method is VANILLA:  # Only its figures are recorded.
+            budget = Budget(steer(), setup.validate, selection.judge, vanilla.outputs)
+            return budget.open(fit).on_host()
+
+        algorithm = algorithm_of(method, setup, vanilla)
+        bounds = [*selection.make_bounds(), *setup.further_bounds(vanilla.outputs)]
+        steering = steer(setup.max_utility_drop, initial_gamma=algorithm.initial_gamma)
+        budget = Budget(steering, setup.validate, selection.judge, vanilla.outputs, bounds)
+        if algorithm.search is not None:
+            return _searched(algorithm.search, setup.problem, budget, budget.open(fit))
+
+        rate = _fair_rate(vanilla.params, limits.fair, setup.rate / LEARNING_RATE)
+        for attempt in range(max(fit.attempt, 1), len(algorithm.losses) + 1):
+            objective = _fair_objective(algorithm, attempt, bounds)
+            if attempt > fit.attempt:
+                fit = _next_attempt(fit, budget, objective)
+            draw_batch = None
+            if draw_setup is not None:
+                draw_batch = partial(_fair_batch, draw_setup, method, fit, limits)
+            optimisation = Optimisation(setup.problem, objective, rate, draw_batch)
+            fit = train_within_budget(optimisation, fit, budget, limits.fair, on_check)
+            if fit.trace.is_changed:
+                break
+        return fit
+
+
+def reference_of(setup: Setup, fit: Fit, limits: EpochLimits) -> Reference:
+    assert fit.vanilla is not None
+    outputs = setup.problem.outputs(fit.vanilla.params)
+    # On batches vanilla may run past this limit. It then counts as still improving.
+    has_peaked = fit.vanilla.epoch + limits.patience <= limits.vanilla
+    return Reference(fit.vanilla.params, outputs, has_peaked)
+
+
+def algorithm_of(method: Method, setup: Setup, vanilla: Reference) -> Algorithm:
+    """That of `plus`. Any other method trains alike, but with its own term."""
+    algorithm = choose_algorithm(setup)(setup, vanilla)
+    if method.make_term is None:
+        return algorithm
+    return algorithm._replace(term=method.make_term(setup), search=None)
+
+
+def _fair_objective(algorithm: Algorithm, attempt: int, bounds: list[Bound]) -> Objective:
+    bound_terms = [bound.term for bound in bounds if bound.term is not None]
+    optimiser = Partial(
+        adam, weight_decay=algorithm.weight_decay, second_moment_decay=SECOND_MOMENT_DECAY
+    )
+    return Objective(algorithm.losses[attempt - 1], Sum((algorithm.term, *bound_terms)), optimiser)
+
+
+def _fair_batch(
+    draw_setup: Callable[[int], Setup], method: Method, fit: Fit, limits: EpochLimits, epoch: int
+) -> tuple[Problem, Objective]:
+    """A batch is a small task of its own, to which the method applies as to a whole graph."""
+    batch = draw_setup(epoch)
+    vanilla = reference_of(batch, fit, limits)
+    own_bounds = choose_selection(batch, vanilla).make_bounds()
+    bounds = [*own_bounds, *batch.further_bounds(vanilla.outputs)]
+    algorithm = algorithm_of(method, batch, vanilla)
+    return batch.problem, _fair_objective(algorithm, fit.attempt, bounds)
+
+
+def _next_attempt(fit: Fit, budget: Budget, objective: Objective) -> Fit:
+    """An attempt starts from vanilla. After a warm start, the first starts from the fair model."""
+    assert fit.vanilla is not None
+    params = fit.vanilla.params
+    gamma: Any = np.asarray(budget.steering.initial_gamma, np.float32)
+    if fit.attempt == 0:
+        if fit.steering is not None:
+            params = fit.steering.best_params
+            gamma = fit.steering.gamma
+        fit = budget.open(fit)
+    assert fit.steering is not None
+    # Adam's record of the small gradients near convergence would make the next steps huge.
+    state = restarted(fit.state, objective.optimiser, params)
+    steering = fit.steering._replace(gamma=gamma)
+    return fit._replace(state=state, attempt=fit.attempt + 1, epoch=0, steering=steering)
+
+
+def _searched(search: Search, problem: Problem, budget: Budget, fit: Fit) -> Fit:
+    """Each try counts as an epoch, and its strength stands for gamma."""
+
+    def fits_budget(params: Any, strength: float) -> bool:
+        nonlocal fit
+        fit = budget.check(fit, params, problem.outputs(params), epochs=1, gamma=strength)
+        assert fit.steering is not None
+        return bool(fit.steering.slack >= 0)
+
+    assert fit.vanilla is not None
+    search(fit.vanilla.params, fits_budget)
+    return fit.on_host()
+
+
+def _fair_rate(params: Any, epochs: int, factor: float) -> Callable[[int], float]:
+    """A rate that ramps up, and falls by a cosine to a tenth of its peak."""
+    leaves = jax.device_get(jax.tree.leaves(params))
+    weights = np.concatenate([np.ravel(leaf) for leaf in leaves], dtype=np.float32)
+    size = np.sqrt(np.mean(weights**2))
+    peak = factor * float(np.clip(RELATIVE_RATE * size, *RATE_RANGE))
+
+    def rate(epoch: int) -> float:  # Optax's own schedule would compile each of its operations.
         falling = 0.55 + 0.45 * math.cos(math.pi * epoch / epochs)
-        return peak * falling * min(1, (epoch + EPOCHS_PER_CHECK) / RAMP_EPOCHS)
+        rising = min(1, (epoch + EPOCHS_PER_CHECK) / RAMP_EPOCHS)
+        return peak * falling * rising
 
     return rate

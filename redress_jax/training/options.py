@@ -7,10 +7,7 @@ from redress_jax.checks import MAX_SEED, check_choice, check_number, check_whole
 from redress_jax.metrics.utility import UTILITIES
 from redress_jax.own_parts import describe_part
 from redress_jax.peers.search import MAX_K
-from redress_jax.training.loop import Method
-from redress_jax.training.methods import METHODS, Goal, choose_method
-from redress_jax.training.scope import Scope
-from redress_jax.training.task import Task
+from redress_jax.training.methods import METHODS, choose_method
 
 
 @dataclass(frozen=True)
@@ -40,10 +37,7 @@ class TrainOptions:
 
     @property
     def method_name(self) -> str:
-        return choose_method(self.method)[0]
-
-    def method_for(self, task: Task, scope: Scope, **goal: Any) -> Method:
-        return choose_method(self.method)[1](Goal(task, scope, self.max_utility_drop, **goal))
+        return choose_method(self.method).name
 
     def identity(self, *backbone: Any) -> str:
         """A text that changes if the settings do, or the source of a user's own method."""

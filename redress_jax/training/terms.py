@@ -37,7 +37,9 @@ class RedressTerm:
 
     def __call__(self, outputs: Array, key: Array) -> Array:
         request = draw_anchors(self.scope.request(outputs), key, self.anchors)
-        mean = ranking_loss(request, self.alpha, self.scope.length, self.metric, "mean", "cosine")
+        # Amounts are a single column, which has no direction for a cosine to compare.
+        similarity = "cosine" if outputs.shape[1] > 1 else "euclidean"
+        mean = ranking_loss(request, self.alpha, self.scope.length, self.metric, "mean", similarity)
         return self.scale * mean
 
 

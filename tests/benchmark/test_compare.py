@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import redress_jax as rj
 import reference
-from redress_jax.benchmark import gfairhint
+from redress_jax.benchmark import gfairhint, methods
 from redress_jax.benchmark.generated import generate
 from redress_jax.report.text_table import TextTable
 
@@ -98,8 +98,9 @@ def test_a_file_with_gat_and_the_raw_cosine_among_chosen_nodes(tmp_path):
 
 def test_gfairhint_and_smoothing_are_compared(monkeypatch):
     monkeypatch.setattr(gfairhint, "HINT_EPOCHS", 30)
-    monkeypatch.setattr(gfairhint, "ALPHAS", (10.0,))
-    found = rj.compare(DATA, method="gfairhint-redress,gfairhint,smooth", max_utility_drop=5)
+    monkeypatch.setattr(methods, "ALPHAS", (10.0,))
+    names = "gfairhint-redress,gfairhint,smooth"
+    found = rj.compare(DATA, method=names, max_utility_drop=5, recipe="paper")
     steered, alone, _ = found.itertuples()
     assert steered.reference_ndcg == alone.ndcg < steered.ndcg and alone.utility > 0.7
     assert [row[0] for row in found.attrs["table"]["rows"]] == [
@@ -147,8 +148,8 @@ def test_a_published_split_and_a_list_of_budgets(tmp_path, caplog):
     edges = np.column_stack(sp.triu(DATA.adjacency).nonzero())
     np.savez(path, node_features=DATA.features, node_labels=DATA.labels, edges=edges, **masks)
     with caplog.at_level(logging.INFO, "redress_jax"):
-        methods = "smooth,early-stopped,same-classes"
-        found = rj.compare(path, method=methods, seed=[0, 3], max_utility_drop=[0, 50], out=out)
+        names = "smooth,early-stopped,same-classes"
+        found = rj.compare(path, method=names, seed=[0, 3], max_utility_drop=[0, 50], out=out)
     assert f"{len(edges)} edges are listed one way only" in caplog.text
     assert found.max_utility_drop.fillna(-1).tolist() == [0, 50, -1, -1] * 2
     with np.load(out / "outputs-smooth-at-50-3.npz") as stored:

@@ -13,9 +13,9 @@ import redress_jax as rj
 import reference
 from redress_jax.benchmark import datasets, options
 from redress_jax.benchmark.generated import generate
+from redress_jax.benchmark.paper import Schedule
 from redress_jax.benchmark.protocol import PreparedDataset, Trial
 from redress_jax.cli.main import main
-from redress_jax.training.methods import Schedule
 
 
 @pytest.fixture

@@ -47,3 +47,13 @@ def test_the_programs_used_longest_ago_make_room(tmp_path, monkeypatch):
 
     compiling.keeping_programs(command)()
     assert sorted(path.name for path in (tmp_path / "compiled").iterdir()) == ["a", "c"]
+
+
+def test_eviction_goes_on_past_a_subfolder(tmp_path, monkeypatch):
+    monkeypatch.setattr(compiling, "MAX_BYTES", 15)
+    (tmp_path / "autotune").mkdir()
+    for age, name in enumerate(["new", "autotune/middle", "old"], 1):
+        (tmp_path / name).write_bytes(bytes(10))
+        os.utime(tmp_path / name, (1000 - age, 1000 - age))
+    compiling._drop_oldest(tmp_path)
+    assert [path.name for path in tmp_path.rglob("*") if path.is_file()] == ["new"]

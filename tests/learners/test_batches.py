@@ -12,14 +12,15 @@ from redress_jax.benchmark.generated import generate
 from redress_jax.files.people.dataset import Columns, read_dataset
 from redress_jax.files.tables import limits
 from redress_jax.learners import batches
+from redress_jax.learners.tasks import make_task
 from redress_jax.metrics.predictions import DecisionRule
+from redress_jax.metrics.trace import Check, Trace
 from redress_jax.report.training import TradeOff, describe_network
 from redress_jax.training import loop, methods
 from redress_jax.training import scope as scopes
 from redress_jax.training.networks import sampled
 from redress_jax.training.networks.network import Network, choose_network
 from redress_jax.training.step import Problem, step
-from redress_jax.training.tasks.classification import Classification
 
 pytestmark = pytest.mark.usefixtures("brief_training")
 
@@ -73,8 +74,10 @@ def test_a_batchs_anchors_have_their_true_peers_among_everybody(kind):
     oracle = rj.jaccard_oracle(DATA.adjacency)
     oracle = rj.cosine_oracle(DATA.features) if kind == "cosine" else oracle
     people = read_dataset(DATA.features, Columns(label=DATA.labels))
-    task = Classification.of(people, np.random.default_rng(0), None, DecisionRule())
-    rows, small, scope = batches.Batches(None, None, task, scopes.Scope(oracle), 0)._sample
+    task = make_task("classification", people, 0, None, DecisionRule())
+    rows, small, scope = batches.Batches(
+        None, None, task, scopes.Scope(oracle), 0, None, 1, 0
+    )._sample
     anchors, ranked = rows[: scope.anchors], rows[: scope.size]
     assert len(set(ranked)) == scope.size and np.isin(anchors, task.parts["validation"]).all()
     truth = np.array(oracle.similarity(anchors, np.arange(SIZE)))
@@ -145,8 +148,8 @@ def test_amounts_keep_one_scale_and_groups_their_guard_across_batches():
 
 
 def test_a_budget_that_holds_only_on_the_sample_is_a_warning():
-    first = loop.Check(0, 0.0, 0.9, 0.5, 0.0)
-    trade_off = TradeOff(loop.Trace((first,), first), 1, "accuracy", "NDCG")
+    first = Check(0, 0.0, 0.9, 0.5, 0.0)
+    trade_off = TradeOff(Trace((first,), first), 1, "accuracy", "NDCG")
 
     def warnings(whole):
         rest = {"tested_on": "", "vanilla_epochs": None, "decisions": [], "compared": None}

@@ -13,8 +13,8 @@ from redress_jax.files.edges.graphs import recent_activity
 from redress_jax.metrics import recommendations
 from redress_jax.metrics.predictions import Predictions
 from redress_jax.peers.search import Sampling, find_peers
+from redress_jax.training import alternatives
 from redress_jax.training.networks.peer import OracleFeatures
-from redress_jax.training.tasks import comparison
 from redress_jax.training.tasks.classification import calibration_factor
 
 RNG, SIZE = np.random.default_rng(0), 120
@@ -31,7 +31,7 @@ def candidates(node):
 @pytest.mark.parametrize("kind", ["dense", "degree_product", "allocation"])
 def test_hits_is_the_chance_of_being_listed_when_ties_are_drawn_by_lot(kind, monkeypatch):
     monkeypatch.setattr(recommendations, "BLOCK_SCORES", 7 * SIZE)
-    make = getattr(comparison, kind, lambda _: RNG.normal(size=(SIZE, 4)))
+    make = getattr(alternatives, kind, lambda _: RNG.normal(size=(SIZE, 4)))
     embeddings = make(KNOWN)
     scores, chances = embeddings @ embeddings.T + np.zeros((SIZE, SIZE)), []
     for node, other in [*HELD_OUT, *HELD_OUT[:, ::-1]]:
@@ -45,7 +45,7 @@ def test_hits_is_the_chance_of_being_listed_when_ties_are_drawn_by_lot(kind, mon
 def test_resource_allocation_is_that_of_networkx():
     pairs = HELD_OUT.tolist()
     expected = networkx.resource_allocation_index(networkx.from_scipy_sparse_array(KNOWN), pairs)
-    found = recommendations.link_scores(comparison.allocation(KNOWN), HELD_OUT)
+    found = recommendations.link_scores(alternatives.allocation(KNOWN), HELD_OUT)
     assert_allclose(found, [score for *_, score in expected])
 
 

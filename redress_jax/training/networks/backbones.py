@@ -19,6 +19,17 @@ from redress_jax.checks import check_choice, check_whole
 from redress_jax.core.graphs import ordinary_graph, pack_features, packed_graph, propagate
 
 GLOROT = nn.initializers.glorot_uniform()
+# The names of the weight matrices that multiply the nodes' features, in any of the backbones.
+FEATURE_WEIGHTS = ("weights", "first", "first_neighbours", "first_own", "skip")
+
+
+def with_feature_factor(params: Any, factor: float) -> Any:
+    """Weights that give on features what `params` give on `factor` times those features."""
+
+    def moved(path: Any, weights: Any) -> Any:
+        return factor * weights if path[-1].key in FEATURE_WEIGHTS else weights
+
+    return params if factor == 1 else jax.tree.map_with_path(moved, params)
 
 
 def _within_root_of(fan: int) -> nn.initializers.Initializer:

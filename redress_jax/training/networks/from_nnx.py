@@ -12,13 +12,14 @@ from flax import nnx
 class FromNNX(nn.Module):
     """The model's parameters and other state become linen's, named by their paths."""
 
-    make: Callable[[nnx.Rngs], nnx.Module]
+    make: Callable[[nnx.Rngs, int], nnx.Module]  # from random streams and the features' width
 
     @nn.compact
     def __call__(self, graph: Any, training: bool = False) -> Any:
         # Outside `init`, only the structure is used, and the compiler drops the weights.
         key = self.make_rng("params") if self.is_initializing() else jax.random.key(0)
-        model = nnx.merge(*nnx.split(self.make(nnx.Rngs(key))), copy=True)
+        made = self.make(nnx.Rngs(key), graph.nodes.shape[1])
+        model = nnx.merge(*nnx.split(made), copy=True)  # A ready module must not change.
         kept = []
         for path, part in nnx.iter_graph(model):
             name = ".".join(map(str, path))

@@ -25,7 +25,9 @@ NETWORKS: dict[str, dict[str, Callable[..., Backbone]]] = {
     "node": {**BACKBONES["node"], "peer": PeerClassifier},
     "link": {**BACKBONES["link"], "peer": PeerEmbedding},
 }
-EMBEDDING_WIDTH = 32
+EMBEDDING_WIDTH = 32  # that of the paper's link GCN
+# A user's NNX module is first made only to check it, before the features' width is known.
+TRIAL_FEATURES = 64
 STATE = "module state"  # among the parameters: the module's other collections, if it has any
 _NOT_STATE = ("params", "penalties", "intermediates")
 
@@ -151,6 +153,19 @@ def choose_network(backbone: Any, kind: str, width: int = 0) -> Network:
 
     `kind` is that of the predictions, and `width` their number, or 0 for an embedding.
     """
+    name, own = _choose_part(backbone, kind)
+    if own is not None:
+        return _own_network(name, own, width)
+    if kind == "embedding":
+        return Network(name, NETWORKS["link"][name]())
+    return Network(name, NETWORKS["node"][name](width))
+
+
+def backbone_name(backbone: Any, kind: str) -> str:
+    return _choose_part(backbone, kind)[0]
+
+
+def _choose_part(backbone: Any, kind: str) -> tuple[str, Any]:
     level = "link" if kind == "embedding" else "node"
     others = {name for names in NETWORKS.values() for name in names} - set(NETWORKS[level])
     if isinstance(backbone, str) and backbone.lower() in others:
@@ -158,11 +173,7 @@ def choose_network(backbone: Any, kind: str, width: int = 0) -> Network:
             f"The backbone {backbone!r} does not serve the {level} task. "
             f"Choose from {', '.join(NETWORKS[level])}."
         )
-    name, own = choose_part("backbone", backbone, NETWORKS[level])
-    if own is None:
-        make = NETWORKS[level][name]
-        return Network(name, make() if level == "link" else make(width))
-    return _own_network(name, own, width)
+    return choose_part("backbone", backbone, NETWORKS[level])
 
 
 def _own_network(name: str, given: Any, width: int) -> OwnNetwork:
@@ -170,21 +181,19 @@ def _own_network(name: str, given: Any, width: int) -> OwnNetwork:
     nnx: Any = sys.modules.get("flax.nnx")
     kinds = (nn.Module, nnx.Module) if nnx else (nn.Module,)
 
-    def make(rngs: Any) -> Any:
+    def make(rngs: Any, in_features: int) -> Any:
         if isinstance(given, kinds):
             return given
-        taken = inspect.signature(given.__init__ if inspect.isclass(given) else given).parameters
-        options = {"rngs": rngs} if "rngs" in taken else {}
-        return given(width or EMBEDDING_WIDTH, **options)
+        return _call_maker(given, width or EMBEDDING_WIDTH, rngs=rngs, in_features=in_features)
 
     try:
-        made = make(nnx and nnx.Rngs(0))
+        made = make(nnx and nnx.Rngs(0), TRIAL_FEATURES)
     except (TypeError, ValueError, AttributeError) as error:
         made = error
     if not isinstance(made, kinds):
         raise InputError(
-            "`backbone` must be a Flax module, or make one from the number of outputs, but "
-            f"{name} gave {made!r:.200}."
+            "`backbone` must be a Flax module, or make one from the number of outputs and any "
+            f"`in_features` and `rngs`, but {name} gave {made!r:.200}."
         )
     if isinstance(made, nn.Module):
         check_arguments("backbone", made.__call__, "graph", "training")
@@ -192,3 +201,17 @@ def _own_network(name: str, given: Any, width: int) -> OwnNetwork:
     from redress_jax.training.networks.from_nnx import FromNNX
 
     return OwnNetwork(name, FromNNX(make), width, made)
+
+
+def _call_maker(maker: Any, outputs: int, **offered: Any) -> Any:
+    """It gets those of `offered` that it names. Its first other parameter gets `outputs`."""
+    is_linen = inspect.isclass(maker) and issubclass(maker, nn.Module)
+    if is_linen:  # It finds its input's width by itself.
+        return maker(outputs)
+    parameters = inspect.signature(maker.__init__ if inspect.isclass(maker) else maker).parameters
+    names = [name for name in parameters if name != "self"]
+    keywords = {name: value for name, value in offered.items() if name in names}
+    others = [name for name in names if name not in keywords]
+    if others and names[0] != others[0]:
+        return maker(**keywords, **{others[0]: outputs})
+    return maker(outputs, **keywords)

@@ -10,7 +10,6 @@ import jax
 import jax.numpy as jnp
 import jraph
 import numpy as np
-import pandas as pd
 import scipy.sparse as sp
 from jax import Array
 
@@ -202,10 +201,12 @@ class OracleFeatures:
 
         `unit` has the oracle's rows. It and the graph are padded, so that few shapes are compiled.
         """
+        from pandas.util import hash_array  # Stored models break their ties by this very hash.
+
         size, room = self.adjacency.shape[0], len(unit)
         keys = np.arange(size) if self.ids is None else self.ids[:size]
         # Ties go by a hash of the ids, so that neither rows nor bystanders decide them.
-        order = np.r_[np.argsort(pd.util.hash_array(keys, categorize=False)), size:room]
+        order = np.r_[np.argsort(hash_array(keys, categorize=False)), size:room]
         is_present = np.arange(room) < size
         if self.activity is not None:  # Over time, people leave when their last edge does.
             is_present &= np.diff(padded.indptr) > 0

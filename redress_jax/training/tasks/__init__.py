@@ -1,4 +1,4 @@
-"""What there is to predict. A task owns its split, its loss, its utility and its guards."""
+"""What there is to predict. A task owns its split, its loss and its utility."""
 
 from redress_jax.training.task import Task
 from redress_jax.training.tasks.classification import Classification

@@ -1,39 +1,30 @@
-"""Link prediction: a split that leaks nothing, its utility, and what is fair."""
+"""Link prediction: a split that leaks nothing, its loss and its utility."""
 
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any, ClassVar, TypeVar
 
 import jax
 import numpy as np
 import scipy.sparse as sp
 
-from redress_jax import notices
 from redress_jax.checks import check_choice
-from redress_jax.core.gains import Metric
 from redress_jax.core.graphs import pair_keys, undirected
 from redress_jax.core.oracles import top_peers
 from redress_jax.errors import InputError
-from redress_jax.files.edges.graphs import given_graph
-from redress_jax.files.people.dataset import Dataset
-from redress_jax.files.people.splits import split_indices
 from redress_jax.metrics import recommendations
-from redress_jax.metrics.predictions import DecisionRule, Kind
+from redress_jax.metrics.predictions import Kind
 from redress_jax.metrics.recommendations import Offers, PeerLists
 from redress_jax.metrics.utility import Utility, auc
-from redress_jax.training.controls import Bound
 from redress_jax.training.networks.backbones import Needs
-from redress_jax.training.networks.peer import search_dials
-from redress_jax.training.scope import Scope, judged_places, make_judge
+from redress_jax.training.scope import Scope, judged_places
 from redress_jax.training.step import Loss
-from redress_jax.training.task import Attempt, Calibration, Fairness, Reference, Task
+from redress_jax.training.task import Calibration, Task
 from redress_jax.training.tasks.link_losses import (
     EdgeRankingLoss,
-    KeptScoresLoss,
     LinkLoss,
-    ListGapRatio,
 )
-from redress_jax.training.terms import PlusTerm
+from redress_jax.training.tasks.splits import split_indices
 
 AnyTask = TypeVar("AnyTask", bound=Task)
 
@@ -52,22 +43,10 @@ class LinkPrediction(Task):
     counts_repeats: bool = False  # whether a pair that is linked already can be predicted again
     loss_scale: float = 1.0
     ranks_edges: bool = False  # whether the loss is `EdgeRankingLoss`
-    # The paper's yardstick is the NDCG of the embeddings. Other models are judged by their offers.
-    ranks_embeddings: bool = False
     present: np.ndarray | None = None  # in a padded graph, the nodes that are real
     capacity: int = 0  # and the number of directed edges that it is padded to
     classes: tuple[str, ...] = ()
     parts: dict[str, np.ndarray] = field(default_factory=dict)  # Edges are split, and not nodes.
-
-    @classmethod
-    def of(
-        cls, people: Dataset, rng: np.random.Generator, measure: str | None, rule: DecisionRule
-    ) -> "LinkPrediction":
-        assert people.edges is not None
-        task = split_links(given_graph(people.edges), rng, measure)
-        held_out = " and ".join(f"{len(pairs):,} {part}" for part, pairs in task.edges.items())
-        notices.note(f"With no `label`, the task is links. Held out {held_out} edges.")
-        return task
 
     def loss(self) -> Loss:
         return self._loss
@@ -75,13 +54,14 @@ class LinkPrediction(Task):
     @cached_property
     def _loss(self) -> LinkLoss | EdgeRankingLoss:
         if self.ranks_edges:
-            return EdgeRankingLoss.from_adjacency(self.adjacency, self._size, self.capacity)
+            return EdgeRankingLoss.from_adjacency(self.adjacency, self.size, self.capacity)
         return LinkLoss.from_adjacency(
             self.adjacency, scale=self.loss_scale, present=self.present, capacity=self.capacity
         )
 
     @property
-    def _size(self) -> int:
+    def size(self) -> int:
+        """The number of real nodes."""
         return self.adjacency.shape[0] if self.present is None else int(self.present.sum())
 
     @property
@@ -90,7 +70,7 @@ class LinkPrediction(Task):
         return None if self.counts_repeats else self.adjacency
 
     def offers(self, outputs: Any, part: str, peers: PeerLists | None = None) -> Offers:
-        real = outputs if self.present is None else outputs[: self._size]
+        real = outputs if self.present is None else outputs[: self.size]
         return recommendations.measure_offers(real, self.edges[part], self.known, peers)
 
     def utility(self, outputs: Any, part: str) -> Utility:
@@ -113,46 +93,6 @@ class LinkPrediction(Task):
         scale = 2 / (scores.std() or 1)
         return Calibration(float(scale**0.5), float(-scale * np.median(scores)))
 
-    def fairness(self, scope: Scope, judged: Scope, metric: Metric) -> Fairness:
-        if self.ranks_embeddings:
-            # The link loss is easily overpowered, so gamma starts low.
-            judge = make_judge(judged, None, metric)
-            return Fairness("{metric}", PlusTerm(scope, metric), judge, self._attempts, 0.002)
-        plus, peers = ListGapRatio(scope), cache(lambda: sampled_peers(judged))
-        last: list[Any] = [None, None]
-
-        def offers(outputs: np.ndarray) -> Offers:
-            """A check asks twice about the same outputs."""
-            if outputs is not last[0]:
-                last[:] = outputs, self.offers(outputs, "validation", peers())
-            return last[1]
-
-        def attempts(term: Loss, vanilla: Reference) -> list[Attempt]:
-            # Popularity alone holds AUC up while recommendations get worse, so Hits@50 is held too.
-            hits = offers(vanilla.outputs).hits
-            allowance = HITS_SHARE_PER_POINT * vanilla.max_utility_drop * hits.value
-            bounds = [Bound.on(lambda outputs: offers(outputs).hits, hits, allowance)]
-            if self.ranks_edges:
-                return [
-                    Attempt(self.loss(), term, 0.0, bounds, search_dials if term is plus else None)
-                ]
-            return [each._replace(bounds=bounds) for each in self._attempts(term, vanilla)]
-
-        return Fairness(
-            "overlap gain",
-            plus,
-            lambda outputs: offers(outputs).overlap_gain,
-            attempts,
-            0.02,
-            is_quick=self.ranks_edges,
-        )
-
-    def _attempts(self, term: Loss, vanilla: Reference) -> list[Attempt]:
-        """Where utility peaks early, any further epoch loses it. Then vanilla's scores are held."""
-        present = np.arange(len(vanilla.outputs)) < self._size
-        held = KeptScoresLoss(*jax.device_put((vanilla.outputs, present)))
-        return [Attempt(self.loss(), term), Attempt(held, term)]
-
 
 def sampled_peers(scope: Scope) -> PeerLists:
     """The peers of as many people as `measure_offers` can afford to rank everybody for."""
@@ -173,7 +113,7 @@ def visible_graph(task: Task, adjacency: sp.csr_array) -> sp.csr_array:
 def for_backbone(task: AnyTask, needs: Needs) -> AnyTask:
     """The task with the loss that a backbone needs."""
     if needs.ranking_loss and isinstance(task, LinkPrediction):
-        return replace(task, ranks_edges=True, ranks_embeddings=False)  # type: ignore[return-value]
+        return replace(task, ranks_edges=True)  # type: ignore[return-value]
     return task
 
 

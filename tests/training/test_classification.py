@@ -12,7 +12,7 @@ from redress_jax.auditing.consistency import measure_consistency
 from redress_jax.metrics.predictions import Predictions
 from redress_jax.metrics.utility import balanced_accuracy
 from redress_jax.peers.search import Sampling, find_peers
-from redress_jax.training.decisions import DisagreementRatio, SoftDecisions
+from redress_jax.training.fairness.decisions import DisagreementRatio, SoftDecisions
 from redress_jax.training.scope import Scope, make_disagreement
 
 pytestmark = pytest.mark.usefixtures("brief_training")

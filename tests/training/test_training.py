@@ -14,7 +14,8 @@ from lowering import assert_suits_accelerators, lowered
 from redress_jax.core.losses import PlusWeights, draw_anchors
 from redress_jax.errors import TrainingError
 from redress_jax.training.baselines import InformTerm, peer_graph, pfr_features
-from redress_jax.training.loop import Control, Phase, fit
+from redress_jax.training.loop import Optimisation
+from redress_jax.training.procedures import train_at_fixed_weight
 from redress_jax.training.scope import Scope
 from redress_jax.training.step import Objective, Problem, adam, advance, initial_state, step
 from redress_jax.training.terms import PlusTerm, RedressTerm
@@ -65,8 +66,9 @@ def test_the_loop_takes_any_model_and_any_optimiser():
 
     squares = Partial(lambda outputs, key: (outputs**2).sum() / 2)
     objective = Objective(squares, optimiser=Partial(optax.sgd))
-    phases = [Phase(13, objective, optax.constant_schedule(0.1), Control())]
-    fitted = fit(Problem(Offset(), np.float32([1, -2])), lambda *_: phases, seed=0)
+    problem = Problem(Offset(), np.float32([1, -2]))
+    optimisation = Optimisation(problem, objective, optax.constant_schedule(0.1))
+    fitted = train_at_fixed_weight(optimisation, initial_state(problem, objective.optimiser, 0), 13)
     assert_allclose(fitted.params, (1 - 0.9**13) * np.array([1, -2]), rtol=1e-5)
 
 

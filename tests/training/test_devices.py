@@ -86,7 +86,8 @@ def test_losses_and_gradients_match_one_device(tmp_path, start, on_one_device, p
 COMMAND = """
 import os, sys
 from redress_jax.cli.main import main
-from redress_jax.training import checkpoints, devices, loop, methods
+from redress_jax.learners import checkpoints
+from redress_jax.training import devices, loop, methods
 methods.LIMITS = methods.EpochLimits(60, 60, 10)
 checkpoints.SECONDS_BETWEEN_SAVES, devices.SILENCE_SECONDS = 0, 15
 {}

@@ -11,15 +11,14 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from redress_jax.postprocess.smoothing import STRENGTHS, smoothed, smoothed_within_budget
 from redress_jax.training.networks.peer import MAX_ORACLE_COLUMNS, RANK, Coordinates, OracleFeatures
 from redress_jax.training.scope import (
     Scope,
-    fairness_figures,
     is_rankable,
     make_disagreement,
     make_judge,
 )
+from redress_jax.training.smoothing import smoothed, smoothed_within_budget, strongest
 from redress_jax.training.task import Task
 from redress_jax.training.tasks.classification import Classification
 from redress_jax.training.tasks.links import HITS_SHARE_PER_POINT, LinkPrediction, sampled_peers
@@ -76,9 +75,6 @@ def treatment_figures(task: Task, outputs: Any, scope: Scope) -> dict[str, float
         figures["log_loss"] = -replace(task, measure="log-loss").utility(outputs, "test").value
         balanced = replace(task, measure="balanced-accuracy").utility(outputs, "test")
         figures["balanced_accuracy"] = balanced.value
-    if task.ranks_logits:
-        chances = task.probabilities(outputs).astype(np.float32)
-        figures["probability_ndcg"] = fairness_figures(chances, scope)["ndcg"]
     return figures
 
 
@@ -126,19 +122,19 @@ def smoothed_directions(rows: np.ndarray, scope: Scope, strength: float) -> np.n
 
 def smoothed_allocation(task: LinkPrediction, scope: Scope, max_utility_drop: float) -> np.ndarray:
     """Resource allocation at a low rank, smoothed over peers as far as the budget allows."""
+    given = low_rank_allocation(task.adjacency)
+    least_utility = task.utility(given, "validation").value - max_utility_drop / 100
+    kept_share = 1 - HITS_SHARE_PER_POINT * max_utility_drop
+    least_hits = kept_share * task.offers(given, "validation").hits.value
 
-    def fits(rows: np.ndarray) -> bool:
-        if task.utility(rows, "validation").value < utility - max_utility_drop / 100:
+    def fits_budget(strength: float) -> bool:
+        rows = smoothed_directions(given, scope, strength)
+        if task.utility(rows, "validation").value < least_utility:
             return False
-        return task.offers(rows, "validation").hits.value >= kept * hits
+        return task.offers(rows, "validation").hits.value >= least_hits
 
-    given, kept = low_rank_allocation(task.adjacency), 1 - HITS_SHARE_PER_POINT * max_utility_drop
-    utility, hits = (
-        task.utility(given, "validation").value,
-        task.offers(given, "validation").hits.value,
-    )
-    candidates = (smoothed_directions(given, scope, strength) for strength in STRENGTHS)
-    return next(filter(fits, candidates), given)
+    strength = strongest(fits_budget)
+    return smoothed_directions(given, scope, strength) if strength else given
 
 
 def untrained(

@@ -11,7 +11,6 @@ from numpy.testing import assert_allclose
 import redress_jax as rj
 from generated_people import FEATURES, SIGNAL, SIZE
 from redress_jax.metrics.utility import Utility
-from redress_jax.training.task import Attempt
 from redress_jax.training.tasks import TASKS
 from redress_jax.training.tasks.regression import Regression
 
@@ -39,10 +38,6 @@ class UpperDecile(Regression):
     def utility(self, outputs, part):
         nodes = self.labelled(part)
         return Utility.mean_of(1 - pinball(self.targets[nodes] - outputs[nodes, 0]))
-
-    def fairness(self, scope, judged, metric):
-        usual = super().fairness(scope, judged, metric)
-        return usual._replace(attempts=lambda term, vanilla: [Attempt(self.loss(), term)])
 
 
 @pytest.mark.usefixtures("brief_training")

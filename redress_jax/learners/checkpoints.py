@@ -20,9 +20,10 @@ from redress_jax import notices
 from redress_jax.errors import InputError, TrainingError
 from redress_jax.files.storage.atomic import replacing
 from redress_jax.files.storage.cache import fingerprint
+from redress_jax.metrics.trace import Check
 from redress_jax.steering import steer
 from redress_jax.training import devices
-from redress_jax.training.loop import Check, Fit, Vanilla
+from redress_jax.training.loop import Fit, Vanilla
 from redress_jax.training.step import State
 
 NAME = "checkpoint.safetensors"
@@ -61,12 +62,13 @@ class Checkpoint:
             )
         if checksum != fingerprint(text, *arrays):
             raise InputError(f"{self.path} is damaged: {way_out}.")
-        place, vanilla, is_steered, checks, records = json.loads(text)
+        (attempt, epoch), vanilla_figures, is_steered, checks, records = json.loads(text)
         steering = steer().init(like.params, utility=0, fairness=0) if is_steered else None
         structure = jax.tree.structure((like, like.params, steering))
-        state, params, steering = jax.tree.unflatten(structure, jax.device_put(arrays))
-        checks = tuple(map(Check._make, checks))
-        fit = Fit(state, place[0], place[1], Vanilla(params, *vanilla), steering, checks)
+        state, vanilla_params, steering = jax.tree.unflatten(structure, jax.device_put(arrays))
+        vanilla = Vanilla(vanilla_params, *vanilla_figures)
+        checks = tuple(Check(*each) for each in checks)
+        fit = Fit(state, attempt, epoch, vanilla, steering, checks)
         return Saved(fit, tuple(records))
 
     def save(self, saved: Saved) -> None:
@@ -74,8 +76,10 @@ class Checkpoint:
         assert fit.vanilla is not None
         trees = fit.state, fit.vanilla.params, fit.steering
         arrays = [np.array(leaf, order="C") for leaf in jax.tree.leaves(trees)]
-        place, is_steered = (fit.phase, fit.phase_epoch), fit.steering is not None
-        text = json.dumps([place, fit.vanilla[1:], is_steered, fit.checks, records])
+        progress = fit.attempt, fit.epoch
+        vanilla_figures = fit.vanilla.utility, fit.vanilla.epoch
+        is_steered = fit.steering is not None
+        text = json.dumps([progress, vanilla_figures, is_steered, fit.checks, records])
         metadata = {"format_version": str(FORMAT_VERSION), "key": self._key, "figures": text}
         metadata["checksum"] = fingerprint(text, *arrays)
         named = {str(place): array for place, array in enumerate(arrays)}
