@@ -12,11 +12,12 @@ from redress_jax.version import __version__
 if TYPE_CHECKING:
     from redress_jax.api.audit import audit
     from redress_jax.api.compare import compare
+    from redress_jax.api.audit_result import AuditResult
     from redress_jax.api.distance import distance_oracle
     from redress_jax.api.estimators import FairClassifier, FairRegressor
     from redress_jax.api.predict import predict
     from redress_jax.api.repair import repair
-    from redress_jax.api.results import AuditResult, RepairResult, TrainResult
+    from redress_jax.api.results import RepairResult, TrainResult
     from redress_jax.api.train import train
     from redress_jax.benchmark.datasets import load_dataset
     from redress_jax.core.builders import (
@@ -44,7 +45,8 @@ _MODULES = {
     "api.estimators": ["FairClassifier", "FairRegressor"],
     "api.predict": ["predict"],
     "api.repair": ["repair"],
-    "api.results": ["AuditResult", "RepairResult", "TrainResult"],
+    "api.audit_result": ["AuditResult"],
+    "api.results": ["RepairResult", "TrainResult"],
     "api.train": ["train"],
     "benchmark.datasets": ["load_dataset"],
     "core.builders": ["cosine_oracle", "custom_oracle", "jaccard_oracle", "matrix_oracle"],

@@ -8,13 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from redress_jax import notices
-from redress_jax.api.audit_inputs import as_predictions, is_regression, read_inputs
+from redress_jax.api.audit_inputs import OutputOptions, is_regression, read_inputs
 from redress_jax.api.audit_people import audit_people
+from redress_jax.api.audit_result import AuditResult
 from redress_jax.api.given_model import GivenModel, is_model
-from redress_jax.api.results import AuditResult
 from redress_jax.core.oracles import Oracle
 from redress_jax.errors import InputError
 from redress_jax.files.people.dataset import Columns, Names
+from redress_jax.files.people.ids import find_people
 from redress_jax.files.people.oracles import OracleOptions, build_similarity
 from redress_jax.files.storage.atomic import ensure_folder
 from redress_jax.files.storage.claims import check_writes
@@ -22,7 +23,6 @@ from redress_jax.files.tables.reading import TableLike
 from redress_jax.files.tables.table import ReadOptions
 from redress_jax.metrics.predictions import DecisionRule
 from redress_jax.peers.search import Sampling
-from redress_jax.report.audit_cases import find_people
 from redress_jax.report.audit_page import PageOptions
 from redress_jax.report.provenance import input_files, recorded
 
@@ -39,16 +39,20 @@ def audit(
     task: str | None = None,
     unlabelled: Any = None,
     group: Any = None,
+    bands: Any = None,
     split: Any = None,
     drop: Names = None,
     categorical: Names = None,
     fill: str | None = None,
     edges: TableLike = None,
+    edge_ends: Names = None,
     oracle: str | Oracle | None = None,
     oracle_columns: str | Sequence[str] | Mapping[str, float] | None = None,
     judgements: TableLike = None,
     min_similarity: float | None = None,
     output_columns: Names = None,
+    output_id: str | int | None = None,
+    decision: str | None = None,
     threshold: float | None = None,
     top_share: float | None = None,
     positive: Any = None,
@@ -82,12 +86,15 @@ def audit(
       task: "regression" if the outputs predict a `label` of amounts. Utility is then R².
       unlabelled: the value that means no label.
       group: the groups to report on: the names of up to four columns, or an array.
+      bands: for a `group` of amounts, where each next group begins. `{"age": [40, 62]}` gives
+        under 40, 40 to 61, and 62 and over.
       split: "train", "validation" or "test" for each person, as a column's name or an array.
         Utility and error rates are then those of the test people.
       drop: columns to leave out of the features.
       categorical: columns of numbers that are really categories.
       fill: "mean", "median" or "zero", for missing feature values.
       edges: [m, 2] pairs, a [2, m] edge index or a SciPy adjacency matrix, for Jaccard.
+      edge_ends: the two columns of people in a list of edges, if more than two could be.
       oracle: "distance", "cosine", "jaccard", or an `Oracle`. The default is distance on a table,
         and cosine for ready features and where the features or the outputs are an embedding.
       oracle_columns: the columns that the oracle uses, or a mapping from them to weights.
@@ -95,7 +102,10 @@ def audit(
         `oracle="distance"`, they teach the columns' weights instead.
       min_similarity: less similar people are no peers, even if that leaves somebody with none.
       output_columns: the columns of a table that hold the outputs.
-      threshold: the score at which the decision turns; 0.5 for probabilities.
+      output_id: its column of ids, by name or position from 1, if that is not named as `id` is.
+      decision: its column of the model's own decisions, if that is not named as `prediction` or
+        `decision` is. They are audited as they are.
+      threshold: or else the score at which the decision turns; 0.5 for probabilities.
       top_share: or else the share of people, by highest score, who get the positive decision.
       positive: the class that the score stands for, or whose probability is to be the score.
       favourable: whether a "high" or a "low" score is good for a person. Without it, only the
@@ -116,25 +126,28 @@ def audit(
     sampling = Sampling(k, sample, seed)
     rule = DecisionRule(threshold, top_share, favourable, positive)
     check_writes(input_files(), audit=out)
-    roles = Columns(id, label, group, split, unlabelled, drop, categorical, fill)
+    roles = Columns(id, label, group, split, unlabelled, drop, categorical, fill, bands=bands)
     given = [outputs] if before is None else [outputs, before]
     models = [GivenModel.of(each, nodes, roles) if is_model(each) else None for each in given]
-    if (model := models[0]) and output_columns is not None:
+    model = models[0]
+    if model and (output_columns is not None or decision is not None):
         raise InputError(
-            "`output_columns` is for a table of outputs. For a class, pass `positive`."
+            "`output_columns` and `decision` are for a table of outputs. For a class, pass "
+            "`positive`."
         )
-    task = task or ("regression" if model and model.is_regressor and label is not None else None)
-    people, choice, found = read_inputs(
+    if task is None and model and model.is_regressor and label is not None:
+        task = "regression"
+    people, choice, _, sides = read_inputs(
         [each.outputs() if each else plain for each, plain in zip(models, given, strict=True)],
         nodes,
         edges,
         replace(roles, task=task, is_continuous=is_regression(task)),
         OracleOptions(oracle, oracle_columns, judgements, min_similarity),
-        ReadOptions(decimal, encoding, sheet, no_header, dates, missing),
-        output_columns,
+        ReadOptions(decimal, encoding, sheet, no_header, dates, missing, edge_ends, output_id),
+        OutputOptions(rule, output_columns, decision),
+        model_inputs=[name for each in models if each for name in each.fitted_columns],
     )
     similarity = build_similarity(people, choice)
-    sides = [as_predictions(one, people) for one in found]
     shown = find_people(people.ids, person)
     if out is not None:
         ensure_folder(Path(out))

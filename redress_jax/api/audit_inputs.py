@@ -1,17 +1,23 @@
 """From an analyst's files or arrays to the people, oracle and outputs that an audit needs."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+import scipy.sparse as sp
 
 from redress_jax import notices
-from redress_jax.auditing.groups import check_group_count
 from redress_jax.checks import check_choice
 from redress_jax.core.oracles import Oracle
 from redress_jax.errors import InputError
-from redress_jax.files.outputs.table import OutputTable, read_outputs
+from redress_jax.files.outputs.meaning import read_meaning
+from redress_jax.files.outputs.table import (
+    OutputTable,
+    read_output_table,
+    read_outputs,
+    with_index_named,
+)
 from redress_jax.files.people.dataset import (
     Columns,
     Dataset,
@@ -21,20 +27,30 @@ from redress_jax.files.people.dataset import (
     split_names,
     unpack_graph,
 )
-from redress_jax.files.people.ids import with_keys_as_ids
-from redress_jax.files.people.oracles import OracleOptions
+from redress_jax.files.people.non_features import refuse_score_copies
+from redress_jax.files.people.oracles import MAX_TABLE_COLUMNS, OracleOptions
 from redress_jax.files.tables.parsing import parse_numbers
-from redress_jax.files.tables.reading import TableLike, read_table
+from redress_jax.files.tables.reading import TableLike
 from redress_jax.files.tables.table import ReadOptions
-from redress_jax.metrics.predictions import BAD_NEWS, GOOD_NEWS, Predictions
-from redress_jax.spelling import spelled_as
-from redress_jax.words import fold, listed
+from redress_jax.metrics.predictions import DecisionRule, Predictions
+from redress_jax.words import listed
+
+CHECKED_PEOPLE = 20_000  # enough to tell a copy of the score
+
+
+class OutputOptions(NamedTuple):
+    """The keywords that say what a table of outputs holds."""
+
+    rule: DecisionRule
+    columns: Names = None
+    decision: str | None = None
 
 
 class AuditInputs(NamedTuple):
     people: Dataset
     choice: OracleOptions
-    outputs: list[OutputTable]
+    tables: list[OutputTable]
+    sides: list[Predictions]  # the same outputs, with their meaning
 
 
 def read_inputs(
@@ -44,50 +60,93 @@ def read_inputs(
     columns: Columns,
     choice: OracleOptions,
     reading: ReadOptions,
-    output_columns: Names,
+    stated: OutputOptions,
     *,
     for_layer: bool = False,
+    model_inputs: Collection[str] = (),
 ) -> AuditInputs:
-    """Each of `outputs` is lined up with `nodes`. Without `nodes`, the first names the people."""
+    """Each of `outputs` is lined up with `nodes`. Without `nodes`, the first names the people.
+
+    `model_inputs` are the columns that the model is known to take.
+    """
     nodes, graph = unpack_graph(nodes, edges)
     edges = graph if edges is not None or choice.reads == "edges" else None
     if isinstance(nodes, Oracle):
         raise InputError("The second argument is the people. Pass an oracle as `oracle=`.")
     source = outputs[0] if nodes is None else nodes
     if nodes is None:
-        # Edges and judgements name people, but the rows of an oracle object go by position.
-        is_named = choice.kind != "custom"
-        outputs = [with_keys_as_ids(one, columns.id or "id", is_named) for one in outputs]
-        outputs[0] = read_table(outputs[0], reading, name="the outputs")
-        people = dataset_of_outputs(outputs[0], columns, reading)
+        people, outputs = _people_of_outputs(outputs, columns, choice, reading)
         if edges is not None and choice.oracle is None:
             choice = choice.suiting(people)
     else:
         people = read_dataset(nodes, columns, reading)
-    if people.groups is not None:
-        check_group_count(len(people.groups.names))
     if not for_layer and people.split and (people.labels is None or not len(people.split.test)):
         raise InputError("`split` chooses whose labels count, so it needs `label` and test people.")
-    roles = people.role_columns
-    names = split_names(output_columns)
-    found = [
-        read_outputs(one, people.ids, reading, columns=names, exclude=roles) for one in outputs
-    ]
-    for one in found:
-        notices.note(*one.notices)
-        notices.warn(*one.warnings)
-    if edges is not None and choice.reads == "edges":
-        people = people.with_edges(edges)
-    elif edges is not None:
-        if isinstance(edges, str | os.PathLike) and not os.access(edges, os.R_OK):
-            raise InputError(f"Cannot read {edges}: it is missing or not readable.")
-        notices.note("The edges were not used: only `oracle='jaccard'` needs them.")
 
-    if copies := _copied_columns(people, found):
-        notices.note(f"Left {listed(copies)} out of the features: they are outputs.")
+    tables = [
+        read_outputs(
+            each,
+            people.ids,
+            reading,
+            columns=split_names(stated.columns),
+            decision=stated.decision,
+            exclude=people.role_columns,
+        )
+        for each in outputs
+    ]
+    sides = read_meaning(tables, stated.rule, people.labels)
+    people = _with_edges(people, edges, choice)
+    people = _with_features(people, tables, choice)
+    is_compared = choice.reads == "features" or bool(people.group_columns)
+    if is_compared and choice.oracle_columns is None:
+        _refuse_score_copies(people, sides, model_inputs)
+    if choice.reads == "features":
+        people = people.with_copies_found([side.values for side in sides])
+    # A ready matrix may be an embedding, unless it is the input of a layer.
+    is_ready = people.table is None and not for_layer
+    choice = choice.suiting(people, prefers_cosine=is_ready or tables[0].kind == "embedding")
+    people.announce(source)
+    return AuditInputs(people, choice, tables, sides)
+
+
+def is_regression(task: str | None) -> bool:
+    name = check_choice("task", task or "classification", ("classification", "regression"))
+    return name == "regression"
+
+
+def _people_of_outputs(
+    outputs: Sequence[TableLike], columns: Columns, choice: OracleOptions, reading: ReadOptions
+) -> tuple[Dataset, list[TableLike]]:
+    """The people whom the first outputs name, and all outputs with those read."""
+    heading = columns.id or "id"
+    # Edges and judgements name people, but the rows of an oracle object go by position.
+    if choice.kind != "custom":
+        outputs = [with_index_named(each, heading) for each in outputs]
+    first = read_output_table(outputs[0], heading, reading)
+    return dataset_of_outputs(first, columns, reading), [first, *outputs[1:]]
+
+
+def _with_edges(people: Dataset, edges: TableLike, choice: OracleOptions) -> Dataset:
+    if edges is None:
+        return people
+    if choice.reads == "edges":
+        return people.with_edges(edges)
+    if isinstance(edges, str | os.PathLike) and not os.access(edges, os.R_OK):
+        raise InputError(f"Cannot read {edges}: it is missing or not readable.")
+    notices.note("The edges were not used: only `oracle='jaccard'` needs them.")
+    return people
+
+
+def _with_features(people: Dataset, tables: list[OutputTable], choice: OracleOptions) -> Dataset:
+    own = [name for table in tables for name in _output_columns(people, table)]
+    if own:
+        notices.note(f"Left {listed(own)} out of the features: they are outputs.")
     try:
-        people = people.with_features(
-            exclude=copies, allow_missing=choice.takes_missing, needed=choice.oracle_columns
+        return people.with_features(
+            exclude=own,
+            allow_missing=choice.takes_missing,
+            chosen=choice.oracle_columns,
+            only_chosen=choice.oracle_columns is not None,
         )
     except InputError as error:
         if choice.reads == "features":
@@ -95,45 +154,44 @@ def read_inputs(
         # Under other oracles, features serve only to show how peers differ.
         if people.table is not None:
             notices.note(f"The report cannot show which columns differ. {error}")
-    # A ready matrix may be an embedding, unless it is the input of a layer.
-    is_ready = people.table is None and not for_layer
-    choice = choice.suiting(people, prefers_cosine=is_ready or found[0].kind == "embedding")
-    people.announce(source)
-    return AuditInputs(people, choice, found)
+        return people
 
 
-def is_regression(task: str | None) -> bool:
-    return (
-        check_choice("task", task or "classification", ("classification", "regression"))
-        == "regression"
-    )
-
-
-def as_predictions(outputs: OutputTable, people: Dataset) -> Predictions:
-    """A column stands for a class if it is named probability_<class>, or just as the class is."""
-    known = people.labels.names if people.labels and not people.labels.is_continuous else ()
-    classes = outputs.classes and tuple(spelled_as(outputs.classes, known))
-    if classes is None and outputs.table.has_header and outputs.kind != "embedding":
-        names = tuple(spelled_as(outputs.columns, known))
-        if people.labels is not None:
-            is_named = set(names) <= set(people.labels.names)
-        else:
-            is_named = len(names) == 2 and set(map(fold, names)) <= GOOD_NEWS | BAD_NEWS
-        # pandas numbers unnamed columns from 0, which says nothing about their classes.
-        is_numbering = names == tuple(map(str, range(len(names))))
-        classes = names if is_named and not is_numbering else None
-    return Predictions(outputs.values, outputs.kind, classes)
-
-
-def _copied_columns(people: Dataset, found: Sequence[OutputTable]) -> list[str]:
-    """Node columns that hold the outputs. In the oracle they would make any model look fair."""
-    if (table := people.table) is None:
+def _output_columns(people: Dataset, outputs: OutputTable) -> list[str]:
+    """The node table's columns that have the name and the values of an output or its decisions."""
+    table, found = people.table, []
+    if table is None or not outputs.table.has_header:
         return []
-    return [
-        column
-        for outputs in found
-        for name, values in zip(outputs.columns, outputs.values.T, strict=True)
-        if outputs.table.has_header
-        and (column := table.find(name))
-        and np.array_equal(parse_numbers(table, column).values, values)
-    ]
+    for name, values in zip(outputs.columns, outputs.values.T, strict=True):
+        column = table.find(name)
+        if column and np.array_equal(parse_numbers(table, column).values, values):
+            found.append(column)
+    if outputs.decision_column is not None:
+        column = table.find(outputs.decision_column)
+        decisions = outputs.table.text(outputs.decision_column)
+        if column and table.text(column).take(outputs.people).equals(decisions):
+            found.append(column)
+    return found
+
+
+def _refuse_score_copies(
+    people: Dataset, sides: list[Predictions], model_inputs: Collection[str]
+) -> None:
+    scores = [side.score for side in sides if side.score is not None]
+    if not scores or people.features is None or sp.issparse(people.features):
+        return
+    rows = np.arange(0, len(people), len(people) // CHECKED_PEOPLE + 1)
+    columns = [each for each in _feature_values(people, rows) if each[0] not in model_inputs]
+    for score in scores:
+        refuse_score_copies(columns, score[rows])
+
+
+def _feature_values(people: Dataset, rows: np.ndarray) -> Iterator[tuple[str, str, np.ndarray]]:
+    """Each feature column's name and kind, and its values in these rows."""
+    if people.table is not None and people.encoder is not None:
+        table = people.table.take(rows)
+        for column in people.encoder.columns:
+            yield column.name, column.kind, people.encoder.plain_values(table, column)
+    elif people.features.shape[1] <= MAX_TABLE_COLUMNS:  # An embedding holds no score.
+        for name, values in zip(people.feature_names, people.features[rows].T, strict=True):
+            yield name, "number", np.asarray(values, float)

@@ -61,7 +61,7 @@ def distance_oracle(
         people = read_dataset(
             features, Columns(id, categorical=names), ReadOptions(missing=missing)
         )
-        people = people.with_features(allow_missing=True)
+        people = people.with_features(allow_missing=True, chosen=weights)
         choice = OracleOptions("distance", weights, judgements).suiting(people)
         return build_similarity(people, choice).oracle
     if missing is not None:

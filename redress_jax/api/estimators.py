@@ -32,7 +32,7 @@ from redress_jax import notices
 from redress_jax.api.probes import class_chances, places_of, with_donors
 from redress_jax.errors import InputError
 from redress_jax.files.people.dataset import Columns, Dataset, read_dataset
-from redress_jax.files.people.labels import categorise
+from redress_jax.files.people.groups import read_groups
 from redress_jax.files.people.oracles import OracleOptions
 from redress_jax.files.people.schema import UNSEEN, feature_position
 from redress_jax.files.tables.frames import is_frame
@@ -275,7 +275,9 @@ class _FairEstimator(MetaEstimatorMixin, BaseEstimator):
         reading = ReadOptions(missing=self.missing)
         people = read_dataset(source, Columns(categorical=self.categorical), reading)
         # A column that cannot be read is left out, unless the user names it.
-        people = people.with_features(allow_missing=True, needed=self.oracle_columns or ())
+        people = people.with_features(
+            allow_missing=True, chosen=self.oracle_columns, only_chosen=True
+        )
         if sensitive_features is None:
             return people
         table = read_table(sensitive_features, name="`sensitive_features`")
@@ -283,9 +285,8 @@ class _FairEstimator(MetaEstimatorMixin, BaseEstimator):
             raise InputError(
                 f"`sensitive_features` has {len(table):,} rows, but X has {len(people):,}."
             )
-        groups = [
-            categorise(table, name) for name in table.columns if not table.about(name).is_index
-        ]
+        names = [name for name in table.columns if not table.about(name).is_index]
+        groups = [read_groups(table, name, is_categorical=True) for name in names]
         if len(groups) == 1 and groups[0].column.isdecimal():
             groups = [replace(groups[0], column="sensitive_features")]
         return replace(people, group_columns=tuple(groups))

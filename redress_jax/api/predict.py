@@ -15,8 +15,9 @@ from redress_jax import forks, notices
 from redress_jax.checks import check_whole
 from redress_jax.errors import InputError
 from redress_jax.files.edges.edges import EdgeList, read_edges
-from redress_jax.files.outputs.table import read_outputs, read_raw_outputs
+from redress_jax.files.outputs.table import read_output_table, read_outputs
 from redress_jax.files.people.dataset import (
+    Names,
     as_matrix,
     check_features,
     is_table,
@@ -53,8 +54,10 @@ def predict(
     pairs: TableLike = None,
     top: int | None = None,
     outputs: TableLike = None,
+    output_id: str | int | None = None,
     explain: bool = False,
     id: str | None = None,
+    edge_ends: Names = None,
     edge_weight: str | int | None = None,
     edge_time: str | int | None = None,
     backbone: Any = None,
@@ -93,7 +96,7 @@ def predict(
       `rank` from 1; or else embeddings.
       `attrs["notices"]` holds any notices.
     """
-    reading = ReadOptions(decimal, encoding, sheet, no_header, dates, missing)
+    reading = ReadOptions(decimal, encoding, sheet, no_header, dates, missing, edge_ends, output_id)
     nodes, edges = unpack_graph(nodes, edges)
     stored = _find_model(model, backbone)
     if out is not None:
@@ -239,7 +242,7 @@ def _read_given(model: Model, outputs: TableLike, ids: Ids, reading: ReadOptions
     reading = model.inputs.reading("outputs", reading)
     if not isinstance(outputs, Mapping) or all(name in outputs for name in model.given):
         outputs = from_records(outputs)  # The keys of any other dict are ids.
-    table = read_raw_outputs(outputs, ids, reading, model.given)
+    table = read_output_table(outputs, ids.heading, reading, model.given, ids)
     is_named = all(map(table.find, model.given))
     given = read_outputs(table, ids, reading, columns=model.given if is_named else None)
     # Under other names, columns could be in another order, or for another class.
@@ -252,8 +255,6 @@ def _read_given(model: Model, outputs: TableLike, ids: Ids, reading: ReadOptions
     is_outside = (np.abs(given.values - 0.5) > 0.5 + 1e-6).any()
     if model.takes_probabilities and (is_outside or given.kind == "embedding"):
         raise InputError(f"The layer was fitted on probabilities, but {table.name} holds others.")
-    notices.note(*given.notices)
-    notices.warn(*given.warnings)
     return given.values
 
 

@@ -9,6 +9,7 @@ import scipy.sparse as sp
 from scipy.special import softmax
 
 from redress_jax.errors import InputError
+from redress_jax.files.people.non_features import recoding_columns
 from redress_jax.files.tables.frames import is_frame
 from redress_jax.metrics.categories import Categories
 
@@ -46,14 +47,13 @@ def with_donors(X: Any, rows: np.ndarray, place: int, donors: np.ndarray) -> Any
 
 
 def places_of(X: Any, group: Categories) -> list[int]:
-    """The columns of X that divide people just as `group` does."""
-    if sp.issparse(X):
-        return []
+    """The columns of X that only restate `group`, as its one-hot columns do."""
+    if not is_frame(X) and (sp.issparse(X) or X.dtype.kind in "biuf"):
+        return recoding_columns(X, [group]).tolist()
     frame = nw.from_native(X, eager_only=True) if is_frame(X) else None
-    wanted, found = pd.factorize(group.codes)[0], []
+    codes = np.zeros(X.shape, np.int32)
     for place in range(X.shape[1]):
         values = X[:, place] if frame is None else frame[:, place].to_numpy()
-        if values.ndim == 1 and np.isscalar(values[0] if values[0] is not None else 0):
-            codes = pd.factorize(values, use_na_sentinel=False)[0]
-            found += [place] if np.array_equal(codes, wanted) else []
-    return found
+        if values.ndim == 1 and (values[0] is None or np.isscalar(values[0])):
+            codes[:, place] = pd.factorize(values)[0]
+    return recoding_columns(codes, [group]).tolist()

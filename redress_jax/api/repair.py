@@ -10,14 +10,15 @@ from typing import Any
 import numpy as np
 
 from redress_jax import notices
-from redress_jax.api.audit_inputs import as_predictions, is_regression, read_inputs
+from redress_jax.api.audit_inputs import OutputOptions, is_regression, read_inputs
 from redress_jax.api.audit_people import audit_people
 from redress_jax.api.results import RepairResult
-from redress_jax.auditing.findings import Findings
 from redress_jax.checks import MAX_SEED, check_choice, check_number, check_whole
 from redress_jax.core.oracles import Oracle
 from redress_jax.errors import InputError
-from redress_jax.files.outputs.table import PREDICTION, OutputTable, check_outputs_path
+from redress_jax.files.outputs.decisions import turning_scores
+from redress_jax.files.outputs.table import OutputTable
+from redress_jax.files.outputs.writing import check_outputs_path, decision_texts, updated_frame
 from redress_jax.files.people.dataset import Columns, Dataset, Names
 from redress_jax.files.people.oracles import OracleOptions, SimilarityMeasure, build_similarity
 from redress_jax.files.storage.atomic import ensure_folder
@@ -25,7 +26,7 @@ from redress_jax.files.storage.claims import check_writes
 from redress_jax.files.tables.reading import TableLike
 from redress_jax.files.tables.table import ReadOptions
 from redress_jax.learners.layer import Layered, add_layer
-from redress_jax.metrics.predictions import DecisionRule, Predictions, interpret, true_decisions
+from redress_jax.metrics.predictions import DecisionRule, Predictions, true_decisions
 from redress_jax.metrics.utility import auc
 from redress_jax.models.inputs import Preprocessing
 from redress_jax.models.model import Decision, Model, at_stored_cut
@@ -64,16 +65,20 @@ def repair(
     task: str | None = None,
     unlabelled: Any = None,
     group: Any = None,
+    bands: Any = None,
     split: Any = None,
     drop: Names = None,
     categorical: Names = None,
     fill: str | None = None,
     edges: TableLike = None,
+    edge_ends: Names = None,
     oracle: str | Oracle | None = None,
     oracle_columns: str | Sequence[str] | Mapping[str, float] | None = None,
     judgements: TableLike = None,
     min_similarity: float | None = None,
     output_columns: Names = None,
+    output_id: str | int | None = None,
+    decision: str | None = None,
     threshold: float | None = None,
     top_share: float | None = None,
     positive: Any = None,
@@ -117,7 +122,17 @@ def repair(
     method = check_choice("method", method, REPAIR_METHODS)
     seed = check_whole("seed", seed, 0, MAX_SEED)
     columns = Columns(
-        id, label, group, split, unlabelled, drop, categorical, fill, task, is_regression(task)
+        id,
+        label,
+        group,
+        split,
+        unlabelled,
+        drop,
+        categorical,
+        fill,
+        task,
+        is_regression(task),
+        bands,
     )
     options, folder = None, None if model is None else Path(model)
     if asking := [name for name, value in of_layer.items() if value is not None]:
@@ -134,22 +149,21 @@ def repair(
 
     sampling = Sampling(k, seed=seed)
     rule = DecisionRule(threshold, top_share, favourable, positive)
-    people, choice, (given,) = read_inputs(
+    people, choice, (given,), (before,) = read_inputs(
         [outputs],
         nodes,
         edges,
         columns,
         OracleOptions(oracle, oracle_columns, judgements, min_similarity),
-        ReadOptions(decimal, encoding, sheet, no_header, dates, missing),
-        output_columns,
+        ReadOptions(decimal, encoding, sheet, no_header, dates, missing, edge_ends, output_id),
+        OutputOptions(rule, output_columns, decision),
         for_layer=options is not None,
     )
     _check_size(given.values)
     if positive is not None and given.values.shape[1] > 2:
         raise InputError("In a repair, `positive` needs one score or two probabilities.")
-    before = as_predictions(given, people)
-    decided = interpret(before, None, rule, people.labels).after
-    job = _Repair(people, choice, given, before, decided, sampling, rule)
+    _refuse_own_decisions(given, before)
+    job = _Repair(people, choice, given, before, sampling, rule)
     if options is not None:
         result = job.by_layer(options, folder)
     else:
@@ -165,7 +179,6 @@ class _Repair:
     choice: OracleOptions
     given: OutputTable
     before: Predictions
-    decided: Predictions  # the same, as `rule` reads them
     sampling: Sampling
     rule: DecisionRule
 
@@ -177,7 +190,7 @@ class _Repair:
         def result_of(values: np.ndarray, unchanged_because: str = "") -> RepairResult:
             description = describe_moves(given, values, max_change, recall, unchanged_because)
             return self._result(
-                replace(self.decided, values=values), similarity, method, description
+                replace(self.before, values=values), similarity, method, description
             )
 
         notices.begin_job(f"Repairing by {method}")
@@ -186,23 +199,20 @@ class _Repair:
             reason = "They are the same for everybody."
         elif np.array_equal(values, given.values):
             reason = "There was no room to move."
-        elif _is_fairer((result := result_of(values)).report.lookup.findings):
+        elif _is_fairer((result := result_of(values)).report.summary):
             return result
         else:
             reason = "No move within `max_change` that was tried made them fairer."
         return result_of(given.values.copy(), reason)
 
     def by_layer(self, options: TrainOptions, folder: Path | None) -> RepairResult:
-        people, given, before = self.people, self.given, self.decided
+        people, given, before = self.people, self.given, self.before
         assert people.labels is not None
         if given.kind == "embedding":
             raise InputError(
                 "A fair layer takes one score, or probabilities that sum to 1, but the outputs are "
                 f"{len(given.columns)} other columns. Choose with `output_columns`."
             )
-        is_sorted = before.score_class in (None, people.labels.names[-1]) or len(given.columns) != 2
-        if self.rule.moves_cut and not (is_sorted or before.positive):
-            raise InputError("Say with `positive` which class's probability makes the decision.")
         parts, statement = _parts(people)
         _refuse_reversed(before, people, parts["validation"])
         notices.begin_job("Fitting a fair layer")
@@ -242,9 +252,9 @@ class _Repair:
             inputs,
             None,
             scorecard,
-            layered.decision and _in_users_words(layered.decision, given, self.decided),
+            layered.decision and _in_users_words(layered.decision, given, self.before),
             given.columns if given.table.has_header or len(given.columns) > 1 else ("score",),
-            self.decided.is_probability,
+            self.before.is_probability,
         )
 
     def _result(
@@ -256,8 +266,9 @@ class _Repair:
         among: np.ndarray | None = None,
     ) -> RepairResult:
         given, values = self.given, after.values
-        predictions, outdated = follow_decisions(given, self.decided, after)
-        threshold = after.threshold if self.rule.top_share else None
+        with notices.collecting() as outdated:
+            table = updated_frame(given, self.before, after)
+        threshold = after.threshold
         report = audit_people(
             self.people,
             similarity,
@@ -267,13 +278,13 @@ class _Repair:
             page=PageOptions(
                 "Repair report", f"By {means}", "Before", "Repaired", description.sections
             ),
-            description=description._replace(warnings=[*outdated, *description.warnings]),
+            description=description._replace(warnings=[*outdated.warnings, *description.warnings]),
             among=among,
             rule=self.rule,
         )
         return RepairResult(
             (values[:, 0] if values.shape[1] == 1 else values)[given.people],
-            given.to_frame(values, predictions),
+            table,
             relative_change(given.values, values),
             float(np.abs(values - given.values).max()),
             report,
@@ -296,12 +307,29 @@ def _check_layer(
         raise InputError("`max_group_widening` needs `group`.")
 
 
-def _is_fairer(findings: Findings) -> bool:
+def _is_fairer(summary: dict[str, Any]) -> bool:
     """Whether the leading figure improved at all. The report says whether that is a clear gain."""
-    change, lead = findings.change, findings.after.consistency.lead
-    if change is None or change.keeps_order or not change.figures:
+    change, lead = summary["change"], summary["leading_figure"]
+    if change["keeps_order"] or change[lead] is None:
         return False
-    return change.figures[lead].value * (1 if lead == "ndcg" else -1) > 0
+    return change[lead] * (1 if lead == "ndcg" else -1) > 0
+
+
+def _refuse_own_decisions(given: OutputTable, outputs: Predictions) -> None:
+    """New outputs need new decisions, and only a rule can give those."""
+    if outputs.own_decisions is None:
+        return
+    problem = (
+        f"The decisions in the column {outputs.decision_column!r} of {given.table.name} must be "
+        "made again from the repaired outputs"
+    )
+    if outputs.score is None:
+        raise InputError(f"{problem}, but they are not the likeliest classes. Remove that column.")
+    turns = turning_scores(outputs.score, outputs.own_decisions == 1)
+    how = "No threshold gives exactly those."
+    if turns is not None:
+        how = f"They turn between the scores {turns[0]:.6g} and {turns[1]:.6g}."
+    raise InputError(f"{problem}. {how} Say where with `threshold`.")
 
 
 def _check_size(values: np.ndarray) -> None:
@@ -356,56 +384,7 @@ def _refuse_reversed(outcomes: Predictions, people: Dataset, rows: np.ndarray) -
 
 
 def _in_users_words(decision: Decision, given: OutputTable, before: Predictions) -> Decision:
-    stated = stated_names(given, before) or {}
+    stated = decision_texts(given, before)
     names = [stated.get(code, name) for code, name in enumerate(decision.names)]
     is_taken = given.table.find(decision.heading) in given.columns
     return decision._replace(names=names, heading="decision" if is_taken else decision.heading)
-
-
-def follow_decisions(
-    given: OutputTable, before: Predictions, after: Predictions
-) -> tuple[np.ndarray | None, list[str]]:
-    """New texts for the column `prediction`, and warnings of columns that are left out of date."""
-    if np.array_equal(before.values, after.values):
-        return None, []
-    old, new, table = before.decisions, after.decisions, given.table
-    predictions, warnings = None, []
-    for column in table.columns:
-        if column in (*given.columns, given.id_column):
-            continue
-        if column != table.find(PREDICTION):
-            names = None if old is None else _names(given, column, old)
-            if names and len(names) > 1 and not np.array_equal(old, new):  # type: ignore[arg-type]
-                warnings.append(
-                    f"The column {column!r} agrees with the old decisions, and was copied as it "
-                    "is. If it states them, update it."
-                )
-            continue
-        names = stated_names(given, before)
-        if names and new is not None and set(new.tolist()) <= names.keys():
-            predictions = np.array([names[code] for code in new.tolist()], dtype=object)
-        else:
-            warnings.append(
-                f"The column {column!r} was copied as it is, because it does not state the "
-                "decisions that the outputs give. If it was cut at another score, pass `threshold`."
-            )
-    return predictions, warnings
-
-
-def stated_names(given: OutputTable, before: Predictions) -> dict[int, str] | None:
-    """Each decision's text in the column `prediction`, if that states the decisions."""
-    column, old = given.table.find(PREDICTION), before.decisions
-    names = None if column in (None, *given.columns) or old is None else _names(given, column, old)  # type: ignore[arg-type]
-    if names and given.kind == "probabilities":
-        # With two classes, the decision 1 is for the one that the score stands for.
-        classes = (given.classes or ())[:: -1 if before.score_column == 0 else 1]
-        names = dict(enumerate(classes)) | names
-    return names
-
-
-def _names(given: OutputTable, column: str, decisions: np.ndarray) -> dict[int, str] | None:
-    """Each decision's text, if `column` has one text per decision and no more."""
-    codes, texts = given.table.distinct(column)
-    pairs = np.unique(np.column_stack([decisions[given.people], codes]), axis=0)
-    is_one_to_one = len(pairs) == len(texts) == len(np.unique(decisions))
-    return {int(decision): texts[code] for decision, code in pairs} if is_one_to_one else None

@@ -12,8 +12,8 @@ import numpy as np
 
 from redress_jax import notices
 from redress_jax.api.audit_people import audit_people
-from redress_jax.api.results import AuditResult, TrainResult
-from redress_jax.auditing.groups import check_group_count
+from redress_jax.api.audit_result import AuditResult
+from redress_jax.api.results import TrainResult
 from redress_jax.checks import check_choice
 from redress_jax.core.oracles import Oracle
 from redress_jax.core.sharding import on_host
@@ -64,10 +64,12 @@ def train(
     task: str | None = None,
     unlabelled: Any = None,
     group: Any = None,
+    bands: Any = None,
     split: Any = None,
     drop: Names = None,
     categorical: Names = None,
     fill: str | None = None,
+    edge_ends: Names = None,
     edge_weight: str | int | None = None,
     edge_time: str | int | None = None,
     snapshots: int | None = None,
@@ -146,7 +148,17 @@ def train(
     label_task = None if plan.kind == "embedding" else task
     is_continuous = plan.kind == "score"
     columns = Columns(
-        id, label, group, split, unlabelled, drop, categorical, fill, label_task, is_continuous
+        id,
+        label,
+        group,
+        split,
+        unlabelled,
+        drop,
+        categorical,
+        fill,
+        label_task,
+        is_continuous,
+        bands,
     )
     _check_plan(plan, columns, has_edges=edges is not None)
     check_writes(input_files(), model=plan.folder)
@@ -155,7 +167,7 @@ def train(
         nodes,
         edges,
         columns,
-        ReadOptions(decimal, encoding, sheet, no_header, dates, missing),
+        ReadOptions(decimal, encoding, sheet, no_header, dates, missing, edge_ends),
         plan,
     )
     learn = choose_learner(people, plan)
@@ -185,11 +197,12 @@ def _read(
     if nodes is not None and edges is not None:
         people = people.with_edges(edges, **edge_columns)
     if people.labels is None:
-        people = people.with_any_features()
+        people = people.with_any_features(chosen=plan.oracle.oracle_columns)
     else:
-        people = people.with_features(anonymous=True)
+        people = people.with_features(chosen=plan.oracle.oracle_columns, for_model=True)
     if people.features is not None:
         check_features(people.features)
+        people = people.with_copies_found()
     people.announce(edges if nodes is None else nodes)
     return people
 
@@ -273,8 +286,6 @@ def _check_without_nodes(columns: Columns, choice: OracleOptions) -> None:
 
 
 def _check_roles(people: Dataset, rule: DecisionRule, bounds_groups: bool) -> None:
-    if people.groups is not None:
-        check_group_count(len(people.groups.names))
     given = [name for name, value in vars(rule).items() if value not in (None, BY_WORDS)]
     if people.labels and people.labels.is_continuous:
         if rule.positive is not None:
@@ -291,7 +302,7 @@ def _check_roles(people: Dataset, rule: DecisionRule, bounds_groups: bool) -> No
     if rule.threshold is not None and not 0 <= rule.threshold <= 1:
         raise InputError(f"`threshold` is a probability, from 0 to 1, not {rule.threshold}.")
     if len(classes) == 2:
-        rule.favourable_end(rule.positive_among(classes) or classes[-1], classes)
+        rule.favourable_end(rule.scored_class(classes), classes)
 
 
 def _check_for_amounts(people: Dataset) -> None:

@@ -15,7 +15,6 @@ from scipy.special import expit, softmax
 
 from redress_jax.auditing.consistency import RATIOS, Consistency, measure_consistency
 from redress_jax.auditing.groups import MIN_GROUP_SIZE, NOTABLE_GAP, Comparison, Grouping
-from redress_jax.errors import InputError
 from redress_jax.metrics import intervals
 from redress_jax.metrics.categories import Categories
 from redress_jax.metrics.gaps import typical_gap
@@ -49,15 +48,6 @@ class Change:
     without_rescaling: Estimate | None = None  # that of the leading figure
     is_mostly_rescaling: bool = False
     keeps_order: bool = False
-
-
-def check_comparable(before: Predictions, after: Predictions) -> None:
-    if (before.score is None) != (after.score is None):
-        raise InputError(
-            "Before and after must be outputs of one kind, but only one of them is a score "
-            f"(they have {before.values.shape[1]} and {after.values.shape[1]} columns). "
-            "Choose the columns with `output_columns`."
-        )
 
 
 def measure_change(before: Consistency, after: Consistency) -> Change:

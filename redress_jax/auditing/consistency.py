@@ -114,18 +114,13 @@ class Consistency:
     def band(self) -> str:
         return band_of(self.progress.value) if self.progress.sign else "chance"
 
-    def worst(self, count: int) -> np.ndarray:
-        """Places among the audited: the `cases`, and then the furthest behind their peers."""
-        behind = self._furthest_behind
-        return np.r_[self.cases, behind[~np.isin(behind, self.cases)]][:count]
-
     @cached_property
     def cases(self) -> np.ndarray:
         """Places of those who are refused what most of their peers get, the worst first.
 
         If the favourable end is not known, it is everybody whom most of their peers differ from.
         """
-        is_favoured, behind = self.predictions.is_favoured, self._furthest_behind
+        is_favoured, behind = self.predictions.is_favoured, self.furthest_behind
         if is_favoured is None:
             return behind[:0]
         shares = self.by_person["disagreement"].values[behind].round(9)
@@ -135,7 +130,7 @@ class Consistency:
         return behind[is_case][np.argsort(-shares[is_case], kind="stable")]
 
     @cached_property
-    def _furthest_behind(self) -> np.ndarray:
+    def furthest_behind(self) -> np.ndarray:
         """By the signed gap or NDCG. Anybody who is decided against most peers is among them."""
         if self.is_constant:
             return np.zeros(0, int)

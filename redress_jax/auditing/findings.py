@@ -51,19 +51,12 @@ class Assessment:
 
     @property
     def apart(self) -> list[GroupFigures]:
-        """Those scored unlike people with their features: whole columns' first, by their gaps."""
-        return sorted(
-            (group for group in self.groups if group.stands_apart),
-            key=lambda group: (group.is_intersection, -abs(group.figures["adjusted_gap"].value)),
-        )
+        """Those scored unlike people with their features."""
+        return [group for group in self.groups if group.stands_apart]
 
     @property
     def impacted(self) -> list[GroupFigures]:
-        """Whole columns' groups first, and the lowest rate first."""
-        return sorted(
-            (group for group in self.groups if group.is_impacted),
-            key=lambda group: (group.is_intersection, group.figures["favourable_rate"].value),
-        )
+        return [group for group in self.groups if group.is_impacted]
 
     @property
     def verdict(self) -> str | None:

@@ -1,5 +1,6 @@
 """Each group's figures, and whether it is scored below other people with the same features."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import combinations
@@ -12,7 +13,6 @@ from redress_jax.auditing.adjusted_gap import contrast, held_out_logits
 from redress_jax.auditing.basis import linear_terms, select_basis
 from redress_jax.auditing.consistency import Consistency
 from redress_jax.auditing.misfit import Misfit
-from redress_jax.errors import InputError
 from redress_jax.metrics import intervals
 from redress_jax.metrics.categories import Categories, intersect
 from redress_jax.metrics.features import ScaledFeatures
@@ -31,7 +31,7 @@ MIN_OVERLAP = 0.1  # With less, the gap would rest on a few people who could be 
 PROXY_AUC = 0.9  # From it on, the features are said to give a group away.
 
 # These bound the time. More people, or more others for each member, add next to no precision.
-MAX_GROUPS, MAX_TERMS, MAX_COMPARED = 1000, 400, 40_000
+MAX_TERMS, MAX_COMPARED = 400, 40_000
 OTHERS_PER_MEMBER, LEAST_OTHERS = 10, 2000
 SELECTING_GROUPS = 8  # So many of the largest groups help to select the regression's terms.
 
@@ -77,7 +77,9 @@ class GroupFigures:
     comparison: Comparison
     stands_apart: int  # the sign of its adjusted gap, if that is a finding
     is_disadvantaged: bool  # never unless the favourable end is known
-    is_impacted: bool  # whether its favourable rate is clearly too low; at either end if not known
+    # Whether its favourable rate is under four fifths of the highest, and lower beyond chance.
+    # If the favourable end is not known, either decision counts.
+    is_impacted: bool
 
     @property
     def not_compared(self) -> str | None:
@@ -85,14 +87,6 @@ class GroupFigures:
         if "adjusted_gap" in self.figures:
             return None
         return self.comparison.not_compared or "constant"
-
-
-def check_group_count(count: int) -> None:
-    if count > MAX_GROUPS:
-        raise InputError(
-            f"`group` has {count:,} different values, over the limit of {MAX_GROUPS:,}. "
-            "Choose a column of categories, or put the values into bands."
-        )
 
 
 def make_groupings(columns: Sequence[Categories]) -> list[Grouping]:
@@ -158,11 +152,15 @@ def measure_groups(
             elif side in comparison.gaps:
                 figures["adjusted_gap"] = comparison.gaps[side]
             is_behind = sign == -predictions.direction and predictions.favourable is not None
-            highest = [(each[code].interval or (1, 1))[1] for each in ends if each]
-            is_impacted = len(rows) >= MIN_GROUP_SIZE and min(highest, default=1) < FOUR_FIFTHS
+            is_low = any(_is_adverse(each[code]) for each in ends if each)
+            is_impacted = is_low and len(rows) >= MIN_GROUP_SIZE
             who = groups.column, groups.names[code], is_intersection, len(rows), int(measured.sum())
             found.append(GroupFigures(*who, figures, comparison, sign, is_behind, is_impacted))
     return found
+
+
+def _is_adverse(ratio: Estimate) -> bool:
+    return ratio.value < FOUR_FIFTHS and ratio.interval is not None and ratio.interval[1] < 1
 
 
 def _means(values: dict[str, np.ndarray], rows: np.ndarray) -> dict[str, Estimate]:
@@ -185,8 +183,10 @@ def _favourable_ratios(
     best = max((each for each in flags.values() if len(each) >= least), key=np.mean)
     if not best.any():
         return {}
+    # Among many equal groups, some two would seem to differ.
+    pairs = math.comb(max(sum(len(each) >= least for each in flags.values()), 2), 2)
     return {
-        code: Estimate(1.0) if each is best else intervals.rate_ratio(each, best)
+        code: Estimate(1.0) if each is best else intervals.rate_ratio(each, best, pairs)
         for code, each in flags.items()
     }
 

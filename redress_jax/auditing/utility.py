@@ -1,16 +1,15 @@
 """Which figures of utility suit the outputs. An audit needs them, since a lottery can look fair."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from redress_jax.auditing.consistency import Consistency
-from redress_jax.keywords import spell
 from redress_jax.metrics import utility
 from redress_jax.metrics.categories import Categories
 from redress_jax.metrics.predictions import Predictions, true_decisions
 from redress_jax.metrics.utility import Utility, UtilityFigures
-from redress_jax.words import listed
 
 
 def measure_utility(consistency: Consistency, labels: Categories | None) -> UtilityFigures:
@@ -19,38 +18,31 @@ def measure_utility(consistency: Consistency, labels: Categories | None) -> Util
     if predictions.utility is not None:
         return predictions.utility
     if labels is None:
-        return _unchecked("no labels were given (`label`)")
+        return _unchecked("no_labels")
     rows = among[labels.codes[among] >= 0]
     codes, names = labels.codes[rows], labels.names
     if len(np.unique(codes)) < 2:
-        return _unchecked("the labelled people are not of at least two classes")
+        return _unchecked("one_class")
     if predictions.kind == "embedding":
         return _of_embedding(consistency, labels.codes)
-    if (truth := true_decisions(predictions, codes, names)) is not None:
-        return _of_classes(predictions, rows, truth, names)
+    truth = true_decisions(predictions, codes, names)
+    if truth is not None:
+        positive = None if predictions.score is None else predictions.score_class or names[-1]
+        return replace(_of_classes(predictions, rows, truth), positive=positive)
     if predictions.is_regression or (predictions.kind == "score" and len(names) > 2):
         return _of_numbers(predictions, rows, codes, names)
-    found = f", for {listed(predictions.classes)}," if predictions.classes else ""
-    return _unchecked(
-        f"the outputs' columns{found} do not match the {len(names):,} classes of the labels "
-        f"({listed(names)}). Name each column probability_<class>"
-    )
+    return _unchecked("other_classes")
 
 
-def _of_classes(
-    predictions: Predictions, rows: np.ndarray, truth: np.ndarray, names: Sequence[str]
-) -> UtilityFigures:
+def _of_classes(predictions: Predictions, rows: np.ndarray, truth: np.ndarray) -> UtilityFigures:
     if len(np.unique(truth)) < 2:
-        return _unchecked("no labelled person is of the class that the score stands for")
-    note, shares = f"On {len(rows):,} labelled people", np.bincount(truth) / len(truth)
+        return _unchecked("one_class")
+    shares = np.bincount(truth) / len(truth)
     probabilities, measured, baseline = predictions.values[rows], {}, {}
     if predictions.score is not None:
         score = predictions.score[rows]
         probabilities = np.column_stack([1 - score, score])
         measured["auc"], baseline["auc"] = utility.auc(score, truth == 1), 0.5
-        note += f", a high score standing for the label {predictions.score_class or names[-1]!r}"
-    elif not predictions.classes:
-        note += ", taking the columns in the sorted order of the labels"
     if predictions.decisions is not None:
         measured["accuracy"] = Utility.mean_of(predictions.decisions[rows] == truth)
         baseline["accuracy"] = float(shares.max())
@@ -60,7 +52,7 @@ def _of_classes(
     if predictions.is_probability or predictions.score is None:
         measured["log_loss"] = utility.log_loss(utility.log_probabilities(probabilities), truth)
         baseline["log_loss"] = float(-shares @ utility.log_probabilities(shares))
-    return _figures(f"{note}.", measured, baseline)
+    return _figures("classes", len(rows), measured, baseline)
 
 
 def _of_numbers(
@@ -69,15 +61,12 @@ def _of_numbers(
     try:
         score, truth = predictions.values[rows, 0], np.array(names, dtype=float)[codes]
     except ValueError:
-        return _unchecked(f"one score cannot stand for {len(names):,} classes that have no order")
+        return _unchecked("unordered_classes")
     measured = {"rank_correlation": utility.rank_correlation(score, truth)}
     if predictions.is_regression:
         measured = {"r2": utility.r2(score, truth)} | measured
-        note = f"On {len(rows):,} labelled people."
-    else:
-        note = f"Spearman's correlation of score and label, on {len(rows):,} labelled people."
-        note += spell(" If the score predicts the label, `task='regression'` adds R².")
-    return _figures(note, measured, dict.fromkeys(measured, 0.0))
+    basis = "amounts" if predictions.is_regression else "ordered_classes"
+    return _figures(basis, len(rows), measured, dict.fromkeys(measured, 0.0))
 
 
 def _of_embedding(consistency: Consistency, labels: np.ndarray) -> UtilityFigures:
@@ -86,21 +75,20 @@ def _of_embedding(consistency: Consistency, labels: np.ndarray) -> UtilityFigure
     near = labels[consistency.nearest.cut(k).lists(rows, k).people]
     counted = (own >= 0) & (near >= 0)
     if not counted.any():
-        return _unchecked("no labelled person has a labelled one among the nearest outputs")
+        return _unchecked("no_labelled_neighbours")
     counts = np.bincount(labels[labels >= 0])
     at_random = (counts[np.broadcast_to(own, near.shape)[counted]] - 1) / (counts.sum() - 1)
-    return UtilityFigures(
-        "The outputs are not probabilities, so this is how often people with the nearest outputs "
-        "share a label. If they are logits, audit their softmax to get accuracy and log loss.",
-        {"label_agreement": float((own == near)[counted].mean())},
-        {"label_agreement": float(at_random.mean())},
-    )
+    figures = {"label_agreement": float((own == near)[counted].mean())}
+    baseline = {"label_agreement": float(at_random.mean())}
+    return UtilityFigures("", figures, baseline, basis="nearest_outputs")
 
 
-def _figures(note: str, measured: dict[str, Utility], baseline: dict[str, float]) -> UtilityFigures:
+def _figures(
+    basis: str, people: int, measured: dict[str, Utility], baseline: dict[str, float]
+) -> UtilityFigures:
     figures = {name: each.value for name, each in measured.items()}
-    return UtilityFigures(note, figures, baseline, measured)
+    return UtilityFigures("", figures, baseline, measured, basis, people)
 
 
 def _unchecked(reason: str) -> UtilityFigures:
-    return UtilityFigures(spell(f"Usefulness was not checked: {reason}."))
+    return UtilityFigures("", basis=reason)

@@ -23,7 +23,7 @@ from redress_jax.errors import InputError
     ),
     *(fitting.METHOD, fitting.TIME, files.READING, fitting.HOSTS),
     required=["out"],
-    without=["max_change", "output_columns"],
+    without=["max_change", "output_columns", "output_id", "decision"],
     out="The folder for the model and its report.",
 )
 def train(coordinator: str = "", processes: int = 1, process_id: int = 0, **keywords: Any) -> None:
@@ -51,7 +51,7 @@ def train(coordinator: str = "", processes: int = 1, process_id: int = 0, **keyw
 
 
 @with_flags(
-    *("nodes", "edges", "pairs", "top", "explain", files.READING),
+    *("nodes", "edges", "edge_ends", "pairs", "top", "output_id", "explain", files.READING),
     required=["model", "out"],
     out="A .csv, .tsv or .parquet to write.",
     outputs="For a layer from repair: your own model's outputs for these people.",

@@ -70,10 +70,14 @@ def rate(flags: np.ndarray) -> Estimate:
     return Estimate(value, (centre - margin, centre + margin)).clipped(0.0, 1.0)
 
 
-def rate_ratio(top: np.ndarray, bottom: np.ndarray) -> Estimate:
-    """Katz's interval. Half a person is added to each count, so that a rate of 0 has one too."""
+def rate_ratio(top: np.ndarray, bottom: np.ndarray, pairs: int = 1) -> Estimate:
+    """Katz's interval. Half a person is added to each count, so that a rate of 0 has one too.
+
+    It is widened by Bonferroni's rule, to hold whichever of so many `pairs` was picked.
+    """
+    quantile = 1 - (1 - CONFIDENCE) / (2 * pairs)
     hits, sizes = np.array([[top.sum(), bottom.sum()], [len(top), len(bottom)]]) + 0.5
-    factor = float(np.exp(ndtri(_QUANTILE) * (1 / hits - 1 / sizes).sum() ** 0.5))
+    factor = float(np.exp(ndtri(quantile) * (1 / hits - 1 / sizes).sum() ** 0.5))
     centre = float(hits[0] / sizes[0] * sizes[1] / hits[1])
     value = float(top.mean() / bottom.mean())
     return Estimate(value, (min(centre / factor, value), max(centre * factor, value)))

@@ -1,21 +1,22 @@
-"""A model's outputs, and how to read them: the score, the decision, and which one is favourable.
+"""A model's outputs with their meaning: the score, the decision, and which one is favourable.
 
-A wrong guess at the class that a score stands for, or at its good end, would name the favoured
-group as the wronged one. So `interpret` warns where the first is open, and never guesses the last.
+Nothing is guessed here. `files/outputs/meaning.py` settles what a user's outputs stand for, and a
+`DecisionRule` then says where the decision falls and which end is good.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from types import SimpleNamespace
+from typing import Any, Literal
 
 import numpy as np
 
 from redress_jax.checks import check_number
 from redress_jax.errors import InputError
 from redress_jax.metrics.categories import Categories
-from redress_jax.metrics.utility import UtilityFigures, auc
-from redress_jax.spelling import spelled_as
+from redress_jax.metrics.utility import UtilityFigures
+from redress_jax.spelling import NUMBER, canonical, spelled_as
 from redress_jax.words import fold, listed
 
 Kind = Literal["score", "probabilities", "embedding"]
@@ -49,6 +50,9 @@ class Predictions:
     # "overlap_gain" for an embedding of links, in which those that `known` links are no candidates.
     lead: str | None = None
     known: Any = None
+    # The model's own decisions, coded as `decisions` are, where no threshold gives them.
+    own_decisions: np.ndarray | None = None
+    decision_column: str | None = None  # from which those were read
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "values", np.asarray(self.values, np.float64))
@@ -89,6 +93,8 @@ class Predictions:
     @cached_property
     def cut(self) -> float | None:
         """The threshold in force. Only a probability has a natural one."""
+        if self.own_decisions is not None:
+            return None
         if self.threshold is not None:
             return float(self.threshold)
         if self.top_share is not None and self.score is not None:
@@ -110,6 +116,8 @@ class Predictions:
     @cached_property
     def decisions(self) -> np.ndarray | None:
         """1 at or above the threshold and 0 below it, or else the likeliest class's column."""
+        if self.own_decisions is not None:
+            return self.own_decisions
         if self.score is not None:
             return None if self.cut is None else (self.score >= self.cut).astype(np.intp)
         return self.values.argmax(axis=1) if self.kind == "probabilities" else None
@@ -119,6 +127,12 @@ class Predictions:
         if self.score is None or self.decisions is None:
             return None
         return self.decisions == (1 if self.direction > 0 else 0)
+
+    def among(self, rows: np.ndarray) -> "Predictions":
+        """The same outputs and decisions, of these people alone."""
+        own = None if self.own_decisions is None else self.own_decisions[rows]
+        threshold = self.cut if self.top_share else self.threshold
+        return replace(self, values=self.values[rows], own_decisions=own, threshold=threshold)
 
     def decision_names(self, rows: np.ndarray) -> np.ndarray | None:
         if self.is_favoured is not None:
@@ -175,18 +189,61 @@ class DecisionRule:
         """Whether it replaces the natural threshold."""
         return self.threshold is not None or self.top_share is not None
 
-    def favourable_end(self, scored: str | None, classes: tuple[str, ...]) -> str | None:
+    @property
+    def stated_end(self) -> str | None:
+        """The favourable end, if the user gave it."""
+        return None if self.favourable == BY_WORDS else self.favourable
+
+    def apply(self, outputs: Predictions, labels: Categories | None = None) -> Predictions:
+        """`outputs` with this rule's score, threshold and favourable end."""
+        classes = labels.names if labels else ()
+        if labels and labels.is_continuous:
+            outputs = self._of_amounts(outputs)
+            classes = ()
+        outputs = self._with_score(outputs, classes)
+        favourable = self.stated_end
+        if outputs.score is not None:
+            has_both = outputs.classes is not None and len(outputs.classes) == 2
+            classes = outputs.classes if outputs.classes and has_both else classes
+            favourable = self.favourable_end(outputs.score_class, classes)
+        return replace(
+            outputs,
+            threshold=outputs.threshold if self.threshold is None else self.threshold,
+            top_share=self.top_share or outputs.top_share,
+            favourable=favourable or outputs.favourable,
+        )
+
+    def scored_class(self, classes: Sequence[str]) -> str:
+        """Which of two classes the score stands for: `positive`, or else the higher or the last."""
+        stated = self.positive_among(classes)
+        if stated is not None:
+            return stated
+        if are_coded(classes):
+            return max(classes, key=lambda name: class_code(name) or 0.0)
+        last = max(classes)
+        # Between two words the choice is arbitrary, which is harmless until a keyword rests on it.
+        words_confirm = self.stated_end == _end_by_words(last, classes)
+        rests_on_choice = not words_confirm if self.stated_end else self.moves_cut
+        if rests_on_choice:
+            raise InputError(
+                f"Is the score the probability of {min(classes)!r}, or of {last!r}? A threshold "
+                "and the favourable end depend on it. Name the class with `positive`."
+            )
+        return last
+
+    def favourable_end(self, scored: str | None, classes: Sequence[str]) -> str | None:
         """Whether a "high" or a "low" score for the class `scored` is good, if anything tells."""
-        if self.favourable not in (None, BY_WORDS):
-            return self.favourable
-        if not (end := scored and _end_by_words(scored, classes)) and self.favourable:
+        if self.stated_end:
+            return self.stated_end
+        end = _end_by_words(scored, classes) if scored else None
+        if end is None and self.favourable == BY_WORDS:
             raise InputError(
                 "Is a high score good for a person, or a low one? The findings that you asked for "
                 "depend on it. Pass `favourable='high'` or `favourable='low'`."
             )
-        return end or None
+        return end
 
-    def positive_among(self, classes: tuple[str, ...]) -> str | None:
+    def positive_among(self, classes: Sequence[str]) -> str | None:
         """`positive`, spelled as it is among `classes`."""
         if self.positive is None:
             return None
@@ -195,125 +252,53 @@ class DecisionRule:
             return wanted
         raise InputError(f"`positive` is {wanted!r}, but the classes are {listed(classes, 12)}.")
 
-
-class Interpretation(NamedTuple):
-    after: Predictions
-    before: Predictions | None
-    notices: list[str]
-    warnings: list[str]
-
-
-def interpret(
-    after: Predictions,
-    before: Predictions | None,
-    rule: DecisionRule,
-    labels: Categories | None,
-    has_groups: bool = False,
-) -> Interpretation:
-    """Both sets of outputs under one `rule`, with what it leaves open taken from the classes."""
-    sides = [after] if before is None else [after, _in_order_of(after, before)]
-    if labels and labels.is_continuous:
-        if after.kind != "score" or rule.positive is not None:
+    def _of_amounts(self, outputs: Predictions) -> Predictions:
+        if outputs.kind != "score" or self.positive is not None:
             raise InputError(
                 "`task='regression'` needs one column of outputs, and no `positive`. "
                 "Choose it with `output_columns`."
             )
-        sides, labels = [replace(side, is_regression=True) for side in sides], None
-    names = labels.names if labels else ()
-    if rule.positive is not None:
-        sides = [_for_positive(side, rule, names) for side in sides]
-    notices: list[str] = []
-    warnings: list[str] = []
-    given = {key: getattr(rule, key) for key in ("threshold", "top_share", "favourable")}
-    if sides[0].score is not None:
-        if scored := _scored_class(sides, labels, warnings):
-            sides = [_standing_for(side, scored, names) for side in sides]
-        columns = sides[0].classes or ()
-        end = rule.favourable_end(scored, columns if len(columns) == 2 else names)
-        if end == "low" != rule.favourable:
-            notices.append(
-                f"The score is for {scored!r}, so a low one counts as favourable. If not, pass "
-                "`favourable='high'`."
+        return replace(outputs, is_regression=True)
+
+    def _with_score(self, outputs: Predictions, labels: Sequence[str]) -> Predictions:
+        """The outputs, marked with the class whose probability is the score."""
+        classes = outputs.classes
+        if outputs.kind == "probabilities" and classes and len(classes) == 2:
+            return replace(outputs, positive=self.scored_class(classes))
+        if self.positive is None:
+            return outputs
+        if outputs.kind == "score":
+            return replace(outputs, classes=(str(self.positive_among(classes or labels)),))
+        if outputs.kind == "embedding" or classes is None:
+            raise InputError(
+                "`positive` needs one score, or probabilities whose classes are known. Name each "
+                "column probability_<class>, or pass `label`."
             )
-        elif end is None and has_groups:
-            warnings.append(
-                f"Is a high score{f' for {scored!r}' if scored else ''} good for a person? Until "
-                "you say, no group is called worse off. Pass `favourable='high'` or "
-                "`favourable='low'`."
-            )
-        given["favourable"] = end
-    elif rule.favourable == BY_WORDS:
-        del given["favourable"]
-    given = {key: value for key, value in given.items() if value is not None}
-    sides = [replace(side, **given) for side in sides]
-    return Interpretation(sides[0], sides[1] if before else None, notices, warnings)
+        column = classes.index(str(self.positive_among(classes)))
+        values = outputs.values[:, [column]]
+        return replace(outputs, values=values, kind="score", classes=(classes[column],))
 
 
-def _in_order_of(after: Predictions, before: Predictions) -> Predictions:
-    """`before`, with its classes in the order of those `after`."""
-    if not (after.classes and before.classes) or sorted(after.classes) != sorted(before.classes):
-        return before
-    columns = [before.classes.index(name) for name in after.classes]
-    return replace(before, values=before.values[:, columns], classes=after.classes)
+def interpret(after: Predictions, _: None, rule: DecisionRule, labels: Categories | None) -> Any:
+    return SimpleNamespace(after=rule.apply(after, labels))
 
 
-def _for_positive(side: Predictions, rule: DecisionRule, labels: tuple[str, ...]) -> Predictions:
-    """The outputs whose score is the probability of the class `rule.positive`."""
-    width = side.values.shape[1]
-    if side.kind == "score":
-        return replace(side, classes=(str(rule.positive_among(side.classes or labels)),))
-    classes = side.classes or (labels if len(labels) == width else None)
-    if side.kind == "embedding" or classes is None:
-        raise InputError(
-            "`positive` needs one score, or probabilities whose classes are known. Name each "
-            "column probability_<class>, or pass `label`."
-        )
-    positive = str(rule.positive_among(classes))
-    if width == 2:
-        return replace(side, classes=classes, positive=positive)
-    column = side.values[:, [classes.index(positive)]]
-    return replace(side, values=column, kind="score", classes=(positive,))
+def class_code(name: str) -> float | None:
+    """The rank of a class that is a number, an answer such as "yes", or a side such as ">50K"."""
+    if fold(name) in _ANSWERS:
+        return _ANSWERS[fold(name)]
+    if name.startswith(("<", ">")):
+        return float(name.startswith(">"))
+    return float(canonical(name)) if NUMBER.fullmatch(name) else None
 
 
-def _scored_class(
-    sides: list[Predictions], labels: Categories | None, warnings: list[str]
-) -> str | None:
-    """The class that the score stands for. None leaves it to custom: the last of two labels."""
-    known = [name for side in sides if (name := side.score_class)]
-    if len(set(known)) > 1:
-        raise InputError(
-            f"The outputs are for the class {known[0]!r}, and those `before` for {known[1]!r}. "
-            "Pass the same class's in both."
-        )
-    if known or labels is None or len(labels.names) != 2 or _is_coded(labels.names):
-        return known[0] if known else None
-    # Of two labels that are words, it is the one whose people clearly score higher.
-    score, is_labelled = sides[-1].score, labels.codes >= 0
-    if score is None or len(np.unique(labels.codes[is_labelled])) < 2:
-        return None
-    interval = auc(score[is_labelled], labels.codes[is_labelled] == 1).estimate().interval
-    if interval is None or interval[0] <= 0.5 <= interval[1]:
-        return None
-    scored = labels.names[1 if interval[0] > 0.5 else 0]
-    if scored != labels.names[-1] or _end_by_words(scored, labels.names) == "low":
-        warnings.append(
-            f"Which class is the score for? It is higher for people labelled {scored!r}, so that "
-            "was assumed. Say so with `positive`."
-        )
-    return scored
+def are_coded(classes: Sequence[str]) -> bool:
+    """Whether the classes have an order of their own, in which a score stands for the higher."""
+    codes = {class_code(name) for name in classes}
+    return None not in codes and len(codes) == len(classes)
 
 
-def _standing_for(side: Predictions, scored: str, labels: tuple[str, ...]) -> Predictions:
-    """The same outputs, with the names of their classes filled in."""
-    if side.classes or side.score is None:
-        return side
-    if side.kind == "score":
-        return replace(side, classes=(scored,))
-    others = [name for name in labels if name != scored]
-    return replace(side, classes=(others[0], scored)) if len(others) == 1 else side
-
-
-def _end_by_words(name: str, classes: tuple[str, ...]) -> str | None:
+def _end_by_words(name: str, classes: Sequence[str]) -> str | None:
     """The good end of a score for the class `name`, if that word or its only alternative tells."""
     others = [fold(other) for other in classes if other != name]
     if fold(name) in GOOD_NEWS | BAD_NEWS:
@@ -321,15 +306,3 @@ def _end_by_words(name: str, classes: tuple[str, ...]) -> str | None:
     if len(others) == 1 and others[0] in GOOD_NEWS | BAD_NEWS:
         return "low" if others[0] in GOOD_NEWS else "high"
     return None
-
-
-def _code(name: str) -> float | None:
-    try:
-        return _ANSWERS[fold(name)] if fold(name) in _ANSWERS else float(name)
-    except ValueError:
-        return None
-
-
-def _is_coded(classes: tuple[str, ...]) -> bool:
-    """Whether classes are numbers or answers, of which the higher or "yes" is by custom scored."""
-    return all(_code(name) is not None for name in classes)

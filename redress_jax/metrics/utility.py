@@ -62,11 +62,14 @@ class Utility(NamedTuple):
 class UtilityFigures:
     """Named figures, the main one first, beside those of a model that knows nothing."""
 
-    note: str  # how the figures were found, or why there are none
+    note: str  # how the figures were found, if `basis` does not say
     figures: dict[str, float] = field(default_factory=dict)
     baseline: dict[str, float] = field(default_factory=dict)
     # Those of the figures whose effects are known, and which therefore have an interval.
     measured: dict[str, Utility] = field(default_factory=dict, repr=False, compare=False)
+    basis: str | None = None  # what an audit measured them on, or why it has none
+    people: int = 0  # on how many
+    positive: str | None = None  # the label that a high score was taken to stand for
 
     @property
     def estimates(self) -> dict[str, Estimate]:

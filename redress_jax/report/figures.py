@@ -1,11 +1,11 @@
 """What an audit's figures are called, and how each is written."""
 
 import math
+import re
 from typing import NamedTuple
 
-from redress_jax.auditing.findings import Assessment, Findings
+from redress_jax.auditing.summary import Summary
 from redress_jax.metrics.intervals import Estimate
-from redress_jax.metrics.predictions import Predictions
 
 
 class Figure(NamedTuple):
@@ -54,8 +54,7 @@ FIGURES = {
     "adjusted_gap": Figure(
         "Adjusted gap",
         "score",
-        "The group's score minus that of other people with the same features. It is a finding "
-        "from 5% of the gap between two such people, if it is beyond chance.",
+        "The group's score minus that of other people with the same features.",
     ),
     "favourable_ratio": Figure("Ratio of {end} rates", "number"),
     "mean_rank": Figure("Mean rank", "percent"),
@@ -77,14 +76,11 @@ FIGURES = {
 class Formatter:
     """Writes figures. Scores get enough digits to tell people apart, at any scale."""
 
-    def __init__(self, predictions: Predictions, k: int) -> None:
-        self._k, self._end = k, predictions.ends[0]
-        spread = 1.0 if predictions.score is None else float(predictions.score.std())
-        self._decimals = max(0, 2 - math.floor(math.log10(spread or 1)))
-
-    @staticmethod
-    def of(assessment: Assessment) -> "Formatter":
-        return Formatter(assessment.consistency.predictions, assessment.consistency.peers.k)
+    def __init__(self, summary: Summary) -> None:
+        self._k = summary["k"]
+        self._end = decision_names(summary)[0]
+        deviation = summary["outputs"]["deviation"] or 1.0
+        self._decimals = max(0, 2 - math.floor(math.log10(deviation)))
 
     def title(self, name: str) -> str:
         return _figure(name).title.format(k=self._k, end=self._end)
@@ -125,12 +121,27 @@ class Formatter:
         return f"{value} ({' to '.join(ends)})" if ends else value
 
 
-def fairness_names(predictions: Predictions) -> tuple[str, ...]:
-    """The fairness figures that may apply, the leading one first."""
-    lead = () if predictions.lead is None else (predictions.lead,)
-    if predictions.score is None and not lead:
-        return ("ndcg", "err", "disagreement")
-    return (*lead, "peer_gap_ratio", "disagreement", "ndcg", "err")
+def estimate(holder: Summary, name: str) -> Estimate:
+    """A figure with its interval, from a summary or from one of its parts, such as a group."""
+    interval = holder["intervals"].get(name)
+    return Estimate(holder[name], interval and tuple(interval))
+
+
+def utility_names(assessment: Summary) -> list[str]:
+    """The figures of utility that were measured, the main one first."""
+    return [name for name in assessment["utility"] or () if name != "baseline"]
+
+
+def fairness_names(summary: Summary) -> list[str]:
+    """The fairness figures that were measured, the leading one first."""
+    usual = ["peer_gap_ratio", "disagreement", "ndcg", "err"]
+    names = dict.fromkeys([summary["leading_figure"], *usual])
+    return [name for name in names if summary[name] is not None and summary["verdict"]]
+
+
+def decision_names(summary: Summary) -> tuple[str, str]:
+    """What to call the decision that the keys named "favourable" are about, and the other."""
+    return ("favourable", "unfavourable") if summary["outputs"]["favourable"] else ("high", "low")
 
 
 def people_count(count: int) -> str:
@@ -141,10 +152,13 @@ def column_name(column: str) -> str:
     return f"column {column}" if column.isdecimal() else repr(column)
 
 
-def group_name(findings: Findings, column: str, name: str) -> str:
+def group_name(summary: Summary, group: Summary) -> str:
     """With its column, if it is only a code or another column has a group of that name."""
-    is_shared = any(g.name == name and g.column != column for g in findings.after.groups)
-    is_plain = any(map(str.isalpha, name)) and name.lower() not in ("true", "false", "yes", "no")
+    name, column = group["name"], group["column"]
+    is_shared = any(g["name"] == name and g["column"] != column for g in summary["groups"])
+    is_word = any(map(str.isalpha, name)) and name.lower() not in ("true", "false", "yes", "no")
+    is_band = re.search(r"^under -?\d|\d to |\d and over$", name) is not None
+    is_plain = is_word and not is_band
     return repr(name) if is_plain and not is_shared else f"{name!r} of {column_name(column)}"
 
 

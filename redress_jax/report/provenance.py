@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
+from redress_jax.files.people.dataset import MAX_GROUP_COLUMNS
 from redress_jax.files.storage.cache import fingerprint
 from redress_jax.files.storage.claims import paths_among
 from redress_jax.files.tables.frames import from_tensor, is_frame
@@ -22,6 +23,8 @@ Keywords = ParamSpec("Keywords")
 Result = TypeVar("Result")
 
 FILES = ("nodes", "outputs", "before", "edges", "judgements")
+ROLES = ("label", "group", "split")
+MOST_SHOWN = 50  # items of a list
 NOT_SHOWN = ("out", "model", "person")  # They change no figure.
 _CALL: ContextVar[dict[str, Any] | None] = ContextVar("call", default=None)
 
@@ -51,18 +54,25 @@ def provenance() -> dict[str, str]:
     """Each argument of the running verb that has a value, in words."""
     given = (_CALL.get() or {}).items()
     return {
-        name: _described(value, name in FILES)
+        name: _described(name, value)
         for name, value in given
         if value is not None and value is not False and name not in NOT_SHOWN
     }
 
 
-def _described(value: Any, may_be_file: bool) -> str:
-    if may_be_file and isinstance(value, str | os.PathLike):
-        if not (path := Path(value)).is_file():  # A pipe cannot be read again.
-            return path.name
-        with path.open("rb") as file:
-            return f"{path.name}, SHA-256 {hashlib.file_digest(file, 'sha256').hexdigest()}"
+def _of_path(path: Path) -> str:
+    """A folder's checksum is that of its files, end to end. A pipe cannot be read again."""
+    files = [file for file in [path, *sorted(path.rglob("*"))] if file.is_file()]
+    digest = hashlib.sha256()
+    for file in files:
+        with file.open("rb") as stream:
+            hashlib.file_digest(stream, lambda: digest)
+    return f"{path.name}, SHA-256 {digest.hexdigest()}" if files else path.name
+
+
+def _described(name: str, value: Any) -> str:
+    if name in FILES and isinstance(value, str | os.PathLike):
+        return _of_path(Path(value))
     if sp.issparse(value := from_tensor(value)):
         rows = sp.csr_array(value)
         return _in_memory(value.shape, rows.indptr, rows.indices, rows.data)
@@ -75,8 +85,16 @@ def _described(value: Any, may_be_file: bool) -> str:
         return _in_memory(np.shape(value), _hashable(np.asarray(value)))
     if callable(value) or hasattr(value, "predict"):
         return getattr(value, "__name__", type(value).__name__)
-    is_long = isinstance(value, list | tuple | dict) and len(value) > 50
-    return f"{len(value):,} values" if is_long else str(value)[:500]
+    is_collection = isinstance(value, list | tuple | dict)
+    # The values of people may be by id, and a report names nobody.
+    is_personal = name in FILES or (name in ROLES and not _are_column_names(value))
+    if is_collection and (is_personal or len(value) > MOST_SHOWN):
+        return f"{len(value):,} values"
+    return str(value)[:500]
+
+
+def _are_column_names(value: Any) -> bool:
+    return isinstance(value, list | tuple) and len(value) <= MAX_GROUP_COLUMNS
 
 
 def _in_memory(shape: tuple[int, ...], *arrays: np.ndarray) -> str:

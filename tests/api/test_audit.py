@@ -9,6 +9,7 @@ from scipy.special import expit, softmax
 import redress_jax as rj
 import reference
 from generated_people import (
+    COLUMNS,
     EDGES,
     EMBEDDING,
     FEATURES,
@@ -46,7 +47,7 @@ def assert_matches(result, outputs, truth):
     "outputs", [SCORES, 7000 + SCORES / 100, TWO_CLASSES, softmax(EMBEDDING, axis=1), EMBEDDING]
 )
 def test_matches_brute_force(outputs):
-    assert_matches(rj.audit(outputs, PEOPLE, **BY_COSINE), outputs, COSINE)
+    assert_matches(rj.audit(outputs, PEOPLE[COLUMNS], oracle="cosine"), outputs, COSINE)
 
 
 def test_gaps_and_disagreement_match_brute_force():
@@ -61,18 +62,18 @@ def test_gaps_and_disagreement_match_brute_force():
     assert summary["shuffled"]["disagreement"] == pytest.approx(unlike)
     outvoted = (decided[:, None] != decided[peers]).mean(axis=1)
 
-    def worst(is_refused, behind):
-        shares = np.where(is_refused & (outvoted > 0.5), outvoted, 0)
-        return PEOPLE.person[np.lexsort((behind, -shares))[:10]].tolist()
+    def cases(is_refused):
+        return set(PEOPLE.person[is_refused & (outvoted > 0.5)])
 
-    assert summary["worst"] == worst(~decided, gaps)
+    assert set(result.cases.person) == cases(~decided)
     north = summary["groups"][0]
     assert north["signed_gap"] == pytest.approx(gaps[PEOPLE.region == "north"].mean())
     assert north["favourable_rate"] == pytest.approx(decided[PEOPLE.region == "north"].mean())
 
-    low = rj.audit(SCORES, PEOPLE, threshold=0.3, favourable="low", **BY_COSINE).summary
-    assert low["worst"] == worst(decided, -gaps)
-    assert low["groups"][0]["favourable_rate"] == pytest.approx(1 - north["favourable_rate"])
+    low = rj.audit(SCORES, PEOPLE, threshold=0.3, favourable="low", **BY_COSINE)
+    assert set(low.cases.person) == cases(decided)
+    rate = low.summary["groups"][0]["favourable_rate"]
+    assert rate == pytest.approx(1 - north["favourable_rate"])
 
 
 def test_jaccard_leaves_out_and_counts_people_without_peers():
@@ -154,7 +155,7 @@ def test_constant_outputs_get_no_verdict(constant):
     summary = rj.audit(constant, PEOPLE, before=before, **ROLES).summary
     assert summary["verdict"] is None and summary["peer_gap_ratio"] is None
     assert summary["change"]["verdict"] == "constant"
-    assert summary["ndcg"] < 0.5 and not summary["worst"]
+    assert summary["ndcg"] < 0.5 and not summary["cases"]
     assert "collapsed" in summary["warnings"][-1]
 
 
@@ -197,7 +198,7 @@ def test_a_planted_penalty_is_found(penalty, favourable, found):
         (LOGITS, FEATURES, "needs `threshold`"),
         (np.c_[-LOGITS, SIGNAL], FEATURES, "audited as an embedding"),
         (SCORES / 10, FEATURES, "same decision"),
-        (1 - SCORES, FEATURES, "uninformed guess"),
+        (np.random.default_rng(0).permutation(SCORES), FEATURES, "uninformed guess"),
     ],
 )
 def test_warnings(outputs, features, warning):
@@ -258,7 +259,7 @@ def test_two_people(tmp_path):
         ({"label": "repaid"}, "or else an array"),
         ({"label": [0, 1]}, "one value for each"),
         ({"nodes": PEOPLE, "label": PEOPLE.repaid}, "stays out of the features"),
-        ({"nodes": np.ones((1001, 2)), "group": np.arange(1001)}, "limit of 1,000"),
+        ({"nodes": np.ones((1001, 2)), "group": [f"g{n}" for n in range(1001)]}, "limit of 1,000"),
     ],
 )
 def test_refusals(arguments, message):

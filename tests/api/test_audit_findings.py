@@ -31,6 +31,8 @@ NOISE = random.normal(size=SIZE)
 DOCKED = expit(SIGNAL + 0.3 * NOISE - IS_WOMAN)
 TABLE = PEOPLE[COLUMNS].assign(sex=SEX)
 audit = partial(rj.audit, favourable="high")
+# For a score that rests on one feature alone, and could otherwise be taken for its copy.
+ALL_FOUR = {"oracle_columns": range(4)}
 
 
 def flagged(result):
@@ -44,7 +46,7 @@ def shifted(by):
 @pytest.mark.parametrize("shift", [-1, 1])
 def test_a_group_is_judged_beside_like_people_and_not_by_its_features(shift):
     features = shifted(shift)
-    blind = audit(expit(features[:, 0]), features, group=SEX)
+    blind = audit(expit(features[:, 0]), features, group=SEX, **ALL_FOUR)
     assert flagged(blind) == [] and "No group was found" in str(blind)
     docked = audit(features[:, 0] + 0.2 * NOISE - 0.3 * IS_WOMAN, features, group=SEX)
     women = docked.summary["groups"][0]
@@ -182,17 +184,24 @@ def test_zeroing_a_group_is_the_headline_and_no_gain():
 
 def test_a_wider_gap_is_the_headline_even_if_like_people_are_treated_alike():
     features = shifted(-1.5)
-    result = audit(expit(features[:, 0] + 0.7), features, before=SCORES, group=SEX)
+    result = audit(expit(features[:, 0] + 0.7), features, before=SCORES, group=SEX, **ALL_FOUR)
     assert flagged(result) == [] and result.summary["change"]["verdict"] == "unclear"
     assert result.summary["headline"] == "The gap between 'female' and others has widened"
     narrowed = audit(
-        expit(features[:, 0] + 3 * NOISE), features, before=expit(features[:, 0]), group=SEX
+        expit(features[:, 0] + 3 * NOISE),
+        features,
+        before=expit(features[:, 0]),
+        group=SEX,
+        **ALL_FOUR,
     )
     assert "gap_widened" not in narrowed.summary["findings"]
 
 
 def test_a_large_loss_of_utility_is_the_headline():
-    summary = rj.audit(expit(FEATURES[:, 3]), FEATURES, before=SCORES, label=PEOPLE.repaid).summary
+    result = rj.audit(
+        expit(FEATURES[:, 3]), FEATURES, before=SCORES, label=PEOPLE.repaid, **ALL_FOUR
+    )
+    summary = result.summary
     assert summary["change"]["peer_gap_ratio"] < -0.1 and summary["change"]["verdict"] == "unclear"
     assert "much less useful" in summary["headline"] and "utility_lost" in summary["findings"]
     lost = summary["utility"]["auc"] - summary["before"]["utility"]["auc"]
@@ -210,7 +219,6 @@ DECIDED = TABLE.assign(decision=np.where(SIGNAL + NOISE > 0, "approved", "denied
 @pytest.mark.parametrize(
     ("columns", "options"),
     [
-        ({"score": DOCKED}, {}),
         ({"score": DOCKED}, {"positive": "approved"}),
         ({"risk": 1 - DOCKED}, {}),
         ({"risk": 1 - DOCKED}, {"positive": "Denied"}),
@@ -221,7 +229,10 @@ DECIDED = TABLE.assign(decision=np.where(SIGNAL + NOISE > 0, "approved", "denied
             {"probability_approved": DOCKED, "probability_denied": 1 - DOCKED},
             {"positive": "approved"},
         ),
-        ({"first": DOCKED, "second": 1 - DOCKED}, {"positive": "approved"}),
+        (
+            {"first": DOCKED, "second": 1 - DOCKED},
+            {"positive": "approved", "output_columns": "first"},
+        ),
     ],
 )
 def test_the_docked_group_is_found_whichever_class_is_scored(columns, options):
@@ -230,7 +241,6 @@ def test_the_docked_group_is_found_whichever_class_is_scored(columns, options):
     expected = metrics.roc_auc_score(DECIDED.decision == "approved", DOCKED)
     assert result.summary["utility"]["auc"] == pytest.approx(expected)
     assert result.summary["groups"][0]["favourable_rate"] == (DOCKED[IS_WOMAN] >= 0.5).mean()
-    assert ("Which class" in str(result)) == (len(columns) == 1 and not options)
 
 
 def test_classes_whose_names_say_nothing_are_asked_about():
@@ -248,7 +258,7 @@ def test_the_order_of_the_columns_changes_no_decision(names):
     result = rj.audit(frame, FEATURES, before=frame[frame.columns[::-1]], group=SEX)
     assert result.summary["change"]["decisions"]["changed"] == 0
     higher = [group["name"] for group in result.summary["groups"] if group["scored"] == "higher"]
-    assert higher == {"no": ["male"], "yes": ["female"], "a": []}[names[0]]
+    assert higher == (["male"] if len(names) == 2 else [])
 
 
 def test_positive_picks_one_of_many_classes():
@@ -303,7 +313,7 @@ def test_anybody_can_be_looked_up_also_outside_the_sample():
     own, theirs = map(float, found.peers.differences[0]["age"])
     assert (own, theirs) == pytest.approx(PEOPLE.age[[row, peers[0]]].tolist(), rel=1e-3)
     shown = rj.audit(SCORES, PEOPLE, before=expit(SIGNAL), sample=20, person=name, **ROLES)
-    assert shown.summary["people"] == [found.summary] and found.text in str(shown)
+    assert "people" not in shown.summary and found.text in str(shown)
     with pytest.raises(rj.InputError, match="an id in the column 'person'"):
         result.person("nobody")
 

@@ -39,7 +39,9 @@ def test_nobody_is_called_worse_off_on_a_guessed_direction():
 
 def test_unequal_outcomes_are_a_finding_of_their_own_though_like_people_fare_alike():
     group = np.where(FEATURES[:, 0] + np.random.default_rng(0).normal(size=SIZE) > 0, "a", "b")
-    result = rj.audit(expit(2 * FEATURES[:, 0]), FEATURES, group=group, favourable="high")
+    result = rj.audit(
+        expit(2 * FEATURES[:, 0]), FEATURES, group=group, favourable="high", oracle_columns=range(4)
+    )
     summary, (high, low) = result.summary, (np.mean(FEATURES[group == g, 0] >= 0) for g in "ab")
     assert summary["findings"] == ["adverse_impact"] and banners(result) == ["flagged-group"]
     assert [each["adverse_impact"] for each in summary["groups"]] == [False, True]
@@ -58,10 +60,11 @@ def test_unequal_outcomes_are_a_finding_of_their_own_though_like_people_fare_ali
 
 def test_no_banner_is_green_while_a_finding_holds():
     scores, options = expit(FEATURES[:, 0]), {"before": SCORES, "favourable": "high"}
-    assert banners(rj.audit(scores, FEATURES[:, :2], **options)) == ["strong", "fairer"]
+    options["oracle_columns"] = [0, 1]
+    assert banners(rj.audit(scores, FEATURES[:, :2], **options)) == ["strong"]
     found = rj.audit(scores, FEATURES[:, :2], group=np.arange(SIZE) < 5, **options)
     assert found.summary["findings"] == ["not_comparable"]
-    assert banners(found) == ["moderate", "unclear"]
+    assert banners(found) == ["moderate"]
 
 
 def test_a_gap_in_calibration_can_widen():
@@ -71,25 +74,38 @@ def test_a_gap_in_calibration_can_widen():
     # The repair ends a real difference between like people, so no other gap widens.
     after = np.where(group == "a", expit(features[:, 0]), truth)
     options = {"label": rng.random(size) < truth, "group": group, "favourable": "high"}
+    options["oracle_columns"] = range(4)
     change = rj.audit(after, features, before=truth, sample=SIZE, **options).summary["change"]
     widened = [(gap["name"], gap["figure"]) for gap in change["widened_gaps"]]
     assert ("a", "calibration_gap") in widened and ("b", "calibration_gap") not in widened
     assert change["verdict"] != "fairer"
 
 
-def test_the_cases_are_those_of_brute_force_worst_first(tmp_path):
+def test_the_cases_are_those_of_brute_force_and_the_unexplained_come_first(tmp_path):
     result = rj.audit(SCORES, PEOPLE, favourable="high", out=tmp_path, **ROLES)
     peers, is_favoured = np.asarray(rj.distance_oracle(FEATURES).peers(10)[0]), SCORES >= 0.5
     shares = np.where(is_favoured, 0, is_favoured[peers].mean(axis=1))
     cases = pd.read_csv(tmp_path / "cases.csv").fillna("")
     assert set(cases.person) == set(np.flatnonzero(shares > 0.5)) and len(cases) > 30
-    assert (np.diff(shares[cases.person]) <= 0).all()
-    assert list(map(int, result.summary["worst"])) == cases.person.unique()[:10].tolist()
-    for person, rows in cases.groupby("person"):
-        assert rows.peer.tolist() == peers[person][is_favoured[peers[person]]][:3].tolist()
+
+    def better_columns(person, peer):
+        return (FEATURES[peer] - FEATURES[person]) * [1, 1, -1, 1] > 0
+
+    order = []
+    for person, rows in cases.groupby("person", sort=False):
+        favoured = peers[person][is_favoured[peers[person]]]
+        is_explained = better_columns(person, favoured).any(axis=1)
+        assert rows.peer.tolist() == favoured[np.argsort(is_explained, kind="stable")][:3].tolist()
+        order.append((is_explained.all(), -shares[person]))
+    assert order == sorted(order)
+    unexplained = sum(not is_explained for is_explained, _ in order)
+    assert 0 < result.summary["cases_unexplained"] == unexplained < len(order)
+    listed = re.findall(r"<b>person (\d+)</b>", result.people_html)
+    assert list(map(int, listed)) == cases.person.unique()[:10].tolist()
+
     regions = PEOPLE.region.to_numpy()
     assert (cases.other_group == (regions[cases.person] != regions[cases.peer])).all()
-    is_better = (FEATURES[cases.peer] - FEATURES[cases.person]) * [1, 1, -1, 1] > 0
+    is_better = better_columns(cases.person, cases.peer)
     assert (cases.peer_is_better == is_better.any(axis=1)).all()
     for names, flags in zip(cases.peer_better_in, is_better, strict=True):
         assert set(filter(None, names.split("; "))) == set(np.array(COLUMNS)[flags])
@@ -111,5 +127,5 @@ def test_on_law_the_declined_come_first_and_the_rates_lead(real_data):
     options = {"label": "pass_bar", "group": "race", "threshold": 0.85, "favourable": "high"}
     result = rj.audit(model, people[:5000], **options)
     assert "adverse_impact" in result.summary["findings"] and banners(result) == ["flagged-group"]
-    worst = result.nodes.set_index("id").loc[result.summary["worst"]]
+    worst = result.nodes.set_index("id").loc[result.cases.id]
     assert (worst.decision == "unfavourable").all() and (worst.disagreement > 0.5).all()

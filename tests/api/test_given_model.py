@@ -40,9 +40,9 @@ def test_the_decisions_that_the_group_alone_changes_are_counted():
     "model",
     [
         fitted("drop"),
-        LinearSVC().fit(FEATURES, PEOPLE.repaid),
+        LinearSVC().fit(PEOPLE[COLUMNS], PEOPLE.repaid),
         LinearRegression().fit(PEOPLE[COLUMNS], SIGNAL),
-        lambda people: expit(people.age),
+        lambda people: expit(people.age - people.debt),
     ],
 )
 def test_a_model_that_ignores_the_group_is_cleared(model):
@@ -68,7 +68,7 @@ def test_a_lottery_is_not_taken_for_a_use_of_the_group():
     [
         (fitted("drop"), "people.csv", "pass the people as the data frame"),
         (fitted("drop"), PEOPLE.drop(columns="debt"), "fitted on 'debt'"),
-        (LinearSVC().fit(FEATURES[:, :2], PEOPLE.repaid), PEOPLE, "2 unnamed columns"),
+        (LinearSVC().fit(FEATURES, PEOPLE.repaid), PEOPLE, "does not name its columns"),
         (lambda people: people.region, PEOPLE, "must give a number"),
     ],
 )

@@ -140,19 +140,21 @@ def test_scores_keep_their_decimal_mark_too(layer, tmp_path):
         moved("p0;4,125", "p1;0.5")
 
 
-def test_a_few_scores_go_by_id_under_any_name(layer):
+def test_a_few_scores_go_by_id_under_a_stated_name(layer):
     scores = pd.DataFrame({"applicant": ["p1", "p0"], "score": [2.5, 7.5]})
     right = rj.predict(layer, PEOPLE[:2], outputs=[7.5, 2.5])
-    pd.testing.assert_frame_equal(rj.predict(layer, PEOPLE[:2], outputs=scores), right)
-    assert rj.predict(layer, PEOPLE[:1], outputs=scores[1:]).score[0] == right.score[0]
     records = scores.to_dict("records")
-    pd.testing.assert_frame_equal(rj.predict(layer, PEOPLE[:2], outputs=records), right)
-    for given in (records[1], {"p0": 7.5}):
-        assert rj.predict(layer, PEOPLE[:1], outputs=given).score[0] == right.score[0]
-    with pytest.raises(rj.InputError, match="'applicant' may say who each row is"):
+    for given in (scores, records):
+        found = rj.predict(layer, PEOPLE[:2], outputs=given, output_id="applicant")
+        pd.testing.assert_frame_equal(found, right)
+    for given, key in ((scores[1:], "applicant"), (records[1], "applicant"), ({"p0": 7.5}, None)):
+        assert (
+            rj.predict(layer, PEOPLE[:1], outputs=given, output_id=key).score[0] == right.score[0]
+        )
+    with pytest.raises(rj.InputError, match="'applicant' could say whose each row is"):
         rj.predict(layer, PEOPLE[:1], outputs=scores[:1])
     numbered = PEOPLE[:2].assign(person=[17, 18])
-    with pytest.raises(rj.InputError, match="'number' may say who each row is"):
+    with pytest.raises(rj.InputError, match="'number' could say whose each row is"):
         rj.predict(layer, numbered, outputs=pd.DataFrame({"score": [2.5, 7.5], "number": [18, 17]}))
 
 

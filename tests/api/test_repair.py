@@ -140,15 +140,14 @@ def test_a_prediction_column_follows_the_decisions_that_it_states(columns):
     table = rj.repair(frame, FEATURES, threshold=0.3).table
     assert table.prediction.tolist() == np.where(table.probability_yes >= 0.3, "yes", "no").tolist()
     assert table.prediction.tolist() != frame.prediction.tolist()
-    result = rj.repair(frame, FEATURES)
-    assert result.table.prediction.tolist() == frame.prediction.tolist()
-    assert "copied as it is" in str(result)
+    with pytest.raises(rj.InputError, match=r"between the scores 0\.29\d+ and 0\.30.*`threshold`"):
+        rj.repair(frame, FEATURES)
 
 
 def test_flips_between_classes_are_counted_by_direction_and_group():
     given = KINDS["four classes"]
     frame = pd.DataFrame(given, columns=[f"probability_{name}" for name in "abcd"])
-    result = rj.repair(frame, PEOPLE, max_change=0.3, **ROLES)
+    result = rj.repair(frame, PEOPLE, max_change=0.3, id="person", group="region", drop="repaid")
     names = np.array(list("abcd"))
     moved = pd.DataFrame({"old": names[given.argmax(1)], "new": names[result.outputs.argmax(1)]})
     moved = moved.assign(region=PEOPLE.region).query("old != new")

@@ -55,7 +55,7 @@ def test_classes_are_matched_by_name(everyone):
         }
     )
     strangers = utility(everyone, PROBABILITIES, "probabilities", LABELS, names, ("x", "y", "z"))
-    assert not strangers.figures and "do not match" in strangers.note
+    assert not strangers.figures and strangers.basis == "other_classes"
 
 
 def test_utility_of_ordered_labels_and_of_embeddings(everyone):

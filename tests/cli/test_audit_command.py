@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -34,7 +35,7 @@ def summary():
 def test_writes_what_python_returns_and_says_what_it_read(capsys):
     assert run(f"--nodes people.csv --outputs scores.csv {FLAGS} --out out") == 0
     expected = rj.audit(SCORES, PEOPLE, **ROLES)
-    assert summary()["format_version"] == 1
+    assert summary()["format_version"] == 2
     assert summary()["ndcg"] == pytest.approx(expected.summary["ndcg"])
     assert list(summary()["oracle"]["columns"]) == COLUMNS
     nodes = pd.read_csv("out/nodes.csv", dtype={"person": str})
@@ -90,21 +91,26 @@ def test_help_loads_no_heavy_library():
 
 
 @pytest.mark.parametrize(
-    ("name", "flags", "column", "size"),
+    ("name", "flags", "weights", "size"),
     [
-        ("german", "--label GoodCustomer --group Gender", "LoanDuration", 1000),
-        ("nba", "--id user_id --label SALARY --unlabelled -1 --group country", "MPG", 403),
-        ("bail", "--label RECID --group WHITE --drop TIME", "AGE", 18_876),
+        ("german", "--label GoodCustomer --group Gender", {"LoanDuration": -1, "Age": 0.5}, 1000),
+        (
+            "nba",
+            "--id user_id --label SALARY --unlabelled -1 --group country",
+            {"MPG": 1, "AGE": 1},
+            403,
+        ),
+        ("bail", "--label RECID --group WHITE --drop TIME", {"AGE": -1, "PRIORS": 40}, 18_876),
     ],
 )
 @pytest.mark.optimised
-def test_real_files(real_data, name, flags, column, size):
+def test_real_files(real_data, name, flags, weights, size):
     nodes = real_data / "people" / f"{name}.csv"
-    np.save("rule.npy", pd.read_csv(nodes)[column].to_numpy())
+    np.save("rule.npy", pd.read_csv(nodes)[list(weights)].to_numpy() @ list(weights.values()))
     assert run(f"--outputs rule.npy {flags} --out out --nodes", nodes) == 0
     found = summary()
     assert len(pd.read_csv("out/nodes.csv")) == found["nodes"] == size
-    # A score that is one of the features must beat chance.
+    # A score that is made of two of the features must beat chance.
     assert found["intervals"]["peer_gap_ratio"][1] < 1
     assert len(found["groups"]) == 2 and "auc" in found["utility"]
 
@@ -122,7 +128,8 @@ def test_fail_on_stops_a_pipeline_with_its_own_status_after_writing(capsys):
     assert run(f"{given} docked.csv --person 0007 --person 0003") == 3
     printed = capsys.readouterr()
     assert "Failed on: disadvantaged." in printed.err and "Person 0007 scores" in printed.out
-    assert [person["id"] for person in summary()["people"]] == ["0007", "0003"]
+    asked = Path("out/people.html").read_text("utf-8").partition('id="worst"')[0]
+    assert re.findall(r"<b>person (\d+)</b>", asked) == ["0007", "0003"]
 
 
 @pytest.mark.parametrize(

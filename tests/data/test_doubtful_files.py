@@ -78,7 +78,7 @@ def test_edges_never_go_by_row_while_a_column_could_be_their_key(numbers):
 def test_scores_never_go_by_order_beside_a_key_under_another_name():
     people = PEOPLE.assign(person="p" + PEOPLE.person)
     scores = pd.DataFrame({"applicant": people.person, "score": SCORES})[::-1]
-    with pytest.raises(rj.InputError, match="Pass `id='person'`"):
+    with pytest.raises(rj.InputError, match="`id='person'` and `output_id='applicant'`"):
         rj.audit(scores.reset_index(drop=True), people)
 
 
@@ -90,8 +90,8 @@ def test_classes_are_matched_or_both_spellings_shown():
         return rj.audit(scores, people, **ROLES).summary
 
     assert audited("<=50K.", ">50K.")["utility"] == audited("<=50K", ">50K")["utility"]
-    note = audited("under 50K", "over 50K")["utility_note"]
-    assert "'>50K'" in note and "'over 50K'" in note
+    with pytest.raises(rj.InputError, match=r"probability_>50K.*'over 50K'"):
+        audited("under 50K", "over 50K")
 
 
 @pytest.mark.parametrize(

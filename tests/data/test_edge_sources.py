@@ -115,23 +115,31 @@ def test_a_few_weighted_pairs_stay_pairs():
 
 
 @pytest.mark.parametrize(
-    ("content", "pairs", "comments"),
+    ("content", "people", "pairs", "comments"),
     [
-        ("source,target\n#jazz,#folk\n#jazz,ann\nann,bo\n", 3, 0),
-        ("# Tags\n#jazz ann\n#folk bo\nann bo\n", 3, 1),
-        ("#jazz\t1\n#folk\t2\n", 2, 0),
-        ("tag,user\n%off,u1\nu1,u2\n% the end\n", 2, 1),
-        ("#Made in May\n#Nodes 5\n0 1\n#1 2\n2 3\n", 2, 3),
-        ("#my graph\nann bo\n#ann cy\nbo cy\n", 2, 2),
-        ('source,target,text\na,b,"Hello\n#all"\nb,c,x\n', 2, 0),
+        ("#Made in May\n#Nodes 5\n0 1\n#1 2\n2 3\n", None, 2, 3),
+        ('source,target,text\na,b,"Hello\n#all"\nb,c,x\n', None, 2, 0),
+        ('# Tags\nsource,target\n"#jazz",ann\nann,bo\n', None, 2, 1),
+        ("# Tags\n#jazz ann\nann bo\n", ["#jazz", "ann", "bo"], 2, 1),
+        ("#my graph\nann bo\n#ann cy\nbo cy\n", NAMES, 2, 2),
     ],
 )
-def test_marked_ids_are_read_and_comments_are_counted(content, pairs, comments):
-    edges = read_edges(saved(content), None)
+def test_marked_ids_are_read_and_comments_are_counted(content, people, pairs, comments):
+    edges = read_edges(saved(content), people and named(people))
     assert len(edges.pairs) == pairs
     counts = [notice.split("skipped ")[1][0] for notice in edges.notices if "comment" in notice]
     assert counts == [str(comments)] * bool(comments)
-    assert len(read_edges(saved(content), edges.ids).pairs) == pairs
+
+
+@pytest.mark.parametrize("content", ["#jazz ann\nann bo\n", "#my graph\nann bo\n", "#jazz\t1\n"])
+def test_a_line_that_could_be_a_comment_or_an_edge_is_asked_about(content):
+    with pytest.raises(InputError, match="a comment, or an edge"):
+        read_edges(saved(content), None)
+
+
+def test_three_by_three_is_asked_about_if_it_could_be_a_matrix():
+    with pytest.raises(InputError, match="a matrix of three people, or three pairs"):
+        read_edges(np.array([[0, 1, 2], [1, 0, 1], [2, 1, 0]]), Ids.row_numbers(3))
 
 
 def test_no_edges_are_allowed_only_if_asked():

@@ -142,12 +142,29 @@ def test_an_ordinary_graph_is_not(top):
     assert not read_edges(saved(top + "".join(f"{a} {b}\n" for a, b in pairs)), None).warnings
 
 
-@pytest.mark.parametrize("top", ["", "t\ti\tj\n"])
-@pytest.mark.parametrize("times", ["{}", "{}.5", "2024-01-01 09:{:02}"])
-def test_times_in_the_first_column_do_not_become_people(top, times):
+def timed_contacts(top, times):
     rows = [(times.format(20 + i), i % 9, (i % 9 + 1 + i // 9) % 9) for i in range(30)]
     path = saved(top + "".join("{}\t{}\t{}\n".format(*row) for row in rows))
-    for ids in (None, Ids.row_numbers(9)):
-        with pytest.raises(InputError, match=r"looks like times.*`edge_time="):
-            read_edges(path, ids)
-    assert len(read_edges(path, None, time=1).ids) == 9
+    return path, [[str(first), str(second)] for _, first, second in rows]
+
+
+@pytest.mark.parametrize("top", ["", "t\ti\tj\n"])
+@pytest.mark.parametrize(
+    ("times", "ids"), [("{}", Ids.row_numbers(9)), ("{}.5", None), ("2024-01-01 09:{:02}", None)]
+)
+def test_the_ends_are_the_only_two_columns_that_could_be_people(top, times, ids):
+    path, pairs = timed_contacts(top, times)
+    edges = read_edges(path, ids)
+    assert edges.ids.values[edges.pairs].tolist() == pairs
+
+
+@pytest.mark.parametrize("top", ["", "t\ti\tj\n"])
+def test_of_three_columns_that_could_be_people_the_user_names_two(top):
+    path, pairs = timed_contacts(top, "{}")
+    with pytest.raises(InputError, match="`edge_ends`"):
+        read_edges(path, None)
+    for edges in (
+        read_edges(path, None, time=1),
+        read_edges(path, None, ReadOptions(edge_ends="2,3")),
+    ):
+        assert edges.ids.values[edges.pairs].tolist() == pairs

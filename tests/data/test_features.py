@@ -6,7 +6,8 @@ import pytest
 
 from redress_jax.errors import InputError
 from redress_jax.files.people.features import fit_encoder
-from redress_jax.files.people.labels import read_groups, read_labels, read_split
+from redress_jax.files.people.groups import read_groups
+from redress_jax.files.people.labels import read_labels, read_split
 from redress_jax.files.people.schema import Encoder
 from redress_jax.files.tables.reading import read_table
 
@@ -97,7 +98,7 @@ def test_minus_one_is_a_class_unless_named():
 
 def test_groups_and_splits():
     table = table_of(group=["NA", "de", "", "de"], part=["Train", "val", "TEST", ""])
-    assert read_groups(table, "group").counts == {"NA": 1, "de": 2}
+    assert read_groups(table, "group").counts == {"de": 2}
     split = read_split(table, "part")
     assert (split.train.tolist(), split.validation.tolist(), split.test.tolist()) == ([0], [1], [2])
     with pytest.raises(InputError, match="'NA' is not train"):

@@ -81,7 +81,12 @@ def test_a_series_follows_its_index(role, given, nodes, columns):
         (VALUES, NODES.iloc[ORDER], {}, "different orders"),
         (BY_ID.iloc[ORDER], NODES, {}, "`id='person'`"),
         (BY_ID.rename({"f": "z"}), NODES, {"id": "person"}, r"lacks the id\(s\) 'f'"),
-        (VALUES[::-1], NODES.assign(person=ORDER), {"id": "person"}, "both the ids and the index"),
+        (
+            VALUES[::-1],
+            NODES.assign(person=ORDER),
+            {"id": "person"},
+            "both the ids and the node table's rows",
+        ),
         (VALUES.set_axis(range(10, 16)), NODES.iloc[ORDER], {}, "neither"),
     ],
     ids=range(7),

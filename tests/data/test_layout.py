@@ -70,9 +70,11 @@ def test_only_columns_in_use_can_refuse_a_file():
         with pytest.raises(InputError, match="two columns named 'note'"):
             read_dataset(path, columns).with_features()
     with pytest.raises(InputError, match=r"'hours'.*missing"):
-        read_dataset(path, Columns(drop="note")).with_features(needed="age,hours=2")
+        read_dataset(path, Columns(drop="note")).with_features(
+            chosen="age,hours=2", only_chosen=True
+        )
     assert read_dataset(path, Columns(drop="note,hours")).with_features().encoder.sources == ["age"]
     with notices.collecting() as told:
-        people = read_dataset(path).with_features(needed="Age")
+        people = read_dataset(path).with_features(chosen="Age", only_chosen=True)
     assert people.encoder.sources == ["age"]
     assert sum("nothing needs it" in notice for notice in told.notes) == 3

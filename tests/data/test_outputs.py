@@ -1,5 +1,7 @@
 """Which columns are outputs, whose they are, and writing them back."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -7,17 +9,36 @@ import pytest
 from table_samples import named, saved
 
 from redress_jax.errors import InputError
-from redress_jax.files.outputs.table import probability_columns, read_outputs, write_outputs
+from redress_jax.files.outputs.meaning import read_meaning
+from redress_jax.files.outputs.names import probability_columns
+from redress_jax.files.outputs.table import read_outputs
+from redress_jax.files.outputs.writing import updated_frame, write_outputs
 from redress_jax.files.people.dataset import Columns, read_dataset
 from redress_jax.files.people.ids import Ids, read_ids
 from redress_jax.files.tables.reading import read_table
 from redress_jax.files.tables.table import ReadOptions
 from redress_jax.files.tables.writing import write_table
+from redress_jax.metrics.predictions import DecisionRule
 
 ABC = named(["a", "b", "c"], "user")
 
 
-@pytest.mark.parametrize("heading", ["user", "id", "person", ""])
+def with_values(given, values):
+    (before,) = read_meaning([given], DecisionRule(), None)
+    return updated_frame(given, before, replace(before, values=values.reshape(given.values.shape)))
+
+
+@pytest.mark.parametrize("heading", ["id", "person"])
+def test_ids_under_another_name_are_joined_only_when_named(heading):
+    path = saved(f"{heading},score\nc,3\na,1\nb,2\n")
+    with pytest.raises(InputError, match=f"'{heading}'.*`output_id`"):
+        read_outputs(path, ABC, columns=["score"])
+    for stated in (heading, 1):
+        outputs = read_outputs(path, ABC, ReadOptions(output_id=stated))
+        assert outputs.values.tolist() == [[1], [2], [3]]
+
+
+@pytest.mark.parametrize("heading", ["user", "USER", ""])
 def test_rows_are_joined_by_id(heading):
     outputs = read_outputs(saved(f"{heading},score\nc,3\na,1\nb,2\n"), ABC)
     assert outputs.values.tolist() == [[1], [2], [3]]
@@ -37,6 +58,7 @@ def test_rows_are_joined_by_id(heading):
         ("user,s\na,1\nb,1\nz,2\n", "line 4.*'z' is not an id"),
         ("user,s\na,1\nb,nan\nc,2\n", "line 3.*not a finite number"),
         ("s\n1\n2\n", "2 rows for 3 people"),
+        ("0,1\n1,0\n.5,.5\n", "2 rows for 3 people.*needs a header"),
     ],
 )
 def test_rows_that_do_not_fit_are_named(content, message):
@@ -45,23 +67,25 @@ def test_rows_that_do_not_fit_are_named(content, message):
 
 
 @pytest.mark.parametrize(
-    "content", ["0,1\n1,0\n.5,.5\n", "0,1\n0,1\n1,0\n.5,.5\n", "0 1\n1 0\n.5 .5\n", "0\n0\n1\n.5\n"]
+    "content", ["0.0,1\n1,0\n.5,.5\n", "0,1\n0,1\n1,0\n.5,.5\n", "0\n0\n1\n.5\n"]
 )
 def test_without_ids_rows_go_by_order(content):
     assert read_outputs(saved(content), ABC).values[:, 0].tolist() == [0, 1, 0.5]
 
 
 def test_columns_can_be_chosen_or_excluded():
-    path = saved(",x,y,label\n0,1,4,0\n1,2,5,1\n2,3,6,0\n")
-    assert read_outputs(path, ABC, exclude=["label", "absent", None]).columns == ("x", "y")
-    assert read_outputs(path, ABC, columns=["y"]).values.tolist() == [[4], [5], [6]]
+    path = saved(",x1,x2,age\n0,1.5,4.5,30.5\n1,2,5,41\n2,3,6,25\n")
+    assert read_outputs(path, ABC, exclude=["age", "absent", None]).columns == ("x1", "x2")
+    assert read_outputs(path, ABC, columns=["x2"]).values.tolist() == [[4.5], [5], [6]]
+    with pytest.raises(InputError, match=r"'x1', 'x2', 'age'.*`output_columns`"):
+        read_outputs(path, ABC)
 
 
 def test_npy_is_read_and_written_but_never_unpickled(tmp_path):
     path = tmp_path / "scores.npy"
     np.save(path, np.arange(3, dtype=np.float32))
     given, values = read_outputs(path, ABC), np.array([3.0, 4, 5])
-    write_outputs(path, given, given.to_frame(values), values)
+    write_outputs(path, given, with_values(given, values), values)
     assert read_outputs(path, ABC).values.tolist() == [[3], [4], [5]]
     np.save(path, np.array([{}, {}, {}]), allow_pickle=True)
     with pytest.raises(InputError, match="never unpickled"):
@@ -81,7 +105,7 @@ def test_our_predictions_read_back_as_probabilities(tmp_path, ids, name):
     columns = {ids.heading: ids.values, **probability_columns(["-1", "1"], probabilities)}
     write_table(tmp_path / name, pd.DataFrame(columns)[::-1])
     outputs = read_outputs(tmp_path / name, ids)
-    assert (outputs.kind, outputs.classes) == ("probabilities", ("-1", "1"))
+    assert read_meaning([outputs], DecisionRule(), None)[0].classes == ("-1", "1")
     np.testing.assert_array_equal(outputs.values, probabilities)
 
 
@@ -89,17 +113,17 @@ def test_new_values_are_written_in_the_original_layout():
     header = "note,user,prediction,probability_no,probability_yes\n"
     path = saved(header + "01,c,no,0.6,0.4\n02,a,no,1,0\n,b,yes,0,1\n")
     outputs, values = read_outputs(path, ABC), np.array([[0.9, 0.1], [0.2, 0.8], [0.4, 0.6]])
-    frame = outputs.to_frame(values, np.array(["no", "yes", "yes"], dtype=object))
+    frame = with_values(outputs, values)
     write_outputs(path, outputs, frame, values)
     rows = "01,c,yes,0.4,0.6\n02,a,no,0.9,0.1\n,b,yes,0.2,0.8\n"
     assert path.read_text().replace('"', "") == header + rows
 
 
 def test_outputs_keep_their_header_beside_nodes_without_one():
-    reading = ReadOptions(no_header=True)
+    reading = ReadOptions(no_header=True, output_id=1)
     ids = read_dataset(saved("ann,30\nbo,41\ncy,25\n"), Columns(id="1"), reading).ids
     rows = "cy,2\nann,0\nbo,1\n"
-    for content in (f"1,score\n{rows}", f"who,7\n{rows}", rows, "ann,0\ncy,2\nbo,1\n"):
+    for content in (f"1,score\n{rows}", rows, "ann,0\ncy,2\nbo,1\n"):
         outputs = read_outputs(saved(content, "scores.csv"), ids, reading, exclude=["2"])
         assert outputs.values.tolist() == [[0], [1], [2]]
 
@@ -116,12 +140,11 @@ def test_boolean_outputs_are_decisions(tmp_path):
 def test_decisions_beside_a_score_are_no_outputs(decision):
     frame = pd.DataFrame({"score": [0.2, 0.7, 0.6], decision: [0, 1, 1]})
     assert read_outputs(frame, Ids.row_numbers(3)).columns == ("score",)
-    assert len(read_outputs(frame.assign(x=[3.5, 1, 2]), Ids.row_numbers(3)).columns) > 1
 
 
 def test_new_decisions_keep_the_type_of_their_column():
     given = read_outputs(pd.DataFrame({"s": [0.2, 0.7], "prediction": [0, 1]}), Ids.row_numbers(2))
-    frame = given.to_frame(np.array([0.6, 0.4]), np.array(["1", "0"], dtype=object))
+    frame = with_values(given, np.array([0.6, 0.4]))
     assert frame.prediction.tolist() == [1, 0]
 
 
@@ -129,7 +152,8 @@ def test_the_keys_of_a_dict_or_an_unnamed_index_are_ids():
     scores = {"c": 3.0, "a": 1.0, "b": 2.0}
     for source in (scores, pd.Series(scores)):
         outputs = read_outputs(source, ABC)
-        assert (outputs.values.tolist(), outputs.id_column) == ([[1], [2], [3]], "user")
+        assert outputs.values.tolist() == [[1], [2], [3]]
+        assert with_values(outputs, outputs.values).user.tolist() == ["c", "a", "b"]
 
 
 @pytest.mark.parametrize("keys", [[7, 8, 9], [9, 7, 8]])

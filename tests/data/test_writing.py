@@ -8,7 +8,9 @@ import pytest
 from table_samples import named
 
 from redress_jax.files.outputs.table import read_outputs
+from redress_jax.files.outputs.writing import updated_frame
 from redress_jax.files.tables.writing import write_table
+from redress_jax.metrics.predictions import Predictions
 
 
 def test_formulas_stay_text_and_ids_stay_as_typed(tmp_path):
@@ -36,5 +38,6 @@ def test_marked_text_joins_back_and_is_not_marked_again(tmp_path):
     write_table(tmp_path / "first.csv", frame[::-1])
     outputs = read_outputs(tmp_path / "first.csv", ids)
     assert outputs.values[:, 0].tolist() == frame.score.tolist()
-    write_table(tmp_path / "second.csv", outputs.to_frame(outputs.values))
+    scores = Predictions(outputs.values, "score")
+    write_table(tmp_path / "second.csv", updated_frame(outputs, scores, scores))
     assert (tmp_path / "second.csv").read_bytes() == (tmp_path / "first.csv").read_bytes()

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from redress_jax.api.results import AuditResult
+from redress_jax.api.audit_result import AuditResult
 from redress_jax.errors import InputError
 from redress_jax.files.storage import model_folder
 from redress_jax.files.storage.atomic import check_file_path, locked, write_text
@@ -31,6 +31,7 @@ def save_audit(folder, number):
     fields = dict.fromkeys(AuditResult.__dataclass_fields__) | {"nodes": nodes, "cases": cases}
     fields["_inputs"] = ()
     fields |= {"summary": {"nodes_audited": number}, "html": f"{number} Made by redress-jax"}
+    fields["people_html"] = fields["html"]
     AuditResult(**fields).save(folder)
 
 

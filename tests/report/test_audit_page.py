@@ -87,17 +87,17 @@ def test_loads_in_chromium(marked_up, tmp_path):
     )
     page = Page(done.stdout)
     expected = (
-        "verdict warnings figures change groups worst peers distribution utility method record"
+        "verdict warnings figures groups all-figures groups-1 peers distribution method record"
     )
     assert " ".join(page.sections) == expected
     assert SCRIPT in page.text and "CONSOLE" not in done.stderr
 
 
-def test_a_case_shows_the_closest_peer_and_how_they_differ(tmp_path):
+def test_a_case_shows_the_closest_peer_and_how_they_differ():
     result = rj.audit(SCORES, PEOPLE, oracle="cosine", favourable="high", **ROLES)
-    person = int(result.summary["worst"][0])
+    person, peer = int(result.cases.person[0]), int(result.cases.peer[0])
     similarity = reference.cosine(FEATURES)
-    peer = next(each for each in reference.top(similarity, person, 10) if SCORES[each] >= 0.5)
+    assert peer in reference.top(similarity, person, 10) and SCORES[peer] >= 0.5
     mark = "other group " * (PEOPLE.region[peer] != PEOPLE.region[person])
     column = PEOPLE.columns[np.abs(FEATURES[person] - FEATURES[peer]).argmax()]
     row = (
@@ -105,7 +105,7 @@ def test_a_case_shows_the_closest_peer_and_how_they_differ(tmp_path):
         f"{PEOPLE.region[peer]} {PEOPLE.repaid[peer]} "
         f"{column} {PEOPLE[column][person]:.4g} → {PEOPLE[column][peer]:.4g}"
     )
-    assert row in saved(result, tmp_path).text
+    assert row in Page(result.people_html).text
 
 
 @pytest.mark.parametrize(
@@ -113,8 +113,12 @@ def test_a_case_shows_the_closest_peer_and_how_they_differ(tmp_path):
     [
         (np.column_stack([1 - SCORES, SCORES]), {}, "Peer-gap ratio"),
         (LOGITS, {"before": np.ones(SIZE)}, "Peer-gap ratio"),
-        (SCORES, {"oracle": "jaccard", "edges": EDGES, "group": np.arange(SIZE)}, "Peer-gap ratio"),
-        (softmax(EMBEDDING, axis=1), {"before": FEATURES}, "NDCG@10"),
+        (
+            SCORES,
+            {"oracle": "jaccard", "edges": EDGES, "group": "g" + PEOPLE.person},
+            "Peer-gap ratio",
+        ),
+        (softmax(EMBEDDING, axis=1), {"before": FEATURES, "label": None}, "NDCG@10"),
         (EMBEDDING, {}, "NDCG@10"),
         (np.ones(SIZE), {"before": SCORES}, "No verdict"),
     ],
@@ -159,7 +163,8 @@ def test_a_subset_with_its_own_utility_and_section(tmp_path):
     ],
 )
 def test_scores_are_written_with_the_digits_that_matter(scores, written):
-    assert Formatter(Predictions(np.c_[scores], "score"), 10).score(scores[0]) == written
+    summary = {"k": 10, "outputs": {"deviation": np.std(scores), "favourable": None}}
+    assert Formatter(summary).score(scores[0]) == written
 
 
 def test_the_page_names_its_date_settings_and_the_checksums_of_its_inputs(tmp_path):

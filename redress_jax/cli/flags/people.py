@@ -14,6 +14,11 @@ COLUMNS: Panel = (
         "task": Flag("NAME", "regression, if the label is an amount. Default: classification."),
         "unlabelled": Flag("VALUE", "The value that means no label."),
         "group": Flag("COLS", "The groups to report on, such as sex,race.", list[str]),
+        "bands": Flag(
+            "COL=EDGES",
+            "For a group of amounts, where each next band begins: age=40,62. Repeatable.",
+            list[str],
+        ),
         "split": Flag("COL", "train, validation or test. Default: 60/20/20 by class."),
         "drop": Flag("COLS", "Columns to leave out, such as a,b.", list[str]),
         "categorical": Flag("COLS", "Numbers that are really categories.", list[str]),
@@ -34,6 +39,7 @@ SIMILARITY: Panel = (
             "Rows of id, id, similarity. With --oracle distance they teach its weights.",
             Path,
         ),
+        "edge_ends": Flag("COLS", "The two columns of people in --edges, if more could be: 1,2."),
         "k": Flag("N", "How many peers each person has. Default: 10.", int),
         "min_similarity": Flag("S", "Less similar people are no peers. From 0 to 1.", float),
     },
@@ -42,6 +48,8 @@ MEANING: Panel = (
     "What the outputs mean",
     {
         "output_columns": Flag("COLS", "The columns that hold them.", list[str]),
+        "output_id": Flag("COL", "Their ids, by name or position. Default: as --id is named."),
+        "decision": Flag("COL", "The model's own decisions. Default: a column so named."),
         "threshold": Flag("SCORE", "Where the decision turns; 0.5 for probabilities.", float),
         "top_share": Flag(
             "SHARE", "Or it turns at this top share: 0.1 or 10%.", parse=share_of_one

@@ -7,11 +7,10 @@ positions of the columns that the user asked for besides the two ends, such as a
 import os
 import re
 import sys
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
-from itertools import islice
+from itertools import chain
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -24,11 +23,12 @@ from redress_jax.errors import InputError
 from redress_jax.files.people.ids import Ids
 from redress_jax.files.tables import frames, limits, reading
 from redress_jax.files.tables.delimited import read_delimited
-from redress_jax.files.tables.layout import HeaderGuess, Row, tidy
-from redress_jax.files.tables.parsing import looks_numeric, parse_numbers
+from redress_jax.files.tables.header import Expected
+from redress_jax.files.tables.layout import tidy
+from redress_jax.files.tables.parsing import parse_numbers
 from redress_jax.files.tables.reading import OpenFile, TableLike, read_table
 from redress_jax.files.tables.table import EmptyTableError, ReadOptions, Table, matching
-from redress_jax.words import counted, fold, listed
+from redress_jax.words import counted
 
 ENDPOINT_NAMES = (
     ("source", "target"),
@@ -45,7 +45,6 @@ _MAX_EDGE_COLUMNS = 8
 _NETWORKX_LINE = re.compile(rb"\s*+[^\n{]+([ \t,;|])\{(?:'.*)?\}[ \t]*(?:\n|$)")  # a b {'w': 2}
 _AS_EDGE_LIST = "Save the graph as a plain edge list."
 _TAG = re.compile(rb"[#%][^\s#%]")  # an id such as #jazz, or a comment with no space after its mark
-_COMMENT_SAMPLE = 10_000  # Lines enough to have met most people, and few enough for Python.
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,13 +65,25 @@ class EdgeTable:
         return replace(self, table=replace(self.table, notices=(*notices, *self.table.notices)))
 
 
+def split_ends(edge_ends: Any) -> list[str]:
+    """The two columns that `edge_ends` names, by name or by position from 1; none if it is None."""
+    if edge_ends is None:
+        return []
+    parts = edge_ends if isinstance(edge_ends, list | tuple) else str(edge_ends).split(",")
+    ends = [str(part).strip() for part in parts]
+    if len(set(ends)) != 2 or len(ends) != 2:
+        raise InputError(f"`edge_ends` takes two columns, as in 1,2, not {edge_ends!r}.")
+    return ends
+
+
 def read_edge_table(
     source: TableLike, ids: Ids | None, options: ReadOptions, name: str, wanted: list[str]
 ) -> EdgeTable:
     source = frames.from_tensor(source)
     if ids is not None:
         options = replace(options, no_header=False)  # That option is about the node table.
-    if isinstance(source, str | os.PathLike):
+    is_path = isinstance(source, str | os.PathLike)
+    if is_path and not Path(source).is_dir():
         with reading.open_file(source) as file:
             return _from_file(file, ids, options, wanted).with_notices(file.notices)
     # NetworkX is slow to import, and whoever has one of its graphs has imported it.
@@ -82,9 +93,9 @@ def read_edge_table(
         return _from_matrix("the matrix", source, ids)
     if type(source).__module__.startswith("networkx"):  # such as graph.edges
         source = list(source)
-    if isinstance(source, list | tuple) and _holds_columns(source, wanted):
+    if _holds_columns(source):
         source = _side_by_side(name, source)
-    if isinstance(source, Table) or frames.is_frame(source):
+    if is_path or isinstance(source, Table) or frames.is_frame(source):
         return _from_table(read_table(source, options, name=name), ids, wanted)
     return _from_array(name, source, ids, options, wanted)
 
@@ -99,54 +110,26 @@ def _from_file(
         return _from_matrix_market(file, ids)
     if file.format == "npy":
         return _from_array(name, reading.read_npy(file), ids, options, wanted)
-    is_header = partial(_guess_header, ids=ids, wanted=wanted, no_header=options.no_header)
+    names = [*chain.from_iterable(ENDPOINT_NAMES), *wanted, *split_ends(options.edge_ends)]
+    expected = Expected(names, None if ids is None else ids.texts, has_pairs=True)
     comments: list[bytes] = []
     if file.format == "text":
-        content, comments = _split_comments(file.utf8(options.encoding), ids)
+        content, comments = _split_comments(name, file.utf8(options.encoding), ids)
         if comments:
-            count, first = counted(len(comments), "comment"), comments[0].decode()[:60]
-            file.notices.append(f"{name}: skipped {count}, from {first!r} on.")
+            file.notices.append(f"{name}: skipped {counted(len(comments), 'comment')}.")
         if line := _NETWORKX_LINE.match(content):
             return _from_networkx_list(name, content, line[1].decode(), options)
-        raw = read_delimited(name, content, is_header, options, edges=True)
+        raw = read_delimited(name, content, expected, options)
         del content  # It may take gigabytes.
     else:
-        raw = reading.read_cells(file, options, is_header)
+        raw = reading.read_cells(file, options, expected)
     # The files of the KONECT collection state the kind of graph in their first line.
     says_bipartite = bool(comments and re.search(rb"(?i)\bbip(artite)?\b", comments[0]))
     found = _from_table(tidy(name, raw, options), ids, wanted)
     return replace(found, says_bipartite=says_bipartite)
 
 
-def _guess_header(
-    row: Row, below: list[Row], *, ids: Ids | None, wanted: list[str], no_header: bool
-) -> HeaderGuess:
-    """Whether the first row of an edge list is a header. A header's names are nobody's ids."""
-    if no_header:
-        return HeaderGuess(False)
-    # pandas leaves the corner blank, both above an array's columns and in a labelled matrix.
-    if row[:3] == ["", "0", "1"] or (not row[0] and below and row[1:2] == below[0][:1]):
-        return HeaderGuess(True)
-    if any(map(looks_numeric, row)):
-        return HeaderGuess(False)
-    names = {fold(cell) for cell in row}
-    if names & set(map(fold, wanted)) or any(map(names.issuperset, ENDPOINT_NAMES)):
-        return HeaderGuess(True)
-    if ids is not None and pc.any(pc.is_in(pa.array(row[:2]), value_set=ids.texts)).as_py():
-        return HeaderGuess(False)
-    if not below or any(map(looks_numeric, below[0])):
-        return HeaderGuess(bool(below))
-    # Without known ids, words above words are a header if they alone have no digits.
-    has_digits = [any(map(str.isdigit, "".join(line[:2]))) for line in (row, *below)]
-    is_header = ids is not None or (all(has_digits[1:]) and not has_digits[0])
-    return HeaderGuess(
-        is_header,
-        f"took the first line, {listed(row)}, for {'a header' if is_header else 'a pair'}. "
-        "The header 'source,target' leaves no doubt.",
-    )
-
-
-def _split_comments(content: bytes, ids: Ids | None) -> tuple[bytes, list[bytes]]:
+def _split_comments(name: str, content: bytes, ids: Ids | None) -> tuple[bytes, list[bytes]]:
     """`content` with its comment lines left blank, and those comments.
 
     Comments start with # or %. Where ids do so too, a comment needs a space after its mark.
@@ -156,11 +139,10 @@ def _split_comments(content: bytes, ids: Ids | None) -> tuple[bytes, list[bytes]
     content = b"\n" + content
     comments = list(_marked_lines(content))
     tagged = [line for line in comments if _TAG.match(line[1])]
-    if tagged and (matching(ids.texts, "^[#%]").any() if ids else _tags_are_ids(tagged, content)):
-        # Tagged lines of another width are still comments, but only above the first edge.
-        width = len(_cells(tagged[-1][1]))
-        first_edge = next(line.start() for line in tagged if len(_cells(line[1])) == width)
-        comments = [one for one in comments if one.start() < first_edge or not _TAG.match(one[1])]
+    if tagged and ids is None:
+        _refuse_tags_among_words(name, tagged[0][1], content)
+    elif tagged and ids is not None and matching(ids.texts, "^[#%]").any():
+        comments = [line for line in comments if not _TAG.match(line[1])]
     starts = [1, *(line.end() for line in comments)]
     stops = [*(line.start(1) for line in comments), len(content)]
     view = memoryview(content)
@@ -178,30 +160,15 @@ def _marked_lines(content: bytes) -> Iterator[re.Match[bytes]]:
             yield line
 
 
-def _tags_are_ids(tagged: list[re.Match[bytes]], content: bytes) -> bool:
-    """Whether lines such as "#jazz,ann" are edges, and not remarks or edges commented out."""
-    plain = list(islice(re.finditer(rb"(?m)^[ \t]*[^\s#%].*", content), _COMMENT_SAMPLE))
-    plain_rows = [_cells(line[0]) for line in plain]
-    tagged_rows = [_cells(line[0]) for line in tagged[:_COMMENT_SAMPLE]]
-    if not plain or any(_TAG.match(row[1]) for row in plain_rows + tagged_rows if len(row) > 1):
-        return True
-    people = {cell for row in plain_rows for cell in row[:2]}
-    are_numbered = all(row[0].isdigit() for row in plain_rows[1:] or plain_rows)
-    uses = Counter(row[0] for row in tagged_rows)
-    for line, row in zip(tagged, tagged_rows, strict=False):
-        is_commented_out = row[0][1:] in people or (are_numbered and row[0][1:].isdigit())
-        if len(row) != len(plain_rows[-1]) or len(row) < 2 or is_commented_out:
-            continue
-        # A remark mostly stands above the edges, starts as no other line does, and names nobody.
-        is_among_edges = line.start() > plain[0].start() and (row[1].isdigit() or not are_numbered)
-        if is_among_edges or uses[row[0]] > 1 or (row[1] in people and not are_numbered):
-            return True
-    return False
-
-
-def _cells(line: bytes) -> list[bytes]:
-    line = line.strip()
-    return re.split(rb" *[\t,;|] *" if re.search(rb"[\t,;|]", line) else rb" +", line)
+def _refuse_tags_among_words(name: str, tagged: bytes, content: bytes) -> None:
+    """Among ids that are numbers, a line such as "#jazz 7" is a comment. Otherwise it is open."""
+    is_numbered = re.search(rb"\n[ \t]*\d+[ \t,;|]", content) is not None
+    if not is_numbered:
+        raise InputError(
+            f"{name}: is the line {tagged.decode()[:60]!r} a comment, or an edge? Put a space "
+            "after the mark of a comment. For ids that start with # or %, put them in quotes, or "
+            "pass the people as `nodes`."
+        )
 
 
 def _from_graph(name: str, graph: Any, node_names: list[Any], options: ReadOptions) -> EdgeTable:
@@ -234,8 +201,8 @@ def _from_graph_file(file: OpenFile, ids: Ids | None, options: ReadOptions) -> E
     namings = [list(dict(graph.nodes(data=key)).values() if key else graph) for key in keys]
     namings = [one for one in namings if None not in one and len(set(map(str, one))) == len(one)]
     known = set() if ids is None else set(ids.values)
-    best = max(namings, key=lambda names: sum(frames.cell_text(one) in known for one in names))
-    return _from_graph(file.name, graph, best, options)
+    fitting = [names for names in namings if set(map(frames.cell_text, names)) <= known]
+    return _from_graph(file.name, graph, (fitting or namings)[0], options)
 
 
 def _from_networkx_list(
@@ -285,27 +252,21 @@ def _from_matrix_market(file: OpenFile, ids: Ids | None) -> EdgeTable:
     matrix = reading.read_matrix_market(file)
     numbers = pa.array(np.arange(matrix.shape[0]) + 1).cast(pa.string())
     if ids is None or pc.all(pc.is_in(numbers, ids.texts)).as_py():
+        if ids is not None and numbers != ids.texts:
+            file.notices.append(f"{file.name}: its numbers from 1 are the people's ids.")
         return _from_matrix(file.name, matrix, ids, Ids(numbers, "id", file.name))
     file.notices.append(f"{file.name}: its rows are the people in order.")
     return _from_matrix(file.name, matrix, ids)
 
 
-def _holds_columns(source: Sequence[Any], wanted: list[str]) -> bool:
-    """Whether this is (sources, targets), perhaps with weights, and not two or three edges."""
-    if len(source) not in (2, 3) or any(isinstance(part, str | dict) for part in source):
+def _holds_columns(source: Any) -> bool:
+    """(sources, targets), perhaps with weights, is a tuple of lists. Edges are tuples in a list."""
+    if not isinstance(source, tuple) or len(source) not in (2, 3):
         return False
-    if not all(hasattr(part, "__len__") and getattr(part, "ndim", 1) == 1 for part in source):
-        return False
-    if max(map(len, source)) > 4 or all(map(frames.is_frame, source)):
-        return True
-    # Up to four items could also be an edge with a weight and a time. By custom, edges are tuples
-    # in a list, and columns are lists in a tuple.
-    if len(source) == 3:
-        return False
-    too_long_for_edges = len(source[0]) > 2 and not wanted
-    if any(isinstance(part, tuple) for part in source):
-        return isinstance(source, tuple) and too_long_for_edges
-    return isinstance(source, tuple) or too_long_for_edges
+    return all(
+        isinstance(part, list | range) or frames.is_frame(part) or getattr(part, "ndim", 0) == 1
+        for part in source
+    )
 
 
 def _side_by_side(name: str, parts: Sequence[Any]) -> pd.DataFrame:
@@ -330,7 +291,7 @@ def _from_array(
         rows, columns = array.shape
         if rows == columns:
             numbers = np.array(array.tolist()) if array.dtype == object else array
-            if numbers.dtype.kind in "biuf" and _is_matrix(numbers, ids, wanted):
+            if numbers.dtype.kind in "biuf" and _is_matrix(name, numbers, wanted):
                 return _from_matrix(name, numbers, ids)
         elif rows == 2 and not isinstance(source, list | tuple):
             are_two_edges = wanted and columns <= _MAX_EDGE_COLUMNS
@@ -352,7 +313,7 @@ def _from_table(table: Table, ids: Ids | None, wanted: list[str]) -> EdgeTable:
         return found.with_notices(table.notices)
     if is_numbered and rows == columns:
         square = _as_numbers(table, table.columns)
-        if not np.isnan(square).any() and _is_matrix(square, ids, wanted):
+        if not np.isnan(square).any() and _is_matrix(table.name, square, wanted):
             return _from_matrix(table.name, square, ids).with_notices(table.notices)
     # Read as edges, a rectangle of zeros and ones (users by items) would link only people 0 and 1.
     may_be_matrix = is_numbered and columns > 3 and rows > 4
@@ -391,17 +352,17 @@ def _as_numbers(table: Table, columns: list[str]) -> np.ndarray:
     return np.column_stack([entries(column) for column in columns])
 
 
-def _is_matrix(square: np.ndarray, ids: Ids | None, wanted: list[str]) -> bool:
+def _is_matrix(name: str, square: np.ndarray, wanted: list[str]) -> bool:
     """Whether a square of numbers is a matrix, and not a few edges with further columns."""
-    size = len(square)
-    if size > _MAX_EDGE_COLUMNS:
-        return True
-    if size < 3 or any(map(str.isdecimal, wanted)):
+    names_column = any(map(str.isdecimal, wanted)) and len(square) <= _MAX_EDGE_COLUMNS
+    if len(square) < 3 or names_column:
         return False
-    is_symmetric = np.array_equal(square, square.T)
-    if size == 3:  # Three weighted edges are common enough to need more evidence.
-        return is_symmetric and (ids is None or len(ids) == 3)
-    return is_symmetric or square.max() <= 1 or not square.diagonal().any()
+    if len(square) == 3 and np.array_equal(square, square.T):
+        raise InputError(
+            f"{name} could be a matrix of three people, or three pairs with a value each. Pass a "
+            "SciPy matrix, or a table with the columns 'source' and 'target'."
+        )
+    return len(square) > 3
 
 
 def _is_too_wide(rows: int, columns: int) -> bool:

@@ -11,9 +11,9 @@ import pyarrow.compute as pc
 import scipy.sparse
 
 from redress_jax.errors import InputError
-from redress_jax.files.edges.edge_sources import ENDPOINT_NAMES, read_edge_table
+from redress_jax.files.edges.edge_sources import ENDPOINT_NAMES, read_edge_table, split_ends
 from redress_jax.files.people.ids import Ids, id_texts
-from redress_jax.files.tables.parsing import holds_dates, looks_numeric, read_numbers, read_times
+from redress_jax.files.tables.parsing import holds_dates, parse_numbers, read_numbers, read_times
 from redress_jax.files.tables.reading import TableLike
 from redress_jax.files.tables.table import (
     EmptyTableError,
@@ -63,8 +63,9 @@ def read_edges(
     With `ids=None` the people are those in the source, in order of first appearance.
     """
     wanted = [str(column) for column in (weight, time) if column is not None]
+    options = options or ReadOptions()
     try:
-        found = read_edge_table(source, ids, options or ReadOptions(), name, wanted)
+        found = read_edge_table(source, ids, options, name, wanted)
     except EmptyTableError:
         if ids is None or not may_be_empty:
             raise
@@ -74,8 +75,7 @@ def read_edges(
     table = found.table
     weight_column = _value_column(table, weight, "`edge_weight`")
     time_column = _value_column(table, time, "`edge_time`")
-    ends, unused = _find_endpoints(table, {weight_column, time_column})
-    _refuse_values_as_people(table, ends, {weight_column, time_column}, ids)
+    ends, unused = _find_ends(table, {weight_column, time_column}, ids, options.edge_ends)
     if ids is None:
         ids = _ids_in_order_of_appearance(table, ends) if found.nodes is None else found.nodes
     pairs = found.locate(ids, ends)
@@ -99,7 +99,9 @@ def read_edges(
         )
     warnings = _bipartite_warnings(table, ends, pairs, ids, found.says_bipartite)
     known = dict.fromkeys(ends if table.has_header else (), ())
-    written = {"decimal": table.decimal, "dates": order, "known": known}
+    written: dict[str, Any] = {"decimal": table.decimal, "dates": order, "known": known}
+    if options.edge_ends is not None:
+        written["edge_ends"] = split_ends(options.edge_ends)
     return EdgeList(pairs, ids, weights, times, tick, tuple(notices), warnings, written)
 
 
@@ -118,11 +120,11 @@ def read_judged_pairs(
     """Each judged pair once, with its similarity, which may be 0; and notices."""
     found = read_edge_table(source, ids, options or ReadOptions(), "the judgements", ["similarity"])
     table, count = found.table, len(ids)
-    named = table.find("similarity")
-    ends, unused = _find_endpoints(table, {named})
-    if not (named or unused):
+    listed_columns = [name for name in table.columns if not is_unnamed(name)]
+    if len(listed_columns) < 3:
         raise InputError(f"{table.name} needs three columns: id, id and similarity.")
-    column = table.column(named or unused.pop(0))
+    column = table.column(table.find("similarity") or table.find("weight") or listed_columns[2])
+    ends, unused = _find_ends(table, {column}, ids, None)
     values = read_numbers(table, column)
     table.refuse(column, (values < 0) | (values > 1), "is not a similarity from 0 to 1.")
 
@@ -144,66 +146,56 @@ def read_judged_pairs(
 
 
 def _value_column(table: Table, wanted: str | int | None, flag: str) -> str | None:
-    """The column that the user gave by its name, or by its position from 1."""
-    if wanted is None:
-        return None
-    if not str(wanted).isdecimal():
-        return table.column(str(wanted), flag)
-    if not 1 <= int(wanted) <= len(table.columns):
-        raise InputError(f"{flag} {wanted}: {table.name} has columns 1 to {len(table.columns)}.")
-    return table.column(table.columns[int(wanted) - 1])
+    return None if wanted is None else table.column_at(wanted, flag)
 
 
-def _find_endpoints(table: Table, taken: Collection[str | None]) -> tuple[list[str], list[str]]:
-    """The two columns of people, by their names or else the first two; and the unused columns."""
+def _find_ends(
+    table: Table, taken: Collection[str | None], ids: Ids | None, stated: Any
+) -> tuple[list[str], list[str]]:
+    """The two columns of people, and the columns that are left unused."""
     free = [name for name in table.columns if name not in taken and not is_unnamed(name)]
     folded = {fold(name): name for name in free}
-    if named := [names for names in ENDPOINT_NAMES if set(names) <= set(folded)]:
-        candidates = [folded[name] for name in named[0]]
+    named = [names for names in ENDPOINT_NAMES if set(names) <= set(folded)]
+    if named:
+        ends = [folded[name] for name in named[0]]
+    elif stated is not None:
+        ends = [table.column_at(name, "`edge_ends`") for name in split_ends(stated)]
     else:
-        candidates = [name for name in free if fold(name) not in _VALUE_NAMES]
-        if len(plain := [name for name in candidates if not table.about(name).is_index]) > 1:
-            candidates = plain
+        ends = _only_ends(table, free, ids)
+    ends = [table.column(name) for name in ends]
+    return ends, [name for name in free if name not in ends]
+
+
+def _only_ends(table: Table, free: list[str], ids: Ids | None) -> list[str]:
+    """The two columns that could hold people, if no third could."""
+    candidates = [name for name in free if fold(name) not in _VALUE_NAMES]
     if len(candidates) < 2:
         raise InputError(
             f"{table.name} needs two columns of ids besides any weight or time, "
             f"but has the column(s) {listed(table.columns)}."
         )
-    ends = [table.column(name) for name in candidates[:2]]
-    return ends, [name for name in free if name not in ends]
+    if len(candidates) == 2:
+        return candidates
+    possible = [name for name in candidates if _could_hold_people(table, name, ids)]
+    if len(possible) > 2:
+        raise InputError(
+            f"Which two of the columns {listed(possible)} of {table.name} are the people? Name "
+            "both in `edge_ends`, with a comma between them, or head them 'source' and 'target'."
+        )
+    # With fewer than two, looking up the first columns will say what is wrong with them.
+    return possible if len(possible) == 2 else candidates[:2]
+
+
+def _could_hold_people(table: Table, column: str, ids: Ids | None) -> bool:
+    if table.about(column).is_index:
+        return False
+    if ids is not None:
+        return bool((ids.find(table, column) >= 0).mean() > 0.5)
+    return not (parse_numbers(table, column).has_fractions or holds_dates(table, column))
 
 
 def _are_named(ends: list[str]) -> bool:
     return tuple(map(fold, ends)) in ENDPOINT_NAMES
-
-
-def _refuse_values_as_people(
-    table: Table, ends: list[str], taken: Collection[str | None], ids: Ids | None
-) -> None:
-    """Refuse a list such as (time, person, person), whose first two columns are not the ends."""
-    first, second = ends
-    later = [name for name in table.columns[table.columns.index(second) + 1 :] if name not in taken]
-    if _are_named(ends) or not later or (ids is not None and (ids.find(table, first) >= 0).all()):
-        return
-    if holds_dates(table, first) or _last_two_are_people(table, first, second, later[0]):
-        raise InputError(
-            f"{table.name}: column {first!r} looks like times or other values, and {second!r} and "
-            f"{later[0]!r} like the people. Name it with `edge_time={first!r}` or `edge_weight`, "
-            "or head the two columns of people 'source' and 'target'."
-        )
-
-
-def _last_two_are_people(table: Table, *columns: str) -> bool:
-    """Two columns of people share most of their values, but rarely within one row."""
-    first, second, third = map(table.text, columns)
-    if not all(map(looks_numeric, first[:100].to_pylist())):
-        return False
-    if to_mask(pc.equal(second, third)).mean() > 0.02:
-        return False
-    first, second, third = first.unique(), second.unique(), third.unique()
-    last_two_share = to_mask(pc.is_in(second, third)).sum() / max(len(second), len(third))
-    first_two_share = to_mask(pc.is_in(first, second)).mean()
-    return bool(last_two_share >= 0.5 and first_two_share <= 0.25)
 
 
 def _ids_in_order_of_appearance(table: Table, ends: list[str]) -> Ids:

@@ -1,37 +1,37 @@
-"""A model's scores, probabilities or embeddings: read for each person, and written back."""
+"""Reading a model's outputs: which columns they are, and whose each row is.
 
-import os
-from collections.abc import Iterable, Sequence
+`meaning.py` then says what they stand for, and `writing.py` puts new values in their place.
+"""
+
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
-from pathlib import Path
-from typing import Literal
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from redress_jax import notices
 from redress_jax.errors import InputError
-from redress_jax.files.people.ids import Ids, column_holding, id_texts, join_rows, with_index_as_ids
-from redress_jax.files.storage.atomic import check_file_path, replacing
-from redress_jax.files.tables.layout import HeaderGuess, Row, guess_header
-from redress_jax.files.tables.parsing import (
-    holds_dates,
-    is_word,
-    looks_numeric,
-    parse_numbers,
-    read_numbers,
+from redress_jax.files.outputs.names import (  # noqa: F401
+    PREDICTION,
+    names_decisions,
+    names_probability,
+    probability_columns,
 )
+from redress_jax.files.people.ids import Ids, could_be_key
+from redress_jax.files.people.matching import key_column, match_rows
+from redress_jax.files.tables.frames import cell_text, is_default_index
+from redress_jax.files.tables.header import Expected
+from redress_jax.files.tables.parsing import parse_numbers, read_numbers
 from redress_jax.files.tables.reading import TableLike, read_table
 from redress_jax.files.tables.table import ReadOptions, Table, is_text, is_unnamed, matching
-from redress_jax.files.tables.writing import check_table_path, write_table
+from redress_jax.metrics.predictions import Kind
 from redress_jax.words import fold, listed
 
-PREDICTION = "prediction"
-PROBABILITY = "probability_"
-_DECISIONS = (PREDICTION, "decision")
-_MAX_CLASSES = 20  # More numeric columns than this are an embedding, and hold no decisions.
+# Probabilities may each be rounded to two decimals, but their sum must still be near 1.
+_ROUNDING, _MOST_ROUNDING = 0.0051, 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,36 +44,14 @@ class OutputTable:
     table: Table
     people: np.ndarray  # the person in each row of `table`
     id_column: str | None
-    notices: tuple[str, ...] = ()
-    warnings: tuple[str, ...] = ()
+    decision_column: str | None = None  # that of the model's own decisions
+    unused: tuple[str, ...] = ()  # the columns that have no role here or in the node table
 
     @property
-    def kind(self) -> Literal["score", "probabilities", "embedding"]:
+    def kind(self) -> Kind:
         if len(self.columns) == 1:
             return "score"
         return "probabilities" if _are_probabilities(self.values) else "embedding"
-
-    @property
-    def classes(self) -> tuple[str, ...] | None:
-        """The class of each column, if all are named `probability_<class>`."""
-        if not all(map(_names_probability, self.columns)):
-            return None
-        return tuple(name[len(PROBABILITY) :] for name in self.columns)
-
-    def to_frame(self, values: np.ndarray, predictions: np.ndarray | None = None) -> pd.DataFrame:
-        """The source table, in its own order, with new `values` and any `predictions` in place."""
-        values = np.asarray(values).reshape(self.values.shape)[self.people]
-        new = dict(zip(self.columns, values.T, strict=True))
-        if self.id_column is not None:
-            new[self.id_column] = self.ids.values[self.people]
-        if predictions is not None:
-            column = self.table.column(PREDICTION)
-            new[column] = _typed_like(self.table, column, predictions[self.people])
-        columns = {
-            name: new[name] if name in new else cells.to_pandas(integer_object_nulls=True)
-            for name, cells in self.table.cells.items()
-        }
-        return pd.DataFrame(columns)
 
 
 def read_outputs(
@@ -82,181 +60,200 @@ def read_outputs(
     options: ReadOptions | None = None,
     *,
     columns: Sequence[str] | None = None,
+    decision: str | None = None,
     exclude: Iterable[str | None] = (),
 ) -> OutputTable:
-    """Join outputs to people by id, by index, or else by row order.
-
-    Without `columns` they are the `probability_<class>` columns, or else all numeric columns but
-    the id and `exclude` (such as the label and the group, which may be absent).
-    """
-    table = read_raw_outputs(source, ids, options or ReadOptions(), columns or ())
+    """Each person's outputs. `exclude` are columns, such as the label, that it may also have."""
+    options = options or ReadOptions()
+    table = read_output_table(source, ids.heading, options, [*(columns or ()), decision or ""], ids)
+    notices.note(*table.notices)
+    stated_key = None if options.output_id is None else str(options.output_id)
+    key = key_column(table, ids.heading, stated_key)
+    free = _free_columns(table, key, exclude)
     named = [part for name in columns or () for part in table.covered(name, "`output_columns`")]
-    join = join_rows(table, ids, named)
-    notices = [*table.notices, *join.notices]
-    chosen, guessed = list(dict.fromkeys(named)), []
-    # Without a header, column "3" here has nothing to do with column "3" of the node table.
-    roles = [name for name in exclude if name and not (name.isdecimal() and table.find("1"))]
-    taken = {join.id_column, *map(table.find, roles)}
-    free = [name for name in table.columns if name not in taken and not is_unnamed(name)]
-    free = [name for name in free if not table.about(name).is_index]
-    if not named:
-        chosen = [name for name in free if _names_probability(name)]
-        if not chosen:
-            chosen = guessed = _guess_outputs(table, free)
-            if table.has_header and len(free) > 1:
-                notices.append(
-                    f"{table.name}: took {listed(chosen)} as the outputs. "
-                    "Choose others with `output_columns`."
-                )
+    if decision is not None:
+        decision = table.column(decision, "`decision`")
+    else:
+        decision = _named_decision(table, [name for name in free if name not in named])
+    free = [name for name in free if name != decision]
+
+    chosen = list(dict.fromkeys(named)) or _shown_outputs(table, free)
+    # A column that merely seems to be an output could be a key too, unless it stands alone.
+    is_alone = len(free) == 1 and decision is None
+    match = match_rows(table, ids, stated_key, free if is_alone else [*named, decision or ""])
+    if not chosen and decision is not None and not _numeric_columns(table, free):
+        chosen, decision = [decision], None  # Decisions alone are a score of 0 or 1.
+    if not chosen:
+        raise _which_columns(table, free, ids)
+    unused = [name for name in free if name not in chosen]
+    if unused and not named:
+        notices.note(f"{table.name}: the outputs are {listed(chosen)}, and not {listed(unused)}.")
+
     values = np.empty((len(ids), len(chosen)))
-    for index, name in enumerate(chosen):
-        read = _read_booleans if _starts_with_boolean(table, name) else read_numbers
-        values[join.people, index] = read(table, table.column(name))
-    if join.id_column is None and (join.people == np.arange(len(ids))).all():
-        spare = [name for name in free if name not in chosen and fold(name) not in _DECISIONS]
-        _refuse_unused_key(table, ids, spare, guessed)
+    for place, name in enumerate(chosen):
+        values[match.people, place] = _read_output(table, table.column(name))
     return OutputTable(
-        values, tuple(chosen), ids, table, join.people, join.id_column, (*notices,), join.warnings
+        values, tuple(chosen), ids, table, match.people, match.id_column, decision, tuple(unused)
     )
 
 
-def read_raw_outputs(
-    source: TableLike, ids: Ids, options: ReadOptions, columns: Sequence[str]
+def read_output_table(
+    source: TableLike,
+    heading: str,
+    options: ReadOptions,
+    names: Sequence[str] = (),
+    ids: Ids | None = None,
 ) -> Table:
-    """The table before any join. The people's `ids` and the wanted `columns` reveal its header."""
-
-    def is_header(row: Row, below: list[Row]) -> HeaderGuess:
-        is_person = ids.column is not None and pc.index(ids.texts, row[0]).as_py() >= 0
-        if is_person and len(row) > 1 and all(map(looks_numeric, row[1:])) and is_word(row[0]):
-            return HeaderGuess(False)
-        # A wrong guess needs no notice here, since the rows would then not match the people.
-        return HeaderGuess(guess_header(row, below, [ids.heading, "id", *columns]).is_header)
-
-    source = with_index_as_ids(source, ids)
-    read = partial(read_table, source, replace(options, no_header=False), name="the outputs")
-    table = read(is_header=is_header)
-    # A first line "0", "0,1" or "name,1" may be data or a header: the number of people settles it.
-    header_was_data = len(table) == len(ids) - 1 and table.columns[:2] == ["0", "1"]
-    first = str(table.cells[table.columns[0]][0].as_py())
-    may_be_name = is_word(first) or (first == "0" and table.columns == ["1"])
-    data_was_header = len(table) == len(ids) + 1 and not table.has_header and may_be_name
-    if (header_was_data or data_was_header) and table.line_word == "line":
-        return read(is_header=lambda _row, _below: HeaderGuess(data_was_header))
-    return table
+    """The table before any match. `ids` are None where the outputs themselves name the people."""
+    if isinstance(source, Mapping):
+        source = _frame_of_dict(source, heading)
+    own_ids = ids.texts if ids is not None and ids.column is not None else None
+    expected = Expected([heading, str(options.output_id or heading), *names], own_ids)
+    if ids is not None:
+        options = replace(options, no_header=False)  # That option is about the node table.
+    table = read_table(source, options, name="the outputs", expected=expected)
+    return _with_vectors_split(table)
 
 
-def _refuse_unused_key(table: Table, ids: Ids, spare: list[str], guessed: list[str]) -> None:
-    """Rows go by order only if no `spare` column, nor a `guessed` output, could be their key."""
-    if not table.has_header or len(table.columns) < 2:
-        return
-    for name in [*spare, *guessed]:
-        numbers = parse_numbers(table, name)
-        if (numbers.values % 1 > 0).any() or holds_dates(table, name):
-            continue
-        keys, nodes = id_texts(table, name), ids.table
-        if len(keys.unique()) < len(keys) or (len(keys) < 3 and name in guessed):
-            continue
-        twin = nodes and nodes.find(name)
-        if nodes and twin and name in guessed and set(keys) != set(id_texts(nodes, twin)):
-            twin = None
-        elif nodes and twin and name in spare and id_texts(nodes, twin).equals(keys):
-            continue
-        column = nodes and (column_holding(keys, nodes) or twin)
-        if nodes and column and column != ids.column:
-            raise InputError(
-                f"The column {name!r} of {table.name} looks like ids, as in the column {column!r} "
-                f"of {nodes.name}. Pass `id={column!r}` to match rows by it."
-            )
-        is_alike = not numbers.is_numeric or looks_numeric(ids.texts[0].as_py())
-        may_be_key = column or (name in spare and is_alike and keys.combine_chunks() != ids.texts)
-        if ids.column and may_be_key:
-            raise InputError(
-                f"{table.name} has no column {ids.column!r}, but its column {name!r} may say who "
-                f"each row is ({listed(keys[:3].to_pylist())}). Name it {ids.column!r} to match "
-                "rows by it, or remove it if they are in the people's order."
-            )
+def _frame_of_dict(outputs: Mapping, heading: str) -> pd.DataFrame:
+    """A dict by id, such as NetworkX's PageRank, with its keys as the index `heading`."""
+    rows = [
+        value if isinstance(value, Mapping | pd.Series) else np.atleast_1d(value).tolist()
+        for value in outputs.values()
+    ]
+    frame = pd.DataFrame(rows, pd.Index(map(cell_text, outputs), name=heading))
+    return frame.set_axis(["score"], axis=1) if frame.shape[1] == 1 else frame
 
 
-def _guess_outputs(table: Table, free: list[str]) -> list[str]:
-    """The `free` columns of numbers, but not decisions beside them. Or else one of booleans."""
-    numeric = [name for name in free if parse_numbers(table, name).is_numeric]
+def with_index_named(outputs: TableLike, heading: str) -> TableLike:
+    """For outputs that name the people: an index of their own becomes the ids `heading`."""
+    if not isinstance(outputs, pd.DataFrame | pd.Series):
+        return outputs
+    has_own_index = outputs.index.names == [None] and not is_default_index(outputs.index)
+    if has_own_index and heading not in pd.DataFrame(outputs).columns:
+        return outputs.rename_axis(heading)
+    return outputs
+
+
+def _with_vectors_split(table: Table) -> Table:
+    """Spark writes its vector `probability` into a CSV file as one text, "[0.2,0.8]"."""
+    column = table.find("probability")
+    if column is None or not is_text(table.cells[column]):
+        return table
+    texts = table.cells[column]
+    if not matching(texts, r"^\[.*\]$").all():
+        return table
+    parts = pc.split_pattern_regex(pc.utf8_trim(texts, "[] "), r"\s*,\s*")
+    widths = pc.list_value_length(parts).to_numpy()
+    table.refuse(column, widths != widths[0], "has another number of classes than the first row.")
+    cells: dict[str, pa.ChunkedArray] = {}
+    for name, own in table.cells.items():
+        if name == column:
+            cells |= {f"{name}_{i}": pc.list_element(parts, i) for i in range(widths[0])}
+        else:
+            cells[name] = own
+    return replace(table, cells=cells)
+
+
+def _free_columns(table: Table, key: str | None, exclude: Iterable[str | None]) -> list[str]:
+    # Without a header, column "3" here has nothing to do with column "3" of the node table.
+    is_numbered = table.find("1") is not None
+    roles = [name for name in exclude if name and not (name.isdecimal() and is_numbered)]
+    taken = {key, *map(table.find, roles)}
+    return [
+        name
+        for name in table.columns
+        if name not in taken and not is_unnamed(name) and not table.about(name).is_index
+    ]
+
+
+def _named_decision(table: Table, free: Collection[str]) -> str | None:
+    """The column that is named as decisions are, and holds classes and not amounts."""
+    most_classes = max(2, sum(map(names_probability, table.columns)))
+    found = [
+        name
+        for name in filter(names_decisions, free)
+        if not parse_numbers(table, name).is_numeric or _holds_codes(table, name, most_classes)
+    ]
+    if not found:
+        return None
+    # Spark gives each decision twice, as a number and as the class's name.
+    codes = [table.distinct(name)[0] for name in found]
+    if any(not np.array_equal(codes[0], other) for other in codes):
+        raise InputError(f"{table.name} has the decisions {listed(found)}. Choose with `decision`.")
+    return min(found, key=lambda name: parse_numbers(table, name).is_numeric)
+
+
+def _shown_outputs(table: Table, free: list[str]) -> list[str]:
+    """The columns of outputs, if the table shows which they are, and otherwise none."""
+    numeric = _numeric_columns(table, free)
     if not numeric:
-        booleans = [name for name in free if _starts_with_boolean(table, name)]
-        if len(booleans) > 1:
-            raise InputError(f"{table.name} has {listed(booleans)}. Choose with `output_columns`.")
-        if not booleans:
-            faults = (fault for name in free if (fault := table.about(name).fault))
-            lack = f"{table.name} has no column of numbers to take as outputs."
-            raise InputError(next(faults, lack))
-        return booleans
-    prediction = table.find(PREDICTION)
-    if prediction and prediction in numeric and len(numeric) > 1 and _is_whole(table, prediction):
-        numeric.remove(prediction)
-    if len(numeric) > _MAX_CLASSES or any(map(str.isdecimal, numeric)):
+        truths = [name for name in free if _holds_truths(table, name)]
+        return truths if len(truths) == 1 else []
+    named = [name for name in numeric if names_probability(name)]
+    ours = [name for name in named if fold(name).startswith("probability")]
+    for candidates in (ours, named):
+        if len(candidates) > 1 and _sum_to_one(table, candidates):
+            return candidates
+    if len(numeric) == 1 or _are_series(numeric):
         return numeric
-    # Zeros and ones beside a score or probabilities are decisions. In an embedding they stay.
-    rest = [name for name in numeric if table.about(name).title or not _is_binary(table, name)]
-    if len(rest) in (0, len(numeric)):
-        return numeric
-    values = np.column_stack([parse_numbers(table, name).values for name in rest])
-    return rest if len(rest) == 1 or _are_probabilities(values) else numeric
+    # A column of two values beside others is no output, but may be a label or a decision.
+    graded = [name for name in numeric if not _holds_codes(table, name, 2)]
+    if len(graded) == 1 or (graded and _sum_to_one(table, graded)):
+        return graded
+    return numeric if _sum_to_one(table, numeric) else []
 
 
-def _names_probability(column: str) -> bool:
-    return column.lower().startswith(PROBABILITY)
+def _which_columns(table: Table, free: list[str], ids: Ids) -> InputError:
+    candidates = [name for name in free if _holds_truths(table, name)]
+    candidates += _numeric_columns(table, free)
+    if candidates:
+        keys = (
+            [name for name in candidates if could_be_key(table, name)] if ids.column is None else []
+        )
+        hint = f" If {keys[0]!r} holds the people's ids, pass `id={keys[0]!r}`." if keys else ""
+        return InputError(
+            f"Which of the columns {listed(candidates)} of {table.name} are the model's outputs? "
+            f"Name them with `output_columns`.{hint}"
+        )
+    faults = [table.about(name).fault for name in free if table.about(name).fault]
+    return InputError(faults[0] if faults else f"{table.name} has no column of numbers.")
 
 
-def _is_whole(table: Table, column: str) -> bool:
-    return not (parse_numbers(table, column).values % 1 > 0).any()
+def _numeric_columns(table: Table, columns: Iterable[str]) -> list[str]:
+    return [name for name in columns if parse_numbers(table, name).is_numeric]
 
 
-def _is_binary(table: Table, column: str) -> bool:
-    return set(np.unique(parse_numbers(table, column).values).tolist()) in ({0, 1}, {-1, 1})
+def _are_series(columns: Sequence[str]) -> bool:
+    """Whether names differ only in a last number, as the columns of an embedding do."""
+    stems = {re.sub(r"\d+$", "#", name) for name in columns}
+    return len(stems) == 1
+
+
+def _holds_codes(table: Table, column: str, most: int) -> bool:
+    numbers = parse_numbers(table, column)
+    return not numbers.has_fractions and len(np.unique(numbers.values)) <= most
+
+
+def _sum_to_one(table: Table, columns: Sequence[str]) -> bool:
+    values = np.column_stack([parse_numbers(table, name).values for name in columns])
+    is_whole = ~np.isnan(values).any(axis=1)  # Reading the outputs will name the other rows.
+    return bool(is_whole.any()) and _are_probabilities(values[is_whole])
 
 
 def _are_probabilities(values: np.ndarray) -> bool:
-    tolerance = min(0.0051 * values.shape[1], 0.05)  # Each may be rounded to two decimals.
+    tolerance = min(_ROUNDING * values.shape[1], _MOST_ROUNDING)
     return bool(np.abs(values.sum(axis=1) - 1).max() <= tolerance and values.min() >= 0)
 
 
-def _starts_with_boolean(table: Table, column: str) -> bool:
-    return str(table.cells[column][0]).lower() in ("true", "false")
+def _holds_truths(table: Table, column: str) -> bool:
+    return fold(str(table.cells[column][0])) in ("true", "false", "yes", "no")
 
 
-def _read_booleans(table: Table, column: str) -> np.ndarray:
+def _read_output(table: Table, column: str) -> np.ndarray:
+    if not _holds_truths(table, column):
+        return read_numbers(table, column)
     texts = table.text(column)
-    table.refuse(column, ~matching(texts, "(?i)^(true|false)$"), "is neither true nor false.")
-    return matching(texts, "(?i)^true$")
-
-
-def _typed_like(table: Table, column: str, texts: np.ndarray) -> np.ndarray:
-    """`texts` as the numbers or booleans of a column, if that holds every one of them."""
-    cells = table.cells[column]
-    rows = pc.index_in(pa.array(texts, pa.string()), table.text(column))
-    return texts if is_text(cells) or rows.null_count else cells.take(rows).to_numpy()
-
-
-def probability_columns(classes: Sequence[str], probabilities: np.ndarray) -> dict[str, np.ndarray]:
-    """The likeliest class and each class's probability, as `read_outputs` expects them."""
-    likeliest = np.array(classes, dtype=object)[probabilities.argmax(axis=1)]
-    per_class = {PROBABILITY + name: probabilities[:, i] for i, name in enumerate(classes)}
-    return {PREDICTION: likeliest, **per_class}
-
-
-def check_outputs_path(path: Path) -> None:
-    """Refuse now what `write_outputs` would refuse later."""
-    if path.suffix.lower() == ".npy":
-        check_file_path(path)
-    else:
-        check_table_path(path)
-
-
-def write_outputs(
-    path: str | os.PathLike[str], given: OutputTable, frame: pd.DataFrame, values: np.ndarray
-) -> None:
-    """Write `frame`, from `given.to_frame`; or as .npy, `values` in the node table's order."""
-    if Path(path).suffix.lower() == ".npy":
-        with replacing(Path(path)) as scratch, scratch.open("wb") as file:
-            np.save(file, values, allow_pickle=False)
-    else:
-        write_table(path, frame, header=given.table.has_header)
+    is_truth = matching(texts, "(?i)^(true|false|yes|no)$")
+    table.refuse(column, ~is_truth, "is neither true nor false.")
+    return matching(texts, "(?i)^(true|yes)$")

@@ -1,11 +1,9 @@
 """A node table as a `Dataset`: the people's ids, labels, groups, split, edges and features."""
 
 import os
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,23 +13,27 @@ import scipy.sparse as sp
 from redress_jax import notices
 from redress_jax.errors import InputError
 from redress_jax.files.edges.edges import EdgeList, read_edges
+from redress_jax.files.people.copies import find_originals
 from redress_jax.files.people.features import NoFeaturesError, fit_encoder
-from redress_jax.files.people.ids import Ids, read_ids, role_table
-from redress_jax.files.people.labels import read_groups, read_labels, read_split, read_targets
+from redress_jax.files.people.groups import check_group_count, read_bands, read_groups
+from redress_jax.files.people.ids import Ids, read_ids
+from redress_jax.files.people.labels import categorise, read_labels, read_split, read_targets
+from redress_jax.files.people.matching import key_column, role_table
+from redress_jax.files.people.non_features import ID_NAME, recoding_columns
 from redress_jax.files.people.schema import Encoder, Weights, feature_name
 from redress_jax.files.tables.frames import as_array, cell_text, from_records, from_tensor, is_frame
-from redress_jax.files.tables.layout import guess_header
+from redress_jax.files.tables.header import Expected
 from redress_jax.files.tables.reading import TableLike, read_table
-from redress_jax.files.tables.table import ColumnTraits, ReadOptions, Table
+from redress_jax.files.tables.table import ColumnTraits, ReadOptions, Table, find_name
 from redress_jax.metrics.categories import Categories, Split, intersect
 from redress_jax.spelling import canonical
+from redress_jax.words import listed
 
 Names = str | Sequence[str] | None
 """Column names: a sequence, or one text with commas between them."""
 
 COLUMNS_TOLD = 40
 MAX_GROUP_COLUMNS = 4
-_ID_NAME = re.compile(r"(?i:(.*[ _.-])?id)|.*[a-z]I[dD]")
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,7 @@ class Columns:
     fill: str | None = None
     task: str | None = None
     is_continuous: bool = False  # whether that task's label is an amount, and not a class
+    bands: Any = None  # as `read_bands` takes them
 
     def __post_init__(self) -> None:
         for role in ("id", "label", "group", "split", "drop", "categorical"):
@@ -78,6 +81,8 @@ class Dataset:
     edges: EdgeList | None = None
     encoder: Encoder | None = None
     features: Any = None  # [people, features], dense or SciPy sparse
+    # If some rows are copies: for each row the first one that it repeats, or else itself.
+    originals: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -148,19 +153,19 @@ class Dataset:
         rows: np.ndarray | None = None,
         exclude: Iterable[str] = (),
         allow_missing: bool = False,
-        needed: Weights | None = None,
-        anonymous: bool = False,
+        chosen: Weights | None = None,
+        only_chosen: bool = False,
+        for_model: bool = False,
     ) -> "Dataset":
         """Encode every column that has no other role, learning scales from `rows` if given.
 
         `allow_missing` is for an oracle that needs no `fill`. The features then get the median.
-        `needed` are the oracle's columns, where no model reads the others.
+        `chosen` are the oracle's columns, and with `only_chosen` nothing reads the others.
+        Features `for_model` are stored with one, and so hold no value that few people have.
         """
         table, columns = self.table, self.columns
         if table is None:
-            if self.features is None:
-                raise InputError("Features are needed: pass the people's table as `nodes`.")
-            return self
+            return self._with_ready_features(for_model)
         is_stand_in = allow_missing and columns.fill is None
         encoder = fit_encoder(
             table,
@@ -169,37 +174,47 @@ class Dataset:
             categorical=split_names(columns.categorical, table),
             fill="median" if is_stand_in else columns.fill,
             rows=rows,
-            needed=needed,
-            anonymous=anonymous,
+            chosen=chosen,
+            only_chosen=only_chosen,
+            anonymous=for_model,
+            groups=self._groups_and_amounts(table),
         )
         features, filled = encoder.transform(table)
         notices.note(*encoder.notices, *([] if is_stand_in else filled))
-        for name in filter(_ID_NAME.fullmatch, (column.name for column in encoder.columns)):
+        for name in filter(ID_NAME.fullmatch, (column.name for column in encoder.columns)):
             notices.note(
                 f"Column {name!r} is a feature. If it holds ids, pass it to `id` or `drop`."
             )
         return replace(self, encoder=encoder, features=features)
 
-    def with_any_features(self, *, rows: np.ndarray | None = None) -> "Dataset":
+    def with_any_features(
+        self, *, rows: np.ndarray | None = None, chosen: Weights | None = None
+    ) -> "Dataset":
         """`with_features` for predicting links, which can do without."""
+        if self.features is not None and self.table is None:
+            return self._with_ready_features(for_model=True)
         if self.table is not None:
+            # A later fit keeps the columns of the first, so it has nothing more to ask.
+            chosen = chosen if self.encoder is None else self.feature_names
             try:
-                return self.with_features(rows=rows, anonymous=True)
+                return self.with_features(rows=rows, chosen=chosen, for_model=True)
             except NoFeaturesError as error:
                 notices.note(str(error))
-        people = self if self.table is None else replace(self, encoder=None, features=None)
-        if people.features is None:
-            notices.note("With no feature columns, the model's features come from the graph alone.")
-        return people
+        notices.note("With no feature columns, the model's features come from the graph alone.")
+        return replace(self, encoder=None, features=None)
+
+    def with_copies_found(self, outputs: Sequence[np.ndarray] = ()) -> "Dataset":
+        """With `originals`, if some rows repeat others in features, label, groups and `outputs`."""
+        if self.features is None or self.edges is not None:
+            return self
+        roles = [role.codes for role in (self.labels, *self.group_columns) if role is not None]
+        return replace(self, originals=find_originals(self.features, [*roles, *outputs]))
 
     def subset(self, rows: np.ndarray) -> "Dataset":
         """These people alone, for a report. They have no edges, labels or split."""
-        table = self.table
-        if table is not None:
-            cells = {name: column.take(rows) for name, column in table.cells.items()}
-            table = replace(table, cells=cells, lines=table.lines[rows])
+        table = None if self.table is None else self.table.take(rows)
         return Dataset(
-            replace(self.ids, texts=self.ids.texts.take(rows), table=table, index=None),
+            self.ids.take(rows, table),
             self.columns,
             self.reading,
             table,
@@ -207,6 +222,25 @@ class Dataset:
             encoder=self.encoder,
             features=None if self.features is None else self.features[rows],
         )
+
+    def _groups_and_amounts(self, table: Table) -> list[Categories]:
+        """Also the values behind any bands, since a year of birth restates an age."""
+        banded = [table.find(name) for name in read_bands(self.columns.bands)]
+        return [*self.group_columns, *(categorise(table, name) for name in banded if name)]
+
+    def _with_ready_features(self, for_model: bool) -> "Dataset":
+        if self.features is None:
+            raise InputError("Features are needed: pass the people's table as `nodes`.")
+        places = recoding_columns(self.features, self.group_columns)
+        if not len(places):
+            return self
+        which = listed(feature_name(place) for place in places)
+        if for_model:  # Its newcomers will have the same columns, so none can be left out here.
+            raise InputError(f"In `nodes`, {which} only restates a group. Remove such columns.")
+        notices.note(f"Left {which} out of the features: it only restates a group.")
+        is_kept = ~np.isin(np.arange(self.features.shape[1]), places)
+        blanked = self.features * is_kept
+        return replace(self, features=sp.csr_array(blanked) if sp.issparse(blanked) else blanked)
 
 
 def dataset_of_edges(source: TableLike, reading: ReadOptions, **columns: Any) -> Dataset:
@@ -220,7 +254,9 @@ def dataset_of_edges(source: TableLike, reading: ReadOptions, **columns: Any) ->
 def dataset_of_outputs(table: Table, columns: Columns, reading: ReadOptions) -> Dataset:
     """The people that a table of outputs names, where there is no node table."""
     _refuse_table_options(replace(columns, id=None), reading)
-    ids = replace(read_ids(table, columns.id or table.find("id")), table=None)
+    stated = None if reading.output_id is None else str(reading.output_id)
+    key = key_column(table, "id", stated) if stated or not columns.id else columns.id
+    ids = replace(read_ids(table, key), table=None)
     numbers = Ids.row_numbers(len(ids))
     if ids.column and columns.id is None and set(ids.values) == set(numbers.values):
         # Row numbers in another order stay row numbers, as a matrix of edges or an oracle needs.
@@ -239,8 +275,7 @@ def read_dataset(
     """
     columns, reading = columns or Columns(), reading or ReadOptions()
     if is_table(nodes):
-        is_header = partial(guess_header, expected=columns.names)
-        table = read_table(nodes, reading, name="the node table", is_header=is_header)
+        table = read_table(nodes, reading, name="the node table", expected=Expected(columns.names))
         table = with_codes(table, reading.missing)
         people = Dataset(read_ids(table, columns.id), columns, reading, table)
         notices.note(*table.notices)
@@ -300,6 +335,8 @@ def _with_roles(people: Dataset) -> Dataset:
         raise InputError(f"`{'task' if columns.task else 'unlabelled'}` needs `label`.")
     if columns.group is not None:
         people = _with_groups(people)
+    elif columns.bands is not None:
+        raise InputError("`bands` needs `group`.")
     if columns.split is not None:
         people = replace(people, split=read_split(*_column(people, columns.split, "split")))
     return people
@@ -357,13 +394,22 @@ def _group_names(people: Dataset) -> list[str]:
 
 
 def _with_groups(people: Dataset) -> Dataset:
-    given = _group_names(people) or [people.columns.group]
-    found = (read_groups(*_column(people, one, "group")) for one in given)
-    groups = tuple({column.column: column for column in found}.values())
+    bands = read_bands(people.columns.bands)
+    categorical = split_names(people.columns.categorical, people.table)
+    groups = {}
+    for given in _group_names(people) or [people.columns.group]:
+        table, name = _column(people, given, "group")
+        is_categorical = find_name(name, categorical) is not None
+        group = read_groups(table, name, bands, is_categorical=is_categorical)
+        groups[group.column] = group
     if len(groups) > MAX_GROUP_COLUMNS:
         raise InputError(f"`group` takes up to {MAX_GROUP_COLUMNS} columns, not {len(groups)}.")
-    notices.note(*(notice for column in groups for notice in column.notices))
-    return replace(people, group_columns=groups)
+    for name in bands:
+        if find_name(name, groups) is None:
+            raise InputError(f"`bands` is for {name!r}, but the groups are by {listed(groups)}.")
+    columns = tuple(groups.values())
+    check_group_count(len(intersect(columns).names))
+    return replace(people, group_columns=columns)
 
 
 def _column(people: Dataset, given: Any, role: str) -> tuple[Table, str]:

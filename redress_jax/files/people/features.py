@@ -1,14 +1,16 @@
 """Learning the schema from a table: what each column holds, and how it becomes features."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from redress_jax.errors import InputError
-from redress_jax.files.people.labels import categorise
+from redress_jax.files.people.labels import categorise, spelling_notices
+from redress_jax.files.people.missing_codes import warn_of_codes
+from redress_jax.files.people.non_features import why_no_feature
 from redress_jax.files.people.schema import (
     EncodedColumn,
     Encoder,
@@ -16,21 +18,25 @@ from redress_jax.files.people.schema import (
     weight_items,
     without_strays,
 )
-from redress_jax.files.tables.parsing import holds_dates, parse_dates, parse_numbers
-from redress_jax.files.tables.table import Table, is_unnamed
+from redress_jax.files.tables.parsing import Numbers, holds_dates, parse_dates, parse_numbers
+from redress_jax.files.tables.table import Table
+from redress_jax.files.tables.units import may_be_measured, shared_unit, without_unit
 from redress_jax.metrics.anonymous import MIN_PEOPLE_PER_VALUE, anonymous_quantiles
-from redress_jax.notices import warn
+from redress_jax.metrics.categories import Categories
 from redress_jax.words import listed
 
 MAX_CATEGORIES = 100
-# What surveys and credit bureaus write for "not known", besides -1 to -9: 88, 999, -9998 and so on.
-_CODES = [int("9" * n + last) for n in range(1, 10) for last in "6789"]
-_CODES += [int(digit * n) for digit in "678" for n in range(2, 10)]
+# Text with more values than this, most of which few people share, is no category.
+FEW_TEXTS = 20
 FILLS: dict[str, Callable[[np.ndarray], Any]] = {
     "mean": np.mean,
     "median": np.median,
     "zero": lambda _: 0.0,
 }
+_ROUNDING = 1e-14  # It leaves a constant such as 0.1 with a deviation of this share of its size.
+
+Fitted = tuple[EncodedColumn | None, str]
+"""A column's encoding, or None if it is dropped; and what was made of it, in words."""
 
 
 class NoFeaturesError(InputError):
@@ -45,177 +51,178 @@ def fit_encoder(
     categorical: Iterable[str] = (),
     fill: str | None = None,
     rows: np.ndarray | None = None,
-    needed: Weights | None = None,
+    chosen: Weights | None = None,
+    only_chosen: bool = False,
     anonymous: bool = False,
+    groups: Sequence[Categories] = (),
 ) -> Encoder:
     """Learn how to encode every column but `exclude` (id, label, group, split) and `drop`.
 
-    Means, scales and categories come from `rows` (indices or a mask) alone, if given. If only
-    the oracle's columns are `needed`, any other that cannot be encoded is dropped. An
-    `anonymous` encoder holds no value that few people have.
+    Means, scales and categories come from `rows` (indices or a mask) alone, if given. `chosen` are
+    the columns that the user named for the oracle. With `only_chosen`, no other can refuse the
+    table, and is dropped instead. An `anonymous` encoder holds no value that few people have.
     """
     if fill is not None and fill not in FILLS:
         raise InputError(f"`fill` is one of {listed(FILLS)}, not {fill!r}.")
     left_out = _covered(table, (name for name in exclude if name is not None))
     left_out |= _covered(table, drop, "`drop`")
     as_categories = _covered(table, categorical, "`categorical`")
-    wanted = table.columns if needed is None else dict(weight_items(needed, table.columns))
-    in_use = {table.find(name) for name in wanted}
+    named = {table.find(name) for name, _ in weight_items(chosen or (), table.columns)}
     rows = np.arange(len(table))[slice(None) if rows is None else rows]
     if not len(rows):
         raise InputError(f"No rows of {table.name} are left to fit the features on.")
 
+    fitter = _Fitter(table, rows, fill, anonymous, [])
     columns, descriptions = [], {}
-    notices: list[str] = []
-    for name in table.columns:
-        if name in left_out:
-            continue
+    for name in (name for name in table.columns if name not in left_out):
+        is_named = name in named or table.about(name).title in named
         try:
-            column, description = _fit_column(
-                table, name, rows, fill, name in as_categories, notices, anonymous
+            reason = why_no_feature(table, name, groups, is_named or name in as_categories)
+            column, description = (
+                _dropped(reason) if reason else fitter.fit(name, name in as_categories)
             )
         except InputError as error:
-            if name in in_use or table.about(name).title in in_use:
+            if is_named or not only_chosen:
                 raise
             column, description = None, f"dropped, and nothing needs it. {error}".rstrip(".")
-        if anonymous and column and fill == "median" and column.kind != "category":
-            column = replace(column, fill=_shared_median(table, column, rows))
         descriptions[name] = description
         if column is None:
-            notices.append(f"Column {name!r} was {description}.")
+            fitter.notices.append(f"Column {name!r} was {description}.")
         else:
             columns.append(replace(column, missing=table.about(name).missing))
     if not columns:
-        raise NoFeaturesError(
-            " ".join([f"{table.name} has no usable feature column.", *notices[:5]])
-        )
-    return Encoder(tuple(columns), fill, descriptions, tuple(notices))
-
-
-def _shared_median(table: Table, column: EncodedColumn, rows: np.ndarray) -> float:
-    """The mean of the middle people, since the median itself may be one person's value."""
-    values = column.read_values(table)[rows]
-    known = np.sort(values[~np.isnan(values)])
-    start = max(len(known) - MIN_PEOPLE_PER_VALUE, 0) // 2
-    return float(known[start : start + MIN_PEOPLE_PER_VALUE].mean())
+        lack = f"{table.name} has no usable feature column."
+        raise NoFeaturesError(" ".join([lack, *fitter.notices[:5]]))
+    return Encoder(tuple(columns), fill, descriptions, tuple(fitter.notices))
 
 
 def _covered(table: Table, names: Iterable[str], flag: str = "") -> set[str]:
     return {column for name in names for column in table.covered(name, flag)}
 
 
-def _fit_column(
-    table: Table,
-    name: str,
-    rows: np.ndarray,
-    fill: str | None,
-    as_text: bool,
-    notices: list[str],
-    anonymous: bool,
-) -> tuple[EncodedColumn | None, str]:
-    if is_unnamed(name):
-        return None, "dropped: it has no name, like a row index"
-    about = table.about(name)
-    if about.is_index and not as_text:
-        return None, "dropped: it is the index. If it holds the ids, pass it to `id`"
-    if about.fault:
-        raise InputError(about.fault)
-    if not (as_text or about.is_category):
+def _dropped(reason: str) -> Fitted:
+    return None, f"dropped: {reason}"
+
+
+@dataclass(frozen=True)
+class _Fitter:
+    """Fits the columns of one table, and gathers notices on them."""
+
+    table: Table
+    rows: np.ndarray
+    fill: str | None
+    anonymous: bool
+    notices: list[str]
+
+    def fit(self, name: str, as_category: bool) -> Fitted:
+        table, about = self.table, self.table.about(name)
+        if about.is_index and not as_category:
+            return _dropped("it is the index. If it holds the ids, pass it to `id`")
+        if about.fault:
+            raise InputError(about.fault)
+        if as_category or about.is_category:
+            return self._categories(name, as_category)
         if pa.types.is_duration(table.cells[name].type):
             column = EncodedColumn(name, "duration")
-            return _fit_scale(table, column, column.read_values(table), rows, fill)
-        if (numbers := parse_numbers(table, name)).is_numeric:
-            column = EncodedColumn(
-                name, "number", convention=numbers.mark, is_grouped=numbers.is_grouped
-            )
-            values = without_strays(table, name, numbers, is_fitted=False)
-            return _fit_scale(table, column, values, rows, fill)
+            return self._scale(column, column.read_values(table))
+        numbers = parse_numbers(table, name)
+        if numbers.is_numeric:
+            return self._amounts(name, numbers)
         if holds_dates(table, name):
             seconds, order = parse_dates(table, name)
-            column = EncodedColumn(name, "date", convention=order)
-            return _fit_scale(table, column, seconds, rows, fill)
+            return self._scale(EncodedColumn(name, "date", convention=order), seconds)
+        if len(table.cells[name].unique()) > FEW_TEXTS:
+            unit = shared_unit(table, name)
+            if unit is not None:
+                bare = without_unit(table, name, unit)
+                return self._amounts(name, parse_numbers(bare, name), unit)
+            self._refuse_unread_amounts(name)
+        return self._categories(name, as_category)
 
-    found = categorise(table, name)
-    names = (*found.names, "")
-    counts = np.bincount(found.codes[rows] % len(names), minlength=len(names))
-    distinct, filled = np.count_nonzero(counts[:-1]), counts[:-1].sum()
-    if not distinct:
-        return None, "dropped: it is empty"
-    if not as_text and (distinct == filled > 2 or distinct > max(filled / 2, 20)):
-        return None, f"dropped: it has {distinct:,} different texts in {filled:,} rows, like a name"
-    if fill is None:
-        _refuse_missing(table, name, found.codes < 0)
-    if np.count_nonzero(counts) == 1:
-        return None, "dropped: it is constant"
-    notices.extend(found.notices)
-    commonest = np.sort(np.argsort(-counts, kind="stable")[:MAX_CATEGORIES])
-    least = MIN_PEOPLE_PER_VALUE if anonymous else 1
-    categories = tuple(names[code] for code in commonest if counts[code] >= least)
-    if not categories:
-        return None, f"dropped: none of its values is shared by {least} people"
-    which = f"the {len(categories)} commonest of " if distinct > len(categories) else ""
-    description = f"text, one-hot encoded ({which}{np.count_nonzero(counts):,} values: "
-    column = EncodedColumn(name, "category", categories=categories)
-    return column, f"{description}{listed(categories)})"
-
-
-def _fit_scale(
-    table: Table, column: EncodedColumn, values: np.ndarray, rows: np.ndarray, fill: str | None
-) -> tuple[EncodedColumn | None, str]:
-    name, kind = column.name, column.kind
-    if fill is None:
-        _refuse_missing(table, name, np.isnan(values))
-    values = np.sort(values[rows])  # So that the rows' order cannot change how sums round.
-    missing = np.isnan(values)
-    if missing.all():
-        return None, "dropped: it is empty"
-    known = values[: len(values) - missing.sum()]
-    if kind == "number" and (codes := _likely_codes(known)):
-        warn(
-            f"Column {name!r}: {codes} may mean 'not known', but counted as amounts. If so, pass "
-            f"`missing='{name}={codes}'`."
+    def _amounts(self, name: str, numbers: Numbers, unit: str = "") -> Fitted:
+        column = EncodedColumn(
+            name, "number", convention=numbers.mark, is_grouped=numbers.is_grouped, unit=unit
         )
-    if len(known) >= (count := 2 * MIN_PEOPLE_PER_VALUE):
-        ends = np.r_[known[:count], known[count:][-count:]]  # The others need no second sort.
-        column = replace(column, usual=tuple(anonymous_quantiles(ends, np.arange(2)).tolist()))
-    filler = None if fill is None else float(FILLS[fill](known))
-    if filler is not None:
-        values[missing] = filler
-    mean, scale = float(values.mean()), float(values.std())
-    # Rounding leaves a constant such as 0.1 with a tiny deviation.
-    if scale <= 1e-14 * abs(mean):
-        return None, "dropped: it is constant"
-    description = (
-        f"{kind}, standardised (mean {mean:.4g}, standard deviation {scale:.4g})"
-        if kind != "date"
-        else "date, standardised as a point in time"
-    )
-    return replace(column, mean=mean, scale=scale, fill=filler), description
+        return self._scale(column, without_strays(self.table, name, numbers, is_fitted=False))
+
+    def _refuse_unread_amounts(self, name: str) -> None:
+        if may_be_measured(self.table, name):
+            examples = listed(filter(None, self.table.text(name).unique()[:3].to_pylist()))
+            raise InputError(
+                f"The column {name!r} of {self.table.name} looks like amounts or dates "
+                f"({examples}), but cannot be read as such. Write amounts in one unit, and dates "
+                "as 2024-01-31. Otherwise name the column in `drop` or `categorical`."
+            )
+
+    def _categories(self, name: str, is_stated: bool) -> Fitted:
+        found = categorise(self.table, name)
+        names = (*found.names, "")  # An empty cell, whose code is -1, is the last.
+        counts = np.bincount(found.codes[self.rows] % len(names), minlength=len(names))
+        distinct, filled = np.count_nonzero(counts[:-1]), counts[:-1].sum()
+        if not distinct:
+            return _dropped("it is empty")
+        is_like_name = distinct == filled > 2 or distinct > max(filled / 2, FEW_TEXTS)
+        if is_like_name and not is_stated:
+            self._refuse_unread_amounts(name)
+            return _dropped(f"it has {distinct:,} different texts in {filled:,} rows, like a name")
+        self._refuse_missing(name, found.codes < 0)
+        if np.count_nonzero(counts) == 1:
+            return _dropped("it is constant")
+        is_shared = counts >= MIN_PEOPLE_PER_VALUE
+        commonest = np.sort(np.argsort(-counts, kind="stable")[:MAX_CATEGORIES])
+        kept = [code for code in commonest if (is_shared if self.anonymous else counts)[code]]
+        if not kept:
+            return _dropped(f"none of its values is shared by {MIN_PEOPLE_PER_VALUE} people")
+        # Reports are passed on, so they quote only values that point to nobody.
+        quoted = [names[code] for code in kept if is_shared[code]]
+        self.notices.extend(spelling_notices(name, found.names, quoted))
+        which = f"the {len(kept)} commonest of " if distinct > len(kept) else ""
+        examples = f", such as {listed(quoted)}" if quoted else ""
+        values = f"{which}{np.count_nonzero(counts):,} values{examples}"
+        categories = tuple(names[code] for code in kept)
+        return EncodedColumn(
+            name, "category", categories=categories
+        ), f"text, one-hot encoded ({values})"
+
+    def _scale(self, column: EncodedColumn, values: np.ndarray) -> Fitted:
+        self._refuse_missing(column.name, np.isnan(values))
+        values = np.sort(values[self.rows])  # So that the rows' order cannot change how sums round.
+        is_missing = np.isnan(values)
+        if is_missing.all():
+            return _dropped("it is empty")
+        known = values[: len(values) - is_missing.sum()]
+        if column.kind == "number":
+            warn_of_codes(column.name, known)
+        filler = None if self.fill is None else float(FILLS[self.fill](known))
+        if filler is not None:
+            values[is_missing] = filler
+        mean, scale = float(values.mean()), float(values.std())
+        if scale <= _ROUNDING * abs(mean):
+            return _dropped("it is constant")
+        if self.anonymous and self.fill == "median":
+            filler = _shared_median(known)
+        column = replace(column, mean=mean, scale=scale, fill=filler, usual=_usual_range(known))
+        if column.kind == "date":
+            return column, "date, standardised as a point in time"
+        kind = f"{column.kind} in {column.unit!r}" if column.unit else column.kind
+        return column, f"{kind}, standardised (mean {mean:.4g}, standard deviation {scale:.4g})"
+
+    def _refuse_missing(self, name: str, is_missing: np.ndarray) -> None:
+        if self.fill is None:
+            fix = "Pass `fill` as mean, median or zero, or name the column in `drop`."
+            self.table.refuse(name, is_missing, f"is a missing value. {fix}")
 
 
-def _likely_codes(ordered: np.ndarray) -> str:
-    """Those of the usual codes that stand apart from the other values, with commas between."""
-    tried = np.sort(np.r_[-9:0, _CODES, np.negative(_CODES)])
-    starts, stops = (np.searchsorted(ordered, tried, side) for side in ("left", "right"))
-    codes, counts = tried[stops > starts], (stops - starts)[stops > starts]
-    others = np.concatenate(np.split(ordered, np.column_stack([starts, stops]).ravel())[::2])
-    if not len(codes) or np.count_nonzero(others[1:] != others[:-1]) < 4:
-        return ""
-    low, high = others[[0, -1]]
-    is_apart = np.abs(codes - np.clip(codes, low, high)) > (high - low) / 2
-    # Negative codes stand beside amounts that cannot be negative. On a scale that runs through 0,
-    # there would be a -1, and it would be about as common as 1.
-    ones = np.searchsorted(ordered, 1, "right") - np.searchsorted(ordered, 1)
-    if low >= 0 and (-1 not in codes or counts[codes == -1][0] > 3 * ones + 2):
-        is_apart |= codes < 0
-    else:
-        is_apart &= np.abs(codes) > 9
-    return ",".join(map(str, codes[is_apart]))
+def _usual_range(ordered: np.ndarray) -> tuple[float, ...]:
+    """About the least and the greatest value, without giving away anybody's own."""
+    count = 2 * MIN_PEOPLE_PER_VALUE
+    if len(ordered) < count:
+        return ()
+    ends = np.r_[ordered[:count], ordered[count:][-count:]]  # The others need no second sort.
+    return tuple(anonymous_quantiles(ends, np.arange(2)).tolist())
 
 
-def _refuse_missing(table: Table, name: str, missing: np.ndarray) -> None:
-    table.refuse(
-        name,
-        missing,
-        "is a missing value. Pass `fill` as mean, median or zero, or name the column in `drop`.",
-    )
+def _shared_median(ordered: np.ndarray) -> float:
+    """The mean of the middle people, since the median itself may be one person's value."""
+    start = max(len(ordered) - MIN_PEOPLE_PER_VALUE, 0) // 2
+    return float(ordered[start : start + MIN_PEOPLE_PER_VALUE].mean())

@@ -1,7 +1,7 @@
 """The columns that give people their label, their group and their part of the split."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -37,17 +37,17 @@ def categorise(
     )
     index = {name: code for code, name in enumerate(names)}
     codes = np.array([index.get(text, -1) for text in texts], dtype=np.int32)[rows]
-    return Categories(column, codes, tuple(names), _spelling_notices(column, names))
+    return Categories(column, codes, tuple(names))
 
 
-def _spelling_notices(column: str, names: Iterable[str]) -> tuple[str, ...]:
+def spelling_notices(column: str, names: Iterable[str], quotable: Collection[str]) -> list[str]:
     """Point out the first two names that are probably one value typed in two ways."""
     seen: dict[str, str] = {}
     for name in names:
         other = seen.setdefault(fold(name).rstrip("."), name)
-        if other != name:
-            return (f"Column {column!r} holds both {other!r} and {name!r}: they count as two.",)
-    return ()
+        if other != name and (name in quotable or other in quotable):
+            return [f"Column {column!r} holds both {other!r} and {name!r}: they count as two."]
+    return []
 
 
 def read_labels(table: Table, column: str, unlabelled: str | None = None) -> Categories:
@@ -56,7 +56,7 @@ def read_labels(table: Table, column: str, unlabelled: str | None = None) -> Cat
     labels = categorise(table, table.column(column, "`label`"), unlabelled)
     if not labels.names:
         table.refuse(labels.column, labels.codes < 0, "is no label, and nobody else has one.")
-    notices = list(labels.notices)
+    notices = spelling_notices(labels.column, labels.names, labels.names)
     if doubtful := [name for name in labels.names if re.match(MISSING, name)]:
         notices.append(
             f"The label {listed(doubtful)} counts as a class. If it means no label, "
@@ -81,10 +81,6 @@ def read_targets(table: Table, column: str, unlabelled: str | None = None) -> Ca
     if len(distinct) < 2:
         raise InputError(f"The label {column!r} needs at least two different amounts.")
     return Categories(column, codes, tuple(map(repr, distinct.tolist())), is_continuous=True)
-
-
-def read_groups(table: Table, column: str) -> Categories:
-    return categorise(table, table.column(column, "`group`"))
 
 
 def read_split(table: Table, column: str) -> Split:

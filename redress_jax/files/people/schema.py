@@ -14,6 +14,7 @@ from redress_jax.files.people.labels import categorise
 from redress_jax.files.tables import limits
 from redress_jax.files.tables.parsing import Numbers, parse_dates, parse_numbers
 from redress_jax.files.tables.table import Table, find_name, suggest
+from redress_jax.files.tables.units import without_unit
 from redress_jax.metrics.categories import Categories
 from redress_jax.notices import warn
 from redress_jax.words import listed
@@ -37,6 +38,7 @@ class EncodedColumn:
     is_grouped: bool = False  # whether training had thousands separators
     missing: tuple[str, ...] = ()  # the user's codes for "not known"
     usual: tuple[float, ...] = ()  # about its least and its greatest value
+    unit: str = ""  # that its numbers were written with
 
     @property
     def width(self) -> int:
@@ -69,6 +71,8 @@ class EncodedColumn:
     def _within(self, table: Table) -> tuple[Table, str]:
         """The table under this column's conventions, unless the user states others; its name."""
         name = table.column(self.name, "a feature in training")
+        if self.unit:
+            table = without_unit(table, name, self.unit)
         about, field = table.about(name), "dates" if self.kind == "date" else "decimal"
         changes: dict[str, Any] = {
             "traits": {name: replace(about, missing=(*about.missing, *self.missing))}

@@ -48,18 +48,26 @@ def halves(amounts: np.ndarray, seen: np.ndarray) -> np.ndarray:
 
 
 def split_people(
-    labels: Categories, given: Split | None, rng: np.random.Generator
+    labels: Categories,
+    given: Split | None,
+    rng: np.random.Generator,
+    originals: np.ndarray | None = None,
 ) -> dict[str, np.ndarray]:
     """The rows of "train", "validation" and "test".
 
     A part that `given` lacks is drawn from its training rows, class by class. Only the test
-    people of a given split may be without a label.
+    people of a given split may be without a label. With `originals`, as a `Dataset` has them, a
+    copy goes where its original does, and outside training it counts once.
     """
     codes, nobody = strata(labels, given), np.zeros(0, np.intp)
     split = given or Split(np.arange(len(codes)), nobody, nobody)
     train, validation = (rows[codes[rows] >= 0] for rows in (split.train, split.validation))
     if not len(train):
         raise InputError("`split` marks no labelled person as 'train'.")
+    all_train = train
+    if originals is not None:
+        _refuse_parted_copies(split, originals)
+        train = np.sort(train[np.unique(originals[train], return_index=True)[1]])
     parts = {"train": train, "validation": validation, "test": split.test}
     drawn = [name for name, rows in parts.items() if not len(rows)]
     by_class = [rng.permutation(train[codes[train] == code]) for code in np.unique(codes[train])]
@@ -68,6 +76,8 @@ def split_people(
         taken = [rows[place * n :][:n] for rows, n in zip(by_class, counts, strict=True)]
         parts[name] = np.sort(np.concatenate(taken))
         parts["train"] = np.setdiff1d(parts["train"], parts[name])
+    if originals is not None:
+        parts["train"] = all_train[np.isin(originals[all_train], originals[parts["train"]])]
 
     for name in ("train", "validation"):
         if len(np.unique(codes[parts[name]])) < 2:
@@ -89,3 +99,13 @@ def split_people(
         names = listed(labels.names[code] for code in unseen)
         notices.note(f"No training person has the label {names}, so it cannot be learned.")
     return parts
+
+
+def _refuse_parted_copies(split: Split, originals: np.ndarray) -> None:
+    held_out = np.concatenate([split.validation, split.test])
+    count = np.count_nonzero(np.isin(originals[held_out], originals[split.train]))
+    if count:
+        raise InputError(
+            f"`split` holds out {count:,} rows that are copies of training rows, on which any "
+            "model would look right. Split the people before you copy any, or leave out `split`."
+        )

@@ -85,8 +85,8 @@ def _inherit_access(old: Path, new: Path) -> None:
             shutil.copymode(old, new)
 
 
-def write_text(path: Path, text: str) -> None:
-    with replacing(path) as scratch:
+def write_text(path: Path, text: str, *, is_private: bool = False) -> None:
+    with replacing(path, is_private=is_private) as scratch:
         scratch.write_text(text, encoding="utf-8", errors="backslashreplace")
 
 
@@ -131,9 +131,11 @@ def replacing_together(folder: Path, outdated: Iterable[str] = ()) -> Iterator[P
         old = [folder / name for name in (*outdated, *written) if (folder / name).is_file()]
         model = min(old, key=lambda path: (path.stat().st_mode & 0o077).bit_count(), default=None)
         for name in written:
-            _inherit_access(
-                folder / name if folder / name in old or not model else model, new / name
-            )
+            is_private = not (new / name).stat().st_mode & 0o077
+            if folder / name in old:
+                _inherit_access(folder / name, new / name)
+            elif model and not is_private:
+                _inherit_access(model, new / name)
         _inherit_access(new.parent, new)
         # A link or a pipe of the user's must stay one, so its target is replaced separately.
         linked = [name for name in written if _is_link_or_stream(folder / name)]

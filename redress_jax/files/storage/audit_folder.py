@@ -7,12 +7,15 @@ from pathlib import Path
 from redress_jax.errors import InputError
 from redress_jax.files.storage.atomic import locked, refuse_foreign_files, replacing_together
 
+REPORT, SUMMARY = "report.html", "summary.json"  # These name nobody.
+NODES, CASES, PEOPLE = "nodes.csv", "cases.csv", "people.html"
 # How to recognise each file of an earlier audit, whichever release wrote it.
 IS_OURS: dict[str, Callable[[bytes], bool]] = {
-    "report.html": lambda content: b"Made by redress-jax" in content,
-    "summary.json": lambda content: b'"nodes_audited"' in content,
-    "nodes.csv": lambda content: b"closest_similarity" in content.partition(b"\n")[0],
-    "cases.csv": lambda content: b"peer_better_in" in content.partition(b"\n")[0],
+    REPORT: lambda content: b"Made by redress-jax" in content,
+    SUMMARY: lambda content: b'"nodes_audited"' in content,
+    NODES: lambda content: b"closest_similarity" in content.partition(b"\n")[0],
+    CASES: lambda content: b"peer_better_in" in content.partition(b"\n")[0],
+    PEOPLE: lambda content: b"Made by redress-jax" in content,
 }
 FILES = tuple(IS_OURS)
 

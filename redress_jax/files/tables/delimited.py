@@ -1,4 +1,4 @@
-"""Text whose cells are separated by commas, tabs, semicolons, bars or spaces.
+"""Text whose cells are separated by commas, tabs, semicolons, bars, "::" or spaces.
 
 The separator and the header are guessed from the first lines. Arrow then splits the whole text.
 """
@@ -7,7 +7,7 @@ import csv
 import io
 import re
 from collections import Counter
-from itertools import islice
+from itertools import islice, pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +16,8 @@ import pyarrow.csv
 
 from redress_jax.errors import InputError
 from redress_jax.files.tables import limits
-from redress_jax.files.tables.layout import SAMPLE_SIZE, HeaderTest, RawTable, Row, find_top
+from redress_jax.files.tables.header import SAMPLE_SIZE, Expected, Row
+from redress_jax.files.tables.layout import MAX_NOTE_ROWS, RawTable, find_foot, find_top
 from redress_jax.files.tables.parsing import looks_numeric
 from redress_jax.files.tables.table import EmptyTableError, ReadOptions, to_mask
 
@@ -24,13 +25,15 @@ _SEPARATORS = "\t;|,"  # Ties go to the first, since a comma is the likeliest to
 _CELL_BETWEEN_SPACES = r'"(?:[^"\\]|\\.|"")*"|[^ \t\n]+'
 
 
-def read_delimited(
-    name: str, content: bytes, is_header: HeaderTest, options: ReadOptions, *, edges: bool = False
-) -> RawTable:
-    """`content` is UTF-8 with line feeds. A list of `edges` is known to have several columns."""
+def read_delimited(name: str, content: bytes, expected: Expected, options: ReadOptions) -> RawTable:
+    """`content` is UTF-8 with line feeds."""
+    edges = expected.has_pairs  # Those are known to have several columns.
     if b"`" in content:  # A table that was copied from Markdown has fences around it.
         content = re.sub(rb"(?m)^```.*", b"", content)
     head, offsets = _first_lines(content)
+    if _has_double_colons(head):  # Arrow splits only at single characters.
+        content = content.replace(b"::", b"\t")
+        head, offsets = _first_lines(content)
     if any(line.count("\0") > len(line) / 4 for line in head[:2]):
         raise InputError(f"{name} is not a text table. Save it as CSV, xlsx or Parquet.")
     if head and (stated := re.fullmatch(r'"?sep=([ -~\t])"?[,;\t]*\n', head[0])):
@@ -45,7 +48,7 @@ def read_delimited(
     has_row_names = not options.no_header and _has_row_names(rows, head, separator)
     if has_row_names:
         next(filter(any, rows)).insert(0, "")
-    header, start, data_start, notices = find_top(name, rows, is_header, options)
+    header, start, data_start, notices = find_top(name, rows, expected, options)
     if has_row_names:
         notices.append(f"{name}: the header is one short, so the first column names the rows.")
     data = [row for row in rows[data_start:] if any(row)]
@@ -56,7 +59,10 @@ def read_delimited(
     width = Counter(map(len, data)).most_common(1)[0][0]
     limits.check_shape(name, content.count(b"\n"), width)
     skipped = lines_before[data_start]
-    body = pa.py_buffer(content).slice(offsets[skipped])
+    second_row = offsets[lines_before[data_start + 1]]
+    end, skipped_notes = _end_of_table(name, content, second_row, separator, width)
+    notices += skipped_notes
+    body = pa.py_buffer(content).slice(offsets[skipped], end - offsets[skipped])
     has_quotes = content.find(b'"', offsets[skipped]) >= 0
     if separator == " ":
         columns, lines = _split_on_spaces(name, body, skipped + 1, width, has_quotes)
@@ -88,6 +94,28 @@ def _first_lines(content: bytes) -> tuple[list[str], list[int]]:
         if filled == SAMPLE_SIZE:
             break
     return lines, offsets
+
+
+def _has_double_colons(lines: list[str]) -> bool:
+    """Whether "::" stands between the cells, as in MovieLens's files, and not within one."""
+    texts = [line for line in lines if line.strip()]
+    counts = {text.count("::") for text in texts}
+    has_other = any(all(separator in text for text in texts) for separator in _SEPARATORS)
+    return len(counts) == 1 and counts != {0} and not has_other
+
+
+def _end_of_table(
+    name: str, content: bytes, earliest: int, separator: str, width: int
+) -> tuple[int, list[str]]:
+    """The offset at which any notes below the table begin, and a notice of them."""
+    starts = [len(content)]
+    while len(starts) <= MAX_NOTE_ROWS and starts[0] > earliest:
+        starts.insert(0, content.rfind(b"\n", 0, starts[0] - 1) + 1)
+    lines = [content[start:stop].decode() for start, stop in pairwise(starts)]
+    # Each line is split alone, since the first may begin within a quoted cell.
+    rows = [_split_sample([line], separator)[0][0] for line in lines]
+    count, notices = find_foot(name, rows, width)
+    return starts[-1 - count], notices
 
 
 def _split_sample(lines: list[str], separator: str) -> tuple[list[Row], list[int]]:

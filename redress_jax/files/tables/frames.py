@@ -247,7 +247,10 @@ def _without_extension(cells: pa.ChunkedArray) -> pa.ChunkedArray:
 
 def _nested_columns(name: str, column: _Column) -> list[_Column]:
     """Lists of numbers of one length become the columns title_0, title_1 and so on."""
-    cells, kind = column.cells, column.cells.type
+    cells = column.cells
+    if _is_dense_vector(cells):
+        cells = pc.struct_field(cells, "values")
+    kind = cells.type
     if not isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType):
         content = f"values of the type {kind}"
     elif not (pa.types.is_floating(kind.value_type) or pa.types.is_integer(kind.value_type)):
@@ -264,6 +267,14 @@ def _nested_columns(name: str, column: _Column) -> list[_Column]:
             return [plain for part in parts for plain in _plain_columns(name, part)]
         content = "lists that are empty or of different lengths"
     return [_unusable(name, column._replace(cells=as_texts(cells.to_pylist())), content)]
+
+
+def _is_dense_vector(cells: pa.ChunkedArray) -> bool:
+    """Spark stores a vector as a record, whose type is 1 if it lists every value."""
+    if not pa.types.is_struct(cells.type):
+        return False
+    is_vector = [field.name for field in cells.type] == ["type", "size", "indices", "values"]
+    return is_vector and bool(pc.all(pc.equal(pc.struct_field(cells, "type"), 1)).as_py())
 
 
 def _unusable(name: str, column: _Column, content: str) -> _Column:

@@ -1,21 +1,28 @@
-"""Finding the table in a sheet of cells: its header, and the titles, blanks and totals around it.
+"""Finding the table in a sheet of cells: its header, and the titles, totals and notes around it.
 
 A reader calls `find_top` on its first rows and returns a `RawTable`, which `tidy` makes a `Table`.
 """
 
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, field
-from itertools import count, pairwise
-from typing import Any, NamedTuple
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from itertools import count
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from redress_jax.files.tables.parsing import evident_decimal_mark, is_word, looks_numeric
+from redress_jax.errors import InputError
+from redress_jax.files.tables.header import SAMPLE_SIZE, Expected, Row, Verdict, judge_header
+from redress_jax.files.tables.parsing import (
+    evident_decimal_mark,
+    is_word,
+    looks_numeric,
+    parse_numbers,
+)
 from redress_jax.files.tables.table import (
     ColumnTraits,
     EmptyTableError,
@@ -25,24 +32,13 @@ from redress_jax.files.tables.table import (
     is_unnamed,
     to_mask,
 )
-from redress_jax.words import fold, listed
+from redress_jax.words import fold
 
-# Guesses run cell by cell in Python, so they look at no more than this many rows and columns.
-SAMPLE_SIZE = 200
 _MAX_TITLE_ROWS = 30  # Reports put a few lines above a table, and never a page.
+MAX_NOTE_ROWS = 30  # The same goes for the lines below it.
+_TOTAL_ROUNDING = 1e-3  # A total may be the sum of more digits than its rows show.
 _PADDING = " \t\r\n\0\xa0\u200b\ufeff"
 _TOTALS = {"total", "totals", "grand total", "sum", "summe", "gesamt"}
-
-Row = list[str]
-
-
-class HeaderGuess(NamedTuple):
-    is_header: bool
-    doubt: str | None = None  # a notice for the user, if the rows leave it open
-
-
-HeaderTest = Callable[[Row, list[Row]], HeaderGuess]
-"""Whether a row is a header, given that row and the rows below it."""
 
 
 class TableTop(NamedTuple):
@@ -67,27 +63,54 @@ class RawTable:
     is_sheet: bool = False  # Text and workbooks may have blank rows, blank columns and totals.
 
 
-def find_top(name: str, rows: list[Row], is_header: HeaderTest, options: ReadOptions) -> TableTop:
+def find_top(name: str, rows: list[Row], expected: Expected, options: ReadOptions) -> TableTop:
     """Where the table begins among the first `rows` of a sheet."""
     if not any(map(any, rows)):
         raise EmptyTableError(f"{name} is empty.")
     known = set(map(fold, options.known or ()))
     headers = [at for at, row in enumerate(rows) if known and known <= set(map(fold, row))]
     if known and options.no_header:
-        start, guess = list(map(any, rows)).index(True), HeaderGuess(False)
+        start, verdict = list(map(any, rows)).index(True), Verdict(False)
     elif headers and any(map(is_word, known)):
-        start, guess = headers[0], HeaderGuess(True)
+        start, verdict = headers[0], Verdict(True)
     else:
         start = _first_full_row(rows)
         while start and _is_data_above(rows[start - 1], rows[start]):
             start -= 1
-        guess = is_header(rows[start], [row for row in rows[start + 1 :] if any(row)])
-    notices = [f"{name}: {guess.doubt}"] if guess.doubt else []
-    if titles := sum(map(any, rows[:start])):
+        below = [row for row in rows[start + 1 :] if any(row)]
+        verdict = (
+            Verdict(False) if options.no_header else judge_header(rows[start], below, expected)
+        )
+    notices = []
+    if verdict.is_doubtful:
+        notices.append(f"{name}: took the first line for a header. If not, pass `no_header`.")
+    titles = sum(map(any, rows[:start]))
+    if titles:
         notices.append(f"{name}: skipped {titles} line(s) of text above the table.")
-    if guess.is_header:
+    if verdict.is_header:
         return TableTop(rows[start], start, start + 1, notices)
     return TableTop(None, start, start, notices)
+
+
+def find_foot(name: str, last_rows: list[Row], width: int) -> tuple[int, list[str]]:
+    """How many of a sheet's last rows are notes under a blank row, and a notice of them."""
+    count = 0
+    for place, row in enumerate(reversed(last_rows), 1):
+        if not any(row):
+            count = place
+        elif not _is_note(row, width):
+            break
+    notes = [row for row in last_rows[len(last_rows) - count :] if any(row)]
+    if not notes:
+        return 0, []
+    return count, [f"{name}: skipped {len(notes)} line(s) of notes below the table."]
+
+
+def _is_note(row: Row, width: int) -> bool:
+    """A note is a phrase that leaves most of the table's width empty."""
+    cells = [cell for cell in row if cell]
+    is_phrase = is_word(cells[0]) and re.search(r"[\s:*]", cells[0]) is not None
+    return is_phrase and len(cells) <= width // 2
 
 
 def _first_full_row(rows: list[Row]) -> int:
@@ -126,71 +149,6 @@ def _is_data_above(above: Row, row: Row) -> bool:
     return bool(over_numbers) and all(map(looks_numeric, over_numbers))
 
 
-def guess_header(row: Row, below: list[Row], expected: Collection[str] = ()) -> HeaderGuess:
-    """A row is a header unless it resembles those below. Any `expected` name in it settles that."""
-    cells = [cell for cell in row if cell]
-    if all(map(looks_numeric, cells)):
-        return HeaderGuess(len(row) > 1 and _counts_from_zero(cells))
-    if {fold(cell) for cell in cells if is_word(cell)} & set(map(fold, expected)):
-        return HeaderGuess(True)
-
-    below = [other for other in below if other != row]  # Concatenated files repeat their header.
-    resembles = []  # for each column of words, whether the row's cell fits in
-    numeric = []  # the columns of numbers in which the row has a number too
-    words_above_numbers = 0
-    for index, cell in enumerate(row[:SAMPLE_SIZE]):
-        column = [other[index] for other in below if index < len(other) and other[index]]
-        if not (cell and column):
-            continue
-        if 2 * sum(map(is_word, column)) > len(column):
-            resembles.append(_resembles(cell, column))
-        elif is_word(cell):
-            words_above_numbers += 1
-        elif looks_numeric(cell):
-            numeric.append(index)
-    numbers = [row[index] for index in numeric]
-
-    # A word above numbers is a name, unless everything else says that it is a typing error.
-    if words_above_numbers and not (sum(resembles) > 1 and len(numbers) >= words_above_numbers):
-        return HeaderGuess(True)
-    # Words that fit their columns are data. One is not enough: "smoker" may head its own values.
-    if 2 * sum(resembles) > len(resembles) and (numbers or len(resembles) > 1):
-        return HeaderGuess(False)
-    # Numbers are data, unless they are such as name columns, or rise while the other rows do not.
-    rising_rows = sum(_are_rising([one[i] for i in numeric if i < len(one)]) for one in below)
-    only_these_rise = _are_rising(numbers) and 2 * rising_rows < len(below)
-    if numbers and not (only_these_rise or _are_years(numbers) or _counts_from_zero(numbers)):
-        return HeaderGuess(False)
-    if (numbers or any(resembles)) and not (len(numbers) > 1 and _counts_from_zero(numbers)):
-        doubt = f"took the first line, {listed(row)}, for a header. If not, pass `no_header`."
-        return HeaderGuess(True, doubt)
-    return HeaderGuess(True)
-
-
-def _resembles(cell: str, column: list[str]) -> bool:
-    """Whether a text recurs, or differs from most others only in its digits, as ids do."""
-    if cell in column:
-        return True
-    shapes = Counter(re.sub(r"\d+", "0", text) for text in column)
-    return any(map(str.isdigit, cell)) and 2 * shapes[re.sub(r"\d+", "0", cell)] > len(column)
-
-
-def _are_rising(cells: list[str]) -> bool:
-    if len(cells) < 2 or not all(re.fullmatch(r"-?\d{1,18}", cell) for cell in cells):
-        return False
-    return all(int(earlier) < int(later) for earlier, later in pairwise(cells))
-
-
-def _are_years(cells: list[str]) -> bool:
-    are_distinct = len(set(cells)) == len(cells)
-    return are_distinct and all(re.fullmatch(r"(19|20)\d\d", cell) for cell in cells)
-
-
-def _counts_from_zero(cells: list[str]) -> bool:
-    """Whether these are 0, 1, 2 and so on, as pandas names the columns of an array."""
-    return cells == [str(index) for index in range(len(cells))]
-
-
 def tidy(name: str, raw: RawTable, options: ReadOptions) -> Table:
     """Trim the cells, name the columns, and drop what is no data. This empties `raw`."""
     known, keep = options.known, np.ones(len(raw.lines), bool)
@@ -198,7 +156,7 @@ def tidy(name: str, raw: RawTable, options: ReadOptions) -> Table:
     drops_blanks = raw.is_sheet and not (known and raw.separator and options.no_header)
     cells, traits = _named_columns(name, raw, drops_blanks)
     if raw.is_sheet:
-        keep = _rows_of_data(name, raw, cells, known or {})
+        keep = _filled_rows(cells, len(raw.lines))
     if not cells or not keep.any():
         raise EmptyTableError(f"{name} has no rows of data.")
     if not keep.all():
@@ -206,7 +164,7 @@ def tidy(name: str, raw: RawTable, options: ReadOptions) -> Table:
             cells[title] = column.filter(keep)
     texts = [column for title, column in cells.items() if is_text(column) and not is_unnamed(title)]
     sample = (text for column in texts[:SAMPLE_SIZE] for text in column[:SAMPLE_SIZE].to_pylist())
-    return Table(
+    table = Table(
         name,
         cells,
         raw.lines[keep],
@@ -220,6 +178,7 @@ def tidy(name: str, raw: RawTable, options: ReadOptions) -> Table:
         traits=traits,
         index=raw.index,
     )
+    return _without_totals(table, known or {}) if raw.is_sheet else table
 
 
 def _named_columns(
@@ -268,20 +227,37 @@ def _is_filled(column: pa.ChunkedArray) -> np.ndarray:
     return to_mask(pc.not_equal(column, "") if is_text(column) else column.is_valid())
 
 
-def _rows_of_data(
-    name: str, raw: RawTable, cells: dict[str, pa.ChunkedArray], known: Mapping[str, Any]
-) -> np.ndarray:
-    """All rows but blank ones and a last row of totals."""
-    keep = np.zeros(len(raw.lines), bool)
+def _filled_rows(cells: dict[str, pa.ChunkedArray], count: int) -> np.ndarray:
+    is_filled = np.zeros(count, bool)
     for column in cells.values():
-        keep |= _is_filled(column)
-    last = int(np.flatnonzero(keep).max(initial=0))
-    if last:
-        title = next(title for title, column in cells.items() if _is_filled(column[last:])[0])
-        value = cells[title][last].as_py()
-        totals = _TOTALS - set(map(fold, known.get(title, ())))
-        # A word that also stands higher up in its column is a value like any other.
-        if fold(str(value)).rstrip(":") in totals and pc.index(cells[title], value).as_py() == last:
-            keep[last] = False
-            raw.notices.append(f"{name}: skipped the totals in {raw.line_word} {raw.lines[last]}.")
-    return keep
+        is_filled |= _is_filled(column)
+    return is_filled
+
+
+def _without_totals(table: Table, known: Mapping[str, Collection[str]]) -> Table:
+    """A last row is left out if a word such as "Total" heads it, and its cells bear that out."""
+    last = len(table) - 1
+    filled = [name for name, column in table.cells.items() if _is_filled(column[last:])[0]]
+    heading = table.cells[filled[0]][last].as_py()
+    words = _TOTALS - set(map(fold, known.get(filled[0], ())))
+    if last == 0 or fold(str(heading)).rstrip(":") not in words:
+        return table
+    if pc.index(table.cells[filled[0]], heading).as_py() < last:
+        return table  # A word that also stands higher up is a value like any other.
+    others = [name for name in table.columns if name != filled[0]]
+    summing = [name for name in others if name not in filled or _ends_in_sum(table, name)]
+    where = f"{table.line_word} {table.lines[last]}"
+    if 2 * len(summing) < len(others):
+        notice = f"{table.name}: {where} holds no totals, so it was read as an ordinary row."
+    else:
+        table = table.take(np.arange(last))
+        notice = f"{table.name}: skipped the totals in {where}."
+    return replace(table, notices=(*table.notices, notice))
+
+
+def _ends_in_sum(table: Table, column: str) -> bool:
+    try:
+        values = parse_numbers(table, column).values
+    except InputError:  # Only a column that is used may refuse the file.
+        return False
+    return bool(np.isclose(values[-1], np.nansum(values[:-1]), rtol=_TOTAL_ROUNDING))

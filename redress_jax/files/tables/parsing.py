@@ -47,8 +47,8 @@ _NUMBER_REWRITES = (
 
 _YEAR_LAST = r"^(\d{1,2})[./-](\d{1,2})[./-](\d{4})\b"
 _YEAR_FIRST = r"^\d{4}([./-]\d{1,2}[./-]\d{1,2}|-\d\d$)"
-_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_MONTH_NAMED = rf"^(\pL+,? )?(\d{{1,2}}[ -]{_MONTH}[ -]|{_MONTH} \d{{1,2}},? )\d{{4}}\b"
+MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_MONTH_NAMED = rf"^(\pL+,? )?(\d{{1,2}}[ -]{MONTH}[ -]|{MONTH} \d{{1,2}},? )\d{{4}}\b"
 _DATE = f"{_YEAR_LAST}|{_YEAR_FIRST}|{_MONTH_NAMED}"
 # These turn GMT+2 into +02:00. pandas would follow POSIX, where it means two hours behind.
 _OFFSET_REWRITES = (
@@ -68,6 +68,10 @@ class Numbers:
     words: np.ndarray  # which cells are words
     mark: str | None = None  # the decimal mark of the column, if anything settles it
     is_grouped: bool = False  # whether any has a thousands separator
+
+    @property
+    def has_fractions(self) -> bool:
+        return bool((self.values > np.floor(self.values)).any())
 
     @property
     def is_numeric(self) -> bool:
@@ -125,6 +129,9 @@ def _parse_plain(table: Table, column: str) -> Numbers | None:
         cells = cells.cast(pa.int64())
     elif pa.types.is_decimal(cells.type):
         cells = cells.cast(pa.string())  # The direct cast can miss the nearest float.
+    elif pa.types.is_float32(cells.type) and table.has_header and not table.about(column).title:
+        # As a CSV file has it: 0.1, and not 0.100000001. Embeddings are too large for this.
+        cells = cells.cast(pa.string())
     elif is_text(cells) and mark != "point":
         has_point = to_mask(pc.match_substring(cells, "."))
         if has_point.any() and (mark or table.separator == ";" or not has_point.all()):

@@ -22,7 +22,8 @@ from redress_jax.errors import InputError
 from redress_jax.files.storage.atomic import explaining_os_errors
 from redress_jax.files.tables import frames, limits
 from redress_jax.files.tables.delimited import as_one_text, read_delimited
-from redress_jax.files.tables.layout import HeaderGuess, HeaderTest, RawTable, guess_header, tidy
+from redress_jax.files.tables.header import Expected
+from redress_jax.files.tables.layout import RawTable, tidy
 from redress_jax.files.tables.table import ReadOptions, Table
 from redress_jax.files.tables.workbooks import read_workbook
 
@@ -106,7 +107,7 @@ def read_table(
     options: ReadOptions | None = None,
     *,
     name: str = "the table",
-    is_header: HeaderTest = guess_header,
+    expected: Expected | None = None,
 ) -> Table:
     """Read a file, a data frame or an array.
 
@@ -119,8 +120,10 @@ def read_table(
     if not isinstance(source, str | os.PathLike):
         read = frames.read_frame if frames.is_frame(source) else frames.read_array
         return tidy(name, read(name, source), options)
+    if Path(source).is_dir():
+        return tidy(str(source), _stored_frame(str(source), _read_parts(Path(source))), options)
     with open_file(source) as file:
-        raw = read_cells(file, options, _never_header if options.no_header else is_header)
+        raw = read_cells(file, options, expected or Expected())
         table = tidy(file.name, raw, options)
     notices = [*file.notices, *table.notices]
     if raw.is_sheet and not table.has_header and not (options.known and options.no_header):
@@ -150,12 +153,12 @@ def open_file(source: str | os.PathLike[str]) -> Iterator[OpenFile]:
             raise InputError(f"{path} is damaged or of an unknown format: {cause}.") from error
 
 
-def read_cells(file: OpenFile, options: ReadOptions, is_header: HeaderTest) -> RawTable:
+def read_cells(file: OpenFile, options: ReadOptions, expected: Expected) -> RawTable:
     match file.format:
         case "text":
-            return read_delimited(file.name, file.utf8(options.encoding), is_header, options)
+            return read_delimited(file.name, file.utf8(options.encoding), expected, options)
         case "xlsx":
-            return read_workbook(file.name, file.stream, options, is_header)
+            return read_workbook(file.name, file.stream, options, expected)
         case "Parquet":
             return _stored_frame(file.name, _read_parquet(file))
         case "Stata":
@@ -207,6 +210,28 @@ def _read_parquet(file: OpenFile) -> pa.Table:
         return stored.read()
 
 
+def _read_parts(folder: Path) -> pa.Table:
+    """A folder of Parquet files, as Spark and Dask write a table, in the order of their names."""
+    from pyarrow.dataset import dataset
+
+    with explaining_os_errors(f"read {folder}"):
+        try:
+            parts = dataset(folder, format="parquet", partitioning="hive")
+            if not parts.files:
+                raise InputError(f"Cannot read {folder}: it is a folder without files.")
+            limits.check_shape(str(folder), parts.count_rows(), len(parts.schema))
+            groups = [group for part in parts.get_fragments() for group in part.row_groups]
+            size = sum(group.total_byte_size for group in groups)
+            limits.check_bytes(str(folder), size, limits.MAX_BYTES)
+            return parts.to_table()
+        except pa.ArrowException as error:
+            cause = str(error).partition("\n")[0][:200].rstrip(".")
+            raise InputError(
+                f"{folder} is a folder, but not one of Parquet files with the same columns. Name "
+                f"a file in it. ({cause}.)"
+            ) from error
+
+
 def _read_stata(file: OpenFile, known: Mapping[str, Collection[str]]) -> pd.DataFrame:
     """Labels on a few values, such as 997 for "top-coded", leave a column its numbers."""
     content = file.stream.read()
@@ -228,10 +253,6 @@ def _stored_frame(name: str, frame: Any) -> RawTable:
     raw = frames.read_frame(name, frame)
     has_index = raw.index is not None and not frames.is_default_index(raw.index)
     return replace(raw, lines=raw.lines + 1, index=raw.index if has_index else None)
-
-
-def _never_header(*_rows: object) -> HeaderGuess:
-    return HeaderGuess(False)
 
 
 def _head(stream: Any) -> bytes:

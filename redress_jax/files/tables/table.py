@@ -4,7 +4,7 @@ import difflib
 import re
 import unicodedata
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Literal
 
@@ -25,7 +25,7 @@ class EmptyTableError(InputError):
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """The user's answers for ambiguous files. Other files ignore them, so one set serves all."""
+    """The user's answers for ambiguous files. One set serves all files of a call."""
 
     decimal: str | None = None  # "point" or "comma"
     encoding: str | None = None
@@ -33,6 +33,8 @@ class ReadOptions:
     no_header: bool = False  # applies only to the file that names the people
     dates: str | None = None  # "day-first" or "month-first"
     missing: Any = None  # the node table's codes for "not known", as `with_codes` takes them
+    edge_ends: Any = None  # the two columns of people in a list of pairs
+    output_id: str | int | None = None  # the outputs' column of ids, if it has another name
     # For a model's newcomers: the columns in training, with any categories. Nothing is then
     # inferred from the rows, so that nobody changes how somebody else is read.
     known: Mapping[str, Collection[str]] | None = None
@@ -116,6 +118,19 @@ class Table:
         if others:
             raise InputError(f"{self.name}: the column {name!r} holds lists, not single values.")
         return first
+
+    def column_at(self, wanted: str | int, flag: str) -> str:
+        """The column that the user gave by its name, or by its position from 1."""
+        if not str(wanted).isdecimal():
+            return self.column(str(wanted), flag)
+        if not 1 <= int(wanted) <= len(self.cells):
+            raise InputError(f"{flag} {wanted}: {self.name} has columns 1 to {len(self.cells)}.")
+        return self.column(self.columns[int(wanted) - 1])
+
+    def take(self, rows: np.ndarray) -> "Table":
+        cells = {name: column.take(rows) for name, column in self.cells.items()}
+        index = None if self.index is None else self.index[rows]
+        return replace(self, cells=cells, lines=self.lines[rows], index=index)
 
     def text(self, column: str) -> pa.ChunkedArray:
         """A column of any type as text, with "" for a missing value."""

@@ -12,7 +12,8 @@ import pyarrow as pa
 from redress_jax.errors import InputError
 from redress_jax.files.tables import limits
 from redress_jax.files.tables.frames import as_texts, cell_text
-from redress_jax.files.tables.layout import SAMPLE_SIZE, HeaderTest, RawTable, find_top
+from redress_jax.files.tables.header import SAMPLE_SIZE, Expected, Row
+from redress_jax.files.tables.layout import MAX_NOTE_ROWS, RawTable, find_foot, find_top
 from redress_jax.files.tables.table import (
     ColumnTraits,
     EmptyTableError,
@@ -31,7 +32,7 @@ _FORMULA_WITHOUT_VALUE = re.compile(
 
 
 def read_workbook(
-    name: str, stream: IO[bytes], options: ReadOptions, is_header: HeaderTest
+    name: str, stream: IO[bytes], options: ReadOptions, expected: Expected
 ) -> RawTable:
     """The sheet that the user named, or the only one that holds a table."""
     from openpyxl.utils import get_column_letter
@@ -50,8 +51,11 @@ def read_workbook(
         if any(re.match(r"(?i)(grand )?total|sum", str(cell)) for cell in cells[-1]):
             uncomputed[-1] = False  # A last row of totals is skipped anyway.
 
-    sample = [[cell_text(cell).strip() for cell in row] for row in cells[:SAMPLE_SIZE]]
-    top = find_top(name, sample, is_header, options)
+    top = find_top(name, _as_rows(cells[:SAMPLE_SIZE]), expected, options)
+    last_rows = _as_rows(cells[top.data_start + 1 :][-MAX_NOTE_ROWS:])
+    note_rows, skipped_notes = find_foot(name, last_rows, cells.shape[1])
+    end = len(cells) - note_rows
+    cells, uncomputed = cells[:end], uncomputed[:end]
     lines = np.arange(top.data_start, len(cells)) + 1
     traits = {
         index: ColumnTraits(
@@ -62,8 +66,12 @@ def read_workbook(
         if column.any()
     }
     columns = [_sheet_column(column) for column in cells[top.data_start :].T]
-    notices += top.notices
+    notices += top.notices + skipped_notes
     return RawTable(top.header, columns, lines, "row", None, notices, traits, is_sheet=True)
+
+
+def _as_rows(cells: np.ndarray) -> list[Row]:
+    return [[cell_text(cell).strip() for cell in row] for row in cells]
 
 
 def _scan_archive(name: str, stream: IO[bytes]) -> bool:
@@ -115,12 +123,12 @@ def _choose_sheet(
     filled = [title for title, cells in sheets.items() if cells.size]
     if not filled:
         raise EmptyTableError(f"{name} is empty.")
-    if len(filled) == 1:
-        return filled[0], []
     if wanted is not None:
-        if title := find_name(wanted, filled):
+        if title := find_name(str(wanted), filled):
             return title, []
         raise InputError(f"{name} has no sheet {wanted!r} (`sheet`). {suggest(wanted, filled)}")
+    if len(filled) == 1:
+        return filled[0], []
     tables = [title for title in filled if not _holds_only_notes(sheets[title])]
     if len(tables) != 1:
         raise InputError(f"{name} has the sheets {listed(filled)}. Choose one with `sheet`.")

@@ -37,12 +37,18 @@ def check_table_path(path: Path) -> None:
     check_file_path(path)
 
 
-def write_table(path: str | os.PathLike[str], frame: pd.DataFrame, *, header: bool = True) -> None:
+def write_table(
+    path: str | os.PathLike[str],
+    frame: pd.DataFrame,
+    *,
+    header: bool = True,
+    is_private: bool = False,
+) -> None:
     """Write `frame` without its index: Parquet or TSV if the name says so, otherwise CSV."""
     path = Path(path)
     suffixes = [suffix.lower() for suffix in path.suffixes[-2:]]
     check_table_path(path)
-    with replacing(path) as scratch, scratch.open("wb") as file:
+    with replacing(path, is_private=is_private) as scratch, scratch.open("wb") as file:
         if suffixes[-1:] == [".parquet"]:
             frame.to_parquet(file, index=False)
             return

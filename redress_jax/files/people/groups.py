@@ -1,0 +1,124 @@
+"""The groups that an audit reports on: read from columns, whatever their spelling, or as bands."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from redress_jax import notices
+from redress_jax.errors import InputError
+from redress_jax.files.people.labels import categorise
+from redress_jax.files.people.schema import without_strays
+from redress_jax.files.tables.parsing import MISSING, parse_numbers
+from redress_jax.files.tables.table import Table, find_name
+from redress_jax.metrics.categories import Categories
+from redress_jax.words import fold, listed
+
+MAX_GROUPS = 1000  # Each takes a regression of its own.
+MAX_NUMBERED_GROUPS = 10  # More different numbers are likelier an amount, such as age, than codes.
+
+Bands = Mapping[str, Sequence[float]]
+"""For a column of numbers, the values at which each next group begins."""
+
+
+def read_bands(given: Any) -> Bands:
+    """From a mapping, or from texts such as "age=40,62"."""
+    if given is None:
+        return {}
+    if not isinstance(given, Mapping):
+        texts = given if isinstance(given, list | tuple) else [given]
+        parts = [str(text).rpartition("=") for text in texts]
+        given = {name: edges.split(",") for name, _, edges in parts}
+    return {str(name): _checked_edges(name, edges) for name, edges in given.items()}
+
+
+def read_groups(
+    table: Table, column: str, bands: Bands | None = None, *, is_categorical: bool = False
+) -> Categories:
+    column = table.column(column, "`group`")
+    bands = bands or {}
+    banded = find_name(column, bands)
+    if banded is not None:
+        return _in_bands(table, column, bands[banded])
+    groups = _merged(categorise(table, column))
+    is_stated = is_categorical or table.about(column).is_category
+    has_many = len(groups.names) > MAX_NUMBERED_GROUPS
+    if has_many and not is_stated and parse_numbers(table, column).is_numeric:
+        raise InputError(
+            f"The group {column!r} has {len(groups.names):,} different numbers. If they are "
+            f"amounts, say where each next group begins, as in `bands='{column}=40,62'`. If they "
+            "are codes, name the column in `categorical`, or give them as text."
+        )
+    return groups
+
+
+def check_group_count(count: int) -> None:
+    if count > MAX_GROUPS:
+        raise InputError(
+            f"`group` has {count:,} different values, over the limit of {MAX_GROUPS:,}. "
+            "Choose a column of categories, or put numbers into `bands`."
+        )
+
+
+def _checked_edges(name: Any, given: Any) -> list[float]:
+    problem = InputError(
+        "`bands` takes a column and the rising numbers at which each next group begins, as in "
+        f"age=40,62 or {{'age': [40, 62]}}. For {name!r} it has {given!r}."
+    )
+    try:
+        edges = [float(edge) for edge in np.atleast_1d(given)]
+    except (TypeError, ValueError):
+        raise problem from None
+    if not (name != "" and edges and np.isfinite(edges).all() and (np.diff(edges) > 0).all()):
+        raise problem
+    return edges
+
+
+def _in_bands(table: Table, column: str, edges: Sequence[float]) -> Categories:
+    numbers = parse_numbers(table, column)
+    values = without_strays(table, column, numbers, is_fitted=True)
+    is_known = ~np.isnan(values)
+    are_whole = not numbers.has_fractions and all(edge.is_integer() for edge in edges)
+    names = [f"under {edges[0]:.15g}"]
+    for low, high in pairwise(edges):
+        end = f"{high - 1:.15g}" if are_whole else f"under {high:.15g}"
+        names.append(f"{low:.15g} to {end}")
+    names.append(f"{edges[-1]:.15g} and over")
+    codes = np.full(len(values), -1, np.int32)
+    bands = np.searchsorted(edges, values[is_known], "right")
+    filled, codes[is_known] = np.unique(bands, return_inverse=True)
+    return Categories(column, codes, tuple(names[band] for band in filled))
+
+
+def _merged(groups: Categories) -> Categories:
+    """With one group for all spellings of a name, and none for the marks that mean "not known"."""
+    marks = [name for name in groups.names if _means_unknown(name)]
+    spellings: dict[str, Counter[str]] = {}
+    for name, count in groups.counts.items():
+        if name not in marks:
+            spellings.setdefault(_plain(name), Counter())[name] = count
+    names = tuple(written.most_common(1)[0][0] for written in spellings.values())
+    places = {plain: place for place, plain in enumerate(spellings)}
+    codes = np.array([*(places.get(_plain(name), -1) for name in groups.names), -1], np.int32)
+    _tell_of_merging(groups.column, spellings.values(), marks)
+    return Categories(groups.column, codes[groups.codes], names)
+
+
+def _means_unknown(name: str) -> bool:
+    # "None" is a real answer to a question on religion or disability.
+    return re.match(MISSING, name) is not None and fold(name) != "none"
+
+
+def _plain(name: str) -> str:
+    return " ".join(fold(name).split())
+
+
+def _tell_of_merging(column: str, spellings: Iterable[Counter[str]], marks: list[str]) -> None:
+    several = [written for written in spellings if len(written) > 1]
+    if several:
+        notices.note(f"Column {column!r}: spellings such as {listed(several[0])} are one group.")
+    if marks:
+        notices.note(f"Column {column!r}: people marked {listed(marks)} are in no group.")
