@@ -11,8 +11,8 @@ from redress_jax.version import __version__
 
 if TYPE_CHECKING:
     from redress_jax.api.audit import audit
-    from redress_jax.api.compare import compare
     from redress_jax.api.audit_result import AuditResult
+    from redress_jax.api.compare import compare
     from redress_jax.api.distance import distance_oracle
     from redress_jax.api.estimators import FairClassifier, FairRegressor
     from redress_jax.api.predict import predict

@@ -10,7 +10,7 @@ from jax import Array
 from redress_jax.auditing.groups import MIN_GROUP_SIZE
 from redress_jax.errors import InputError
 from redress_jax.metrics.categories import Categories
-from redress_jax.metrics.predictions import DecisionRule, Predictions, interpret, true_decisions
+from redress_jax.metrics.predictions import DecisionRule, Predictions, true_decisions
 from redress_jax.models.model import to_predictions
 from redress_jax.report.training import gap_statement, link_utility
 from redress_jax.training.budget import Bound
@@ -107,12 +107,12 @@ class NetworkGaps:
         ]
 
     def predictions(self, outputs: np.ndarray, part: str) -> Predictions:
-        read = interpret(as_predictions(self.task, outputs), None, self.rule, None).after
+        read = self.rule.apply(as_predictions(self.task, outputs))
         return replace(read, values=read.values[self.task.parts[part]])
 
     def _read(self, outputs: np.ndarray) -> Predictions:
         """Everybody's, at the threshold that will be stored: a top share's is the validation's."""
-        read = interpret(as_predictions(self.task, outputs), None, self.rule, None).after
+        read = self.rule.apply(as_predictions(self.task, outputs))
         if self.rule.top_share is None or not len(validation := self.task.parts["validation"]):
             return read
         return replace(read, threshold=replace(read, values=read.values[validation]).cut)

@@ -29,13 +29,15 @@ def make_task(
     assert labels is not None
     if issubclass(task_class, Regression):
         check_choice("utility", measure or "r2", ["r2"])
-        return task_class.standardised(labels, split_people(labels, people.split, rng))
+        return task_class.standardised(
+            labels, split_people(labels, people.split, rng, people.originals)
+        )
 
     assert issubclass(task_class, Classification)
     check_classes(labels)
     limits.check_shape("The table of predictions", len(labels.codes), len(labels.names))
     measure = class_measure(measure, labels.names)
-    parts = split_people(labels, people.split, rng)
+    parts = split_people(labels, people.split, rng, people.originals)
     return task_class(labels.codes, labels.codes, parts, measure, labels.names, rule=rule)
 
 

@@ -7,22 +7,7 @@ from redress_jax.errors import InputError
 from redress_jax.metrics.categories import Categories, Split
 from redress_jax.words import listed
 
-PARTS = ("train", "validation", "test")
 HELD_OUT_SHARE = 0.2  # of each class, for validation and again for the test
-
-
-def split_indices(
-    count: int, shares: tuple[float, float, float], rng: np.random.Generator, noun: str
-) -> dict[str, np.ndarray]:
-    """Disjoint random parts of `count` items, by the names in `PARTS`, each in ascending order."""
-    bounds = np.floor(np.cumsum(shares) * count + 1e-6).astype(int)
-    parts = dict(zip(PARTS, map(np.sort, np.split(rng.permutation(count), bounds)), strict=False))
-    for (name, part), share in reversed(list(zip(parts.items(), shares, strict=True))):
-        if share * count < 1 or not len(part):
-            raise InputError(
-                f"The {name} split is empty: {share:.1%} of {count} {noun} is less than one."
-            )
-    return parts
 
 
 def strata(labels: Categories, given: Split | None) -> np.ndarray:

@@ -13,7 +13,7 @@ from scipy.special import log_softmax, softmax
 from redress_jax.checks import check_choice
 from redress_jax.errors import InputError
 from redress_jax.metrics.categories import Categories
-from redress_jax.metrics.predictions import DecisionRule, Kind, Predictions, interpret
+from redress_jax.metrics.predictions import DecisionRule, Kind, Predictions
 from redress_jax.metrics.utility import Utility, balanced_accuracy, class_auc, log_likelihood
 from redress_jax.training.step import Loss
 from redress_jax.training.task import Calibration
@@ -58,7 +58,7 @@ class Classification(NodeTask):
         if not self.rule.moves_cut:
             return logits.argmax(axis=1)
         given = Predictions(self.probabilities(logits), self.kind, self.classes)
-        decided = interpret(given, None, self.rule, None).after
+        decided = self.rule.apply(given)
         return np.asarray(decided.decisions == decided.score_column % 2, np.intp)
 
 
