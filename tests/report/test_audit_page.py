@@ -62,29 +62,34 @@ def marked_up(tmp_path_factory):
 
 def test_markup_and_formulas_stay_text(marked_up):
     page = Page((marked_up / "report.html").read_text(encoding="utf-8"))
-    assert "script" not in page.tags
+    people = Page((marked_up / "people.html").read_text(encoding="utf-8"))
+    assert "script" not in page.tags | people.tags and "<script>0" in people.text
     assert SCRIPT in page.text and "<script>age" in page.text and "=1+1" in page.text
     assert all(link.startswith(("#", "data:")) for link in page.links)
     with (marked_up / "nodes.csv").open() as file:
         assert {row["group"] for row in csv.DictReader(file)} == {SCRIPT, "'=1+1", "west"}
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")
-def test_loads_in_chromium(marked_up, tmp_path):
+def in_chromium(folder, action, profile):
     flags = [
         *("--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
         *("--disable-background-networking", "--disable-component-update"),
-        f"--user-data-dir={tmp_path}",
+        f"--user-data-dir={profile}",
         *(["--no-sandbox"] if os.name == "posix" and os.geteuid() == 0 else []),
     ]
-    command = ["chromium", *flags, "--enable-logging=stderr", "--dump-dom"]
-    done = subprocess.run(
-        [*command, (marked_up / "report.html").as_uri()],
+    command = ["chromium", *flags, "--enable-logging=stderr", action]
+    return subprocess.run(
+        [*command, (folder / "report.html").as_uri()],
         capture_output=True,
         encoding="utf-8",
         timeout=120,
         check=True,
     )
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")
+def test_loads_in_chromium(marked_up, tmp_path):
+    done = in_chromium(marked_up, "--dump-dom", tmp_path)
     page = Page(done.stdout)
     expected = (
         "verdict warnings figures groups all-figures groups-1 peers distribution method record"
@@ -185,3 +190,24 @@ def test_the_page_names_its_date_settings_and_the_checksums_of_its_inputs(tmp_pa
         )
         == 2
     )
+
+
+def test_the_report_and_the_summary_name_nobody_and_the_records_are_private(tmp_path):
+    names = [f"Person{number}x" for number in range(SIZE)]
+    people = PEOPLE.assign(person=names, street=[f"Lane{number % 100}x" for number in range(SIZE)])
+    scores = dict(zip(names, SCORES, strict=True))
+    rj.audit(scores, people, person=names[0], favourable="high", out=tmp_path, **ROLES)
+    for path in tmp_path.iterdir():
+        is_public = path.name in ("report.html", "summary.json")
+        assert bool(re.search(r"(Person|Lane)\d+x", path.read_text("utf-8"))) != is_public
+        assert is_public or os.name != "posix" or path.stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")
+def test_the_verdict_and_its_evidence_print_on_two_pages(tmp_path):
+    people = PEOPLE.assign(sex=np.resize(["female", "male"], SIZE))
+    docked = expit(LOGITS - 1.5 * (people.region == "west").to_numpy())
+    options = ROLES | {"group": ["region", "sex"], "favourable": "high"}
+    rj.audit(docked, people, before=SCORES, out=tmp_path, **options)
+    in_chromium(tmp_path, f"--print-to-pdf={tmp_path / 'report.pdf'}", tmp_path / "profile")
+    assert len(re.findall(rb"/Type /Page\b", (tmp_path / "report.pdf").read_bytes())) <= 2

@@ -103,17 +103,22 @@ def _may_be_confidence(side: Predictions, column: Categories) -> bool:
     """Whether one score may be the probability of whichever class was chosen, and not of one."""
     if side.kind != "score" or not side.is_probability or len(column.names) != 2:
         return False
-    score = side.values[:, 0]
-    turns = (turning_scores(score, column.codes == code) for code in (0, 1))
-    return bool(score.min() >= 0.5) and not any(turns)
+    score, is_second = side.values[:, 0], column.codes == 1
+    if _is_cut(score, is_second):
+        return False
+    # Turned back into the probability of one class, a confidence gives the decisions exactly.
+    return bool(score.min() >= 0.5) or _is_cut(np.where(is_second, score, 1 - score), is_second)
+
+
+def _is_cut(score: np.ndarray, is_second: np.ndarray) -> bool:
+    return any(turning_scores(score, side) for side in (is_second, ~is_second))
 
 
 def _confidence_error(outputs: OutputTable, column: Categories) -> InputError:
     return InputError(
-        f"{outputs.columns[0]!r} of {outputs.table.name} is never below 0.5, whatever "
-        f"{column.column!r} says. So it looks like the confidence in each decision, and not like "
-        "the probability of one class. Give that probability: the confidence for one decision, "
-        "and 1 minus it for the other."
+        f"The column {outputs.columns[0]!r} of {outputs.table.name} looks like the confidence in "
+        f"each decision of {column.column!r}, and not like the probability of one class. Give that "
+        "probability: the confidence for one decision, and 1 minus it for the other."
     )
 
 

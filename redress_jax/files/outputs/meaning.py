@@ -122,7 +122,16 @@ def _confirmed(side: Predictions, rule: DecisionRule, labels: Categories | None)
         return side
     is_labelled = labels.codes >= 0
     side_of_chance, _ = _beside_chance(side.values[is_labelled, 0], labels.codes[is_labelled] == 1)
-    return replace(side, classes=labels.names[-1:]) if side_of_chance > 0 else side
+    if side_of_chance <= 0:
+        return side
+    scored = labels.names[-1]
+    by_words = DecisionRule().favourable_end(scored, labels.names)
+    if rule.stated_end and by_words not in (None, rule.stated_end):
+        raise InputError(
+            f"People labelled {scored!r} score higher, so `favourable={rule.stated_end!r}` seems "
+            f"to be the wrong way round. Correct it, or confirm it with `positive={scored!r}`."
+        )
+    return replace(side, classes=(scored,))
 
 
 def _refuse_different_kinds(sides: Sequence[Predictions]) -> None:
@@ -181,8 +190,8 @@ def _refuse_worse_than_chance(side: Predictions, outputs: OutputTable, labels: C
         if side_of_chance < 0:
             raise InputError(
                 f"As a score for the label {classes[code]!r}, the AUC of {outputs.table.name} is "
-                f"{value:.1%}, clearly below chance. Does the score stand for another class? {fix}, "
-                "or leave out `label` if the model really is that wrong."
+                f"{value:.1%}, clearly below chance. Does the score stand for another class? "
+                f"{fix}, or leave out `label` if the model really is that wrong."
             )
 
 

@@ -1,8 +1,9 @@
 """Rows that are copies of others, as oversampling and careless joins make them.
 
 A copy in the test part makes any model look right, and a copy among a person's peers makes any
-model look fair. But people also tie by chance. Equal rows are told from those in three ways: their
-values are too rare together, nobody else differs from them in just one column, and there are many.
+model look fair. But people also tie by chance. So a table has copies only if many of its rows are
+repeated although their values are rare, and nobody differs from them in just one column. In such a
+table, every repeat of a rare row is a copy.
 """
 
 from collections.abc import Sequence
@@ -34,17 +35,23 @@ def find_originals(features: np.ndarray, others: Sequence[np.ndarray] = ()) -> n
     if np.count_nonzero(is_tied) < LEAST_COPIES:
         return None
     profile = pd.factorize(hashes)[0]
-    distinct = features[np.unique(profile, return_index=True)[1]]
-    is_singular = (_chance_twins(distinct) < RARE) & ~_has_near_miss(distinct)
+    distinct = _without_repeated_columns(features[np.unique(profile, return_index=True)[1]])
+    is_rare = _chance_twins(distinct) < RARE
+    is_singular = is_rare & ~_has_near_miss(distinct)
 
-    everything = np.column_stack([profile, *others])
-    whole_row = pd.factorize(row_hashes(everything))[0]
+    whole_row = pd.factorize(row_hashes(np.column_stack([profile, *others])))[0]
     firsts = np.unique(whole_row, return_index=True)[1][whole_row]
     rows = np.arange(len(features))
-    originals = np.where(is_singular[profile], firsts, rows)
-    copies = np.count_nonzero(originals != rows)
-    is_common = copies >= max(LEAST_SHARE * np.count_nonzero(is_singular), LEAST_COPIES)
-    return originals if is_common else None
+    evident = np.count_nonzero(is_singular[profile] & (firsts != rows))
+    if evident < max(LEAST_SHARE * np.count_nonzero(is_singular), LEAST_COPIES):
+        return None
+    return np.where(is_rare[profile], firsts, rows)
+
+
+def _without_repeated_columns(rows: np.ndarray) -> np.ndarray:
+    """A column that only recodes another would make every tie look rarer than it is."""
+    codes = np.array([pd.factorize(column)[0] for column in rows[:_FIRST_ROWS].T])
+    return rows[:, np.unique(codes, axis=0, return_index=True)[1]]
 
 
 def _chance_twins(distinct: np.ndarray) -> np.ndarray:

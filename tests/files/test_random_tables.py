@@ -22,7 +22,7 @@ from redress_jax.files.people.ids import Ids
 from redress_jax.files.tables.table import ReadOptions
 from redress_jax.files.tables.writing import write_table
 
-# For a longer search: REDRESS_TEST_SEEDS=500 pytest tests/data/test_random_tables.py
+# For a longer search: REDRESS_TEST_SEEDS=500 pytest tests/files/test_random_tables.py
 SEEDS = range(int(os.environ.get("REDRESS_TEST_SEEDS", 10)))
 WORDS = ["Köln", "New York", "a,b", "x;y", 'say "hi"', "O'Neil", "two\nlines", "#1", "Zoë", "a|b"]
 ID_FORMS = ["{:04}", "p{}", "7257312596121968{:02}", "#tag{}", "Zoë {}", "{}"]
