@@ -1,7 +1,7 @@
 """A researcher's own backbone and method, beside `plus`. In this folder, either of these runs it:
 
 python own_parts.py
-redress-jax run --backbone own_parts:JraphGCN --method plus,own_parts:pull
+redress-jax run --backbone own_parts:JraphGCN --method plus,own_parts:pull --select-by disagreement
 """
 
 import flax.linen as nn
@@ -34,8 +34,10 @@ def pull(outputs: jax.Array, oracle: rj.Oracle, key: jax.Array) -> jax.Array:
 
 
 def experiment() -> pd.DataFrame:
-    return rj.compare(rj.load_dataset("generated"), backbone=JraphGCN, method=["plus", pull])
+    # Pulling peers together aims at their decisions, so that figure picks the checkpoints.
+    return rj.compare(backbone=JraphGCN, method=["plus", pull], select_by="disagreement")
 
 
 if __name__ == "__main__":
-    print(experiment()[["method", "utility", "ndcg", "reference_utility", "reference_ndcg"]])
+    figures = ["utility", "disagreement", "reference_utility", "reference_disagreement"]
+    print(experiment().set_index("method")[figures].to_string())

@@ -40,7 +40,7 @@ def classes(name: str, seed: int) -> Record:
     network = replace(result.model.predictor, params=result.vanilla_params)  # type: ignore[type-var]
     vanilla = replace(result, model=replace(result.model, predictor=network))
     chances = rj.predict(vanilla, features, adjacency).filter(like="probability").to_numpy()
-    test = result.report.lookup.findings.peers.among
+    test = result.report.lookup.records.findings.peers.among
     scope = Scope(result.report.lookup.similarity.oracle.prepare())
     disagreement = make_disagreement(scope, test, len(test))
     decided = [smoothed(np.log(chances), scope, a).argmax(axis=1) for a in (*STRENGTHS, 0)]

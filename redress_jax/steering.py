@@ -18,7 +18,8 @@ SMALLEST_SCALE = 0.005
 TARGET_SLACK = 0.1
 # Slack counts up to this many budgets in the integral and in the proportional term, so that one
 # wild measurement cannot throw gamma far.
-INTEGRAL_LIMIT, PROPORTIONAL_LIMIT = 1.5, 4.0
+INTEGRAL_LIMIT = 1.5
+PROPORTIONAL_LIMIT = 4.0
 
 
 class SteeringState(NamedTuple):
@@ -47,7 +48,8 @@ class Steering:
 
     def init(self, params: Any, *, utility: ArrayLike, fairness: ArrayLike) -> SteeringState:
         """Start from the reference model, with its figures on validation data."""
-        utility, fairness = _scalar("utility", utility), _scalar("fairness", fairness)
+        utility = _scalar("utility", utility)
+        fairness = _scalar("fairness", fairness)
         return SteeringState(
             gamma=_scalar("initial_gamma", self.initial_gamma),
             # Copies, because the caller's step may donate the originals or change them in place.
@@ -78,7 +80,8 @@ class Steering:
         `room` is the share of any further allowance that is left, such as one for log loss: 1 if
         none of it is used, and below 0 if it is overspent. The tighter of the two steers gamma.
         """
-        utility, fairness = _scalar("utility", utility), _scalar("fairness", fairness)
+        utility = _scalar("utility", utility)
+        fairness = _scalar("fairness", fairness)
         budget = _scalar("max_utility_drop", self.budget)
         held_back = jnp.minimum(_scalar("error", error), budget / 2)
         slack = utility - state.reference_utility + budget - held_back
@@ -98,7 +101,8 @@ class Steering:
             (params, utility, fairness, state.updates + 1),
             (state.best_params, state.best_utility, state.best_fairness, state.best_update),
         )
-        updates, reference = state.updates + 1, state.reference_utility
+        updates = state.updates + 1
+        reference = state.reference_utility
         return SteeringState(gamma, params, utility, fairness, update, updates, reference, slack)
 
 

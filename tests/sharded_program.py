@@ -9,6 +9,7 @@ import redress_jax as rj
 from redress_jax.benchmark.generated import generate
 from redress_jax.core.builders import adjacency_oracle
 from redress_jax.training import devices
+from redress_jax.training.loop import Optimisation
 from redress_jax.training.networks.network import choose_network
 from redress_jax.training.scope import Scope
 from redress_jax.training.step import Objective, Problem, initial_state, step
@@ -24,8 +25,12 @@ def losses_and_gradients():
     term = PlusTerm(Scope(adjacency_oracle(task.adjacency)))
     oracle = rj.cosine_oracle(data.features)
     with devices.everywhere():
-        problem = devices.split_edges(problem)
-        objective = Objective(devices.split_edges(task.loss()), devices.replicate(term))
+        optimisation = Optimisation(problem, Objective(task.loss(), term), None)
+        problem = optimisation._problem_on_devices
+        objective = optimisation._objective_on_devices
+        # The oracle is on every device already, so that no step copies it there.
+        for array in jax.tree.leaves(objective.term):
+            assert len(array.sharding.device_set) == jax.device_count()
         compute = jax.jit(jax.value_and_grad(rj.fairness_loss))
         loss, gradient = compute(data.features[:, :4], oracle)
         state = initial_state(problem, objective.optimiser, 0)

@@ -3,8 +3,10 @@
 import json
 import runpy
 import sys
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import jax
 import pytest
@@ -16,9 +18,11 @@ from redress_jax.benchmark import datasets
 pytestmark = [pytest.mark.usefixtures("brief_training"), pytest.mark.optimised]
 
 
+EXAMPLES = Path(__file__).parents[1] / "examples"
+
+
 def experiment(name, *arguments):
-    script = Path(__file__).parents[1] / "examples" / f"{name}.py"
-    return runpy.run_path(str(script))["experiment"](*arguments)
+    return runpy.run_path(str(EXAMPLES / f"{name}.py"))["experiment"](*arguments)
 
 
 @pytest.fixture(autouse=True)
@@ -43,13 +47,23 @@ def test_minibatches_gain_fairness():
 def test_a_researchers_own_backbone_and_method_are_compared():
     found = experiment("own_parts").set_index("method")
     assert list(found.index) == ["plus", "pull"] and found.chosen_fair_epochs.all()
-    assert found.ndcg["plus"] > found.reference_ndcg["plus"] + 0.05
+    assert (found.disagreement < found.reference_disagreement).all()
     assert (found.utility > 0.9).all()
 
 
-def test_the_paper_s_method_from_the_core_alone_gains_fairness():
-    warm, fair = experiment("paper").values()
-    assert fair["ndcg"] > warm["ndcg"] + 0.1 and fair["accuracy"] > warm["accuracy"] - 0.02
+def test_the_paper_s_loop_on_the_public_core_gets_what_run_gets():
+    ours = experiment("paper")
+    for run in rj.compare(recipe="paper").itertuples():
+        assert ours[run.method]["accuracy"] == pytest.approx(run.utility, abs=0.01)
+        assert ours[run.method]["ndcg"] == pytest.approx(run.ndcg, abs=0.015)
+    assert ours["redress"]["ndcg"] > ours["vanilla"]["ndcg"] + 0.1
+
+
+def test_peer_loss_makes_a_recommender_s_lists_more_alike():
+    names = runpy.run_path(str(EXAMPLES / "recommender.py"))
+    settings = [(names["peer_loss"], 0.0), (names["peer_loss"], 3.0)]
+    without, fair = names["experiment"](settings=settings).values()
+    assert fair["overlap"] > without["overlap"] + 0.03
 
 
 def test_the_notebook_runs_in_the_process_that_holds_the_device(tmp_path, monkeypatch):
@@ -69,3 +83,25 @@ def test_the_notebook_runs_in_the_process_that_holds_the_device(tmp_path, monkey
     loss = json.loads((tmp_path / "runs" / "benchmark" / "loss.json").read_text())
     assert loss["device"]["count"] == jax.device_count()
     assert loss["figures"]["gradient_difference_from_jax"] < 1e-4
+
+
+@pytest.mark.parametrize("jax_version", ["new", "old"])
+def test_the_notebook_upgrades_a_plugin_with_jax_and_asks_for_a_restart(jax_version, monkeypatch):
+    cells = json.loads((EXAMPLES / "accelerator.ipynb").read_text())["cells"]
+    versions, asked = {"jax": jax_version, "libtpu": "old"}, []
+
+    def pip(command, check):
+        asked.append(command[-1])
+        versions.update({"jax": "new", "redress_jax": "any"})
+
+    def distributions():
+        return [SimpleNamespace(name=name, version=each) for name, each in versions.items()]
+
+    monkeypatch.setattr("subprocess.run", pip)
+    monkeypatch.setattr("importlib.metadata.distributions", distributions)
+    monkeypatch.setattr("sys.path", sys.path.copy())
+    monkeypatch.delitem(sys.modules, "redress_jax")
+    is_old = jax_version == "old"
+    with pytest.raises(RuntimeError, match=r"Upgraded jax.*Restart") if is_old else nullcontext():
+        exec("".join(cells[2]["source"]), {"REPOSITORY": "here"})
+    assert asked == (["here", "jax[tpu]==new"] if is_old else ["here"])

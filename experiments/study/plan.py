@@ -39,7 +39,6 @@ TUNED_CELLS = (
     *(Cell("node", name, "sgc", "cosine") for name in ("cs", "phy", "cora")),
     Cell("link", "facebook", "gcn", "cosine"),
 )
-SMOOTHING_BUDGETS = (0.0, 0.25, 0.5, 1.0, 2.0)  # Their curve is read at another model's accuracy.
 
 Plan = list[tuple[RunOptions, str]]
 
@@ -64,13 +63,7 @@ def tuned_models(cell: Cell) -> dict[str, tuple[RunOptions, str]]:
 
 
 def _tuned() -> Plan:
-    models = [model for cell in TUNED_CELLS for model in tuned_models(cell).values()]
-    curves = [
-        (tuned(cell, max_utility_drop=budget), "smooth")
-        for cell, budget in product(TUNED_CELLS, SMOOTHING_BUDGETS)
-        if cell.task == "node"
-    ]
-    return list(dict.fromkeys([*models, *curves]))
+    return [model for cell in TUNED_CELLS for model in tuned_models(cell).values()]
 
 
 def _tables() -> Plan:

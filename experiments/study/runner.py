@@ -8,6 +8,8 @@ from redress_jax.benchmark.jobs import run_job
 from redress_jax.benchmark.options import RunOptions
 from redress_jax.benchmark.protocol import PreparedDataset, Trial
 from redress_jax.benchmark.trainer import Trainer
+from redress_jax.training.alternatives import treatment_figures
+from redress_jax.training.smoothing import STRENGTHS, smoothed
 
 
 class Job(NamedTuple):
@@ -17,6 +19,19 @@ class Job(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.settings.cell} {self.method}, seed {self.seed}"
+
+
+def smoothing_curve(trainer: Trainer, options: RunOptions) -> list[tuple[float, float]]:
+    """The test accuracy and disagreement of vanilla at each strength of smoothing, from none up."""
+    setup = trainer.setup(options, "all")
+    vanilla = trainer.vanilla(setup).outputs
+    tested = trainer.trial.scope(trainer.oracle, "test")
+    curve = []
+    for strength in sorted((0.0, *STRENGTHS, 1.0)):
+        outputs = smoothed(vanilla, setup.scope, strength)
+        disagreement = treatment_figures(trainer.task, outputs, tested)["disagreement"]
+        curve.append((trainer.task.utility(outputs, "test").value, disagreement))
+    return curve
 
 
 class Runner:
@@ -39,7 +54,11 @@ class Runner:
         )
 
     def run(self, job: Job) -> dict[str, Any]:
-        return run_job(self.trainer(job), job.method, job.settings).figures
+        trainer = self.trainer(job)
+        figures = run_job(trainer, job.method, job.settings).figures
+        if job.method == "smooth" and job.settings.cell.task == "node":
+            figures["curve"] = smoothing_curve(trainer, job.settings)
+        return figures
 
     def _reuse(self, level: int, key: Any, build: Any) -> Any:
         if len(self._levels) <= level or self._levels[level][0] != key:

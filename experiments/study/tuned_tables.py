@@ -56,16 +56,15 @@ def beside_smoothing(summary: Summary) -> Iterator[Row]:
 
 
 def _smoothing_at_equal_accuracy(summary: Summary, cell: Cell, model: Runs) -> float:
-    """Its least disagreement at no less test accuracy, read off the line through its budgets."""
-    curve = [model.inner("reference")]
-    for budget in plan.SMOOTHING_BUDGETS:
-        runs = summary.find(plan.tuned(cell, max_utility_drop=budget), "smooth")
-        if runs is not None:
-            curve.append(runs.on_seeds_of(model))
+    """Its least disagreement at no less test accuracy, read off its curve of strengths."""
+    runs = summary.find(plan.tuned(cell), "smooth")
+    if runs is None:
+        return np.nan
+    curve = runs.on_seeds_of(model).values("curve").mean(axis=0)
     corners = np.arange(len(curve))
-    along = np.linspace(0, len(curve) - 1, 1000)
-    accuracy = np.interp(along, corners, [runs.mean("utility") for runs in curve])
-    disagreement = np.interp(along, corners, [runs.mean("disagreement") for runs in curve])
+    along = np.linspace(0, len(curve) - 1, 100 * (len(curve) - 1) + 1)
+    accuracy = np.interp(along, corners, curve[:, 0])
+    disagreement = np.interp(along, corners, curve[:, 1])
     # A model that is more accurate than any smoothing stands beside the most accurate one.
     is_as_accurate = accuracy >= min(model.mean("utility"), accuracy.max())
     return float(disagreement[is_as_accurate].min())

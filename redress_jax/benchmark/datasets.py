@@ -14,7 +14,8 @@ from redress_jax.errors import InputError
 _HOST = "https://raw.githubusercontent.com"
 _BENCHMARK = f"{_HOST}/shchur/gnn-benchmark/1e72912a0810cdf27ae54fd589a3b43358a2b161/data/npz"
 _AUTHORS = f"{_HOST}/yushundong/REDRESS/2c59a68c8c6de0dbc392b028ba17a7965fca0b3f"
-_NODE, _LINK = f"{_AUTHORS}/node%20classification/data", f"{_AUTHORS}/link%20prediction/data"
+_NODE = f"{_AUTHORS}/node%20classification/data"
+_LINK = f"{_AUTHORS}/link%20prediction/data"
 
 CHECKSUMS = {
     "citeseer.npz": "sha256:280278b21b434c047922e8389518861416fb3ad39389c27865ff0e6bbb0aaab7",
@@ -64,7 +65,8 @@ def load_dataset(
     A built-in one is looked for in `data_dir`, REDRESS_DATA and the cache, and else downloaded.
     The result has `graph` (a GraphsTuple) and `labels`; and `features` and `adjacency` for SciPy.
     """
-    if isinstance(dataset, str) and (entry := DATASETS.get(dataset.lower())):
+    if isinstance(dataset, str) and dataset.lower() in DATASETS:
+        entry = DATASETS[dataset.lower()]
         folder = None if data_dir is None else Path(data_dir)
         data = entry.read(*(fetch(remote, folder) for remote in entry.remotes()))
         return replace(data, name=dataset.lower(), usual_task=entry.task)

@@ -32,7 +32,8 @@ def find_local(remote: Remote, data_dir: Path | None = None) -> Path | None:
 
 def fetch(remote: Remote, data_dir: Path | None = None) -> Path:
     """The path of a checked copy of the file."""
-    if path := find_local(remote, data_dir):
+    path = find_local(remote, data_dir)
+    if path:
         _check(path, remote)
         return path
     import pooch

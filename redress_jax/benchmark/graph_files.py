@@ -56,10 +56,13 @@ def read_npz(path: Path) -> BenchmarkGraph:
                 return sp.csr_array(parts, shape=tuple(stored[f"{prefix}_shape"]))
 
             if "node_features" in stored:
-                features, labels = stored["node_features"], stored.get("node_labels")
+                features = stored["node_features"]
+                labels = stored.get("node_labels")
                 adjacency = _adjacency(stored["edges"], len(features))
             else:
-                features, adjacency, labels = matrix("attr"), matrix("adj"), stored.get("labels")
+                features = matrix("attr")
+                adjacency = matrix("adj")
+                labels = stored.get("labels")
             masks = [stored[key] for part in _MASKS for key in stored if re.fullmatch(part, key)]
             return checked_graph(features, adjacency, labels, masks or None)
     except (KeyError, *_DAMAGE) as error:

@@ -24,8 +24,10 @@ def approximate_search(space: Space, rows: Array, k: int, pool: Pool) -> Neighbo
         ours, theirs = space.factors()
         # bfloat16 alone cannot tell close neighbours apart. So each number is split in two, and
         # the three largest of the four products are summed. A TPU pads narrow rows anyway.
-        (high, low), (their_high, their_low) = _halves(ours), _halves(take(theirs, order))
-        left, right = jnp.hstack([high, high, low]), jnp.hstack([their_high, their_low, their_high])
+        high, low = _halves(ours)
+        their_high, their_low = _halves(take(theirs, order))
+        left = jnp.hstack([high, high, low])
+        right = jnp.hstack([their_high, their_low, their_high])
 
         def search_block(block: Array) -> tuple[Array, Array]:
             rough = jnp.einsum("id,jd->ij", left[block], right, preferred_element_type=jnp.float32)

@@ -16,7 +16,8 @@ from redress_jax.errors import InputError
 
 # Numbers in a block. A CPU is fastest while they stay in its last-level cache. An accelerator
 # needs many to keep busy.
-CPU_BLOCK, ACCELERATOR_BLOCK = 3 * 2**20, 2**28
+CPU_BLOCK = 3 * 2**20
+ACCELERATOR_BLOCK = 2**28
 # Columns that a distance adds up in one pass over a block. More would take long to compile.
 FUSED_COLUMNS = 16
 

@@ -90,7 +90,8 @@ def jaccard_oracle(graph: jraph.GraphsTuple | sp.sparray) -> Oracle:
     if not is_traced(senders, receivers):
         pattern = sp.coo_array((np.ones(len(senders), bool), (senders, receivers)), (size, size))
         return adjacency_oracle(pattern)
-    rows, cols = jnp.concatenate([senders, receivers]), jnp.concatenate([receivers, senders])
+    rows = jnp.concatenate([senders, receivers])
+    cols = jnp.concatenate([receivers, senders])
     neighbours = SparseRows.from_pattern(rows, cols, rows != cols, size)
     in_range = ((rows >= 0) & (rows < size)).all()
     return Oracle(Jaccard(neighbours, jnp.where(in_range, neighbours.row_sums(), jnp.nan)))
@@ -184,7 +185,8 @@ def _check_sample(oracle: Oracle, size: int, count: int = 256) -> None:
         ) from error
     # A node never ranks itself, so its similarity to itself may be anything.
     is_other = ~np.eye(len(sample), dtype=bool)
-    if not is_traced(values) and len(bad := np.argwhere(np.isnan(values) & is_other)):
+    bad = () if is_traced(values) else np.argwhere(np.isnan(values) & is_other)
+    if len(bad):
         row, other = sample[bad[0]]
         raise InputError(f"`function` must lie in [0, 1], but does not for rows {row} and {other}.")
 
@@ -226,7 +228,8 @@ def _from_jax_sparse(matrix: Any) -> Any:
     if not isinstance(matrix, sparse.BCOO):
         return np.asarray(matrix.todense())
     matrix = matrix.update_layout(n_batch=0, n_dense=0)
-    places, values = np.asarray(matrix.indices), np.asarray(matrix.data, np.float64)
+    places = np.asarray(matrix.indices)
+    values = np.asarray(matrix.data, np.float64)
     is_entry = (places < matrix.shape).all(axis=1)  # Unused slots point outside.
     return sp.csr_array((values[is_entry], places[is_entry].T), matrix.shape)
 
@@ -256,9 +259,11 @@ def _unit_features(factors: Sequence[Any]) -> tuple[Array, np.ndarray]:
 
     Blocks of rows are scaled in float64, so any scale is safe and memory stays near the result's.
     """
-    size, width = factors[0].shape[0], factors[-1].shape[1]
+    size = factors[0].shape[0]
+    width = factors[-1].shape[1]
     is_double = jax.config.read("jax_enable_x64") and factors[-1].dtype == np.float64
-    unit, lengths = np.empty((size, width), np.float64 if is_double else np.float32), np.empty(size)
+    unit = np.empty((size, width), np.float64 if is_double else np.float32)
+    lengths = np.empty(size)
     step = block_rows(width)
 
     def fill(start: int) -> None:

@@ -102,7 +102,8 @@ def nodes_of(name: str, values: Any) -> Any:
 
 def graph_size(graph: jraph.GraphsTuple) -> int:
     """The number of nodes, which must be known when a function is traced."""
-    if leaves := jax.tree.leaves(graph.nodes):
+    leaves = jax.tree.leaves(graph.nodes)
+    if leaves:
         return leaves[0].shape[0]
     if is_traced(graph.n_node):
         raise InputError("Under a trace the graph needs `nodes`, whose length gives its size.")
@@ -193,7 +194,8 @@ def ordinary_graph(nodes: Any, adjacency: sp.csr_array, capacity: int = 0) -> jr
 
     Edges of weight 0 fill it up to `capacity`.
     """
-    entries, spare = adjacency.tocoo(), (0, max(capacity - adjacency.nnz, 0))
+    entries = adjacency.tocoo()
+    spare = (0, max(capacity - adjacency.nnz, 0))
     graph = jraph.GraphsTuple(
         nodes=nodes,
         edges=np.pad(entries.data.astype(np.float32), spare)[:, None],

@@ -28,7 +28,8 @@ from redress_jax.errors import InputError
 
 NEGATIVES = 512  # A sample of this size keeps the recall term linear in n.
 # An unprepared oracle is searched for every anchor of every step, so `plus` draws only so many.
-SEARCHED_ANCHORS, SEARCHED_SCORE_ANCHORS = 256, 2048
+SEARCHED_ANCHORS = 256
+SEARCHED_SCORE_ANCHORS = 2048
 # A ratio's gradient divides by the square of the outputs' spread, which float32 must hold.
 LEAST_SPREAD = 1e-15
 
@@ -304,7 +305,8 @@ def draw_anchors(inputs: RankingInputs, key: Array, count: int | None) -> Rankin
 
     The rows of `inputs` must be the first nodes, in order.
     """
-    size, mask = len(inputs.rows), inputs.pool.mask
+    size = len(inputs.rows)
+    mask = inputs.pool.mask
     if count is None or count >= size:
         return inputs
     drawn = jax.random.randint(key, (count,), 0, size if mask is None else mask.sum(), jnp.int32)

@@ -75,7 +75,8 @@ class Oracle:
         >>> indices.tolist(), f"{similarities[0, 0]:.1f}"
         ([[2], [2], [1]], '0.8')
         """
-        found, exist = self.prepare(k).ideal, nodes_exist(self, None)
+        found = self.prepare(k).ideal
+        exist = nodes_exist(self, None)
         assert found is not None
         return found.indices[:, :k], jnp.where(exist, found.scores[:, :k], jnp.nan)
 
@@ -144,15 +145,18 @@ def is_prepared(oracle: Oracle, k: int) -> bool:
 def prepare_within(oracle: Oracle, k: int, pool: Pool, lots: Lots | None = None) -> Oracle:
     """The oracle with each node's top k within `pool`. It serves that pool alone."""
     size = node_count(oracle)
-    everyone, lots = jnp.asarray(np.arange(size, dtype=np.int32)), lots or draw_lots(size)
+    everyone = jnp.asarray(np.arange(size, dtype=np.int32))
+    lots = lots or draw_lots(size)
     if size <= MAX_STORED_NODES and not oracle.source.has_cheap_pairs:
         matrix = DenseMatrix(_block(oracle, everyone, everyone))
         oracle = Oracle(matrix, identities=oracle.identities)
     is_plain = pool.is_everyone and oracle.identities is None and not is_traced(oracle, everyone)
-    if not is_plain or (unit := rows_for_tree(oracle)) is None:
+    unit = rows_for_tree(oracle) if is_plain else None
+    if unit is None:
         return replace(oracle, ideal=_search(oracle, everyone, k, pool, lots))
     indices, scores = tree_peers(unit, k, lots)
-    if len(unsettled := np.flatnonzero(indices[:, 0] < 0)):
+    unsettled = np.flatnonzero(indices[:, 0] < 0)
+    if len(unsettled):
         # Rounding their number up keeps the compiled shapes few.
         rows = np.resize(np.int32(unsettled), len(unsettled) + -len(unsettled) % 256)
         indices[rows], scores[rows], _ = jax.device_get(_search(oracle, rows, k, pool, lots))
@@ -162,7 +166,8 @@ def prepare_within(oracle: Oracle, k: int, pool: Pool, lots: Lots | None = None)
 
 def rows_for_tree(oracle: Oracle) -> np.ndarray | None:
     """The oracle's unit rows, if it is a cosine that a k-d tree searches faster than a scan."""
-    source, size = oracle.source, node_count(oracle)
+    source = oracle.source
+    size = node_count(oracle)
     if type(source) is not DenseCosine or not tree_beats_scan(size, source.unit.shape[1]):
         return None
     unit = np.asarray(source.unit if oracle.nodes is None else source.unit[oracle.nodes])
@@ -200,6 +205,7 @@ def _block(oracle: Oracle, rows: Array, cols: Array) -> Array:
 
 @partial(jax.jit, static_argnames="k")
 def _search(oracle: Oracle, rows: Array, k: int, pool: Pool, lots: Lots) -> Neighbors:
-    against, pool = Partial(similarities_to, oracle), pool._replace(identities=oracle.identities)
+    against = Partial(similarities_to, oracle)
+    pool = pool._replace(identities=oracle.identities)
     found = search(against, rows, k, pool, lots, row_cost=oracle.source.row_cost(len(lots.order)))
     return found._replace(scores=jnp.where(found.scores == jnp.inf, jnp.nan, found.scores))

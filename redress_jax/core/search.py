@@ -20,16 +20,20 @@ from redress_jax.core.sharding import map_shards, shard_count
 from redress_jax.core.similarity import Space
 
 # Candidates scored at once. Wider tiles would leave too few rows for an efficient product.
-TILE, ACCELERATOR_TILE = 20_480, 2**20
+TILE = 20_480
+ACCELERATOR_TILE = 2**20
 # Up to this k, XLA has a GPU kernel for wide rows that is faster than narrowing them first.
 # It takes no narrower rows than these.
-GPU_MAX_K, GPU_LEAST_WIDTH = 16, 1024
+GPU_MAX_K = 16
+GPU_LEAST_WIDTH = 1024
 TPU_LANES = 128
 # Pruning pays from this many nodes on. A search that runs only once needs more of them, because
 # it must also pay for a longer compilation.
-PRUNED_FROM, PRUNED_ONCE_FROM = 16_384, 65_536
+PRUNED_FROM = 16_384
+PRUNED_ONCE_FROM = 65_536
 # Up to so many nodes and scores, narrowing the rows saves less time than compiling it takes.
-SMALL_SIZE, SMALL_SCORES = 2048, 3 * 2**19
+SMALL_SIZE = 2048
+SMALL_SCORES = 3 * 2**19
 VISITED_LEAVES = 64  # This many settle nearly all lists in up to five dimensions.
 
 
@@ -197,7 +201,8 @@ def _scan(
         scores = score(block)
         if not pool.is_everyone:
             scores = jnp.where(pool.allows(block, cols[None, :]), scores, -jnp.inf)
-        own, start = lots.seats[block] - offset, lots.starts[block] - offset
+        own = lots.seats[block] - offset
+        start = lots.starts[block] - offset
         # A count that starts in another tile enters this one at its first column.
         start = jnp.where((start >= 0) & (start < width), start, 0)
         best_in = partial(_best_columns, scores, own, start, size - offset, k, platform)
@@ -272,11 +277,13 @@ def _best_columns(
         return best, (places + start[:, None]) % width
 
     group, *later = groups
-    count, first = width // group, start // group
+    count = width // group
+    first = start // group
     grouped = scores.T.reshape(count, group, rows) if by_column else scores.reshape(rows, count, -1)
     tops = grouped.max(axis=1).T if by_column else grouped.max(axis=2)
     # Counting begins and ends inside the `first` group, so that one is kept at both ends.
-    after_first, filled_groups = (first + 1) % count, (filled + group - 1) // group
+    after_first = (first + 1) % count
+    filled_groups = (filled + group - 1) // group
     maxima, others = _best_columns(tops, first, after_first, filled_groups, k + 1, platform, later)
     # In a small pool some of these are filler. They get steps beyond the end of the count.
     beyond = count + 1 + jnp.arange(k + 1, dtype=jnp.int32)[None, :]
@@ -350,7 +357,8 @@ def pruned_search(space: Space, k: int) -> Neighbors:
     points = take(space.points, lots.order)
     leaves = _leaves(points, 2 ** round(math.log2(5.5 * size**0.5)))  # They hold seats.
     members = take(points, leaves)
-    lows, highs = members.min(axis=1).T, members.max(axis=1).T
+    lows = members.min(axis=1).T
+    highs = members.max(axis=1).T
 
     groups = _group_sizes(VISITED_LEAVES * leaves.shape[1], k, "cpu")[:1]
 

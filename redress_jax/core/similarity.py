@@ -49,7 +49,8 @@ def similarity_matrix(
 
 def as_outputs(outputs: ArrayLike | jraph.GraphsTuple) -> Array:
     """A user's outputs as floats [n, d]."""
-    if isinstance(nodes := nodes_of("outputs", outputs), dict):
+    nodes = nodes_of("outputs", outputs)
+    if isinstance(nodes, dict):
         raise InputError(f"`outputs` must be one array, not a dict. Pass one of {list(nodes)}.")
     points = as_float(nodes)
     if points.ndim not in (1, 2) or points.shape[1:] == (0,):
@@ -105,8 +106,10 @@ def _plane_angles(left: Array, right: Array) -> Array:
     The cross product still tells them apart.
     """
     left, right = (v / _power_of_two(jnp.abs(v).max(axis=1, keepdims=True)) for v in (left, right))
-    (a, b), (c, d) = left.T[:, :, None], right.T[:, None, :]
-    dot, cross = a * c + b * d, jnp.abs(a * d - b * c)
+    a, b = left.T[:, :, None]
+    c, d = right.T[:, None, :]
+    dot = a * c + b * d
+    cross = jnp.abs(a * d - b * c)
     total = jnp.abs(dot) + cross
     turn = jnp.where(total == 0, 1, cross / total)
     # Dropping the bits that hold only rounding noise lets equal angles tie.
@@ -138,7 +141,8 @@ class CosineSpace(NamedTuple):
 
     def pairs(self, rows: Array, cols: Array) -> Array:
         """Similarities of `rows` [b] to their own `cols` [b, k]."""
-        ours, theirs = self.points[rows], self.points[cols]
+        ours = self.points[rows]
+        theirs = self.points[cols]
         return (jnp.einsum("bd,bkd->bk", ours, theirs, precision="highest") + 1) / 2
 
     def block(self, rows: Array, cols: Array) -> Array:

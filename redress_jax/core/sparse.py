@@ -50,7 +50,8 @@ class SparseRows:
         slots = np.arange(csr.nnz) + np.repeat(start[:-1] * WIDTH - csr.indptr[:-1], counts)
         columns = np.full(chunks * WIDTH, csr.shape[1], np.int32)
         values = np.zeros(chunks * WIDTH, np.float32)
-        columns[slots], values[slots] = csr.indices, csr.data
+        columns[slots] = csr.indices
+        values[slots] = csr.data
         owner = np.full(chunks, csr.shape[0] - 1, np.int32)
         owner[: start[-1]] = np.repeat(np.arange(csr.shape[0]), np.diff(start))
         parts = columns.reshape(-1, WIDTH), values.reshape(-1, WIDTH), owner, start.astype(np.int32)
@@ -146,8 +147,10 @@ class SparseRows:
         return lax.fori_loop(0, self._chunk_counts(rows).max(initial=0), add_chunk, empty)
 
     def _bisect(self, rows: Array, cols: Array, fixed_steps: int | None = None) -> Array:
-        columns, values = self.columns.ravel(), self.values.ravel()
-        first, length = self.start[rows] * WIDTH, self._chunk_counts(rows) * WIDTH
+        columns = self.columns.ravel()
+        values = self.values.ravel()
+        first = self.start[rows] * WIDTH
+        length = self._chunk_counts(rows) * WIDTH
         steps: Any = fixed_steps or 32 - lax.clz(length.max(initial=0).astype(jnp.int32))
 
         def advance(step: Array, offset: Array) -> Array:
@@ -163,9 +166,11 @@ class SparseRows:
 
         Pairs are sorted by cost, so that one long row does not hold up a block of short ones.
         """
-        left, right = jnp.repeat(rows, others.shape[1]), others.ravel()
+        left = jnp.repeat(rows, others.shape[1])
+        right = others.ravel()
         is_shorter = self._chunk_counts(left) <= self._chunk_counts(right)
-        short, long = jnp.where(is_shorter, left, right), jnp.where(is_shorter, right, left)
+        short = jnp.where(is_shorter, left, right)
+        long = jnp.where(is_shorter, right, left)
 
         def dots(short: Array, long: Array) -> Array:
             def add_chunk(position: Array, total: Array) -> Array:

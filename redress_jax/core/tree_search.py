@@ -32,7 +32,8 @@ class PointTree:
         # Queries in the tree's own order find their leaves in the cache, and run much faster.
         order = np.argsort(self._ranks[queries])
         norm = 1 if self._tree.m == 1 else 2  # Squares of tiny scores would vanish.
-        points, ranks = self._tree.data[queries[order]], np.arange(length) + 1
+        points = self._tree.data[queries[order]]
+        ranks = np.arange(length) + 1
         distances, nearest = self._tree.query(points, ranks, p=norm, workers=-1)
         back = np.argsort(order)
         return nearest[back], distances[back, -1]
@@ -80,7 +81,8 @@ def complete_shortlists(
     for propose in proposers:
         if not len(queries):
             return
-        length, incomplete = min(length, len(counts)), []
+        length = min(length, len(counts))
+        incomplete = []
         for batch in batches(queries, length):
             candidates, bound = propose(batch, length)
             scores = score(batch, candidates)
@@ -91,7 +93,8 @@ def complete_shortlists(
             is_complete = (reach(found.levels) < bound) | (length == len(counts))
             yield Shortlists(*(part[is_complete] for part in found))
             incomplete.append(batch[~is_complete])
-        queries, length = np.concatenate(incomplete), 3 * length
+        queries = np.concatenate(incomplete)
+        length = 3 * length
 
 
 def cosine_shortlists(
@@ -125,13 +128,16 @@ def tree_peers(unit: np.ndarray, k: int, lots: Lots) -> tuple[np.ndarray, np.nda
     # People with equal rows are one point in the tree. They are kept in the order of their seats.
     members = np.lexsort((lots.seats, *unit.T))
     is_first = np.r_[True, (unit[members[1:]] != unit[members[:-1]]).any(axis=1)]
-    begins, point_of = np.flatnonzero(is_first), np.cumsum(is_first) - 1
-    counts, keys = np.diff(begins, append=size), point_of * size + lots.seats[members]
+    begins = np.flatnonzero(is_first)
+    point_of = np.cumsum(is_first) - 1
+    counts = np.diff(begins, append=size)
+    keys = point_of * size + lots.seats[members]
 
     def draw(rows: np.ndarray, points: np.ndarray, scores: np.ndarray, depth: int) -> None:
         """Fills the lists of `rows` from the `depth` people whom they reach first at each point."""
         starts = lots.starts[rows, None]
-        turns, present = np.arange(depth), counts[points][..., None]
+        turns = np.arange(depth)
+        present = counts[points][..., None]
         passed = np.searchsorted(keys, points * size + starts) - begins[points] if depth > 1 else 0
         people = members[begins[points][..., None] + (np.atleast_3d(passed) + turns) % present]
         is_other = (turns < present) & (people != rows[:, None, None])
@@ -142,7 +148,8 @@ def tree_peers(unit: np.ndarray, k: int, lots: Lots) -> tuple[np.ndarray, np.nda
             np.take_along_axis(part, best, axis=1) for part in (people, scores)
         )
 
-    indices, similarities = np.full((size, k), -1, np.int32), np.zeros((size, k), unit.dtype)
+    indices = np.full((size, k), -1, np.int32)
+    similarities = np.zeros((size, k), unit.dtype)
     for found in cosine_shortlists(unit[members[begins]], counts, np.arange(len(begins)), k + 1):
         is_needed = found.scores >= found.levels[:, None]
         lengths = is_needed.sum(axis=1)

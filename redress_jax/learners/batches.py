@@ -35,9 +35,12 @@ from redress_jax.training.step import Objective, Problem
 from redress_jax.training.task import Calibration, output_width
 from redress_jax.training.tasks.nodes import NodeTask
 
-TRAINED, ANCHORS = 6144, 512  # in a batch
+# The training people and the anchors in a batch.
+TRAINED = 6144
+ANCHORS = 512
 # Anchors, their peers and random others: so many for each anchor, as far as k allows.
-LEAST_RANKED, MOST_RANKED = 11, 33
+LEAST_RANKED = 11
+MOST_RANKED = 33
 # Every batch draws its anchors from these people, whose peers are searched once.
 SEARCHED = 8192
 # The fixed sample on which checkpoints are chosen has this many validation people.
@@ -45,7 +48,8 @@ VALIDATED = 20_000
 # Vanilla's rate starts this much higher than on a whole graph, and falls to average out the noise.
 RATE_FACTOR = 4
 # Vanilla repeats its usual steps until each training person is drawn so often, on average.
-DRAWS_EACH, MOST_REPEATS = 2, 4
+DRAWS_EACH = 2
+MOST_REPEATS = 4
 
 
 class Anchors(NamedTuple):
@@ -131,7 +135,8 @@ class Batches:
 
     @cached_property
     def _sample(self) -> Batch:
-        rng, everybody = np.random.default_rng([self.seed, 0]), self.task.parts["validation"]
+        rng = np.random.default_rng([self.seed, 0])
+        everybody = self.task.parts["validation"]
         validation = sample_of(everybody, self.task.labels, VALIDATED, self.seed)
         for count in (ANCHORS, SEARCHED):
             lists = self._lists(rng.permutation(validation)[:count])
@@ -142,7 +147,8 @@ class Batches:
 
     @cached_property
     def _searched(self) -> Anchors:
-        rng, size = np.random.default_rng([self.seed, 1]), self.scope.size
+        rng = np.random.default_rng([self.seed, 1])
+        size = self.scope.size
         return self._lists(rng.choice(size, min(SEARCHED, size), replace=False))
 
     def _lists(self, people: np.ndarray) -> Anchors:
@@ -164,7 +170,8 @@ class Batches:
     @cached_property
     def _degree(self) -> float:
         """The mean degree to leave room for. Labelled people may have more edges than others."""
-        degrees, parts = np.diff(self.graph.adjacency.indptr), self.task.parts
+        degrees = np.diff(self.graph.adjacency.indptr)
+        parts = self.task.parts
         return max(degrees[rows].mean() for rows in (..., parts["train"], parts["validation"]))
 
     def _trained(self, rng: np.random.Generator) -> np.ndarray:
@@ -176,7 +183,8 @@ class Batches:
     ) -> Batch:
         if not len(lists.people):
             raise NoPeersError
-        size, k = self.scope.size, self.scope.length
+        size = self.scope.size
+        k = self.scope.length
         room = ANCHORS * min(max(k + 1, LEAST_RANKED), MOST_RANKED)
         count = min(ANCHORS, room // (k + 1), len(lists.people))
         chosen = rng.choice(len(lists.people), count, replace=False)

@@ -40,7 +40,8 @@ class Checkpoint:
     """The checkpoint in `folder` of the run whose data and settings hash to `key`."""
 
     def __init__(self, folder: Path, key: str) -> None:
-        self.path, self._key = folder / NAME, key
+        self.path = folder / NAME
+        self._key = key
 
     def load(self, like: State) -> Saved | None:
         """What was stored, if anything. Its state has the structure of `like`."""
@@ -51,7 +52,9 @@ class Checkpoint:
             with safetensors.safe_open(self.path, "numpy") as file:
                 stored = file.metadata()
                 arrays = [file.get_tensor(str(place)) for place in range(len(file.keys()))]
-            key, text, checksum = stored["key"], stored["figures"], stored["checksum"]
+            key = stored["key"]
+            text = stored["figures"]
+            checksum = stored["checksum"]
             is_readable = stored["format_version"] == str(FORMAT_VERSION)
         except (OSError, KeyError, TypeError, safetensors.SafetensorError) as error:
             raise InputError(f"{self.path} is damaged: {way_out}.") from error
@@ -100,7 +103,8 @@ class Checkpoint:
             unsaved = saved
             if time.monotonic() - saved_at >= SECONDS_BETWEEN_SAVES:
                 self.save(saved)
-                unsaved, saved_at = None, time.monotonic()
+                unsaved = None
+                saved_at = time.monotonic()
 
         try:
             yield keep
@@ -142,7 +146,8 @@ def resumable(
     # Only a checkpoint and other processes need the key, which takes a pass over all the data.
     key = make_key() if folder is not None or jax.process_count() > 1 else ""
     checkpoint = None if folder is None else Checkpoint(folder, key)
-    saved, place = checkpoint.load(like) if checkpoint else None, "the start"
+    saved = checkpoint.load(like) if checkpoint else None
+    place = "the start"
     if checkpoint and saved:
         place = f"epoch {int(saved.fit.state.epoch)}"
         place = f"snapshot {saved.records[-1]['snapshot']}" if saved.records else place

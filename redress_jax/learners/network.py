@@ -64,7 +64,8 @@ DEFAULT_BACKBONE = "sage"
 # `peer` finds everybody's peers exactly, or holds hundreds of coordinates.
 MAX_PEER_PEOPLE = 200_000
 # With fewer people who have a peer, a batch of anchors may hold none.
-MIN_SHARE_WITH_PEERS, PEER_SAMPLE = 0.02, 2048
+MIN_SHARE_WITH_PEERS = 0.02
+PEER_SAMPLE = 2048
 
 
 def learn(people: Dataset, plan: Plan) -> Learned:
@@ -217,7 +218,8 @@ def choose_backbone(
     people: Dataset, plan: Plan, similarity: SimilarityMeasure, width: int
 ) -> Network:
     """The user's, or else `peer` for links where it can serve, and otherwise the default."""
-    backbone, kind = plan.options.backbone, similarity.kind
+    backbone = plan.options.backbone
+    kind = similarity.kind
     is_known = kind in ("cosine", "jaccard")
     if backbone is None:
         is_wide = kind == "cosine" and people.features.shape[1] > MAX_ORACLE_COLUMNS
@@ -255,7 +257,8 @@ def _oracles(
     people: Dataset, plan: Plan, adjacency: sp.csr_array, visible: sp.csr_array, in_batches: bool
 ) -> tuple[SimilarityMeasure, Scope]:
     """The oracle for the report, and the scope of training, which knows no held-out edge."""
-    k, edges = plan.options.k, None if people.edges is None else adjacency
+    k = plan.options.k
+    edges = None if people.edges is None else adjacency
     asks_peer = (
         plan.options.backbone and choose_network(plan.options.backbone, plan.kind).needs.oracle
     )
@@ -275,7 +278,8 @@ def _oracles(
 
 def _scope(similarity: SimilarityMeasure, k: int) -> Scope:
     """Fairness among everybody. An oracle that gives too few peers is refused."""
-    if node_count(oracle := similarity.oracle) <= scopes.MAX_FULL_BATCH:
+    oracle = similarity.oracle
+    if node_count(oracle) <= scopes.MAX_FULL_BATCH:
         return Scope(prepare_exactly(oracle, k), k=k)
     is_plain_cosine = similarity.kind == "cosine" and not similarity.floor  # Everybody has peers.
     share = 1 if is_plain_cosine else find_peers(oracle, Sampling(k, PEER_SAMPLE)).has_peer.mean()

@@ -68,7 +68,8 @@ class NetworkGaps:
         if not self._applies:
             return []
         points = MAX_WIDENING if self.max_widening is None else self.max_widening
-        read, validation = self._read(vanilla), self.task.parts["validation"]
+        read = self._read(vanilla)
+        validation = self.task.parts["validation"]
         gaps = self._gaps(read, ("train", "validation"))
         checked = gaps.among(validation)
         if self.max_widening is not None and len(validation) and not checked.gaps(checked.before):
@@ -101,7 +102,8 @@ class NetworkGaps:
         if not self._applies:
             return []
         parts = {part: self.task.parts[part] for part in ("validation", "test")}
-        gaps, after = self._gaps(self._read(vanilla), parts), _decided(self._read(fair))
+        gaps = self._gaps(self._read(vanilla), parts)
+        after = _decided(self._read(fair))
         return [
             gap_statement(gaps.among(rows).gaps(after[rows]), part) for part, rows in parts.items()
         ]
@@ -113,7 +115,8 @@ class NetworkGaps:
     def _read(self, outputs: np.ndarray) -> Predictions:
         """Everybody's, at the threshold that will be stored: a top share's is the validation's."""
         read = self.rule.apply(as_predictions(self.task, outputs))
-        if self.rule.top_share is None or not len(validation := self.task.parts["validation"]):
+        validation = self.task.parts["validation"]
+        if self.rule.top_share is None or not len(validation):
             return read
         return replace(read, threshold=replace(read, values=read.values[validation]).cut)
 

@@ -59,7 +59,8 @@ from redress_jax.words import counted
 
 def learn(people: Dataset, plan: Plan) -> Learned:
     assert people.edges is not None
-    options, tick = plan.options, people.edges.tick
+    options = plan.options
+    tick = people.edges.tick
     graph = _timed_graph(people, plan)
     last = _last_stage(graph, plan.timing)
     people = people.with_any_features(rows=last.stage.people) if graph.has_features else people
@@ -71,7 +72,8 @@ def learn(people: Dataset, plan: Plan) -> Learned:
         time_tick=tick,
     )
     network = choose_backbone(people, plan, last.similarity, 0)
-    walk, task = Walk(graph, network, tick), for_backbone(last.stage.task, network.needs)
+    walk = Walk(graph, network, tick)
+    task = for_backbone(last.stage.task, network.needs)
     setup = walk.set_up(last)
 
     def trained(params: Any) -> TrainedNetwork:
@@ -80,12 +82,15 @@ def learn(people: Dataset, plan: Plan) -> Learned:
         return TrainedNetwork(network, params, inputs, calibration)
 
     def last_outputs(model: TrainedNetwork) -> np.ndarray:
-        stage, ids, features = last.stage, last.people.ids, last.people.features
+        stage = last.stage
+        ids = last.people.ids
+        features = last.people.features
         seen = model.oracle_features(ids, features, stage.adjacency, stage.activity)
         return model.outputs(ids, features, seen)
 
     def make_key() -> str:
-        ids, oracle = pd.util.hash_array(people.ids.values), last.similarity.oracle
+        ids = pd.util.hash_array(people.ids.values)
+        oracle = last.similarity.oracle
         read = ids, graph.events, graph.snapshots, people.features, oracle
         return run_key(options.identity(network.identity()), read)
 
@@ -95,7 +100,8 @@ def learn(people: Dataset, plan: Plan) -> Learned:
     with resumable(plan.folder, make_key, like) as (saved, keep):
         fitted, records = walk.run(saved, keep)
     assert fitted.vanilla is not None
-    fair, vanilla = trained(fitted.params), trained(fitted.vanilla.params)
+    fair = trained(fitted.params)
+    vanilla = trained(fitted.vanilla.params)
     timeline = Timeline(records, task.measure, options.k, tick, plan.is_vanilla)
     audited = partial(
         Predictions, kind=task.kind, utility=timeline.last_utility(), lead="overlap_gain"
@@ -136,10 +142,14 @@ def _timed_graph(people: Dataset, plan: Plan) -> "TimedGraph":
 def _last_stage(graph: "TimedGraph", timing: Timing) -> StageInputs:
     """Goes through all the stages once, to refuse or to describe them before any training."""
     assert graph.people.edges is not None
-    times, tick = graph.events.times, graph.people.edges.tick
-    trained, is_tested, count = 0, False, len(graph.snapshots.ends)
+    times = graph.events.times
+    tick = graph.people.edges.tick
+    trained = 0
+    is_tested = False
+    count = len(graph.snapshots.ends)
     for last in graph.stages():
-        trained, is_tested = trained + 1, is_tested or "test" in last.stage.task.edges
+        trained = trained + 1
+        is_tested = is_tested or "test" in last.stage.task.edges
     if not is_tested:
         raise InputError(
             f"None of the {count} snapshots can be trained on and then tested. That takes "
@@ -185,7 +195,8 @@ class TimedGraph:
         starts, ends, _ = self.snapshots
         measure = link_measure(self.options.utility)
         for stage in make_stages(self.events, starts, ends, self.options.seed, measure):
-            if inputs := self._inputs(stage):
+            inputs = self._inputs(stage)
+            if inputs:
                 yield inputs
 
     def training_oracle(self, inputs: StageInputs) -> Oracle:
@@ -258,7 +269,8 @@ class Walk:
         return inputs.stage.capacity
 
     def _test(self, inputs: StageInputs, fitted: Fit) -> dict[str, Any]:
-        stage, capacity = inputs.stage, self._capacity(inputs, inputs.stage.adjacency)
+        stage = inputs.stage
+        capacity = self._capacity(inputs, inputs.stage.adjacency)
         problem = padded_problem(inputs, self.network, capacity, is_training=False)
         k = self.graph.options.k
         scope = padded_scope(inputs.similarity.oracle, stage.adjacency, k, capacity)
@@ -291,7 +303,8 @@ def _figures(
         "standard_error": fitted.trace.error,
     }
 
-    peers, is_tested = sampled_peers(scope), "test" in task.edges
+    peers = sampled_peers(scope)
+    is_tested = "test" in task.edges
 
     def tested(embeddings: np.ndarray) -> dict[str, float | None]:
         real = embeddings[: len(stage.people)]

@@ -37,7 +37,8 @@ def padded_problem(
     inputs: StageInputs, network: Network, capacity: Capacity, *, is_training: bool
 ) -> Problem:
     """In training, only the first people have edges."""
-    (stage, people, similarity), compared = inputs, None
+    stage, people, similarity = inputs
+    compared = None
     adjacency = stage.task.adjacency if is_training else stage.adjacency
     size = adjacency.shape[0]
     if similarity.kind == "cosine":
@@ -78,7 +79,8 @@ def carried_over(params: Any, old: Dataset, new: Dataset, *, is_padded: bool = T
 
     A feature that only `new` has starts with no weight.
     """
-    before, after = _layout(old, True), _layout(new, is_padded)
+    before = _layout(old, True)
+    after = _layout(new, is_padded)
     places = {name: place for place, name in enumerate(before) if name is not None}
     rows = np.array([places.get(name, len(before)) for name in after])
 

@@ -23,7 +23,8 @@ from redress_jax.files.tables import limits
 from redress_jax.files.tables.parsing import format_time
 from redress_jax.training.tasks.links import LinkPrediction, sample_non_edges
 
-DEFAULT_SNAPSHOTS, MAX_SNAPSHOTS = 10, 500
+DEFAULT_SNAPSHOTS = 10
+MAX_SNAPSHOTS = 500
 DEFAULT_WINDOW = 3
 DAY = 86_400
 # Keeps a time such as 0.3 out of the period that ends at 3 x 0.1.
@@ -78,7 +79,8 @@ class Timing:
             bounds = self._bounds(np.searchsorted(times, lasts, side="right"), times, tick)
             oldest = np.maximum(np.arange(1, len(bounds)) - self.width, 0)
             return Snapshots(bounds[oldest], bounds[1:], None)
-        length, origin = _length(self.period, times[0], tick), times[0]
+        length = _length(self.period, times[0], tick)
+        origin = times[0]
         if tick is not None and length * tick >= DAY * (1 - ROUNDING):
             origin -= origin % round(DAY / tick)
         periods = np.floor((times - origin) / length + ROUNDING)
@@ -186,7 +188,8 @@ def make_stages(
         seen = slice(start, end)
         named, first_places = np.unique(events.pairs[seen], return_index=True)
         numbers = np.argsort(np.argsort(first_places))
-        pairs, weights = numbers[np.searchsorted(named, events.pairs[seen])], events.weights[seen]
+        pairs = numbers[np.searchsorted(named, events.pairs[seen])]
+        weights = events.weights[seen]
 
         kept = len(pairs) - int(VALIDATION_SHARE * len(pairs))
         training = undirected(pairs[:kept], int(pairs[:kept].max()) + 1, weights[:kept])

@@ -13,10 +13,12 @@ import scipy.sparse as sp
 
 from redress_jax.metrics.utility import Utility
 
-HITS_AT, PARTNERS = 50, 10
+HITS_AT = 50
+PARTNERS = 10
 # Each figure ranks everybody for as many people as keeps to this many scores, and for this many
 # at least. On the benchmark graphs, that is everybody.
-MOST_SCORES, LEAST_PEOPLE = 60_000_000, 4096
+MOST_SCORES = 60_000_000
+LEAST_PEOPLE = 4096
 BLOCK_SCORES = 2**25
 
 
@@ -50,7 +52,8 @@ class _Block(NamedTuple):
 
 def link_scores(embeddings: Any, pairs: np.ndarray) -> np.ndarray:
     """The logit of each pair."""
-    left, right = embeddings[pairs[:, 0]], embeddings[pairs[:, 1]]
+    left = embeddings[pairs[:, 0]]
+    right = embeddings[pairs[:, 1]]
     if sp.issparse(embeddings):
         return (left * right).sum(axis=1, dtype=np.float64)
     return np.einsum("ij,ij->i", left, right, dtype=np.float64)
@@ -84,18 +87,22 @@ def measure_offers(
     embeddings: Any, edges: np.ndarray, known: sp.csr_array | None, peers: PeerLists | None = None
 ) -> Offers:
     """`edges` are held out, and count both ways round. Without `peers`, only `hits` is measured."""
-    size, rng = embeddings.shape[0], np.random.default_rng(0)
-    pairs, order = np.vstack([edges, edges[:, ::-1]]), rng.permutation(size)
+    size = embeddings.shape[0]
+    rng = np.random.default_rng(0)
+    pairs = np.vstack([edges, edges[:, ::-1]])
+    order = rng.permutation(size)
     asking = rng.permutation(np.unique(pairs[:, 0]))[: affordable(size, 1)]
     pairs = pairs[np.isin(pairs[:, 0], asking)]
     if peers is not None:
         asking = np.concatenate([asking, peers.people, peers.lists[peers.is_peer]])
-    found, offered = np.zeros(len(pairs)), np.full((size, PARTNERS), -1)
+    found = np.zeros(len(pairs))
+    offered = np.full((size, PARTNERS), -1)
     for block in _blocks(embeddings, np.unique(asking), known, HITS_AT, order):
         offered[block.rows, : block.partners.shape[1]] = block.partners[:, :PARTNERS]
         here = np.flatnonzero((pairs[:, 0] >= block.rows[0]) & (pairs[:, 0] <= block.rows[-1]))
         found[here] = _chance_of_being_listed(block, pairs[here])
-    hits, reach = Utility.mean_of(found), len(np.setdiff1d(offered, -1)) / size
+    hits = Utility.mean_of(found)
+    reach = len(np.setdiff1d(offered, -1)) / size
     if peers is None or not peers.is_peer.any():
         return Offers(hits, 0.0, 0.0, reach)
     people, lists, is_peer = (part[peers.is_peer.any(axis=1)] for part in peers)
@@ -113,7 +120,8 @@ def affordable(size: int, rows_each: int) -> int:
 def _chance_of_being_listed(block: _Block, pairs: np.ndarray) -> np.ndarray:
     """Those who tie for the last places share them."""
     rows = np.searchsorted(block.rows, pairs[:, 0])
-    scores, last = block.scores[rows, block.columns[pairs[:, 1]]], block.best[rows, -1]
+    scores = block.scores[rows, block.columns[pairs[:, 1]]]
+    last = block.best[rows, -1]
     chances = (scores > last).astype(float)
     for place in np.flatnonzero(scores == last):
         listed, tied = (
@@ -128,10 +136,12 @@ def _blocks(
 ) -> Iterator[_Block]:
     """A block's scores are overwritten by the next one's."""
     size = len(order)
-    count, columns = min(count, size), np.argsort(order)
+    count = min(count, size)
+    columns = np.argsort(order)
     width = math.isqrt(size // count)
     order = np.resize(order, size + -size % width)
-    step, everybody = min(max(1, BLOCK_SCORES // size), 512), embeddings[order].T
+    step = min(max(1, BLOCK_SCORES // size), 512)
+    everybody = embeddings[order].T
     room = np.empty((step, len(order)), embeddings.dtype)
     for start in range(0, len(people), step):
         rows = people[start : start + step]

@@ -35,12 +35,15 @@ def served_outputs(
     network: Network, params: Any, features: Any, seen: OracleFeatures
 ) -> np.ndarray:
     """Isolated nodes without features are added, which changes nobody's outputs."""
-    adjacency, capacity, size = seen.adjacency, 0, seen.adjacency.shape[0]
+    adjacency = seen.adjacency
+    capacity = 0
+    size = seen.adjacency.shape[0]
     if network.needs.allows_padding and size <= MAX_PADDED:
         room = padded_size(size)
         least = USUAL_DEGREE * min(room, CHEAP)
         capacity = padded_size(max(adjacency.nnz, least), CHEAP**2 // 16)
-        adjacency, features = resized(adjacency, room), _padded(features, room)
+        adjacency = resized(adjacency, room)
+        features = _padded(features, room)
     inputs = params, network.graph(features, adjacency, capacity, seen)
     shapes = tuple(np.shape(each) for each in jax.tree.leaves(inputs))
     return np.asarray(_program(network, shapes)(*inputs))[:size]

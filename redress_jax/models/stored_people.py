@@ -30,9 +30,11 @@ class StoredPeople:
     def of(ids: Ids, oracle_features: Any, adjacency: sp.csr_array, k: int) -> "StoredPeople":
         """A stored person is their own most similar, so k peers take one place more."""
         if oracle_features is None:
-            rows, id_hashes = (adjacency != 0).astype(np.float32), _hashes(ids)
+            rows = (adjacency != 0).astype(np.float32)
+            id_hashes = _hashes(ids)
         else:
-            rows, id_hashes = sp.csr_array(oracle_features, dtype=np.float32), np.zeros(0, "u8")
+            rows = sp.csr_array(oracle_features, dtype=np.float32)
+            id_hashes = np.zeros(0, "u8")
         keys = id_hashes if len(id_hashes) else row_hashes(rows)
         order = shuffled_order([keys], len(ids), seed=0).astype(np.int32)
         return StoredPeople(rows, id_hashes, min(k + 1, len(ids)), order)
@@ -72,7 +74,8 @@ class StoredPeople:
 
         It works in float64, so that the size of the slice does not decide between near ties.
         """
-        given, stored = _unit(sp.csr_array(features, dtype=np.float32)), _unit(self.rows)
+        given = _unit(sp.csr_array(features, dtype=np.float32))
+        stored = _unit(self.rows)
         if stored.nnz > DENSE_ABOVE * np.prod(stored.shape):
             stored = stored.toarray()
         return lambda some: ((stored @ given[some].toarray().T).T + 1) / 2
@@ -82,7 +85,8 @@ class StoredPeople:
         _, given, stored = np.intersect1d(_hashes(ids), self.id_hashes, return_indices=True)
         same = sp.csr_array((np.ones(len(given)), (given, stored)), (len(ids), len(self.id_hashes)))
         neighbours = (adjacency != 0) @ same
-        degrees, stored_degrees = np.diff(adjacency.indptr), np.diff(self.rows.indptr)
+        degrees = np.diff(adjacency.indptr)
+        stored_degrees = np.diff(self.rows.indptr)
 
         def similarities(some: slice) -> np.ndarray:
             shared = (neighbours[some] @ self.rows).toarray()  # The stored graph is symmetric.

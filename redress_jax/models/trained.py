@@ -40,7 +40,8 @@ class TrainedNetwork:
     def oracle_features(
         self, ids: Ids, features: Any, adjacency: sp.csr_array, activity: np.ndarray | None = None
     ) -> OracleFeatures:
-        compared, people = self.inputs.oracle_features(features), self.people
+        compared = self.inputs.oracle_features(features)
+        people = self.people
         averaging = partial(people.averaging, ids, compared, adjacency) if people else None
         logits = people.logits if people else None
         count = people.count if people else 0
@@ -48,7 +49,8 @@ class TrainedNetwork:
 
     def outputs(self, ids: Ids, features: Any, seen: OracleFeatures) -> np.ndarray:
         """Each person's calibrated logits, amount or embedding, on the graph of `seen`."""
-        network, adjacency = self.network, seen.adjacency
+        network = self.network
+        adjacency = seen.adjacency
         features = self.inputs.model_features(ids, features, adjacency)
         is_large = len(ids) > scope.MAX_FULL_BATCH and not sp.issparse(features)
         if is_large and network.needs.allows_batches:
@@ -56,7 +58,8 @@ class TrainedNetwork:
             raw = HostGraph(features, adjacency).outputs(network, self.params)
         else:
             raw = served_outputs(network, self.params, features, seen)
-        if not np.isfinite(outputs := self.calibration.apply(raw)).all():
+        outputs = self.calibration.apply(raw)
+        if not np.isfinite(outputs).all():
             raise InputError("The outputs overflow: some features are far from those in training.")
         return outputs
 
@@ -64,7 +67,8 @@ class TrainedNetwork:
         self, ids: Ids, features: Any, edges: EdgeList | None
     ) -> tuple[np.ndarray, sp.csr_array]:
         """The outputs for people and their edges as they were read, and the graph that was used."""
-        inputs, activity = self.inputs, None
+        inputs = self.inputs
+        activity = None
         if edges is not None:
             edges = graphs.recent_edges(edges, inputs.time_span, inputs.time_tick)
             adjacency = graphs.given_graph(edges, in_batches=self.network.needs.allows_batches)
@@ -75,7 +79,8 @@ class TrainedNetwork:
             adjacency = graphs.no_graph(len(ids))
         seen = self.oracle_features(ids, features, adjacency, activity)
         outputs = self.outputs(ids, features, seen)
-        if self.people and (lonely := np.count_nonzero(np.diff(seen.averaging.indptr) == 0)):
+        lonely = np.count_nonzero(np.diff(seen.averaging.indptr) == 0) if self.people else 0
+        if lonely:
             notices.note(
                 f"{lonely:,} of these people have no peer among those stored with the model."
             )
@@ -104,7 +109,8 @@ class TrainedNetwork:
 
 
 def _network(stored: dict[str, Any], given: Any, kind: str, width: int) -> Network:
-    name, stated = stored["name"], stored["fields"]
+    name = stored["name"]
+    stated = stored["fields"]
     if name != "own":
         if given is not None and given != name:
             raise InputError(f"The model has the built-in backbone {name!r}: leave out `backbone`.")
@@ -120,12 +126,14 @@ def _network(stored: dict[str, Any], given: Any, kind: str, width: int) -> Netwo
 
 def _neighbour_graph(features: Any, count: int) -> sp.csr_array:
     """Without edges, a model of format 1 links everybody with the most similar others."""
-    if (size := features.shape[0]) > MAX_LINKED_PEOPLE:
+    size = features.shape[0]
+    if size > MAX_LINKED_PEOPLE:
         raise InputError(
             f"There are {size:,} people, and without `edges` this model of version 0.1.0 takes "
             f"{MAX_LINKED_PEOPLE:,}. Use fewer rows, or train again."
         )
-    count, nearest = min(count, size - 1), np.zeros((size, 0), int)
+    count = min(count, size - 1)
+    nearest = np.zeros((size, 0), int)
     if count:
         oracle = prepare_within(cosine_oracle(features), count, Pool(), row_order_lots(size))
         nearest = np.asarray(oracle.peers(count)[0])

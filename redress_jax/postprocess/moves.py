@@ -29,7 +29,9 @@ from redress_jax.training.step import Objective, Problem, adam, initial_state
 from redress_jax.training.terms import PlusTerm
 
 REPAIR_METHODS = ("plus", "inform")
-STEPS, FIRST_RATE, LAST_RATE = 300, 0.3, 0.015
+STEPS = 300
+FIRST_RATE = 0.3
+LAST_RATE = 0.015
 # A small move cannot reach distant peers, so reordering near neighbours counts for more than in
 # training. No weights are shared between people, so everybody is an anchor of the recall term.
 WEIGHTS = PlusWeights(
@@ -72,12 +74,16 @@ class Bounds:
         values = outcomes.values
         if outcomes.score is not None:
             score = values[:, -1:]
-            lower, upper, axis = score.min() - score, score.max() - score, 0
+            lower = score.min() - score
+            upper = score.max() - score
+            axis = 0
             if values.shape[1] == 2:  # The first probability moves the other way.
                 lower = np.maximum(lower, np.minimum(values[:, :1] - 1, 0))
                 upper = np.minimum(upper, values[:, :1])
         elif outcomes.kind == "probabilities":
-            lower, upper, axis = -values, np.maximum(1 - values, 0), 1
+            lower = -values
+            upper = np.maximum(1 - values, 0)
+            axis = 1
         else:
             return None
         # No entry can move further than this, and beyond it float32 might overflow.
@@ -88,11 +94,13 @@ class Bounds:
         """The moves within the bounds that are closest to `moves`: all shifted, then clipped."""
         along = {"axis": self.axis, "keepdims": True}
         fixed = moves if xp is np else jax.lax.stop_gradient(moves)
-        low, high = fixed.min(**along), fixed.max(**along)
+        low = fixed.min(**along)
+        high = fixed.max(**along)
         for _ in range(60 if xp is np else 20):
             shift = (low + high) / 2
             is_short = xp.clip(fixed - shift, self.lower, self.upper).sum(**along) > 0
-            low, high = xp.where(is_short, shift, low), xp.where(is_short, high, shift)
+            low = xp.where(is_short, shift, low)
+            high = xp.where(is_short, high, shift)
         # This adds 0, and gives the shift its derivative: it follows the unclipped entries' mean.
         is_free = (fixed - shift > self.lower) & (fixed - shift < self.upper)
         shift += (is_free * (moves - fixed)).sum(**along) / xp.maximum(is_free.sum(**along), 1)
@@ -170,7 +178,8 @@ def _smooth(outputs: np.ndarray, problem: Problem, scope: Scope) -> np.ndarray:
     """InFoRM's moves, on whichever graph of peers makes the outputs fairest."""
     is_score = outputs.shape[1] == 1
     lengths = sorted({max(1, round(factor * scope.k)) for factor in INFORM_LIST_FACTORS})
-    oracle, candidates = prepare_everybody(scope.oracle, lengths[-1]).oracle, []
+    oracle = prepare_everybody(scope.oracle, lengths[-1]).oracle
+    candidates = []
     for length in lengths:
         similarity = peer_graph(Scope(oracle, k=length), len(outputs))
         if not is_score:  # Weighing peers by their gain in NDCG serves InFoRM better.

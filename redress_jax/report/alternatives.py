@@ -49,7 +49,8 @@ def offer_statements(rows: Mapping[str, Figures]) -> list[str]:
     """What fairer recommendations cost: hits, and perhaps the variety of people offered."""
     if "hits" not in rows["fair"]:
         return []
-    old, new = rows["vanilla"], rows["fair"]
+    old = rows["vanilla"]
+    new = rows["fair"]
     return [
         f"On held-out links, Hits@50 went from {old['hits']:.1%} to {new['hits']:.1%}, where "
         f"resource allocation has {rows['allocation']['hits']:.1%}. The share of people who are "
@@ -59,7 +60,8 @@ def offer_statements(rows: Mapping[str, Figures]) -> list[str]:
 
 def alternative_warnings(rows: Mapping[str, Figures], measure: str, budget: float) -> list[str]:
     """Of each alternative that is as useful and fairer, or more useful by more than the budget."""
-    ours, found = rows["fair"], []
+    ours = rows["fair"]
+    found = []
     key = next((name for name in LEADS if name in ours), "")
 
     def compared(title: str, theirs: Figures, key: str) -> str:

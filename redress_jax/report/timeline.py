@@ -39,7 +39,8 @@ class Timeline:
     def __init__(
         self, rows: Sequence[Row], utility: str, k: int, tick: float | None, is_vanilla: bool
     ) -> None:
-        self._rows, self._tick = rows, tick
+        self._rows = rows
+        self._tick = tick
         self._sides = ["vanilla"] if is_vanilla else list(SIDES)
         name = UTILITIES[utility]
         self._titles = {"overlap_gain": "overlap gain", "utility": f"{name} on the next snapshot"}
@@ -77,7 +78,8 @@ class Timeline:
         return f"Mean {self._titles[name]}, over {counted(tested, 'test')}: {sides}."
 
     def statements(self) -> list[str]:
-        rows, by_degrees = self._rows, means(self._rows)["degrees"]
+        rows = self._rows
+        by_degrees = means(self._rows)["degrees"]
         scored, unseen = (sum(row[n] for row in rows) for n in ("pairs_scored", "pairs_unseen"))
         lines = [
             self.mean_of("overlap_gain"),
@@ -92,7 +94,8 @@ class Timeline:
         ]
         if unseen:
             lines[-1] += f" They leave out {unseen:,} with somebody who was new or long absent."
-        if len(self._sides) > 1 and (kept := sum(not row["chosen_epoch"] for row in rows)):
+        kept = sum(not row["chosen_epoch"] for row in rows)
+        if len(self._sides) > 1 and kept:
             lines.append(f"At {counted(kept, 'snapshot')}, nothing fairer fitted the budget.")
         return lines
 

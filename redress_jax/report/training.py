@@ -41,8 +41,10 @@ def describe_network(
 
     After training on batches, `whole` has both models' utility on all validation people.
     """
-    budget, measure = trade_off.max_utility_drop, trade_off.utility
-    warnings, sections = resolution_warnings(trade_off.trace.error, budget), []
+    budget = trade_off.max_utility_drop
+    measure = trade_off.utility
+    warnings = resolution_warnings(trade_off.trace.error, budget)
+    sections = []
     if vanilla_epochs is not None:
         statements = [f"Trained for utility alone, and kept epoch {vanilla_epochs}.", *decisions]
     else:
@@ -55,7 +57,8 @@ def describe_network(
                 f"On all validation people, with all their neighbours, {UTILITIES[measure]} went "
                 f"from {had} to {has}."
             )
-        if whole and (lost := 100 * (whole[0] - whole[1])) > budget + 1e-9:
+        lost = 100 * (whole[0] - whole[1]) if whole else 0.0
+        if lost > budget + 1e-9:
             warnings.append(
                 f"The budget held on a sample, but all validation people lose {lost:.2f} points. "
                 "Train again with a smaller `max_utility_drop`."

@@ -23,11 +23,14 @@ from redress_jax.training.task import Task
 from redress_jax.training.tasks.classification import Classification
 from redress_jax.training.tasks.links import HITS_SHARE_PER_POINT, LinkPrediction, sampled_peers
 
-NODE_ALTERNATIVES, LINK_ALTERNATIVES = ("smooth",), ("degrees", "allocation", "smooth", "untrained")
+NODE_ALTERNATIVES = ("smooth",)
+LINK_ALTERNATIVES = ("degrees", "allocation", "smooth", "untrained")
 # The grid of the untrained embedding.
-POWERS, COMMON_PARTS = (0.05, 0.25, 0.5), (0.0, 0.7, 2.0)
+POWERS = (0.05, 0.25, 0.5)
+COMMON_PARTS = (0.0, 0.7, 2.0)
 # Beside features: how many of the graph's coordinates are used, and their lengths, longest first.
-GRAPH_RANK, GRAPH_LENGTHS = 32, (1.0, 0.9, 0.8, 0.7, 0.6, 0.5, 0.4)
+GRAPH_RANK = 32
+GRAPH_LENGTHS = (1.0, 0.9, 0.8, 0.7, 0.6, 0.5, 0.4)
 
 
 def alternatives(
@@ -108,7 +111,8 @@ def allocation(adjacency: sp.csr_array) -> sp.csr_array:
 def low_rank_allocation(adjacency: sp.csr_array) -> np.ndarray:
     from sklearn.utils.extmath import randomized_svd
 
-    rows, rank = allocation(adjacency).astype(np.float32), min(RANK, adjacency.shape[0])
+    rows = allocation(adjacency).astype(np.float32)
+    rank = min(RANK, adjacency.shape[0])
     left, values, _ = randomized_svd(rows, rank, n_iter=4, random_state=0)
     return left * values * (np.diff(adjacency.indptr) > 0)[:, None]
 

@@ -65,7 +65,8 @@ def inform_moves(outputs: np.ndarray, similarity: sp.csr_array, distance: float)
     # Large weights are slow to solve for, so the search climbs from the smallest.
     low, largest = LOG_WEIGHT_RANGE
     for high in (low, *np.arange(-4.0, largest + 1, 2)):
-        if np.linalg.norm(found := moves(high)) >= distance:
+        found = moves(high)
+        if np.linalg.norm(found) >= distance:
             break
         low = high
     if low == high:

@@ -25,7 +25,8 @@ from redress_jax.core.sparse import SparseRows
 from redress_jax.errors import InputError, TrainingError
 
 # How long the others wait for a process to start, and for one that has gone silent.
-START_SECONDS, SILENCE_SECONDS = 300, 30
+START_SECONDS = 300
+SILENCE_SECONDS = 30
 # How long they wait at the end, while the first writes the report. JAX then aborts them all.
 REPORT_SECONDS = 24 * 3600
 
@@ -140,16 +141,19 @@ def split_rows(array: np.ndarray, rows: np.ndarray) -> jax.Array:
     def taken(some: np.ndarray) -> np.ndarray:
         return np.asarray(array.take(some, axis=0), np.float32)
 
-    if (count := jax.device_count()) == 1:
+    count = jax.device_count()
+    if count == 1:
         return jax.device_put(taken(rows))
     rows = np.resize(rows, count * -(-len(rows) // count))
-    shape, sharding = (len(rows), *array.shape[1:]), NamedSharding(_mesh(), PartitionSpec(AXIS))
+    shape = (len(rows), *array.shape[1:])
+    sharding = NamedSharding(_mesh(), PartitionSpec(AXIS))
     return jax.make_array_from_callback(shape, sharding, lambda at: taken(rows[at[0]]))  # type: ignore[index]
 
 
 def split_between_hosts(function: Callable[[np.ndarray], Any], rows: np.ndarray) -> Any:
     """`function(rows)` for a function of each row alone. Every host gets the very same arrays."""
-    if (count := jax.process_count()) == 1:
+    count = jax.process_count()
+    if count == 1:
         return function(rows)
     share = np.resize(rows, (count, -(-len(rows) // count)))[jax.process_index()]
     with jax.set_mesh(None):

@@ -41,7 +41,8 @@ class WideningTerm:
 
     def gaps(self, decisions: Array) -> Array:
         with jax.default_matmul_precision("highest"):
-            hits, totals = self.members @ (self.cases * decisions[None]), self.members @ self.cases
+            hits = self.members @ (self.cases * decisions[None])
+            totals = self.members @ self.cases
         rates = hits / jnp.maximum(totals, 1)
         return jnp.abs(rates[:, :, None] - rates[:, None, :])
 
@@ -66,7 +67,8 @@ class GroupGaps:
         """For each group column and rate that two groups have, the gap that widened most."""
         members, owners = self._members
         cases = np.stack([np.ones(after.shape), self.deserved == 1])
-        totals, found = members @ cases, []
+        totals = members @ cases
+        found = []
         totals[totals < MIN_GROUP_SIZE] = np.nan
         old, new = (members @ (cases * each) / totals for each in (self.before, after))
         for place, column in enumerate(self.groups):
@@ -106,7 +108,8 @@ class GroupGaps:
     @cached_property
     def _members(self) -> tuple[np.ndarray, np.ndarray]:
         """[groups, people] for the groups that are large enough, and each one's column."""
-        members, owners = [], []
+        members = []
+        owners = []
         for place, column in enumerate(self.groups):
             counts = np.bincount(column.codes[column.codes >= 0])
             for code in np.argsort(-counts, kind="stable")[:MAX_HELD_GROUPS]:
@@ -128,5 +131,6 @@ def deserved_decisions(truth: np.ndarray, codes: np.ndarray) -> np.ndarray:
 
 def _ranges(rates: np.ndarray) -> np.ndarray:
     """Of `rates` [groups, decisions], where at least two groups have one."""
-    highest, lowest = np.fmax.reduce(rates, initial=0), np.fmin.reduce(rates, initial=1)
+    highest = np.fmax.reduce(rates, initial=0)
+    lowest = np.fmin.reduce(rates, initial=1)
     return np.where((~np.isnan(rates)).sum(axis=0) > 1, highest - lowest, np.nan)

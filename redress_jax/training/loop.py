@@ -33,7 +33,8 @@ class Optimisation:
         """Train until the next check, after `done` of `limit` epochs. Also gives the new `done`."""
         count = min(EPOCHS_PER_CHECK, limit - done)
         if self.draw_batch is None:
-            problem, objective = self._problem_on_devices, self._objective_on_devices
+            problem = self._problem_on_devices
+            objective = self._objective_on_devices
         else:
             problem, objective = self.draw_batch(int(state.epoch))
         state = advance(problem, objective, state, count, self.rate(done), gamma)

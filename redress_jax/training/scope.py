@@ -33,7 +33,9 @@ from redress_jax.core.search import Neighbors, Pool
 MAX_FULL_BATCH = 40_000
 SEARCHED_PEERS = 512  # the anchors of a step's term, if their peers must be searched for
 # How many nodes judge a checkpoint. NDCG needs a search for each, and the others do not.
-JUDGED_NODES, JUDGED_SCORES, JUDGED_DECISIONS = 512, 2048, 4096
+JUDGED_NODES = 512
+JUDGED_SCORES = 2048
+JUDGED_DECISIONS = 4096
 
 Judge = Callable[[np.ndarray], float]
 """The fairness of outputs, higher being fairer."""
@@ -109,8 +111,9 @@ def judged_places(scope: Scope, nodes: np.ndarray | None, count: int) -> Array:
     if scope.oracle.ideal is not None:
         with_peers = np.flatnonzero(np.asarray(scope.oracle.ideal.scores)[:, 0] > 0)
         places = with_peers if len(with_peers) else places
-    if nodes is not None and (is_wanted := np.isin(members[places], nodes)).any():
-        places = places[is_wanted]
+    if nodes is not None:
+        wanted = places[np.isin(members[places], nodes)]
+        places = wanted if len(wanted) else places
     chosen = np.random.default_rng(0).permutation(places)[:count]
     if scope.present is not None:  # Repeats keep the shape the same, however many are present.
         chosen = np.resize(chosen, count)
@@ -141,9 +144,12 @@ def make_disagreement(
     scope: Scope, nodes: np.ndarray, most: int = JUDGED_DECISIONS
 ) -> Callable[[np.ndarray], Disagreement]:
     """From everybody's class to that between some of `nodes` and others of the scope."""
-    places, members = judged_places(scope, nodes, most), scope.members()
+    places = judged_places(scope, nodes, most)
+    members = scope.members()
     found = _peers_of(scope, places)
-    own, theirs, is_peer = members[np.asarray(places)], members[found.indices], found.scores > 0
+    own = members[np.asarray(places)]
+    theirs = members[found.indices]
+    is_peer = found.scores > 0
 
     def disagreement(classes: np.ndarray) -> Disagreement:
         differing = (classes[theirs] != classes[own, None])[is_peer].sum()
@@ -185,7 +191,8 @@ def fairness_figures(outputs: np.ndarray, scope: Scope) -> dict[str, Any]:
 
 def shuffled_ndcg(scope: Scope) -> float:
     """The NDCG of outputs that are dealt out at random, over the nodes that have a peer."""
-    rng, with_peers = np.random.default_rng(0), np.flatnonzero(peer_lists(scope)[1].any(axis=1))
+    rng = np.random.default_rng(0)
+    with_peers = np.flatnonzero(peer_lists(scope)[1].any(axis=1))
     if not len(with_peers):
         return 0.0
     rows = np.resize(rng.permutation(with_peers), SHUFFLED_LISTS)

@@ -106,7 +106,8 @@ def step(
     params, moments, losses = update(
         state.params, state.optimiser, problem.inputs, term, gamma, key
     )
-    if state_after := getattr(problem.model, "state_after", None):
+    state_after = getattr(problem.model, "state_after", None)
+    if state_after:
         # This is the step's own forward pass, with its key, so the compiler does it once.
         params |= state_after(state.params, problem.inputs, jax.random.fold_in(key, 0))
     return State(params, moments, state.key, state.epoch + 1), losses

@@ -4,6 +4,7 @@ import json
 import sys
 
 import flax.linen as nn
+import jax.numpy as jnp
 import jraph
 import numpy as np
 import pandas as pd
@@ -38,12 +39,25 @@ class Normalised(nn.Module):
 
 
 class InNNX(nnx.Module):
-    def __init__(self, width, *, rngs):
-        self.linear, self.norm = nnx.Linear(4, width, rngs=rngs), nnx.BatchNorm(width, rngs=rngs)
+    def __init__(self, in_features, width, *, rngs):
+        self.linear = nnx.Linear(in_features, width, rngs=rngs)
+        self.norm = nnx.BatchNorm(width, rngs=rngs)
         self.dropout = nnx.Dropout(0.1, rngs=rngs)
 
     def __call__(self, graph):
         return self.dropout(self.norm(self.linear(graph.nodes)))
+
+
+class InBfloat16(nn.Module):
+    @nn.compact
+    def __call__(self, graph, training):
+        return nn.Dense(2, dtype=jnp.bfloat16, param_dtype=jnp.bfloat16)(graph.nodes)
+
+
+def nnx_in_bfloat16(width, *, rngs):
+    model = InNNX(4, width, rngs=rngs)
+    model.linear = nnx.Linear(4, width, dtype=jnp.bfloat16, param_dtype=jnp.bfloat16, rngs=rngs)
+    return model
 
 
 def gap(outputs, oracle, key):
@@ -72,7 +86,7 @@ def test_an_own_module_is_stored_without_code_and_passed_again(tmp_path):
             rj.predict(tmp_path, FEATURES, EDGES, backbone=backbone)
 
 
-@pytest.mark.parametrize("backbone", [Normalised(), InNNX, InNNX(2, rngs=nnx.Rngs(5))])
+@pytest.mark.parametrize("backbone", [Normalised(), InNNX, InNNX(4, 2, rngs=nnx.Rngs(5))])
 def test_a_module_with_state_or_in_nnx_trains_and_keeps_its_statistics(backbone, tmp_path):
     features, options = FEATURES + 5, {"backbone": backbone, "method": "vanilla"}
     result = rj.train(features, EDGES, label=PEOPLE.repaid, out=tmp_path, **options)
@@ -83,6 +97,14 @@ def test_a_module_with_state_or_in_nnx_trains_and_keeps_its_statistics(backbone,
     np.testing.assert_allclose(
         alone.probability_1, result.predictions.probability_1[-3:], atol=1e-6
     )
+
+
+@pytest.mark.parametrize("backbone", [InBfloat16(), nnx_in_bfloat16])
+def test_a_module_in_bfloat16_trains_and_is_stored(backbone, tmp_path):
+    result = train(backbone=backbone, out=tmp_path)
+    assert result.report.summary["utility"]["auc"] > 0.8
+    found = rj.predict(tmp_path, FEATURES, EDGES, backbone=backbone)
+    pd.testing.assert_frame_equal(found, result.predictions)
 
 
 def test_a_checkpoint_of_another_module_or_loss_is_refused(tmp_path, monkeypatch):

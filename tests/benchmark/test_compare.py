@@ -3,6 +3,7 @@
 import json
 import logging
 
+import jax
 import numpy as np
 import pytest
 import scipy.io
@@ -14,7 +15,10 @@ import redress_jax as rj
 import reference
 from redress_jax.benchmark import gfairhint, methods
 from redress_jax.benchmark.generated import generate
+from redress_jax.benchmark.options import default_recipe
+from redress_jax.benchmark.paper import Cell
 from redress_jax.report.text_table import TextTable
+from redress_jax.training.fairness import classes
 
 pytestmark = pytest.mark.usefixtures("brief_training")
 
@@ -168,3 +172,71 @@ def test_a_published_split_and_a_list_of_budgets(tmp_path, caplog):
         assert len(stored["test_nodes"]) == 120
     with pytest.raises(rj.InputError, match="has no published `split`"):
         rj.compare(DATA, split="published")
+
+
+def push_apart(outputs, oracle, key):
+    """A term that does harm: it drives each node's direction away from its peers'."""
+    unit = outputs / jax.numpy.linalg.norm(outputs, axis=1, keepdims=True)
+    return (unit[:, None] * unit[oracle.peers(10)[0]]).sum(axis=2).mean()
+
+
+def test_a_list_of_gammas_gives_curves_and_a_table_to_print(tmp_path):
+    found = rj.compare(DATA, method=["vanilla", push_apart, "inform"], gamma=[100, 0], out=tmp_path)
+    assert found.gamma.fillna(-1).tolist() == [-1, 0, 100, 0, 100]
+    vanilla, unweighted, pushed, also_unweighted, _ = found.itertuples()
+    assert pushed.reference_ndcg == vanilla.ndcg > pushed.ndcg + 0.1
+    assert unweighted.ndcg == pytest.approx(also_unweighted.ndcg, abs=0.005)
+    assert (tmp_path / "outputs-push_apart-at-gamma-100-0.npz").exists()
+    plot = (tmp_path / "trade-offs.pdf").read_bytes()
+    assert plot.startswith(b"%PDF") and b"/Type3" not in plot
+    latex = (tmp_path / "table.tex").read_text("utf-8")
+    assert r"Method & Accuracy & NDCG@10 & Peers' disagreement \\" in latex
+
+    stored = json.loads((tmp_path / "results.json").read_text("utf-8"))
+    assert (stored["settings"]["gamma"], stored["recipe"]["name"]) == ([0, 100], "tuned")
+    chosen = stored["results"][0]["chosen"]
+    tried = dict(chosen["weight_decays_tried"])
+    assert list(tried) == stored["recipe"]["weight_decays"]
+    assert tried[chosen["weight_decay"]] == max(tried.values())
+
+
+def test_a_term_that_never_helps_is_not_told_to_raise_its_budget(caplog, monkeypatch):
+    monkeypatch.setattr(classes, "make_judge", lambda *_: lambda outputs: 0.5)
+    with caplog.at_level(logging.INFO, "redress_jax"):
+        rj.compare(DATA, method=push_apart)
+    assert "never improved the NDCG@10" in caplog.text and "A larger" not in caplog.text
+
+
+def test_checkpoints_are_picked_by_the_figure_that_was_asked_for(caplog):
+    with caplog.at_level(logging.INFO, "redress_jax"):
+        found = rj.compare(DATA, method="plus", select_by="disagreement", max_utility_drop=10)
+    assert "took the disagreement ratio" in caplog.text
+    assert found.disagreement[0] < found.reference_disagreement[0]
+    with pytest.raises(rj.InputError, match="ranking, disagreement, not 'overlap-gain'"):
+        rj.compare(DATA, select_by="overlap-gain")
+
+
+def test_a_baseline_s_weight_is_searched_up_to_the_edge_of_its_budget():
+    data = generate(nodes=200, edges=800, features=8, classes=3, hard=True)
+    found = rj.compare(data, method="inform", max_utility_drop=5).iloc[0]
+    floor = max(dict(found.chosen_weight_decays_tried).values()) - 0.05
+    weights, utilities, _ = np.transpose(found.chosen_tried)
+    strongest = weights[utilities >= floor].max()
+    assert weights[weights > strongest].min() < 1.2 * strongest
+
+
+def test_pfr_is_tuned_as_vanilla_is():
+    vanilla, pfr = rj.compare(DATA, method="vanilla,pfr").itertuples()
+    assert (
+        dict(pfr.chosen_weight_decays_tried).keys()
+        == dict(vanilla.chosen_weight_decays_tried).keys()
+    )
+    assert pfr.ndcg != vanilla.ndcg and pfr.utility > 0.6  # of 3 classes
+
+
+def test_the_paper_s_recipe_is_the_default_only_in_its_cells_and_names_the_other():
+    assert default_recipe(Cell("node", "cs", "sgc", "cosine")) == "paper"
+    for other in ({"backbone": "sage"}, {"dataset": "cora"}, {"oracle": "raw-cosine"}):
+        assert default_recipe(Cell("node", "cs", "sgc", "cosine")._replace(**other)) == "tuned"
+    notes = rj.compare(DATA, method="early-stopped", recipe="paper").attrs["table"]["notes"]
+    assert "pass `recipe='tuned'`" in notes[-1]

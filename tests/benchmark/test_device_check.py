@@ -1,13 +1,15 @@
 """The command that checks a device, which also covers XLA's default settings."""
 
+import ast
 import json
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 
-from benchmarks import values
+from benchmarks import timing, values
 
 SCRIPT = Path(__file__).parents[2] / "experiments" / "benchmark.py"
 
@@ -31,3 +33,23 @@ def test_values_in_half_precision_or_nan_are_named(monkeypatch):
     monkeypatch.setattr(values, "_model", list)
     monkeypatch.setattr(values, "_nan", list)
     assert values.against_reference(1)["wrong"] == ["half", "nan"]
+
+
+def test_a_tpu_s_peak_memory_includes_what_its_programs_reserve(monkeypatch):
+    stats = {"peak_bytes_in_use": 2**30, "peak_bytes_reserved": 2**31}
+    monkeypatch.setattr("jax.local_devices", lambda: [SimpleNamespace(memory_stats=lambda: stats)])
+    assert timing.peak_gib() == 3
+
+
+def test_no_module_needs_unix_or_a_private_part_of_jax_to_be_imported():
+    root = Path(__file__).parents[2]
+    sources = [*(root / "redress_jax").rglob("*.py"), *(root / "experiments").rglob("*.py")]
+    imported = set()
+    for path in sources:
+        for node in ast.parse(path.read_text("utf-8")).body:
+            if isinstance(node, ast.Import):
+                imported |= {alias.name for alias in node.names}
+            elif isinstance(node, ast.ImportFrom):
+                imported.add(node.module)
+    assert "jax" in imported
+    assert not {name for name in imported if name.startswith(("resource", "fcntl", "jax._src"))}

@@ -45,9 +45,12 @@ def ndcg(outputs, truth):
 
 
 @pytest.mark.optimised
+@pytest.mark.usefixtures("brief_training")
 def test_every_method_on_nodes_and_figures_recomputed_from_the_outputs(tmp_path, capsys):
-    assert run("--method", "vanilla,redress,plus,inform,pfr", "--out", tmp_path) == 0
+    methods = "vanilla,redress,plus,inform,pfr"
+    assert run("--method", methods, "--recipe", "paper", "--out", tmp_path) == 0
     printed = capsys.readouterr()
+    assert "pass --recipe tuned" in printed.out
     assert (
         "generated graph" in printed.out
         and "fairest model within the 1-point budget" in printed.err
@@ -69,7 +72,7 @@ def test_every_method_on_nodes_and_figures_recomputed_from_the_outputs(tmp_path,
 
 @pytest.mark.optimised
 def test_links_are_measured_against_the_whole_graph(tmp_path, short_schedule):
-    flags = "--task link --backbone gae --oracle jaccard --metric err --out"
+    flags = "--task link --backbone gae --oracle jaccard --metric err --recipe paper --out"
     assert run(*flags.split(), tmp_path) == 0
     found, data = results(tmp_path), generate()
     assert found["redress"]["err"] > found["vanilla"]["err"]
@@ -96,14 +99,13 @@ def test_the_training_oracle_has_not_seen_held_out_edges():
 
 
 def test_shared_epochs_change_no_result(short_schedule):
-    shared, alone = (
-        rj.compare(method=methods).iloc[-1] for methods in ("vanilla,redress", "redress")
-    )
+    shared = rj.compare(method="vanilla,redress", recipe="paper").iloc[-1]
+    alone = rj.compare(method="redress", recipe="paper").iloc[-1]
     assert shared.drop("seconds").equals(alone.drop("seconds"))
 
 
 def test_short_lists_are_announced(capsys, short_schedule):
-    assert run("--k", 500, "--method", "vanilla") == 0
+    assert run("--k", 500, "--method", "vanilla", "--recipe", "paper") == 0
     assert "lists hold the 239 others" in capsys.readouterr().err
 
 
@@ -116,6 +118,8 @@ def test_short_lists_are_announced(capsys, short_schedule):
         ("--seed 1,x", "0,1,2"),
         ("--k 0", "--k must be a whole number from 1"),
         ("--gamma nan", "finite"),
+        ("--gamma 1,x", "0.1,1,10"),
+        ("--recipe best", "paper, tuned"),
         ("--max-utility-drop -1", "at least 0"),
         ("--dataset cora --data-dir no-such-folder", "does not exist"),
     ],
@@ -124,6 +128,21 @@ def test_bad_flags_get_one_clear_line(arguments, message, capsys):
     assert run(*arguments.split()) == 2
     error = capsys.readouterr().err
     assert message in error and error.count("\n") == 1
+
+
+def test_the_command_loads_no_other_product():
+    code = """
+import sys
+from redress_jax.benchmark import options
+from redress_jax.cli.main import app
+options.DEFAULT_SCHEDULE = options.Schedule(10.0, 1, 1)
+app(["run", "--method", "vanilla", "--recipe", "paper"], standalone_mode=False)
+others = "auditing", "scorecard", "learners", "models", "files.people", "files.tables.reading"
+unwanted = {"pandas", "pyarrow", "jinja2", "matplotlib", *(f"redress_jax.{o}" for o in others)}
+assert not unwanted & set(sys.modules), unwanted & set(sys.modules)
+"""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
 
 
 def test_help_and_import_stay_light():
@@ -140,6 +159,7 @@ assert not {"flax", "pandas", "sklearn", "matplotlib"} & set(sys.modules)
 
 
 @pytest.mark.optimised
+@pytest.mark.usefixtures("brief_training")
 def test_redress_is_fairer_on_cora(real_data, tmp_path):
     if not datasets.is_local("cora", real_data):
         pytest.skip("cora is not in REDRESS_DATA")

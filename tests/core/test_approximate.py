@@ -8,6 +8,9 @@ from numpy.testing import assert_allclose
 import redress_jax as rj
 from benchmarks.approximate import recall
 from lowering import lowered
+from redress_jax.core.approximate import approximate_search
+from redress_jax.core.search import Pool
+from redress_jax.core.similarity import output_space
 
 RNG = np.random.default_rng(0)
 OUTPUTS = RNG.normal(size=(200, 5)).astype(np.float32)
@@ -33,6 +36,19 @@ def test_without_binning_it_gives_the_exact_loss_and_gradient(options):
 
     for found, exact in zip(both(True), both(False), strict=True):
         assert_allclose(found, exact, rtol=1e-4, atol=1e-7)
+
+
+def test_places_that_a_backend_leaves_empty_list_nobody(monkeypatch):
+    def filling_with_minus_one(scores, count, *_):
+        best, places = jax.lax.top_k(scores, count)
+        return best, jax.numpy.where(best > -np.inf, places, -1)
+
+    monkeypatch.setattr(jax.lax, "approx_max_k", filling_with_minus_one)
+    segments = np.arange(200) // 4
+    space, pool = output_space(OUTPUTS, "cosine"), Pool(segments=jax.numpy.asarray(segments))
+    found = jax.jit(approximate_search, static_argnums=2)(space, np.arange(200), 5, pool)
+    for node, (indices, valid) in enumerate(zip(*jax.device_get(found[::2]), strict=True)):
+        assert sorted(indices[valid]) == [*np.setdiff1d(4 * segments[node] + np.arange(4), node)]
 
 
 def test_binning_loses_a_few_neighbours_even_of_close_outputs():

@@ -84,6 +84,11 @@ def test_a_model_that_is_no_better_than_a_guess_is_never_called_fairer():
     assert "no better than a guess" in change["verdict_text"]
 
 
+def test_two_classes_can_be_held_to_balanced_accuracy():
+    result = rj.train(FEATURES, EDGES, label=PEOPLE.repaid, utility="balanced-accuracy")
+    assert result.training["utility"] == "balanced-accuracy" and result.trace.utility[0] > 0.7
+
+
 def test_a_rare_decision_leaves_the_judging_to_the_score():
     result = rj.train(FEATURES, EDGES, label=PEOPLE.repaid, threshold=1.0, max_utility_drop=5)
     assert "took the peer-gap ratio" in str(result)

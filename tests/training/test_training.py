@@ -102,6 +102,15 @@ def test_anchors_estimate_the_full_loss_without_bias():
     assert abs(estimates.mean() - full(outputs, None)) < 3 * estimates.std() / 20
 
 
+@pytest.mark.usefixtures("brief_training")
+def test_the_paper_s_loss_ranks_amounts_by_their_distance():
+    amounts = DATA.features[:, :1]
+    expected = rj.fairness_loss(amounts, SCOPE.oracle, k=5, output_similarity="euclidean")
+    assert_allclose(RedressTerm(SCOPE)(amounts, None), expected, rtol=1e-5)
+    result = rj.train(DATA.features, label=amounts[:, 0], task="regression", method="redress")
+    assert result.trace.utility[0] > 0.5 and len(result.trace) > 1
+
+
 def test_padding_changes_neither_the_terms_nor_their_gradients():
     outputs, key = DATA.features[:, :3], jax.random.key(0)
     plain = Scope(rj.cosine_oracle(DATA.features[:60]).prepare(5), k=5)

@@ -61,7 +61,8 @@ class Network:
         if STATE not in params:
             return {}
         changed = self._run(params, inputs, key, mutable=True)[1]
-        return {STATE: {name: changed[name] for name in params[STATE]}}
+        state = {name: changed[name] for name in params[STATE]}
+        return {STATE: jax.tree.map(lambda leaf: leaf.astype(jnp.float32), state)}
 
     def stored_logits(self, params: Any, inputs: jraph.GraphsTuple) -> np.ndarray:
         """For a `peer` classifier: what the graph's own nodes pass on to their peers."""
@@ -117,6 +118,10 @@ class OwnNetwork(Network):
         return ordinary_graph(dense_features(features), adjacency)
 
     def init(self, key: Array, inputs: jraph.GraphsTuple) -> Any:
+        # Adam's small steps would round away in half precision, which NumPy cannot store either.
+        return jax.tree.map(lambda leaf: leaf.astype(jnp.float32), self._variables(key, inputs))
+
+    def _variables(self, key: Array, inputs: jraph.GraphsTuple) -> Any:
         variables = nn.unbox(self.module.init(key, inputs, False))
         state = {name: each for name, each in variables.items() if name not in _NOT_STATE}
         if "params" not in variables:
@@ -125,12 +130,19 @@ class OwnNetwork(Network):
             raise InputError("Your `backbone` may keep only floating-point numbers as its state.")
         return dict(variables["params"]) | ({STATE: state} if state else {})
 
+    def _run(self, params: Any, inputs: Any, key: Array | None, mutable: bool | str) -> Any:
+        """The module gets its parameters in the types that it made them in."""
+        made = jax.eval_shape(self._variables, jax.random.key(0), inputs)
+        params = jax.tree.map(lambda leaf, like: leaf.astype(like.dtype), params, made)
+        return super()._run(params, inputs, key, mutable)
+
     def apply(
         self, params: Any, inputs: jraph.GraphsTuple, key: Array | None = None
     ) -> tuple[Array, Any]:
         outputs, penalty = super().apply(params, inputs, key)
         outputs = outputs.nodes if isinstance(outputs, jraph.GraphsTuple) else outputs
-        size, shape = len(inputs.nodes), tuple(getattr(outputs, "shape", []))
+        size = len(inputs.nodes)
+        shape = tuple(getattr(outputs, "shape", []))
         if len(shape) != 2 or shape != (size, self.width or max(shape[1], 2)):
             raise InputError(
                 f"Your `backbone` must return a row of {self.width or 'at least 2'} outputs for "

@@ -32,7 +32,8 @@ PARTNERS_POWER = 0.3  # Activity counts for more if it is spread over many partn
 # What `search_dials` tries: powers of prominence, and whether the graph's coordinates grow with
 # the smoothing, which brings in a cosine oracle as the features do. Each gets so many strengths.
 FORMS = ((0.0, False), (0.6, False), (0.6, True), (1.0, True), (1.4, True))
-MOST_SMOOTHING, TRIES = 0.8, 5
+MOST_SMOOTHING = 0.8
+TRIES = 5
 # Where the learned numbers begin. Parameters hold the distance from there.
 STARTS = {"common": 2.0, "power": 0.25, "graph": 0.2}
 
@@ -55,7 +56,8 @@ class PeerClassifier(Backbone):
 
     @nn.nowrap
     def inputs(self, features: Any, adjacency: sp.csr_array, capacity: int, oracle: Any) -> Any:
-        averaging, stored = oracle.averaging, oracle.stored_logits
+        averaging = oracle.averaging
+        stored = oracle.stored_logits
         room = adjacency.shape[0]
         operator = SparseOperator.from_scipy(
             resized(averaging, room, averaging.shape[1]), capacity=capacity and room * oracle.count
@@ -66,7 +68,8 @@ class PeerClassifier(Backbone):
     @nn.compact
     def __call__(self, graph: jraph.GraphsTuple, training: bool = False) -> Array:
         own = SAGE(self.width, name="own")(graph, training)
-        (averaging, stored), share = graph.globals, self.share
+        averaging, stored = graph.globals
+        share = self.share
         # Somebody without a peer keeps their own logits.
         kept = (1 - share * (averaging @ jnp.ones((averaging.shape[1], 1)))) * own
         if stored is None:
@@ -107,7 +110,8 @@ class PeerEmbedding(Backbone):
     def inputs(self, features: Any, adjacency: sp.csr_array, capacity: int, oracle: Any) -> Any:
         padding = ((0, adjacency.shape[0] - oracle.adjacency.shape[0]), (0, 0))
         found = oracle.coordinates if self.peers else oracle.coordinates_of_format_2()
-        nodes, mixing = jax.tree.map(lambda part: np.pad(part, padding), found), None
+        nodes = jax.tree.map(lambda part: np.pad(part, padding), found)
+        mixing = None
         if self.peers:
             matrix = oracle.mixing(nodes.oracle, adjacency, capacity, self.peers)
             mixing = SparseOperator.from_scipy(matrix, capacity=2 * self.peers * matrix.shape[0])
@@ -120,7 +124,8 @@ class PeerEmbedding(Backbone):
             return first + self.param(name, nn.initializers.zeros, first.shape, jnp.float32)
 
         popularity, prominence, oracle, spectral = graph.nodes
-        has_features, log_length = bool(oracle.shape[1]), learned("scale", 0.7)
+        has_features = bool(oracle.shape[1])
+        log_length = learned("scale", 0.7)
         most_graph: Any = self.most_graph
         if self.peers:
             smoothing, hubs, more_graph = map(learned, ("smoothing", "hubs", "more_graph"))
@@ -160,7 +165,9 @@ def search_dials(params: Any, fits_budget: Callable[[Any, float], bool]) -> None
     has_features = "graph" in params
     for hubs, grows in dict.fromkeys((hubs, grows and has_features) for hubs, grows in FORMS):
         plain = {name: -STARTS.get(name, 0.0) for name in params if hubs and name != "scale"}
-        low, high, strength = 0.0, MOST_SMOOTHING, MOST_SMOOTHING
+        low = 0.0
+        high = MOST_SMOOTHING
+        strength = MOST_SMOOTHING
         for _ in range(TRIES):
             dials = plain | {"smoothing": strength, "hubs": hubs, "more_graph": grows * strength}
             tried = params | {name: np.full_like(params[name], v) for name, v in dials.items()}
@@ -203,7 +210,8 @@ class OracleFeatures:
         """
         from pandas.util import hash_array  # Stored models break their ties by this very hash.
 
-        size, room = self.adjacency.shape[0], len(unit)
+        size = self.adjacency.shape[0]
+        room = len(unit)
         keys = np.arange(size) if self.ids is None else self.ids[:size]
         # Ties go by a hash of the ids, so that neither rows nor bystanders decide them.
         order = np.r_[np.argsort(hash_array(keys, categorize=False)), size:room]
@@ -222,7 +230,8 @@ class OracleFeatures:
         return rows_summing_to_one(links + sp.diags_array(np.float32(links.sum(axis=1) == 0)))
 
     def _coordinates(self, rank: int, discount: float) -> Coordinates:
-        adjacency, degrees = self.adjacency, np.diff(self.adjacency.indptr)
+        adjacency = self.adjacency
+        degrees = np.diff(self.adjacency.indptr)
         features = np.zeros((len(degrees), 0)) if self.features is None else self.features
         if features.shape[1] > MAX_ORACLE_COLUMNS:
             raise InputError(
@@ -253,9 +262,11 @@ def _spectral(adjacency: sp.csr_array, rank: int, discount: float) -> np.ndarray
 
     degrees = np.diff(adjacency.indptr)
     # People without an edge are left out, so that they change nothing for the others.
-    linked, found = np.flatnonzero(degrees), np.zeros((len(degrees), rank), np.float32)
+    linked = np.flatnonzero(degrees)
+    found = np.zeros((len(degrees), rank), np.float32)
     if len(linked):
-        pattern, counts = adjacency[linked][:, linked] != 0, degrees[linked].astype(np.float32)
+        pattern = adjacency[linked][:, linked] != 0
+        counts = degrees[linked].astype(np.float32)
         scaled = sp.diags_array(counts**-0.5) @ pattern @ sp.diags_array(counts**-discount)
         left, values, _ = randomized_svd(scaled, min(rank, len(linked)), n_iter=4, random_state=0)
         found[linked, : len(values)] = left * values

@@ -22,7 +22,8 @@ from redress_jax.training.networks.backbones import SAGE
 from redress_jax.training.networks.network import Network
 
 # A batch has room for up to so many neighbours per person. If it has more, hubs' are sampled.
-NEIGHBOURS, SPARE_ROOM = 32, 4096
+NEIGHBOURS = 32
+SPARE_ROOM = 4096
 MASKS = 1024
 
 
@@ -31,7 +32,8 @@ class SampledSAGE(SAGE):
 
     @nn.compact
     def __call__(self, graph: jraph.GraphsTuple, training: bool = False) -> Array:
-        (features, means), asked = graph.nodes, graph.globals
+        features, means = graph.nodes
+        asked = graph.globals
         hidden = self.project("first_neighbours", means, self.hidden)
         hidden += self.project("first_own", features, self.hidden)
         hidden = nn.relu(hidden + self.bias("first_bias", self.hidden))
@@ -68,7 +70,8 @@ class HostGraph:
 
         Its `nodes` say who each node is, and its `globals` which ones are `people`: the first.
         """
-        size, (indptr, indices) = len(self._totals), (self.adjacency.indptr, self.adjacency.indices)
+        size = len(self._totals)
+        indptr, indices = (self.adjacency.indptr, self.adjacency.indices)
         room = min(NEIGHBOURS * len(people), int(degree * len(people)) + SPARE_ROOM)
         degrees = indptr[people + 1] - indptr[people]
         counts = np.minimum(degrees, _level(degrees, room))

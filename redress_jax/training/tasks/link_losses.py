@@ -22,7 +22,9 @@ from redress_jax.core.sharding import map_shards
 from redress_jax.core.sparse import WIDTH, SparseRows
 from redress_jax.training.scope import Scope
 
-EDGES, RIVALS = 1024, 256  # that each step of the ranking loss draws
+# How many edges and rivals each step of the ranking loss draws.
+EDGES = 1024
+RIVALS = 256
 COMPARED = 2048  # people whom each step of `ListGapRatio` sets beside their peers
 LIST_WEIGHT = 0.1  # of outscoring a node's own candidates, beside outscoring random pairs
 
@@ -73,7 +75,8 @@ class LinkLoss:
         capacity: int = 0,
     ) -> "LinkLoss":
         """The loss times `scale`, among the nodes `present`. `capacity` is as in `packed_graph`."""
-        size, capacity = adjacency.shape[0], max(capacity, adjacency.nnz)
+        size = adjacency.shape[0]
+        capacity = max(capacity, adjacency.nnz)
         present = np.ones(size, bool) if present is None else present
         width = min(size, max(16, 8 * -(-capacity // (16 * size))))
         slots = width * -(-size // width)
@@ -91,7 +94,8 @@ class LinkLoss:
         )
 
     def __call__(self, embeddings: Array, key: Array) -> Array:
-        size, slots = len(embeddings), len(self.shuffled)
+        size = len(embeddings)
+        slots = len(self.shuffled)
         offset = jax.random.randint(key, (), 0, slots)
         embeddings = jnp.where(self.present[:, None], embeddings, 0)
         padded = jnp.pad(embeddings, ((0, slots - size), (0, 0)))
@@ -108,7 +112,8 @@ class LinkLoss:
 
     def _edges_drawn(self, offset: Array) -> Array:
         """Which entries of the sampled blocks are true edges."""
-        slots, edges = len(self.shuffled), self.edges.both
+        slots = len(self.shuffled)
+        edges = self.edges.both
         # Where each node stands among the columns; unused slots of `edges` stand nowhere.
         places = jnp.append((self.place[: edges.shape[1]] + offset) % slots, slots)
         rows = edges.owner[:, None]
@@ -212,7 +217,8 @@ class ListGapRatio:
         mapped = full_dot(embeddings, full_dot(centred.T, centred.T) / is_real.sum())
         scales = jax.lax.rsqrt((embeddings * mapped).sum(axis=1, keepdims=True) + 1e-12)
         rows, lists, weights = self.scope.drawn_peers(embeddings, key, COMPARED)
-        own, others = (scales * mapped)[rows], scales * embeddings
+        own = (scales * mapped)[rows]
+        others = scales * embeddings
         with_peers = (weights * (own[:, None, :] * others[lists]).sum(axis=2)).sum()
         with_anybody = (own * others.mean(axis=0, where=is_real)[None]).sum(axis=1)
         return (1 - with_peers) / (1 - (weights.sum(axis=1) * with_anybody).sum() + 1e-6)

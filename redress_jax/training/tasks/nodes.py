@@ -20,7 +20,9 @@ class NodeTask(Task):
     fixed: Calibration | None = None
 
     def labelled(self, part: str) -> np.ndarray:
-        if not len(nodes := self.parts[part][self.labels[self.parts[part]] >= 0]):
+        everybody = self.parts[part]
+        nodes = everybody[self.labels[everybody] >= 0]
+        if not len(nodes):
             raise InputError(f"Nobody in the {part} split has a label.")
         return nodes
 
