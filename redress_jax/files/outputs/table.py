@@ -82,7 +82,8 @@ def read_outputs(
     is_alone = len(free) == 1 and decision is None
     match = match_rows(table, ids, stated_key, free if is_alone else [*named, decision or ""])
     if not chosen and decision is not None and not _numeric_columns(table, free):
-        chosen, decision = [decision], None  # Decisions alone are a score of 0 or 1.
+        notices.warn(f"{table.name} has no score, so its decisions count as scores of 0 and 1.")
+        chosen, decision = [decision], None
     if not chosen:
         raise _which_columns(table, free, ids)
     unused = [name for name in free if name not in chosen]

@@ -15,6 +15,7 @@ from redress_jax.files.people.schema import without_strays
 from redress_jax.files.tables.parsing import MISSING, parse_numbers
 from redress_jax.files.tables.table import Table, find_name
 from redress_jax.metrics.categories import Categories
+from redress_jax.spelling import NUMBER
 from redress_jax.words import fold, listed
 
 MAX_GROUPS = 1000  # Each takes a regression of its own.
@@ -97,9 +98,11 @@ def _merged(groups: Categories) -> Categories:
     """With one group for all spellings of a name, and none for the marks that mean "not known"."""
     marks = [name for name in groups.names if _means_unknown(name)]
     spellings: dict[str, Counter[str]] = {}
-    for name, count in groups.counts.items():
+    counts = groups.counts
+    # Numbers keep their order, and words are sorted whatever their letter case.
+    for name in sorted(counts, key=lambda name: "" if NUMBER.fullmatch(name) else _plain(name)):
         if name not in marks:
-            spellings.setdefault(_plain(name), Counter())[name] = count
+            spellings.setdefault(_plain(name), Counter())[name] = counts[name]
     names = tuple(written.most_common(1)[0][0] for written in spellings.values())
     places = {plain: place for place, plain in enumerate(spellings)}
     codes = np.array([*(places.get(_plain(name), -1) for name in groups.names), -1], np.int32)
@@ -113,7 +116,7 @@ def _means_unknown(name: str) -> bool:
 
 
 def _plain(name: str) -> str:
-    return " ".join(fold(name).split())
+    return " ".join(fold(name).split()).rstrip(".")
 
 
 def _tell_of_merging(column: str, spellings: Iterable[Counter[str]], marks: list[str]) -> None:
