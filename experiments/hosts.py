@@ -15,9 +15,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
-import pandas as pd
 from typer import Option
 
+import redress_jax as rj
 from benchmarks.large import write_graph
 from redress_jax.cli.main import script
 from redress_jax.files.storage.atomic import write_json
@@ -45,7 +45,7 @@ def hosts(
         stopped = first.communicate()[0]
         resumed, _ = (_finish(process) for process in _start([*train, str(two)]))
         subprocess.run([*train, one], check=True, capture_output=True)
-        decided = [pd.read_csv(folder / "predictions.csv").prediction for folder in (one, two)]
+        decided = [rj.predict(folder, people, edges).prediction for folder in (one, two)]
         record = {
             "format_version": FORMAT_VERSION,
             "nodes": nodes,

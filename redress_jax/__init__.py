@@ -12,6 +12,7 @@ from redress_jax.version import __version__
 if TYPE_CHECKING:
     from redress_jax.api.audit import audit
     from redress_jax.api.audit_result import AuditResult
+    from redress_jax.api.card_estimator import ScorecardClassifier
     from redress_jax.api.compare import compare
     from redress_jax.api.distance import distance_oracle
     from redress_jax.api.estimators import FairClassifier, FairRegressor
@@ -41,6 +42,7 @@ if TYPE_CHECKING:
 _MODULES = {
     "api.audit": ["audit"],
     "api.compare": ["compare"],
+    "api.card_estimator": ["ScorecardClassifier"],
     "api.distance": ["distance_oracle"],
     "api.estimators": ["FairClassifier", "FairRegressor"],
     "api.predict": ["predict"],

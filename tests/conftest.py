@@ -7,7 +7,6 @@ import jaxlib
 import pytest
 
 from redress_jax.models import boosting
-from redress_jax.scorecard import fitting
 from redress_jax.training import methods
 from redress_jax.training.networks import peer
 
@@ -82,13 +81,11 @@ def brief_training():
         patch.setattr(peer, "RANK", 32)
         patch.setattr(boosting, "ROUNDS", 25)
         patch.setattr(boosting, "MAX_ROUNDS", 50)
-        patch.setattr(fitting, "MAX_CHECKS", 10)
         yield
 
 
 @pytest.fixture
-def full_training(monkeypatch, limits=methods.LIMITS, rank=peer.RANK, checks=fitting.MAX_CHECKS):
+def full_training(monkeypatch, limits=methods.LIMITS, rank=peer.RANK):
     """The real defaults again, for a test of what training achieves."""
     monkeypatch.setattr(methods, "LIMITS", limits)
     monkeypatch.setattr(peer, "RANK", rank)
-    monkeypatch.setattr(fitting, "MAX_CHECKS", checks)

@@ -72,9 +72,11 @@ def test_a_benchmark_graph_loads_without_the_analyst_s_libraries():
 
 
 @pytest.mark.usefixtures("brief_training")
-def test_trees_and_a_scorecard_predict_without_jax_or_scikit_learn(tmp_path):
+@pytest.mark.parametrize("backbone", ["boosting", "scorecard"])
+def test_trees_and_a_scorecard_predict_without_jax_or_scikit_learn(tmp_path, backbone):
     PEOPLE.to_csv(tmp_path / "people.csv", index=False)
-    assert rj.train(PEOPLE, **ROLES, max_utility_drop=5, out=tmp_path / "model").model.layer
+    rj.train(PEOPLE, **ROLES, backbone=backbone, max_utility_drop=5, out=tmp_path / "model")
+    assert (tmp_path / "model" / "scorecard.csv").exists()
     files = ["--model", tmp_path / "model", "--nodes", tmp_path / "people.csv", "--explain"]
     program = "from redress_jax.cli.main import app; app(standalone_mode=False)"
     found = imported_by(program, "predict", *files, "--out", tmp_path / "out.csv")

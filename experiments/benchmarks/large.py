@@ -80,7 +80,8 @@ def _train(size: int) -> Record:
         people, edges, out = (Path(scratch) / name for name in ("people.csv", "edges.csv", "model"))
         write_graph(size, people, edges, FRESH_SEED)
         flags = ("--nodes", people, "--edges", edges, "--label", "label", "--split", "split")
-        record = run_command("train", *flags, "--out", out)
+        records = Path(scratch) / "records"
+        record = run_command("train", *flags, "--out", out, "--records", records)
         summary = json.loads((out / "summary.json").read_text())
         return record | {
             "training": json.loads((out / "model.json").read_text())["training"],
@@ -89,7 +90,7 @@ def _train(size: int) -> Record:
                 "ndcg": [side["ndcg"] for side in (summary["before"], summary)],
                 "change": summary["change"],
             },
-            **_judge(people, out / "predictions.csv"),
+            **_judge(people, records / "predictions.csv"),
         }
 
 

@@ -84,12 +84,6 @@ class AuditResult:
         write_table(folder / audit_folder.CASES, self.cases, is_private=True)
         write_text(folder / audit_folder.PEOPLE, self.people_html, is_private=True)
 
-    def write_into(self, folder: Path, predictions: pd.DataFrame) -> None:
-        """For internal use: all files of a model's report."""
-        self.write_report(folder)
-        self.write_records(folder)
-        write_table(folder / "predictions.csv", predictions, is_private=True)
-
     def text_with(self, statements: list[str]) -> str:
         """For internal use: `statements` on a fit, after an alarm or else before the verdict."""
         lines = [printable(text) for text in statements]

@@ -33,9 +33,10 @@ from redress_jax.files.tables.table import ReadOptions
 from redress_jax.files.tables.writing import check_table_path, write_table
 from redress_jax.metrics.recommendations import best_partners, link_scores
 from redress_jax.models.boosting import Trees
+from redress_jax.models.card_model import CardModel
+from redress_jax.models.fair_layer import EXPLAINS_THE_MOVE, explanation
 from redress_jax.models.inputs import Preprocessing
 from redress_jax.models.model import Model, to_predictions
-from redress_jax.scorecard.scorecard import Scorecard, explanation
 from redress_jax.words import counted, listed
 
 if TYPE_CHECKING:
@@ -81,9 +82,13 @@ def predict(
       pairs: for a link model, the pairs to score, in any form that `edges` takes.
       top: for a link model, how many of each person's best new partners to list.
       outputs: for a layer from `repair`, your own model's outputs for these people.
-      explain: under a fair layer, add each score as it was `before_` it, and why it moved: up to
-        four columns `reason_1` to `reason_4`, with their `points_1` to `points_4`, and
-        `points_other`. Those sum to the move.
+      explain: add up to four columns as `reason_1` to `reason_4`, with `points_1` to `points_4`.
+        For a scorecard they are the reasons for the decision, and `needed_1` to `needed_4` are
+        the nearest values that would alone change it. `score_low` and `score_high` bound the score
+        within the tolerance, and `certified` says whether the decision holds there.
+        Under a fair layer they explain only its move from the score `before_` it, to which they
+        sum with `points_other`. `kept_because_of` names any column for whose value a person keeps
+        that score.
       id: the column of ids, if it is not the one in training.
       edge_weight: the edges' column of weights, if it is not the one in training.
       edge_time: the same for their times.
@@ -122,6 +127,8 @@ def predict(
         frame = _apply_layer(
             stored, ids, source, _read_given(stored, outputs, ids, reading), explain
         )
+    elif isinstance(predictor, CardModel):
+        frame = _apply_card(stored, predictor, ids, source, explain)
     elif isinstance(predictor, Trees):
         features = _features(inputs, source)
         sums = predictor.sums(
@@ -146,7 +153,7 @@ def predict(
     notes, warnings = notices.collected()
     frame.attrs["notices"] = [*notes, *(f"Warning: {text}" for text in warnings)]
     if out is not None:
-        write_table(out, frame)
+        write_table(out, frame, is_private=True)
     return frame
 
 
@@ -158,9 +165,7 @@ def _find_model(model: Any, backbone: Any) -> Model:
                 "under `max_utility_drop`."
             )
         found = Model.load(Path(model), backbone)
-    if not (
-        isinstance(found.predictor, Trees | None) and isinstance(found.layer, Scorecard | None)
-    ):
+    if found.needs_jax:
         forks.refuse_if_forked()
     return found
 
@@ -172,8 +177,8 @@ def _check_arguments(
         raise InputError("This is a fair layer: pass your model's `outputs` for these people.")
     if model.predictor is not None and outputs is not None:
         raise InputError("This model makes its own predictions: leave out `outputs`.")
-    if explain and not isinstance(model.predictor, Trees | None):
-        raise InputError("`explain` needs a fair layer, from `repair` or from `train` on a table.")
+    if explain and model.network is not None:
+        raise InputError("`explain` needs a layer or a scorecard: a network gives no reasons.")
     if pairs is not None and model.kind != "embedding":
         raise InputError("`pairs` needs a link model, but this one is about single people.")
     if edges is None and model.inputs.neighbours is None:
@@ -196,8 +201,8 @@ def _read_people(
     model: Model, nodes: TableLike, id_column: str | None, reading: ReadOptions
 ) -> tuple[Ids | None, Any]:
     """Their ids, and their table or ready features. Without `nodes`, the edges will name them."""
-    inputs, predictor = model.inputs, model.predictor
-    in_batches = not isinstance(predictor, Trees | None) and predictor.network.needs.allows_batches
+    inputs = model.inputs
+    in_batches = model.network is not None and model.network.network.needs.allows_batches
     if nodes is None and inputs.features:
         raise InputError("The model was trained on people's features: pass them with `nodes`.")
     if nodes is None:
@@ -228,7 +233,7 @@ def _read_people(
 
 def _features(inputs: Preprocessing, source: Any) -> Any:
     if inputs.encoder is not None:
-        features, remarks = inputs.encoder.transform(source)
+        features, remarks = inputs.encoder.transform(source, is_strict=inputs.is_strict)
         notices.note(*remarks)
         return features
     if not inputs.features:
@@ -261,20 +266,30 @@ def _read_given(model: Model, outputs: TableLike, ids: Ids, reading: ReadOptions
 def _apply_layer(
     model: Model, ids: Ids, source: Any, before: np.ndarray, explain: bool
 ) -> pd.DataFrame:
-    after, layer, values = before, model.layer, None
+    layer: Any = model.layer  # Each format's layer reads the rows that it takes.
+    after = before
+    values = None
     if layer is not None:
         values, remarks = layer.read(source, model.inputs.encoder)
         notices.note(*remarks)
-        if isinstance(layer, Scorecard) and model.inputs.encoder is None:
-            layer.warn_of_far(values)
         if model.predictor is None:  # Our own trees cannot have been mixed up with another model.
             notices.note(*layer.check(before, values))
         after = layer.apply(before, values)
     frame = model.frame(ids, after)
     if not explain:
         return frame
+    notices.note(EXPLAINS_THE_MOVE)
     earlier = pd.DataFrame(model.columns(before)).select_dtypes("number").add_prefix("before_")
     return frame.join(earlier).join(explanation(layer, before, values))
+
+
+def _apply_card(
+    model: Model, card: CardModel, ids: Ids, source: Any, explain: bool
+) -> pd.DataFrame:
+    values, remarks = card.read(source, model.inputs.encoder)
+    notices.note(*remarks)
+    frame = model.frame(ids, card.predict(values))
+    return frame.join(card.explain(values, model.inputs.encoder)) if explain else frame
 
 
 def _score_pairs(

@@ -14,13 +14,13 @@ from redress_jax.files.tables.frames import is_frame
 from redress_jax.metrics.categories import Categories
 
 
-def class_chances(estimator: Any, X: Any) -> np.ndarray:
+def class_chances(estimator: Any, X: Any, **params: Any) -> np.ndarray:
     """A classifier's probabilities, or else the softmax of its margins."""
     if hasattr(estimator, "predict_proba"):
-        return np.asarray(estimator.predict_proba(X), np.float64)
+        return np.asarray(estimator.predict_proba(X, **params), np.float64)
     if not hasattr(estimator, "decision_function"):
         raise InputError("The `estimator` needs predict_proba or decision_function.")
-    margins = np.asarray(estimator.decision_function(X), np.float64)
+    margins = np.asarray(estimator.decision_function(X, **params), np.float64)
     if margins.ndim == 1:
         return softmax(np.column_stack([0 * margins, margins]), axis=1)
     settings = estimator.get_params().values()

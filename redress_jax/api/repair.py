@@ -3,48 +3,42 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from redress_jax import notices
+from redress_jax import forks, notices
 from redress_jax.api.audit_inputs import OutputOptions, is_regression, read_inputs
 from redress_jax.api.audit_people import audit_people
+from redress_jax.api.repair_layer import repair_by_layer
 from redress_jax.api.results import RepairResult
 from redress_jax.checks import MAX_SEED, check_choice, check_number, check_whole
 from redress_jax.core.oracles import Oracle
 from redress_jax.errors import InputError
 from redress_jax.files.outputs.decisions import turning_scores
 from redress_jax.files.outputs.table import OutputTable
-from redress_jax.files.outputs.writing import check_outputs_path, decision_texts, updated_frame
+from redress_jax.files.outputs.writing import check_outputs_path, updated_frame
 from redress_jax.files.people.dataset import Columns, Dataset, Names
 from redress_jax.files.people.oracles import OracleOptions, SimilarityMeasure, build_similarity
 from redress_jax.files.storage.atomic import ensure_folder
 from redress_jax.files.storage.claims import check_writes
 from redress_jax.files.tables.reading import TableLike
 from redress_jax.files.tables.table import ReadOptions
-from redress_jax.learners.layer import Layered, add_layer
-from redress_jax.metrics.predictions import DecisionRule, Predictions, true_decisions
-from redress_jax.metrics.utility import auc
-from redress_jax.models.inputs import Preprocessing
-from redress_jax.models.model import Decision, Model, at_stored_cut
+from redress_jax.metrics.predictions import DecisionRule, Predictions
 from redress_jax.peers.index import prepare_everybody
 from redress_jax.peers.search import Sampling
 from redress_jax.postprocess.moves import REPAIR_METHODS, relative_change, repair_outputs
-from redress_jax.report.audit_page import Description, PageOptions
+from redress_jax.report.audit_page import PageOptions
 from redress_jax.report.provenance import input_files, recorded
 from redress_jax.report.repair import describe_moves
-from redress_jax.scorecard.layer import MAX_FITTED
-from redress_jax.training.options import TrainOptions
+from redress_jax.report.sections import Description
+from redress_jax.scorecard.options import CardOptions
 from redress_jax.training.scope import Scope
 
 MAX_PEOPLE = 1_000_000
 MAX_OUTPUTS = 30_000_000
 DEFAULT_CHANGE = 0.1
-
-MIN_VALIDATION_PEOPLE = 20
 
 
 @notices.collecting()
@@ -59,7 +53,10 @@ def repair(
     utility: str | None = None,
     max_group_widening: float | None = None,
     monotone: str | Mapping[str, Any] | None = None,
+    max_odds_ratio: float | None = None,
+    model_columns: Names = None,
     model: str | os.PathLike[str] | None = None,
+    records: str | os.PathLike[str] | None = None,
     id: str | None = None,
     label: Any = None,
     task: str | None = None,
@@ -108,16 +105,23 @@ def repair(
       method: "plus", or "inform" for InFoRM's post-processor.
       max_utility_drop: the points of utility that a layer may cost; 1 by default.
       utility, max_group_widening, monotone: a layer's, as in `train`.
-      model: a folder to store the layer in, with its report.
+      max_odds_ratio: how many times a layer may change anybody's odds; 3 by default.
+      model_columns: the columns that your model uses. Only these can get a layer's points. They
+        are needed if the table explains too little of the outputs to hold all its inputs.
+      model: a folder to store the layer in, with its report. They list nobody.
+      records: another folder, for the report's files on people, as in `train`.
       seed: fixes every random choice.
       out: a file to save the result in.
     """
-    of_layer = {
+    forks.refuse_if_forked()
+    of_layer: dict[str, Any] = {
         "model": model,
         "max_utility_drop": max_utility_drop,
         "utility": utility,
         "max_group_widening": max_group_widening,
         "monotone": monotone,
+        "max_odds_ratio": max_odds_ratio,
+        "model_columns": model_columns,
     }
     method = check_choice("method", method, REPAIR_METHODS)
     seed = check_whole("seed", seed, 0, MAX_SEED)
@@ -134,18 +138,20 @@ def repair(
         is_regression(task),
         bands,
     )
-    options, folder = None, None if model is None else Path(model)
-    if asking := [name for name, value in of_layer.items() if value is not None]:
-        budget = 1.0 if max_utility_drop is None else max_utility_drop
-        options = TrainOptions("plus", None, budget, utility, k, seed, max_group_widening, monotone)
-        _check_layer(asking[0], options, nodes, columns, max_change is not None or method != "plus")
+    folder = None if model is None else Path(model)
+    asking = {name: value for name, value in of_layer.items() if value is not None}
+    options = None
+    if asking:
+        options = CardOptions(k=k, **{name: asking[name] for name in asking.keys() - {"model"}})
+        has_move_options = max_change is not None or method != "plus"
+        _check_layer(next(iter(asking)), options, nodes, columns, has_move_options)
     if max_change is not None:
         max_change = check_number("max_change", max_change, 1, ", such as 0.1 for 10%")
-    check_writes(input_files(), file=out, model=folder, is_layer=True)
+    check_writes(input_files(), file=out, model=folder, records=records, is_layer=True)
     if out is not None:
         check_outputs_path(Path(out))
-    if folder is not None:
-        ensure_folder(folder)
+    for each in filter(None, (folder, records)):
+        ensure_folder(Path(each))
 
     sampling = Sampling(k, seed=seed)
     rule = DecisionRule(threshold, top_share, favourable, positive)
@@ -170,6 +176,8 @@ def repair(
         result = job.by_moves(DEFAULT_CHANGE if max_change is None else max_change, method)
     if out is not None:
         result.save(out)
+    if records is not None:
+        result.save_records(records)
     return result
 
 
@@ -205,57 +213,14 @@ class _Repair:
             reason = "No move within `max_change` that was tried made them fairer."
         return result_of(given.values.copy(), reason)
 
-    def by_layer(self, options: TrainOptions, folder: Path | None) -> RepairResult:
-        people, given, before = self.people, self.given, self.before
-        assert people.labels is not None
-        if given.kind == "embedding":
-            raise InputError(
-                "A fair layer takes one score, or probabilities that sum to 1, but the outputs are "
-                f"{len(given.columns)} other columns. Choose with `output_columns`."
-            )
-        parts, statement = _parts(people)
-        _refuse_reversed(before, people, parts["validation"])
-        notices.begin_job("Fitting a fair layer")
-        layered = add_layer(people, self.choice, before, parts, options)
-        model, description = self._model(layered), layered.description
+    def by_layer(self, options: CardOptions, folder: Path | None) -> RepairResult:
+        layered = repair_by_layer(self.people, self.choice, self.given, self.before, options)
         result = self._result(
-            at_stored_cut(replace(before, values=layered.values), layered.decision),
-            layered.fitted.similarity,
-            "a fair layer",
-            description._replace(statements=[statement, *description.statements]),
-            parts["test"] if len(parts["test"]) else parts["validation"],
+            layered.after, layered.similarity, "a fair layer", layered.description, layered.audited
         )
         if folder is not None:
-            settings = options.to_json(None) | {"utility": layered.fitted.sample.measure}
-            model.save(
-                folder, settings, partial(result.report.write_into, predictions=result.table)
-            )
-        return replace(result, model=model)
-
-    def _model(self, layered: Layered) -> Model:
-        people, given, scorecard = self.people, self.given, layered.fitted.scorecard
-        assert people.labels is not None
-        # Of the people's columns, it keeps only those that it reads.
-        encoder = people.encoder and replace(people.encoder, columns=())
-        inputs = Preprocessing.of(replace(people, edges=None), layered.fitted.similarity)
-        written = {"decimal": given.table.decimal, "encoding": people.reading.encoding}
-        inputs = replace(
-            inputs,
-            written=inputs.written | {"outputs": written},
-            encoder=scorecard.encoder_from(people.encoder) if scorecard else encoder,
-        )
-        is_amount = people.labels.is_continuous
-        return Model(
-            "regression" if is_amount else "classification",
-            given.kind,
-            () if is_amount else people.labels.names,
-            inputs,
-            None,
-            scorecard,
-            layered.decision and _in_users_words(layered.decision, given, self.before),
-            given.columns if given.table.has_header or len(given.columns) > 1 else ("score",),
-            self.before.is_probability,
-        )
+            layered.model.save(folder, layered.settings, result.report.write_report)
+        return replace(result, model=layered.model)
 
     def _result(
         self,
@@ -294,7 +259,7 @@ class _Repair:
 
 
 def _check_layer(
-    keyword: str, options: TrainOptions, nodes: TableLike, columns: Columns, has_move_options: bool
+    keyword: str, options: CardOptions, nodes: TableLike, columns: Columns, has_move_options: bool
 ) -> None:
     asked = f"`{keyword}` asks for a fair layer, which"
     if columns.label is None or nodes is None:
@@ -339,52 +304,3 @@ def _check_size(values: np.ndarray) -> None:
         raise InputError(
             f"The outputs hold {values.size:,} numbers, and repair takes {MAX_OUTPUTS:,}."
         )
-
-
-def _parts(people: Dataset) -> tuple[dict[str, np.ndarray], str]:
-    """Who holds the budget, who else is fitted on, and who only tests; and a statement of that."""
-    assert people.labels is not None
-    codes, split, test = people.labels.codes, people.split, np.zeros(0, np.intp)
-    everybody = np.arange(len(people))
-    if split is None:
-        validation, who = everybody, "labelled people"
-    elif len(split.validation):
-        validation, test, who = split.validation, split.test, "people marked 'validation'"
-    else:
-        validation, who = split.test, "people marked 'test', who therefore test nothing"
-    validation = validation[codes[validation] >= 0]
-    if len(validation) < MIN_VALIDATION_PEOPLE or not np.ptp(codes[validation]):
-        raise InputError(
-            f"A fair layer needs {MIN_VALIDATION_PEOPLE} people with different labels to hold its "
-            f"budget. There are {len(validation)}."
-        )
-    others = split.train if split else np.setdiff1d(everybody, validation)
-    count = f"{len(validation):,}"
-    if len(validation) > MAX_FITTED:
-        count = f"a random {MAX_FITTED:,} of the {count}"
-    statement = (
-        f"The layer's budget was held on {count} {who}. That is sound only if the model did not "
-        "train on those."
-    )
-    return {"train": others, "validation": validation, "test": test}, statement
-
-
-def _refuse_reversed(outcomes: Predictions, people: Dataset, rows: np.ndarray) -> None:
-    """If the score ran the other way, ruining it would count as a gain."""
-    assert people.labels is not None
-    truth = true_decisions(outcomes, people.labels.codes[rows], people.labels.names)
-    if outcomes.score is None or truth is None or len(np.unique(truth)) < 2:
-        return
-    if (value := auc(outcomes.score[rows], truth == 1).value) < 0.5:
-        scored = outcomes.score_class or people.labels.names[-1]
-        raise InputError(
-            f"As a score for the label {scored!r}, the outputs have an AUC of {value:.1%}, "
-            "below chance. Name the class that a high score stands for with `positive`."
-        )
-
-
-def _in_users_words(decision: Decision, given: OutputTable, before: Predictions) -> Decision:
-    stated = decision_texts(given, before)
-    names = [stated.get(code, name) for code, name in enumerate(decision.names)]
-    is_taken = given.table.find(decision.heading) in given.columns
-    return decision._replace(names=names, heading="decision" if is_taken else decision.heading)

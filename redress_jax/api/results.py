@@ -2,7 +2,6 @@
 
 import os
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +12,8 @@ from redress_jax.api.audit_result import AuditResult
 from redress_jax.files.outputs.table import OutputTable
 from redress_jax.files.outputs.writing import write_outputs
 from redress_jax.files.storage.claims import check_writes
+from redress_jax.files.storage.records_folder import PREDICTIONS, replacing_records
+from redress_jax.files.tables.writing import write_table
 from redress_jax.models.model import Model
 
 
@@ -21,7 +22,7 @@ class TrainResult:
     """What `train` returns. Printing it gives `text`, and a notebook shows the report.
 
     Attributes:
-      params: the Flax parameters of the model that was kept; for boosting, a dict of arrays.
+      params: the Flax parameters of the model that was kept; on a table, a dict of arrays.
       vanilla_params: those of the vanilla model that the budget was held against.
       trace: a row per checkpoint, vanilla's first: `epoch`, `gamma`, the validation `utility` and
         `fairness`, the standard `error` of the change in utility, whether a bound `refused` it,
@@ -43,13 +44,13 @@ class TrainResult:
     model: Model
 
     def save(self, folder: str | os.PathLike[str]) -> None:
-        """Write the model folder. An earlier model there stays whole until this one is."""
+        """Write the model folder, which lists nobody. An earlier one stays whole until this is."""
         check_writes(self.report._inputs, model=folder)
-        self.model.save(
-            Path(folder),
-            self.training,
-            partial(self.report.write_into, predictions=self.predictions),
-        )
+        self.model.save(Path(folder), self.training, self.report.write_report)
+
+    def save_records(self, folder: str | os.PathLike[str]) -> None:
+        """Write predictions.csv, nodes.csv, cases.csv and people.html, for their owner alone."""
+        _save_records(Path(folder), self.report, self.predictions)
 
     def __repr__(self) -> str:
         return self.text
@@ -87,8 +88,19 @@ class RepairResult:
         check_writes(self.report._inputs, file=path)
         write_outputs(path, self.given, self.table, self.outputs[np.argsort(self.given.people)])
 
+    def save_records(self, folder: str | os.PathLike[str]) -> None:
+        """Write `table` as predictions.csv, and the report's files on people, as `train` does."""
+        _save_records(Path(folder), self.report, self.table)
+
     def __repr__(self) -> str:
         return self.text
 
     def _repr_html_(self) -> str:
         return self.report._repr_html_()
+
+
+def _save_records(folder: Path, report: AuditResult, predictions: pd.DataFrame) -> None:
+    check_writes(report._inputs, records=folder)
+    with replacing_records(folder) as staged:
+        report.write_records(staged)
+        write_table(staged / PREDICTIONS, predictions, is_private=True)

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from redress_jax import notices
+from redress_jax import forks, notices
 from redress_jax.api.audit_people import audit_people
 from redress_jax.api.audit_result import AuditResult
 from redress_jax.api.results import TrainResult
@@ -33,7 +33,8 @@ from redress_jax.files.storage.claims import check_writes
 from redress_jax.files.tables.limits import check_size
 from redress_jax.files.tables.reading import TableLike
 from redress_jax.files.tables.table import ReadOptions
-from redress_jax.learners import boosting, checkpoints, choose_learner
+from redress_jax.learners import checkpoints
+from redress_jax.learners.choice import choose_learner, table_backbone
 from redress_jax.learners.network import trains_in_batches
 from redress_jax.learners.plan import Learned, Plan
 from redress_jax.learners.snapshots import Timing
@@ -43,6 +44,7 @@ from redress_jax.peers.search import NoPeersError, Sampling
 from redress_jax.report.audit_page import PageOptions
 from redress_jax.report.provenance import input_files, recorded
 from redress_jax.report.training import trace_frame
+from redress_jax.scorecard.options import CardOptions
 from redress_jax.training import devices
 from redress_jax.training.networks.network import choose_network
 from redress_jax.training.options import TrainOptions
@@ -59,6 +61,7 @@ def train(
     edges: TableLike = None,
     *,
     out: str | os.PathLike[str] | None = None,
+    records: str | os.PathLike[str] | None = None,
     id: str | None = None,
     label: Any = None,
     task: str | None = None,
@@ -86,6 +89,8 @@ def train(
     utility: str | None = None,
     max_group_widening: float | None = None,
     monotone: str | Mapping[str, Any] | None = None,
+    max_odds_ratio: float | None = None,
+    tolerance: str | Mapping[str, Any] | None = None,
     threshold: float | None = None,
     top_share: float | None = None,
     positive: Any = None,
@@ -108,6 +113,7 @@ def train(
       edges: a path, a data frame, [m, 2] pairs, a [2, m] edge index, a SciPy adjacency matrix or a
         GraphsTuple. Without it, each person is scored from their own row alone.
       out: a folder for the model, and for the checkpoint from which a stopped run resumes.
+      records: another folder, for the files that list people: their predictions, figures and cases.
       task: "regression" if `label` is an amount, or "classification" (the default).
       split: "train", "validation" or "test" for each person, as a column's name or an array.
       edge_weight: the edges' column of weights, by name or position from 1. A matrix's is "weight".
@@ -118,32 +124,47 @@ def train(
       window: how many of the latest snapshots the model sees; 3 by default.
       method: "plus", "redress" (the paper's loss) or "vanilla" (no fairness term). Or your own
         fairness loss, `function(outputs, oracle, key)`, which is steered as that of "plus" is.
-      backbone: "peer", "sage", "gcn", "gat", "sgc" (not for links), "gae" (links only) or
-        "boosting" (no edges; trees under a fair layer). By default "peer" for links, "boosting"
-        without edges, and otherwise "sage". Or your own Flax module, which is called as
-        `module(graph, training)` on an ordinary GraphsTuple.
+      backbone: "peer", "sage", "gcn", "gat", "sgc" (not for links) or "gae" (links only). Without
+        edges, also "boosting" (trees under a fair layer) or "scorecard". The default is "peer" for
+        links, and "sage" for other graphs. On a table it is "scorecard" where that is within the
+        budget of "boosting" and as fair, and otherwise "boosting". Or your own Flax module, which
+        is called as `module(graph, training)` on an ordinary GraphsTuple.
       max_utility_drop: the points of validation utility that fairness may cost.
       utility: "accuracy", "balanced-accuracy", "auc", "log-loss" (a point is 0.01), "hits" (links)
         or "r2" (amounts). By default AUC for two classes and for links.
       max_group_widening: the points by which gaps between groups, in favourable and in
         true-positive rates, may grow on validation data. It is 1 by default.
-      monotone: for boosting, columns with which the score may only go "up" or "down", or that get
-        "none" of the layer's points, as in "income=up,debt=down" or a dict.
+      monotone: on a table, columns with which the score may only go "up" or "down", or that get
+        "none" of the points, as in "income=up,debt=down" or a dict.
+      max_odds_ratio: for boosting, how many times the layer may change anybody's odds; 3 by
+        default.
+      tolerance: for a scorecard, the differences that should not matter: an amount or "any" by
+        column, as in "income=2000,city=any" or a dict. The default is 0.3 standard deviations for
+        numbers, and none for categories.
       threshold, top_share: also stored with the model, which then decides by them.
       seed: fixes the split and the weights.
     """
+    forks.refuse_if_forked()
     nodes, edges = unpack_graph(nodes, edges)
     name = check_choice("task", task or ("links" if label is None else "classification"), TASKS)
+    card = CardOptions(
+        max_utility_drop=max_utility_drop,
+        utility=utility,
+        k=k,
+        max_group_widening=max_group_widening,
+        max_odds_ratio=max_odds_ratio,
+        monotone=monotone,
+        tolerance=tolerance,
+    )
     plan = Plan(
         name,
-        TrainOptions(
-            method, backbone, max_utility_drop, utility, k, seed, max_group_widening, monotone
-        ),
+        TrainOptions(method, backbone, max_utility_drop, utility, k, seed, max_group_widening),
         OracleOptions(oracle, oracle_columns, judgements, min_similarity),
         DecisionRule(threshold, top_share, favourable, positive),
         Timing(edge_time, snapshots, period, window),
         edge_weight,
         None if out is None else Path(out),
+        card,
     )
     label_task = None if plan.kind == "embedding" else task
     is_continuous = plan.kind == "score"
@@ -161,7 +182,7 @@ def train(
         bands,
     )
     _check_plan(plan, columns, has_edges=edges is not None)
-    check_writes(input_files(), model=plan.folder)
+    check_writes(input_files(), model=plan.folder, records=records)
 
     people = _read(
         nodes,
@@ -171,14 +192,18 @@ def train(
         plan,
     )
     learn = choose_learner(people, plan)
-    folder = plan.folder if devices.is_leader() else None  # Of several hosts, only one writes.
-    if folder is not None:
-        ensure_folder(folder)
+    folder = plan.folder
+    if not devices.is_leader():  # Of several hosts, only one writes.
+        folder = records = None
+    for each in filter(None, (folder, records)):
+        ensure_folder(Path(each))
     learned = learn(people, plan)
     result = _result(people, learned, _audit(learned, plan), plan)
     if folder is not None:
         result.save(folder)
         (folder / checkpoints.NAME).unlink(missing_ok=True)
+    if records is not None:
+        result.save_records(records)
     return result
 
 
@@ -268,9 +293,10 @@ def _check_plan(plan: Plan, columns: Columns, *, has_edges: bool) -> None:
         raise InputError("`edge_time` is for predicting links over time: leave out `label`.")
     if plan.options.max_group_widening is not None and columns.group is None:
         raise InputError("`max_group_widening` needs `group`.")
-    if boosting.is_named(backbone) and has_edges:
-        raise InputError("`backbone='boosting'` reads no graph: leave out `edges`.")
-    if backbone is not None and not boosting.is_named(backbone):
+    of_table = table_backbone(backbone)
+    if of_table and has_edges:
+        raise InputError(f"`backbone={of_table!r}` reads no graph: leave out `edges`.")
+    if backbone is not None and not of_table:
         choose_network(backbone, plan.kind)
 
 

@@ -43,10 +43,11 @@ def audit(**keywords: Any) -> None:
 
 @with_flags(
     *SHARED,
-    *("max_change", "max_group_widening", "monotone"),
+    *("max_change", "max_group_widening", "monotone", "max_odds_ratio", "model_columns"),
+    "records",
     required=["outputs", "out"],
     split=SPLIT,
-    utility="Fit a layer, with a budget in accuracy, auc, log-loss or r2.",
+    utility="Fit a layer, with a budget in accuracy, balanced-accuracy, auc, log-loss or r2.",
     out="A .csv, .tsv, .parquet or .npy to write.",
     model="A folder for a fair layer, which predict applies to newcomers. Needs --label.",
     max_utility_drop="Fit a fair layer that costs at most this. Default with --model: 1.",
@@ -58,6 +59,6 @@ def repair(**keywords: Any) -> None:
     with reporting():
         result = rj.repair(**keywords)
     show_notices(result.report.summary["notices"])
-    written = [str(keywords[name]) for name in ("out", "model") if name in keywords]
+    written = [str(keywords[name]) for name in ("out", "model", "records") if name in keywords]
     say(f"\n{result}\n\nWrote {' and '.join(written)}.")
     gate(result.report.summary)

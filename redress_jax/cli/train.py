@@ -16,6 +16,7 @@ from redress_jax.errors import InputError
         "nodes",
         "edges",
         "edge_weight",
+        "records",
         "fail_on",
         people.MEANING,
         people.COLUMNS,
@@ -23,8 +24,8 @@ from redress_jax.errors import InputError
     ),
     *(fitting.METHOD, fitting.TIME, files.READING, fitting.HOSTS),
     required=["out"],
-    without=["max_change", "output_columns", "output_id", "decision"],
-    out="The folder for the model and its report.",
+    without=["max_change", "model_columns", "output_columns", "output_id", "decision"],
+    out="The folder for the model and its report, which list nobody.",
 )
 def train(coordinator: str = "", processes: int = 1, process_id: int = 0, **keywords: Any) -> None:
     """Train a fair model on your own files: to predict --label, or without it, links."""
@@ -47,6 +48,8 @@ def train(coordinator: str = "", processes: int = 1, process_id: int = 0, **keyw
         raise
     if devices.is_leader():
         say(f"\n{result}\n\nWrote the model to {out}. Its report is {out / 'report.html'}.")
+        if "records" in keywords:
+            say(f"Wrote the people's records to {keywords['records']}.")
     gate(result.report.summary)
 
 

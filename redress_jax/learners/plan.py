@@ -1,7 +1,7 @@
 """What `train` asks of a learner, and what it gets back."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,6 +16,7 @@ from redress_jax.metrics.predictions import DecisionRule, Kind, Predictions
 from redress_jax.metrics.trace import Trace
 from redress_jax.models.model import Model
 from redress_jax.report.sections import Description
+from redress_jax.scorecard.options import CardOptions
 from redress_jax.training.options import TrainOptions
 from redress_jax.training.task import Task
 from redress_jax.training.tasks import TASKS
@@ -32,6 +33,7 @@ class Plan:
     timing: Timing
     edge_weight: str | int | None
     folder: Path | None
+    card: CardOptions = field(default_factory=CardOptions)  # for a table
 
     @property
     def kind(self) -> Kind:

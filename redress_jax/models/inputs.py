@@ -42,6 +42,8 @@ class Preprocessing:
     oracle_weights: dict[str, float] | None = None  # of the columns that a cosine uses
     # How the files of "nodes", "edges" and "outputs" were written, as fields of `ReadOptions`.
     written: dict[str, dict[str, Any]] = field(default_factory=dict)
+    # Whether a missing value needs `fill` in training. Up to format 3, it counted as the mean.
+    is_strict: bool = False
 
     @staticmethod
     def of(
@@ -62,6 +64,7 @@ class Preprocessing:
             oracle=similarity.kind,
             oracle_weights=similarity.weights or None,
             written=written,
+            is_strict=True,
         )
 
     def reading(self, role: str, stated: ReadOptions, known: Any = None) -> ReadOptions:

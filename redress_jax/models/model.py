@@ -20,13 +20,14 @@ from redress_jax.files.storage import model_folder
 from redress_jax.files.tables.writing import write_table
 from redress_jax.metrics.predictions import Kind, Predictions
 from redress_jax.models.boosting import BOOSTING, Trees
+from redress_jax.models.card_model import SCORECARD, CardModel
+from redress_jax.models.fair_layer import FairLayer
 from redress_jax.models.inputs import Preprocessing
 from redress_jax.models.migrate import migrate
-from redress_jax.scorecard.scorecard import Scorecard
 
 if TYPE_CHECKING:
+    from redress_jax.models.peer_layer import PeerLayer
     from redress_jax.models.trained import TrainedNetwork
-    from redress_jax.postprocess.peer_layer import PeerLayer
 
 
 class Decision(NamedTuple):
@@ -64,22 +65,34 @@ class Model:
     kind: Kind  # of its predictions
     classes: tuple[str, ...]
     inputs: Preprocessing
-    predictor: "TrainedNetwork | Trees | None"  # None if the user brings the outputs
-    layer: "Scorecard | PeerLayer | None" = None
+    predictor: "TrainedNetwork | Trees | CardModel | None"  # None if the user brings the outputs
+    layer: "FairLayer | PeerLayer | None" = None
     decision: Decision | None = None  # None for the likeliest class
     # Without a predictor: the columns of the user's outputs, and whether they were probabilities.
     given: tuple[str, ...] = ()
     takes_probabilities: bool = False
 
     @property
+    def network(self) -> "TrainedNetwork | None":
+        return None if isinstance(self.predictor, Trees | CardModel) else self.predictor
+
+    @property
+    def needs_jax(self) -> bool:
+        return self.network is not None or not isinstance(self.layer, FairLayer | None)
+
+    @property
     def params(self) -> dict[str, Any]:
         """A network's Flax parameters, or else the trees and the scorecard as arrays."""
-        if not isinstance(self.predictor, Trees | None):
-            return self.predictor.params
-        trees = {"trees": self.predictor._asdict()} if self.predictor else {}
-        return trees | (
-            {"layer": self.layer.to_stored()} if isinstance(self.layer, Scorecard) else {}
-        )
+        if self.network is not None:
+            return self.network.params
+        found = {}
+        if isinstance(self.predictor, Trees):
+            found["trees"] = self.predictor._asdict()
+        if isinstance(self.predictor, CardModel):
+            found["card"] = self.predictor.to_stored()
+        if isinstance(self.layer, FairLayer):
+            found["layer"] = self.layer.to_stored()
+        return found
 
     def columns(self, values: np.ndarray) -> dict[str, Any]:
         """Predictions by their headings."""
@@ -101,11 +114,15 @@ class Model:
     ) -> None:
         content: dict[str, Any] = {"backbone": None, "calibration": None}
         weights: dict[str, Any] = {}
+        card = self.predictor if isinstance(self.predictor, CardModel) else None
         if isinstance(self.predictor, Trees):
-            content["backbone"], weights = {"name": BOOSTING}, {"trees": self.predictor._asdict()}
-        elif self.predictor is not None:
-            content, weights = self.predictor.to_stored()
-        layer = self.layer.to_stored() if isinstance(self.layer, Scorecard) else None
+            content["backbone"] = {"name": BOOSTING}
+            weights = {"trees": self.predictor._asdict()}
+        elif card is not None:
+            content["backbone"] = {"name": SCORECARD}
+        elif self.network is not None:
+            content, weights = self.network.to_stored()
+        layer = self.layer if isinstance(self.layer, FairLayer) else None
         content |= {
             "task": self.task,
             "kind": self.kind,
@@ -115,14 +132,16 @@ class Model:
             "given": self.given,
             "takes_probabilities": self.takes_probabilities,
             "training": training,
-            "scorecard": json.loads(json.dumps(layer, default=np.ndarray.tolist)),
+            "card": card and _as_json(card.to_stored()),
+            "fair_layer": layer and _as_json(layer.to_stored()),
             "peer_layer": None,
         }
 
         def write_files(staged: Path) -> None:
             write_reports(staged)
-            if isinstance(self.layer, Scorecard):
-                table = self.layer.to_frame(self.given or self.classes)
+            with_points = card or layer
+            if with_points is not None:
+                table = with_points.to_frame(self.given or self.classes)
                 write_table(staged / model_folder.SCORECARD, table)
 
         model_folder.write(folder, content, weights, write_files)
@@ -154,6 +173,11 @@ def at_stored_cut(outcomes: Predictions, decision: Decision | None) -> Predictio
     return replace(outcomes, threshold=decision.threshold)
 
 
+def _as_json(tree: dict[str, Any]) -> dict[str, Any]:
+    """With lists in place of arrays."""
+    return json.loads(json.dumps(tree, default=lambda array: array.tolist()))
+
+
 def _from_stored(manifest: dict[str, Any], weights: dict[str, Any], backbone: Any) -> Model:
     inputs = Preprocessing.from_json(manifest["inputs"])
     predictor: Any
@@ -161,15 +185,17 @@ def _from_stored(manifest: dict[str, Any], weights: dict[str, Any], backbone: An
         from redress_jax.models.trained import TrainedNetwork
 
         predictor = TrainedNetwork.from_stored(manifest, weights, inputs, backbone)
-    elif backbone in (None, BOOSTING):
-        predictor = Trees(**weights["trees"]) if manifest["backbone"] else None
-    else:
+    elif backbone not in (None, BOOSTING, SCORECARD):
         raise InputError("The model has no network: leave out `backbone`.")
+    elif manifest["card"]:
+        predictor = CardModel.from_stored(manifest["card"])
+    else:
+        predictor = Trees(**weights["trees"]) if manifest["backbone"] else None
     layer: Any = None
-    if manifest["scorecard"]:
-        layer = Scorecard.from_stored(manifest["scorecard"])
+    if manifest["fair_layer"]:
+        layer = FairLayer.from_stored(manifest["fair_layer"])
     elif manifest["peer_layer"]:
-        from redress_jax.postprocess.peer_layer import PeerLayer
+        from redress_jax.models.peer_layer import PeerLayer
 
         layer = PeerLayer(manifest["peer_layer"], weights["layer"])
     return Model(

@@ -1,189 +1,162 @@
-"""A fair layer in words and plots: what it chose, its points, and whom it moves most."""
+"""A fair layer in words: what it chose, how far it may move a person, and who pays."""
 
-import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from typing import Any
-from warnings import catch_warnings
 
-import matplotlib
 import numpy as np
-import pandas as pd
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from redress_jax.keywords import spell
-from redress_jax.metrics.utility import UTILITIES, write_utility
-from redress_jax.report import plots
-from redress_jax.report.alternatives import CLEARLY_FAIRER, MODELS
-from redress_jax.report.audit_page import Description, Section
-from redress_jax.report.training import Point, TradeOff, gap_statement, resolution_warnings
-from redress_jax.scorecard.layer import FittedLayer
-from redress_jax.scorecard.scorecard import REASONS, Scorecard, ScoredColumn
-from redress_jax.training.options import TrainOptions
+from redress_jax.metrics.predictions import Predictions
+from redress_jax.report.card_plots import write_value
+from redress_jax.report.card_trade_off import card_trade_off, group_statement
+from redress_jax.report.sections import Section
+from redress_jax.scorecard.cap import Cap
+from redress_jax.scorecard.fitting import Outcome
+from redress_jax.scorecard.impact import Impact, Moved, Swapped
+from redress_jax.scorecard.options import CardOptions
+from redress_jax.scorecard.segments import MIN_SEGMENT_SIZE, Segment
 from redress_jax.words import listed
 
-BUDGETS = (0.25, 0.5, 1.0, 2.0, 4.0)
-PLOTTED_COLUMNS, PLOTTED_CATEGORIES, PLOTTED_CLASSES = 18, 12, 8
+
+@dataclass(frozen=True)
+class Wording:
+    """How to write a segment, and the figures of these outputs."""
+
+    given: Predictions
+    classes: Sequence[str]
+    dates: Collection[str]  # the columns that hold dates
+
+    def segment(self, segment: Segment) -> str:
+        if segment.category is not None:
+            return f"{segment.column!r} is {segment.category!r}"
+        ends = (("over", segment.low), ("up to", segment.high))
+        is_date = segment.column in self.dates
+        bounds = [f"{word} {write_value(end, is_date)}" for word, end in ends if np.isfinite(end)]
+        return f"{segment.column!r} is {' and '.join(bounds)}"
+
+    def figure(self, impact: Impact, moved: Moved) -> str:
+        """What is measured in a segment."""
+        if self.given.score is None:
+            return f"the share in class {self.classes[moved.output]!r}"
+        if not impact.has_decisions:
+            return "the mean score"
+        return f"the share of {self.given.ends[0]} decisions"
+
+    def change(self, impact: Impact, moved: Moved) -> tuple[str, str]:
+        if not impact.has_decisions:
+            return f"{moved.before:.4g}", f"{moved.after:.4g}"
+        if self.given.direction < 0:
+            return f"{1 - moved.before:.1%}", f"{1 - moved.after:.1%}"
+        return f"{moved.before:.1%}", f"{moved.after:.1%}"
+
+    def truth(self, value: float) -> str:
+        return f"{value:.4g}" if self.given.is_regression else f"{value:.1%}"
+
+    @property
+    def truth_name(self) -> str:
+        if self.given.is_regression:
+            return "mean true amount"
+        if self.given.score is None:
+            return "share truly in the class"
+        return f"share labelled {self.given.score_class or self.classes[-1]!r}"
 
 
-def layer_trade_off(
-    layer: FittedLayer, options: TrainOptions, others: Mapping[str, Sequence[Point]]
-) -> TradeOff:
-    budget, measure = options.max_utility_drop, layer.sample.measure
-    return TradeOff(layer.trace, budget, measure, "peer-gap ratio", others, "the layer")
-
-
-def layer_statements(layer: FittedLayer, options: TrainOptions, group_keyword: str) -> list[str]:
+def layer_statements(
+    outcome: Outcome,
+    cap: Cap | None,
+    unused: Sequence[str],
+    options: CardOptions,
+    group_keyword: str,
+) -> list[str]:
     """What was chosen, which columns count, and what happened between groups."""
-    sample, found = layer.sample, [layer_trade_off(layer, options, {}).statement()]
-    if layer.unused:
+    found = [card_trade_off(outcome, options, "the layer").statement()]
+    if cap is not None and cap.largest_move is None:
+        found.append(f"Nobody's odds move by more than {cap.odds_ratio:g} times.")
+    elif cap is not None:
         found.append(
-            f"The model was not seen to use {listed(layer.unused, 12)}. Such columns get no "
-            "points, and decide who is similar only if you name them in `oracle_columns`."
+            f"Nobody's score moves by more than {cap.largest_move:.4g}, which stands for "
+            f"{cap.odds_ratio:g} times the odds."
         )
-    if not sample.groups:
-        found.append(f"Gaps between groups were not checked: name them with `{group_keyword}`.")
-    else:
-        decisions = sample.decisions(layer.results[sample.validation])
-        found.append(gap_statement(sample.validation_gaps.gaps(decisions), "validation"))
+    if unused:
+        found.append(
+            f"The model was not seen to use {listed(unused, 12)}. Such columns get no points, and "
+            "decide who is similar only if you name them in `oracle_columns`."
+        )
+    found.append(group_statement(outcome, group_keyword))
     return list(map(spell, found))
 
 
-def describe_layer(
-    trade_off: TradeOff, statements: list[str], sections: Sequence[Section]
-) -> Description:
-    warnings = resolution_warnings(trade_off.trace.error, trade_off.max_utility_drop)
-    return Description(
-        statements,
-        [*warnings, *_trade_off_warnings(trade_off)],
-        [_trade_off_section(trade_off, statements), *sections],
-        {"trade_off": _trade_off_summary(trade_off)},
-    )
-
-
-def _trade_off_section(trade_off: TradeOff, statements: Sequence[str]) -> Section:
-    others, first = trade_off.others, trade_off.trace.checks[0]
-    notes = [
-        *statements,
-        "The table has the lowest peer-gap ratio at each cost, with no margin for noise. Averaging "
-        "is held to the same shares, and would have to store people to serve newcomers.",
-        *(
-            f"{MODELS[name]} has {_described(trade_off, points[0])}."
-            for name, points in others.items()
-            if name != "averaging"
-        ),
-    ]
-    rows = []
-    for budget in sorted({*BUDGETS, trade_off.max_utility_drop}):
-        ours, theirs = (
-            _fairest([first, *points], first.utility - budget / 100)
-            for points in (trade_off.trace.checks, others["averaging"])
+def impact_statements(impact: Impact, wording: Wording) -> list[str]:
+    """The segment that loses most, and what came of the people who are swapped."""
+    found = []
+    for worst in _losers_first(impact, wording)[:1]:
+        before, after = wording.change(impact, worst)
+        found.append(
+            f"Where {wording.segment(worst.segment)}, {wording.figure(impact, worst)} goes from "
+            f"{before} to {after}."
         )
-        remark = " (ruled out)" if ours.refused else ""
-        rows.append([f"{budget:g}", f"{-ours.fairness:.3f}{remark}", f"{-theirs.fairness:.3f}"])
-    headings = [f"Points of {UTILITIES[trade_off.utility]}", "The layer", MODELS["averaging"]]
-    return Section("The trade-off", notes, plots.png(trade_off.plot()), headings, rows)
-
-
-def _trade_off_warnings(trade_off: TradeOff) -> list[str]:
-    """Of each alternative that is as useful as the chosen layer, and clearly fairer."""
-    chosen = trade_off.trace.chosen
-    best = {
-        name: _fairest([chosen, *points], chosen.utility)
-        for name, points in trade_off.others.items()
-    }
-    return [
-        f"{MODELS[name]} does better on validation data: it has {_described(trade_off, point)}, "
-        f"against {_described(trade_off, chosen)}."
-        for name, point in best.items()
-        if point.fairness >= chosen.fairness + CLEARLY_FAIRER
-    ]
-
-
-def _trade_off_summary(trade_off: TradeOff) -> Mapping[str, list[dict[str, float]]]:
-    curves: dict[str, Any] = {
-        "layer": trade_off.trace.checks,
-        "chosen": [trade_off.trace.chosen],
-        **trade_off.others,
-    }
-    return {
-        name: [{"utility": point.utility, "peer_gap_ratio": -point.fairness} for point in points]
-        for name, points in curves.items()
-    }
-
-
-def points_section(
-    scorecard: Scorecard, kinds: Mapping[str, str], classes: Sequence[str]
-) -> Section:
-    """A panel for each column, on one scale. `kinds` says which columns hold dates."""
-    columns = sorted(scorecard.columns, key=lambda column: -np.ptp(column.points))
-    shown, across = columns[:PLOTTED_COLUMNS], min(len(columns), 3)
-    down = -(-len(shown) // across)
-    # The browser draws the text, so names in any script show, and none is read as a formula.
-    style = {"svg.fonttype": "none", "svg.hashsalt": "", "text.parse_math": False, "font.size": 9}
-    with matplotlib.rc_context(style), catch_warnings(action="ignore"):  # type: ignore[arg-type]
-        figure, image = Figure((3.1 * across, 2.7 * down), layout="constrained"), io.BytesIO()
-        panels = figure.subplots(down, across, sharey=True, squeeze=False).ravel()
-        for axes, column in zip(panels, shown, strict=False):
-            _draw_points(axes, column, kinds.get(column.name) == "date")
-        for axes in panels[len(shown) :]:
-            axes.set_visible(False)
-        figure.supylabel("points")
-        if scorecard.result is None:
-            names = list(map(_label, classes[:PLOTTED_CLASSES]))
-            figure.legend(
-                panels[0].lines, names, loc="outside lower center", ncols=4, frameon=False
+    if not impact.has_decisions:
+        return found
+    if wording.given.score is None:
+        changed = f"{impact.raised.people:,} of {impact.people:,} validation people change class."
+        if impact.raised.people:
+            changed += (
+                f" The model was right for {impact.lowered.truth:.1%} of them, and the layer is "
+                f"for {impact.raised.truth:.1%}."
             )
-        figure.savefig(image, format="svg", metadata={"Date": None, "Creator": None})
-    notes = [
-        "A result is a rising function of the given score's points plus these. The average person "
-        f"has 0 in each column. For scale, the given score's points span "
-        f"{np.ptp(scorecard.score.y):.3g}. "
-        "scorecard.csv, in the model folder, has the whole table."
+        return [*found, changed]
+    gaining, losing = (impact.raised, impact.lowered)[:: wording.given.direction]
+    return [
+        *found,
+        f"Of {impact.people:,} validation people, {_swapped(gaining, wording)} gain the "
+        f"{wording.given.ends[0]} decision, and {_swapped(losing, wording)} lose it.",
     ]
-    if more := len(columns) - len(shown):
-        notes.append(f"{more:,} more column(s) have fewer points.")
-    return Section("The scorecard", notes, image.getvalue())
 
 
-def moves_section(heading: str, ids: Sequence[str], moves: pd.DataFrame) -> Section:
-    """`moves` has a row of `before`, `after` and the reasons for each of `ids`."""
+def who_pays_section(impact: Impact, wording: Wording) -> Section:
+    moved = _losers_first(impact, wording)
+    if not moved:
+        note = f"No segment of {MIN_SEGMENT_SIZE} validation people or more moves."
+        return Section("Who pays", [note], is_leading=True)
+    is_score = wording.given.score is not None
     rows = []
-    for person, move in zip(ids, moves.to_dict("records"), strict=True):
-        reasons = [(move[f"reason_{n}"], move[f"points_{n}"]) for n in range(1, REASONS + 1)]
-        named = [f"{name} {points:+.2g}" for name, points in reasons if points]
-        rows.append([person, f"{move['before']:.4g}", f"{move['after']:.4g}", ", ".join(named)])
-    note = (
-        "Each reason is a column in which the person differs from those who usually get their "
-        "given score, with its part of the move."
-    )
-    headings = [heading, "Before", "After", "Main reasons"]
-    return Section("The people who moved most", [note], None, headings, rows)
+    for each in moved:
+        name = wording.segment(each.segment)
+        if not is_score:
+            name += f": class {wording.classes[each.output]!r}"
+        people = f"{each.segment.people:,}"
+        rows.append([name, people, *wording.change(impact, each), wording.truth(each.truth)])
+    figure = wording.figure(impact, moved[0]) if is_score else "the share in a class"
+    note = f"The segments of the validation people in which {figure} moves most."
+    truth = wording.truth_name[0].upper() + wording.truth_name[1:]
+    headings = ["Segment", "People", "Model", "Layer", truth]
+    return Section("Who pays", [note], None, headings, rows, is_leading=True)
 
 
-def _draw_points(axes: Axes, column: ScoredColumn, is_date: bool) -> None:
-    points = column.points[:, :PLOTTED_CLASSES]
-    if column.categories:
-        places = np.unique(np.linspace(0, len(points) - 1, PLOTTED_CATEGORIES).round().astype(int))
-        axes.plot(points[places], "o", ms=4)
-        names = [_label(column.categories[place], 16) for place in places]
-        axes.set_xticks(range(len(places)), names, rotation=50, ha="right", rotation_mode="anchor")
-    else:
-        axes.plot(column.knots.astype("datetime64[s]") if is_date else column.knots, points, ".-")
-        axes.tick_params("x", rotation=30)
-    axes.set_title(_label(column.name))
-    plots.style_axes(axes)
+def impact_summary(impact: Impact) -> dict[str, Any]:
+    """For summary.json, which has no infinity and no NaN."""
+
+    def plain(fields: dict[str, Any]) -> dict[str, Any]:
+        return {
+            name: None if isinstance(value, float) and not np.isfinite(value) else value
+            for name, value in fields.items()
+        }
+
+    segments = [plain(each.segment._asdict() | each._asdict()) for each in impact.moved]
+    return {
+        "segments": [{k: v for k, v in each.items() if k != "segment"} for each in segments],
+        "raised": plain(impact.raised._asdict()),
+        "lowered": plain(impact.lowered._asdict()),
+        "largest_move": impact.largest_move,
+    }
 
 
-def _label(text: str, most: int = 28) -> str:
-    text = "".join(char if char.isprintable() else " " for char in text)
-    return text if len(text) <= most else text[: most - 1] + "…"
+def _losers_first(impact: Impact, wording: Wording) -> list[Moved]:
+    return impact.moved[:: wording.given.direction]
 
 
-def _fairest(points: Sequence[Any], floor: float) -> Any:
-    return max((point for point in points if point.utility >= floor), key=lambda p: p.fairness)
-
-
-def _described(trade_off: TradeOff, point: Any) -> str:
-    utility = f"{UTILITIES[trade_off.utility]} {write_utility(trade_off.utility, point.utility)}"
-    return f"{utility} at a peer-gap ratio of {-point.fairness:.3f}"
+def _swapped(swapped: Swapped, wording: Wording) -> str:
+    if not swapped.people:
+        return "none"
+    return f"{swapped.people:,} ({wording.truth_name}: {wording.truth(swapped.truth)})"

@@ -6,7 +6,7 @@ from redress_jax.files.outputs.table import OutputTable
 from redress_jax.keywords import spell
 from redress_jax.peers.index import LEAST_RECALL
 from redress_jax.postprocess.moves import relative_change
-from redress_jax.report.audit_page import Description, Section
+from redress_jax.report.sections import Description, Section
 
 OUTLIER_FACTOR = 5
 
@@ -19,10 +19,12 @@ def describe_moves(
     unchanged_because: str = "",
 ) -> Description:
     """`recall` is that of the index, if one found the peers."""
+    whose = []
     if unchanged_because:
         statements = [spell(f"The outputs are unchanged. {unchanged_because}")]
     else:
         statements = _move_statements(given, values, max_change)
+        whose = [_largest_move(given, values)]
     warnings = _outlier_warnings(given, values, max_change)
     if recall is not None:
         statements.append(
@@ -33,25 +35,33 @@ def describe_moves(
         warnings.append(
             "The index missed many peers under this oracle, so a better move may exist."
         )
-    return Description(
-        statements, warnings, [Section("Move", statements)], {"index_recall": recall}
-    )
+    # The page names nobody, so only the printed text says who moved most.
+    section = Section("Move", statements)
+    return Description([*statements, *whose], warnings, [section], {"index_recall": recall})
 
 
 def _move_statements(given: OutputTable, values: np.ndarray, max_change: float) -> list[str]:
-    moves = values - given.values
-    person, column = np.unravel_index(np.abs(moves).argmax(), moves.shape)
-    old, new = given.values[person, column], values[person, column]
-    # Enough digits to show the move, even beside a large offset.
-    digits = 3 + int(np.log10(max(abs(old), abs(new)) / abs(new - old)).clip(0, 14))
-    who = f"{given.ids.column or 'row'} {given.ids.texts[int(person)].as_py()}"
+    moves = (values - given.values).ravel()
+    largest = moves[np.abs(moves).argmax()]
     return [
         f"Moved the outputs by {100 * relative_change(given.values, values):.3g}% of their spread, "
-        f"of at most {100 * max_change:.3g}%. The largest single move is {new - old:+.3g}: "
-        f"{given.columns[column]!r} of {who} went from {old:.{digits}g} to {new:.{digits}g}.",
+        f"of at most {100 * max_change:.3g}%. The largest single move is {largest:+.3g}.",
         "Each result depends on who else is in the file. Repair again when people are added or "
         "removed, and expect the others' outputs to change too.",
     ]
+
+
+def _largest_move(given: OutputTable, values: np.ndarray) -> str:
+    person, column = np.unravel_index(np.abs(values - given.values).argmax(), values.shape)
+    old = given.values[person, column]
+    new = values[person, column]
+    # Enough digits to show the move, even beside a large offset.
+    digits = 3 + int(np.log10(max(abs(old), abs(new)) / abs(new - old)).clip(0, 14))
+    who = f"{given.ids.column or 'row'} {given.ids.texts[int(person)].as_py()}"
+    return (
+        f"In the largest move, {given.columns[column]!r} of {who} went from {old:.{digits}g} to "
+        f"{new:.{digits}g}."
+    )
 
 
 def _outlier_warnings(given: OutputTable, values: np.ndarray, max_change: float) -> list[str]:

@@ -1,17 +1,18 @@
 """People's columns as a scorecard sees them: a few knots or categories that describe nobody."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
-from redress_jax.files.people.features import MAX_CATEGORIES
-from redress_jax.files.people.schema import Encoder, feature_position
 from redress_jax.metrics.anonymous import MIN_PEOPLE_PER_VALUE, anonymous_quantiles
 from redress_jax.metrics.categories import Categories
 
 PIECES = 10  # of a column of numbers; on Adult, more gained next to nothing
+MAX_CATEGORIES = 100  # The commonest are listed, so that the card stays readable.
+
+Cells = np.ndarray | Categories
+"""One column of some people: numbers, with NaN for a missing one, or categories."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,9 +22,11 @@ class Column:
     name: str
     knots: np.ndarray  # in rising order; for categories, their positions
     categories: tuple[str, ...] = ()
+    takes_missing: bool = False  # whether fitting provided for a missing value
+    is_whole: bool = False  # whether fitting saw only whole numbers
 
     @staticmethod
-    def of(name: str, cells: np.ndarray | Categories) -> "Column":
+    def of(name: str, cells: Cells) -> "Column":
         if isinstance(cells, Categories):
             ranked = sorted(cells.counts.items(), key=lambda item: -item[1])[:MAX_CATEGORIES]
             common = tuple(value for value, count in ranked if count >= MIN_PEOPLE_PER_VALUE)
@@ -34,17 +37,25 @@ class Column:
         # A value that most people share, such as a capital gain of 0, would take all the knots.
         most = max((counts.sum() - counts.max()) // PIECES, MIN_PEOPLE_PER_VALUE)
         thinned = np.repeat(distinct, np.minimum(counts, most))
-        return Column(name, np.unique(anonymous_quantiles(thinned, np.linspace(0, 1, PIECES + 1))))
+        knots = np.unique(anonymous_quantiles(thinned, np.linspace(0, 1, PIECES + 1)))
+        return Column(name, knots, is_whole=bool((distinct % 1 == 0).all()))
 
-    def values(self, cells: np.ndarray | Categories) -> np.ndarray:
+    def values(self, cells: Cells) -> np.ndarray:
         """On the scale of the knots. NaN is a missing value, or a category that is not listed."""
         if not isinstance(cells, Categories):
             return cells
         places = dict(zip(self.categories, self.knots, strict=True))
-        return np.array([*(places.get(name, np.nan) for name in cells.names), np.nan])[cells.codes]
+        by_code = [places.get(name, np.nan) for name in cells.names]
+        # The last entry serves the code -1 of empty cells.
+        return np.array([*by_code, np.nan])[cells.codes]
+
+    def is_unprovided(self, cells: Cells) -> np.ndarray:
+        """Who has a value that fitting never provided for: an unlisted category, or none."""
+        has_no_points = np.isnan(self.values(cells))
+        return has_no_points & ~is_missing(cells) if self.takes_missing else has_no_points
 
     def lookup(self, table: np.ndarray, values: np.ndarray) -> np.ndarray:
-        """[people, outputs] from a `table` [knots, outputs]. A missing value gets 0."""
+        """[people, outputs] from a `table` [knots, outputs]. NaN gets 0."""
         found = [np.interp(values, self.knots, at_knots) for at_knots in table.T]
         return np.where(np.isnan(values)[:, None], 0, np.column_stack(found))
 
@@ -53,12 +64,17 @@ class Column:
         return np.clip((values[:, None] - self.knots[:-1]) / np.diff(self.knots), 0, 1)
 
 
-def read_cells(source: Any, encoder: Encoder | None, name: str) -> np.ndarray | Categories:
-    """A column of a table in its own units, or without an `encoder`, one of a matrix."""
-    if encoder is None:
-        cells = source[:, [feature_position(name)]]
-        return np.asarray(cells.toarray() if sp.issparse(cells) else cells, np.float64).ravel()
-    column = encoder.column(name)
-    if column.kind == "category":
-        return column.read_categories(source)[0]
-    return encoder.plain_values(source, column)
+def is_missing(cells: Cells) -> np.ndarray:
+    return cells.codes < 0 if isinstance(cells, Categories) else np.isnan(cells)
+
+
+def values_of(columns: Sequence[Column], cells: Mapping[str, Cells], people: int) -> np.ndarray:
+    """[people, columns], each on the scale of its knots."""
+    found = [column.values(cells[column.name]) for column in columns]
+    return np.reshape(found, (len(columns), people)).T
+
+
+def unprovided(columns: Sequence[Column], cells: Mapping[str, Cells], people: int) -> np.ndarray:
+    """[people, columns]: the values that fitting never provided for."""
+    found = [column.is_unprovided(cells[column.name]) for column in columns]
+    return np.array(found, bool).reshape(len(columns), people).T

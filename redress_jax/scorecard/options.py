@@ -39,6 +39,16 @@ class CardOptions:
                 f"`max_odds_ratio` must be above 1, such as 3, not {self.max_odds_ratio}."
             )
 
+    def to_json(self) -> dict[str, Any]:
+        """The settings that name no column, as plain numbers."""
+        return {
+            "max_utility_drop": float(self.max_utility_drop),
+            "utility": self.utility,
+            "k": int(self.k),
+            "max_group_widening": self.max_group_widening and float(self.max_group_widening),
+            "max_odds_ratio": float(self.odds_ratio),
+        }
+
     @property
     def widening(self) -> float:
         return MAX_WIDENING if self.max_group_widening is None else self.max_group_widening

@@ -1,14 +1,18 @@
-"""The people that a layer is fitted on, and how its results for them are judged."""
+"""The people that a scorecard is fitted on, and how its results for them are measured."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit
 
 from redress_jax.metrics.categories import Categories
 from redress_jax.metrics.gaps import peer_gap_ratio
+from redress_jax.metrics.group_gaps import GroupGaps, decision_codes, deserved_decisions
 from redress_jax.metrics.predictions import Predictions
+from redress_jax.metrics.scores import scores_of
 from redress_jax.metrics.utility import (
     Utility,
     auc,
@@ -19,38 +23,58 @@ from redress_jax.metrics.utility import (
     r2,
 )
 from redress_jax.peers.search import Peers
-from redress_jax.scorecard.drift import ScoreProfile
-from redress_jax.scorecard.scorecard import scores_of
-from redress_jax.training.group_gaps import GroupGaps, decision_codes, deserved_decisions
+from redress_jax.scorecard.cap import Cap
+from redress_jax.scorecard.drift import ScoreProfile, decisions_at
 
 QUARTILES = (0.25, 0.5, 0.75)  # stand for the thresholds of a score that has none
-# AUC sees only the order, so each point of the budget may also cost this share of the log loss.
-LOG_LOSS_PER_POINT = 0.1
-MAX_SHARE_CHANGE = 0.01
+# In log-odds per standard deviation of a score. A useless score would have no cap, and one that
+# separates the labels no room.
+SLOPES = (0.1, 10.0)
+LOGISTIC_SCALE = np.sqrt(3) / np.pi  # of a logistic distribution with a standard deviation of 1
 
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """People in random order. Methods take their `scores`, which is what `scores_of` gives."""
+    """Methods take these people's scores [people, outputs], which is what `scores_of` gives."""
 
-    given: Predictions
+    given: Predictions  # of the model that the budget and the promises are held against
     peers: Peers
     validation: np.ndarray  # the labelled people whose outputs are like those of newcomers
     truth: np.ndarray  # the right decision or amount; -1 or NaN without a label
     measure: str
     groups: Sequence[Categories] = ()
-    weights: np.ndarray | None = None
+    weights: np.ndarray | None = None  # in the utility
 
     @cached_property
     def scores(self) -> np.ndarray:
         return scores_of(self.given.values, self.given.score_column)
 
+    @property
+    def is_score(self) -> bool:
+        return self.scores.shape[1] == 1
+
+    @cached_property
+    def profile(self) -> ScoreProfile:
+        return ScoreProfile.of(self.scores[self.validation])
+
+    @cached_property
+    def levels(self) -> np.ndarray:
+        """The distinct quantiles of one score."""
+        return np.unique(self.profile.quantiles)
+
     @cached_property
     def thresholds(self) -> np.ndarray:
         decisions = self.given.decisions
+        if not self.is_score:
+            return np.zeros(0)
         if decisions is not None and np.ptp(decisions):
             return np.array([self.given.cut])
-        return np.quantile(self.scores, QUARTILES)
+        # These are stored, so they come from the quantiles that give away nobody's score.
+        return np.interp(QUARTILES, self.profile.shares, self.profile.quantiles[:, 0])
+
+    def decisions(self, scores: np.ndarray) -> np.ndarray:
+        """[people, thresholds or classes]."""
+        return decisions_at(self.thresholds, scores)
 
     def group_gaps(
         self, scores: np.ndarray, truth: np.ndarray, groups: Sequence[Categories]
@@ -65,59 +89,76 @@ class Sample:
         return GroupGaps(groups, before, deserved)
 
     @cached_property
-    def gaps(self) -> GroupGaps:
-        return self.group_gaps(self.scores, self.truth, self.groups)
-
-    @cached_property
     def validation_gaps(self) -> GroupGaps:
-        return self.gaps.among(self.validation)
-
-    @property
-    def is_score(self) -> bool:
-        return self.scores.shape[1] == 1
-
-    def decisions(self, scores: np.ndarray) -> np.ndarray:
-        """[people, thresholds or classes]."""
-        if self.is_score:
-            return scores >= self.thresholds
-        return scores.argmax(axis=1)[:, None] == np.arange(scores.shape[1])
+        return self.group_gaps(self.scores, self.truth, self.groups).among(self.validation)
 
     def utility(self, scores: np.ndarray, measure: str | None = None) -> Utility:
-        scores, truth = scores[self.validation], self.truth[self.validation]
+        scores = scores[self.validation]
+        truth = self.truth[self.validation]
         weights = None if self.weights is None else self.weights[self.validation]
-        match measure or self.measure:
-            case "r2":
-                return r2(scores[:, 0], truth, weights)
-            case "accuracy" | "balanced-accuracy" as name:
-                decided = scores[:, 0] >= self.given.cut if self.is_score else scores.argmax(axis=1)
-                if name == "balanced-accuracy":
-                    return balanced_accuracy(decided, truth, weights)
-                return Utility.mean_of(decided == truth, weights)
-            case "log-loss":
-                both = np.hstack([1 - scores, scores]) if self.is_score else scores
-                return log_likelihood(log_probabilities(both), truth, weights)
-        if self.is_score:
+        measure = measure or self.measure
+        if measure == "r2":
+            return r2(scores[:, 0], truth, weights)
+        if measure == "log-loss":
+            both = np.hstack([1 - scores, scores]) if self.is_score else scores
+            return log_likelihood(log_probabilities(both), truth, weights)
+        if measure == "auc" and self.is_score:
             return auc(scores[:, 0], truth == 1, weights)
-        return class_auc(log_probabilities(scores), truth, weights)
+        if measure == "auc":
+            return class_auc(log_probabilities(scores), truth, weights)
+        decided = scores[:, 0] >= self.given.cut if self.is_score else scores.argmax(axis=1)
+        if measure == "balanced-accuracy":
+            return balanced_accuracy(decided, truth, weights)
+        return Utility.mean_of(decided == truth, weights)
 
     def gap_ratio(self, scores: np.ndarray) -> float:
         return peer_gap_ratio(self.peers, scores)
 
-    def keeps_promises(
-        self, max_utility_drop: float, max_group_widening: float, scores: np.ndarray
-    ) -> bool:
-        """The last check of a checkpoint, on the results that people would really get."""
-        if self.given.is_probability and self.measure != "log-loss":
-            had, has = (-self.utility(each, "log-loss").value for each in (self.scores, scores))
-            if has > had * (1 + LOG_LOSS_PER_POINT * max_utility_drop):
-                return False
-        gaps, decisions = self.validation_gaps, self.decisions(scores[self.validation])
-        # Identical people move as one, which can make a share impossible to keep.
-        moved = np.abs(decisions.sum(axis=0) - gaps.before.sum(axis=0)).max()
-        if moved > max(MAX_SHARE_CHANGE * len(decisions), 2):
-            return False
-        return gaps.widen_at_most(max_group_widening, decisions)
+    def cap(self, odds_ratio: float) -> Cap:
+        """For a score that is no probability, the labels say which move is worth that ratio.
+
+        If the errors of an amount are logistic, this move changes the odds of exceeding any level
+        by the ratio.
+        """
+        if self.given.is_probability:
+            return Cap(odds_ratio)
+        if self.given.is_regression:
+            errors = (self.scores[:, 0] - self.truth)[self.validation]
+            per_log_odds = LOGISTIC_SCALE * errors.std()
+        else:
+            per_log_odds = 1 / self._log_odds_line[1]
+        return Cap(odds_ratio, float(np.log(odds_ratio) * per_log_odds))
+
+    def forecasts(self, scores: np.ndarray) -> np.ndarray:
+        """What the scores say of the `outcomes`, on a scale on which a point is 0.01.
+
+        An amount counts in two standard deviations, which is the range of an even chance.
+        """
+        if self.given.is_regression:
+            return scores / (2 * self.truth[self.validation].std())
+        if self.given.is_probability:
+            return scores
+        middle, slope = self._log_odds_line
+        return expit(slope * (scores - middle))
 
     @cached_property
-    def profile(self) -> ScoreProfile:
-        return ScoreProfile.of(self.scores[self.validation])
+    def outcomes(self) -> np.ndarray:
+        """[validation people, outputs]: what came true, on the scale of the `forecasts`."""
+        truth = self.truth[self.validation, None]
+        if self.given.is_regression:
+            return self.forecasts(truth)
+        return 1.0 * (truth == decision_codes(self.given))
+
+    @cached_property
+    def _log_odds_line(self) -> tuple[float, float]:
+        """The score with even odds, and the log-odds per unit, by logistic regression."""
+        scores = self.scores[self.validation, 0]
+        spread = scores.std() or 1.0
+        standard = (scores - scores.mean()) / spread
+        signs = np.where(self.truth[self.validation] == 1, 1, -1)
+
+        def loss(line: np.ndarray) -> float:
+            return np.logaddexp(0, -signs * (line[0] + line[1] * standard)).mean()
+
+        intercept, slope = minimize(loss, [0.0, 1.0], bounds=[(None, None), SLOPES]).x
+        return scores.mean() - spread * intercept / slope, slope / spread

@@ -19,7 +19,6 @@ class TrainOptions:
     k: int = 10
     seed: int = 0
     max_group_widening: float | None = None  # in points
-    monotone: Any = None  # directions by column, for a layer
 
     def __post_init__(self) -> None:
         choose_method(self.method)
@@ -45,5 +44,4 @@ class TrainOptions:
         return repr([self.to_json(None), own, *backbone])
 
     def to_json(self, backbone_name: str | None) -> dict[str, Any]:
-        plain = {name: value for name, value in vars(self).items() if name != "monotone"}
-        return plain | {"method": self.method_name, "backbone": backbone_name}
+        return vars(self) | {"method": self.method_name, "backbone": backbone_name}

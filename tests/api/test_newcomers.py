@@ -106,11 +106,11 @@ def test_alone_in_any_batch_and_beside_any_neighbour(tmp_path, seed, mark, order
         try:
             found = scored(model, saved(batch, path, sep))
         except rj.InputError as error:
-            assert f"line 3, column {column!r}: {cell!r}" in str(error)
+            assert f"line 3, column {column!r}: {repr(cell) if cell else 'an empty'}" in str(error)
             refused += 1
         else:
             assert found[::2].tolist() == right[rows[::2]].tolist()
-    assert 3 <= refused <= 4
+    assert 5 <= refused <= 6
 
 
 def test_a_flag_overrules_the_models_conventions(model, tmp_path):
@@ -213,7 +213,7 @@ def test_one_person_is_read_as_in_a_longer_file(model, tmp_path):
 def test_a_model_without_a_header_keeps_its_columns_in_place(tmp_path):
     columns = ["rate", "income", "repaid"]
     path = saved(PEOPLE[columns], tmp_path / "people.csv", ",", header=False)
-    model = trained(path, id=None, label="3")
+    model = trained(path, id=None, label="3", fill="mean")
     path.write_text(",2000,1\n")
     assert scored(model, path) == scored(model, {"1": None, "2": 2000})
 

@@ -147,14 +147,14 @@ def test_the_command_imports_a_module_only_when_a_flag_names_it(tmp_path, monkey
     (tmp_path / "my_parts.py").write_text(PARTS)
     pd.DataFrame(EDGES).assign(day=np.arange(len(EDGES))).to_csv("e.csv", index=False, header=False)
     over_time = "--edges e.csv --edge-time 3 --snapshots 2 --method vanilla"
-    assert run(f"train {over_time} --backbone my_parts:Mine --out model") == 0
+    assert run(f"train {over_time} --backbone my_parts:Mine --out model --records own") == 0
     manifest = json.loads((tmp_path / "model" / "model.json").read_text())
     assert manifest["training"]["backbone"] == "my_parts:Mine"
     del sys.modules["my_parts"]
     assert run("predict --model model --edges e.csv --out p.csv") == 2
     assert "pass it as --backbone" in capsys.readouterr().err and "my_parts" not in sys.modules
     assert run("predict --model model --edges e.csv --out p.csv --backbone my_parts:Mine") == 0
-    assert (tmp_path / "p.csv").read_bytes() == (tmp_path / "model/predictions.csv").read_bytes()
+    assert (tmp_path / "p.csv").read_bytes() == (tmp_path / "own/predictions.csv").read_bytes()
 
 
 @pytest.mark.parametrize(

@@ -92,7 +92,7 @@ def test_new_people_are_scaled_as_in_training(trained):
         ({"nodes": PEOPLE.drop(columns="debt")}, "no column 'debt'"),
         ({"nodes": PEOPLE.drop(columns="person")}, "name others with `id`"),
         ({"top": 5}, "`top` needs a link model"),
-        ({"explain": True}, "needs a fair layer"),
+        ({"explain": True}, "needs a layer or a scorecard"),
         ({"outputs": SIGNAL}, "leave out `outputs`"),
         ({"nodes": FEATURES}, "trained on a table"),
         ({"model": 3}, "model folder"),

@@ -33,7 +33,7 @@ def run(line):
 
 
 def test_from_files_to_model_to_predictions_to_audit(capsys, edges):
-    assert run(TRAIN) == 0
+    assert run(f"{TRAIN} --records private") == 0
     printed = capsys.readouterr()
     assert f"the label ('0': {(PEOPLE.repaid == 0).sum()}, " in printed.err
     assert "180 train, 60 validation, 60 test" in printed.err
@@ -42,10 +42,10 @@ def test_from_files_to_model_to_predictions_to_audit(capsys, edges):
     assert "Vanilla and fair model" in page and "data:image/png;base64," in page
 
     assert run(f"{PREDICT} --out again.csv") == 0
-    assert Path("again.csv").read_bytes() == Path("model/predictions.csv").read_bytes()
+    assert Path("again.csv").read_bytes() == Path("private/predictions.csv").read_bytes()
     assert run(f"audit {FLAGS} --outputs again.csv --oracle cosine --out audit") == 0
     everybody = pd.read_csv("audit/nodes.csv", index_col="person")
-    tested = pd.read_csv("model/nodes.csv", index_col="person")
+    tested = pd.read_csv("private/nodes.csv", index_col="person")
     np.testing.assert_allclose(everybody.peer_gap[tested.index], tested.peer_gap, atol=1e-6)
     assert json.loads(Path("audit/summary.json").read_text())["utility"]["auc"] > 0.8
 

@@ -2,12 +2,18 @@
 
 import os
 import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
 
 import pandas as pd
 import pytest
 
 import redress_jax as rj
 from generated_people import PEOPLE, ROLES, SCORES
+
+STORED = Path(__file__).parents[1] / "models" / "stored"
 
 pytestmark = pytest.mark.usefixtures("brief_training")
 
@@ -64,7 +70,7 @@ def test_a_layer_does_not_replace_a_trained_model(folder):
     assert contents(folder) == before
 
 
-@pytest.mark.parametrize("name", ["nodes.csv", "predictions.csv", "report.html", "summary.json"])
+@pytest.mark.parametrize("name", ["report.html", "summary.json"])
 def test_a_users_file_in_a_model_folder_stays(trained, folder, name):
     shutil.copy(__file__, folder / name)
     before = contents(folder)
@@ -80,3 +86,80 @@ def test_escape_characters_are_shown_as_text():
     result = rj.audit(SCORES, people, person=who, **ROLES)
     for text in (str(result), result.person(who).text):
         assert "\x1b" not in text and r"\x1b[2J0000" in text
+
+
+@pytest.mark.skipif(os.name != "posix", reason="Windows has no such modes")
+@pytest.mark.parametrize("verb", ["train", "repair"])
+def test_people_are_listed_only_in_private_records(verb, tmp_path):
+    people = PEOPLE.assign(person="who-" + PEOPLE.person)
+    model, records, out = (tmp_path / name for name in ("model", "records", "out.csv"))
+    if verb == "train":
+        rj.train(people, out=model, records=records, **ROLES)
+        rj.predict(model, people, out=out)
+    else:
+        rj.repair(SCORES, people, model=model, records=records, out=out, **ROLES)
+    assert not any(b"who-" in content for content in contents(model).values())
+    names = {path.name for path in records.iterdir()}
+    assert names == {"predictions.csv", "nodes.csv", "cases.csv", "people.html"}
+    assert (records / "predictions.csv").read_bytes().endswith(out.read_bytes())
+    assert {path.stat().st_mode & 0o777 for path in (out, *records.iterdir())} == {0o600}
+
+
+def test_records_and_a_model_stay_apart(trained, folder, tmp_path):
+    for inside in ("new", "new/records"):
+        with pytest.raises(rj.InputError, match="outside the model's folder"):
+            rj.train(PEOPLE, out=tmp_path / "new", records=tmp_path / inside, **ROLES)
+    with pytest.raises(rj.InputError, match="outside the model's folder"):
+        trained.save_records(folder)
+    (records := tmp_path / "records").mkdir()
+    (records / "predictions.csv").write_text("mine")
+    with pytest.raises(rj.InputError, match=r"holds predictions\.csv.*another `records`"):
+        trained.save_records(records)
+    (records / "predictions.csv").unlink()
+    for _ in range(2):
+        trained.save_records(records)
+    with pytest.raises(rj.InputError, match="holds people's records"):
+        trained.save(records)
+
+
+def test_a_new_model_takes_an_old_one_s_records_away_but_not_the_user_s(trained, tmp_path):
+    old = Path(shutil.copytree(STORED / "format-3-boosting", tmp_path / "old"))
+    trained.save_records(tmp_path / "records")
+    for name in ("predictions.csv", "nodes.csv"):
+        shutil.copy(tmp_path / "records" / name, old)
+    (old / "cases.csv").write_text("mine")
+    trained.save(old)
+    assert not (old / "predictions.csv").exists() and not (old / "nodes.csv").exists()
+    assert (old / "cases.csv").read_text() == "mine"
+
+
+def test_a_read_only_file_is_not_replaced(trained, folder, tmp_path, monkeypatch):
+    # Root may write anything, so the answer is the one that any other owner would get.
+    monkeypatch.setattr(os, "access", lambda path, _: bool(Path(path).stat().st_mode & 0o200))
+    (out := tmp_path / "out.csv").write_text("mine")
+    before = contents(folder)
+    for path in (out, folder / "report.html"):
+        path.chmod(0o444)
+    with pytest.raises(rj.InputError, match="read-only"):
+        rj.predict(folder, PEOPLE, out=out)
+    with pytest.raises(rj.InputError, match="read-only"):
+        trained.save(folder)
+    assert out.read_text() == "mine" and contents(folder) == before
+
+
+TERMINATED = """
+import os, pathlib, signal, sys, time
+from redress_jax.files.storage.atomic import locked, replacing, replacing_together
+folder = pathlib.Path(sys.argv[1])
+with locked(folder), replacing_together(folder) as staged, replacing(folder / "out.csv") as scratch:
+    for path in (scratch, staged / "nodes.csv"):
+        path.write_text("results")
+    os.kill(os.getpid(), signal.SIGTERM)
+    time.sleep(60)
+"""
+
+
+@pytest.mark.skipif(os.name != "posix", reason="Windows ends a process at once")
+def test_sigterm_leaves_no_hidden_results(tmp_path):
+    ended = subprocess.run([sys.executable, "-c", TERMINATED, tmp_path], check=False)
+    assert ended.returncode == -signal.SIGTERM and not list(tmp_path.iterdir())

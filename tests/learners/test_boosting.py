@@ -21,10 +21,10 @@ LIMIT = 9000 + 800 * (SIGNAL + 0.5 * random.normal(size=SIZE))
 EDGES = np.argsort(SIGNAL)[(np.arange(SIZE)[:, None] + [0, 3]) % SIZE]
 
 
-@pytest.mark.parametrize("backbone", [None, "sage"])
+@pytest.mark.parametrize("backbone", ["boosting", "scorecard", "sage"])
 def test_an_applicant_scores_the_same_beside_weak_and_strong_ones(backbone, tmp_path):
     result = rj.train(FEATURES, label=REPAID, backbone=backbone, out=tmp_path)
-    assert result.training["backbone"] == (backbone or "boosting")
+    assert result.training["backbone"] == backbone
     assert result.report.summary["utility"]["auc"] > 0.88
     order = np.argsort(SIGNAL)
     person = order[SIZE // 2]
@@ -34,14 +34,14 @@ def test_an_applicant_scores_the_same_beside_weak_and_strong_ones(backbone, tmp_
 
 
 def test_one_newcomer_with_an_empty_edge_file_and_a_missing_value_gets_a_score(tmp_path):
-    result = rj.train(FEATURES, EDGES, label=REPAID, method="vanilla")
+    result = rj.train(FEATURES, EDGES, label=REPAID, method="vanilla", fill="mean")
     (tmp_path / "edges.csv").write_text("source,target\n")
     found = rj.predict(result, FEATURES[:1].assign(pay=np.nan), tmp_path / "edges.csv")
     filled = rj.predict(
         result, FEATURES[:1].assign(pay=FEATURES.pay.mean()), tmp_path / "edges.csv"
     )
     assert_allclose(found.probability_yes, filled.probability_yes, rtol=1e-5)
-    assert "'pay': 1 missing value" in " ".join(found.attrs["notices"])
+    assert "'pay': filled 1 cell" in " ".join(found.attrs["notices"])
 
 
 @pytest.mark.parametrize("edges", [None, EDGES], ids=["table", "graph"])

@@ -58,7 +58,7 @@ def rewrite(fields):
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (edit({"format_version": 4}), "format version 4.*Upgrade"),
+        (edit({"format_version": 5}), "format version 5.*Upgrade"),
         (edit({"classes": ["yes", "no"]}), "damaged"),
         (edit({"checksum": "../other"}), "damaged"),
         (rewrite({"hidden": 3}), "do not fit"),

@@ -6,8 +6,8 @@ from scipy.special import expit
 
 import redress_jax as rj
 from redress_jax.benchmark.generated import generate
+from redress_jax.learners import card_sample
 from redress_jax.peers import index
-from redress_jax.scorecard import layer
 
 SIZE = 4096
 DATA = generate(SIZE, SIZE, features=9, classes=2, hard=True)
@@ -53,7 +53,7 @@ def test_an_oracle_without_features_has_no_index():
 
 
 def test_a_layer_is_fitted_on_a_sample_and_serves_everybody(monkeypatch):
-    monkeypatch.setattr(layer, "MAX_FITTED", 1600)
+    monkeypatch.setattr(card_sample, "MAX_FITTED", 1600)
     scores = expit(
         DATA.features[:, 0] + 4 * DATA.labels + 0.5 * np.random.default_rng(0).normal(size=SIZE)
     )

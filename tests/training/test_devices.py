@@ -107,7 +107,8 @@ def table(tmp_path, classes):
         tmp_path / "nodes.csv",
     )
     pd.DataFrame(data.features).add_prefix("x").assign(y=data.labels).to_csv(nodes, index=False)
-    return ["train", "--nodes", nodes, "--label", "y", "--out", tmp_path / "model"]
+    folders = ["--out", tmp_path / "model", "--records", tmp_path / "records"]
+    return ["train", "--nodes", nodes, "--label", "y", *folders]
 
 
 def run_two(start, flags, second_program="", second_flags=()):
@@ -127,7 +128,7 @@ def test_a_model_trained_on_four_devices_predicts_on_one(tmp_path, start):
     flags = [*table(tmp_path, 2), "--backbone", "sage"]
     code, output = finish(start("-c", COMMAND.format(""), *flags, devices=4))
     assert code == 0 and "between 4 devices" in output, output
-    stored = pd.read_csv(tmp_path / "model" / "predictions.csv")
+    stored = pd.read_csv(tmp_path / "records" / "predictions.csv")
     found = rj.predict(tmp_path / "model", tmp_path / "nodes.csv")
     assert_allclose(found.probability_1, stored.probability_1, atol=1e-5)
 
@@ -169,7 +170,7 @@ def test_two_processes_split_each_batch(tmp_path, start):
     flags = ["-c", COMMAND.format(IN_BATCHES), *flags, "--processes", 2, "--process-id"]
     for code, output in map(finish, [start(*flags, rank) for rank in (0, 1)]):
         assert code == 0 and "holds 100 of 200" in output, output
-    stored = pd.read_csv(tmp_path / "model" / "predictions.csv")
+    stored = pd.read_csv(tmp_path / "records" / "predictions.csv")
     found = rj.predict(tmp_path / "model", tmp_path / "nodes.csv", tmp_path / "e.csv")
     assert_allclose(found.probability_1, stored.probability_1, atol=1e-5)
 

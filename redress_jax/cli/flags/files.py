@@ -15,8 +15,11 @@ FILES: Panel = (
         "edge_weight": Flag("COL", "The edges' weights, by name or position."),
         "top": Flag("N", "For a link model: list each person's N best new partners.", int),
         "pairs": Flag("FILE", "Pairs of ids for a link model to score.", Path),
-        "explain": Flag("", "Add the scores before a fair layer, and why they moved.", bool),
+        "explain": Flag(
+            "", "Add a scorecard's reasons and certificates, or why a layer moved a score.", bool
+        ),
         "out": Flag("PATH", "Where to write the results.", Path),
+        "records": Flag("FOLDER", "For the files on people: predictions, figures and cases.", Path),
     },
 )
 READING: Panel = (

@@ -9,9 +9,9 @@ METHOD: Panel = (
         "method": Flag("NAME", "plus (default), redress, vanilla, or your own as module:name."),
         "backbone": Flag(
             "NAME",
-            "peer, sage, gcn, gat, sgc (no links), gae (links), boosting (no edges) or "
-            "module:name. "
-            "Default: peer for links, boosting without edges, else sage.",
+            "peer, sage, gcn, gat, sgc (no links), gae (links), boosting or scorecard (no edges), "
+            "or module:name. Default: peer for links, sage for other graphs, and for a table the "
+            "scorecard if it matches boosting.",
         ),
         "max_utility_drop": Flag(
             "POINTS", "The utility that fairness may cost. Default: 1.", float
@@ -26,7 +26,16 @@ METHOD: Panel = (
             "How far gaps between groups' rates may grow. Default: 1.",
             float,
         ),
-        "monotone": Flag("COLS", "Directions for a fair layer: income=up,debt=down,age=none."),
+        "monotone": Flag("COLS", "Directions of the points: income=up,debt=down,age=none."),
+        "max_odds_ratio": Flag(
+            "TIMES", "How far a fair layer may change anybody's odds. Default: 3.", float
+        ),
+        "model_columns": Flag("COLS", "The columns that your model uses. Only they get points."),
+        "tolerance": Flag(
+            "COLS",
+            "For a scorecard, differences that should not matter: income=2000,city=any. "
+            "Default: 0.3 standard deviations for numbers.",
+        ),
         "max_change": Flag(
             "SHARE",
             "The share of their spread that outputs may move: 0.1 (default) or 10%.",

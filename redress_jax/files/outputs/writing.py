@@ -104,7 +104,7 @@ def write_outputs(
 ) -> None:
     """Write `frame`, from `updated_frame`; or as .npy, `values` in the node table's order."""
     if Path(path).suffix.lower() == ".npy":
-        with replacing(Path(path)) as scratch, scratch.open("wb") as file:
+        with replacing(Path(path), is_private=True) as scratch, scratch.open("wb") as file:
             np.save(file, values, allow_pickle=False)
     else:
-        write_table(path, frame, header=given.table.has_header)
+        write_table(path, frame, header=given.table.has_header, is_private=True)

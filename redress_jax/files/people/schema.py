@@ -23,6 +23,7 @@ Weights = str | Mapping[str, float] | Iterable[str]
 Scaled = Literal["number", "date", "duration"]
 _SECONDS_IN = {"s": 1, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
 UNSEEN = "no category was learned for"
+UNPROVIDED = "is a missing value, and training had none. Supply it, or train with `fill`."
 FAR = 3  # widths of the usual range beyond its ends, which leaves room for a long tail
 
 
@@ -107,20 +108,24 @@ class Encoder:
     def column(self, name: str) -> EncodedColumn:
         return next(column for column in self.columns if column.name == name)
 
-    def transform(self, table: Table) -> tuple[np.ndarray, list[str]]:
-        """Float32 features `[rows, features]`, and notices. Columns are found by name."""
+    def transform(self, table: Table, *, is_strict: bool = False) -> tuple[np.ndarray, list[str]]:
+        """Float32 features `[rows, features]`, and notices. Columns are found by name.
+
+        If it `is_strict`, a missing value is refused unless `fill` provided for it.
+        """
         limits.check_shape(f"{table.name}, once encoded,", len(table), len(self.sources))
         features = np.zeros((len(table), len(self.sources)), dtype=np.float32)
         notices: list[str] = []
         start = 0
+        is_strict = is_strict and self.fill is None
         for column in self.columns:
             name = table.column(column.name, "a feature in training")
             if column.kind == "category":
-                codes = self._category_codes(table, name, column, notices)
+                codes = self._category_codes(table, name, column, notices, is_strict)
                 known = np.flatnonzero(codes >= 0)
                 features[known, start + codes[known]] = 1
             else:
-                features[:, start] = self._standardised(table, name, column, notices)
+                features[:, start] = self._standardised(table, name, column, notices, is_strict)
             start += column.width
         return features, notices
 
@@ -170,9 +175,11 @@ class Encoder:
             raise InputError(f"The saved preprocessing is damaged: {error!r}.") from error
 
     def _category_codes(
-        self, table: Table, name: str, column: EncodedColumn, notices: list[str]
+        self, table: Table, name: str, column: EncodedColumn, notices: list[str], is_strict: bool
     ) -> np.ndarray:
         found, unseen = column.read_categories(table)
+        if is_strict:
+            table.refuse(name, found.codes < 0, UNPROVIDED)
         if found.missing and "" not in column.categories:
             notices.append(_missing_notice(table, name, found.codes < 0, "in no category"))
         index = {category: code for code, category in enumerate(column.categories)}
@@ -181,10 +188,12 @@ class Encoder:
         return np.array([index.get(value, -1) for value in (*found.names, "")])[found.codes]
 
     def _standardised(
-        self, table: Table, name: str, column: EncodedColumn, notices: list[str]
+        self, table: Table, name: str, column: EncodedColumn, notices: list[str], is_strict: bool
     ) -> np.ndarray:
         values = column.read_values(table)
         missing = np.isnan(values)
+        if is_strict:
+            table.refuse(name, missing, UNPROVIDED)
         if missing.any() and column.fill is None:
             notices.append(_missing_notice(table, name, missing, "as the mean in training"))
         elif missing.any():

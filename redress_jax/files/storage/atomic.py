@@ -3,7 +3,9 @@
 import json
 import os
 import shutil
+import signal
 import tempfile
+import threading
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -25,6 +27,32 @@ def explaining_os_errors(action: str) -> Iterator[None]:
         raise InputError(f"Cannot {action}: {error.strerror or error}.") from error
 
 
+class _Terminated(BaseException):
+    """SIGTERM has arrived."""
+
+
+@contextmanager
+def _cleaning_up_on_sigterm() -> Iterator[None]:
+    """Let `finally` blocks run before SIGTERM ends the process. A program's own handler stays."""
+    is_main = threading.current_thread() is threading.main_thread()
+    if not is_main or signal.getsignal(signal.SIGTERM) != signal.SIG_DFL:
+        yield
+        return
+
+    def interrupt(*_: object) -> None:
+        raise _Terminated
+
+    signal.signal(signal.SIGTERM, interrupt)
+    try:
+        yield
+    except _Terminated:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        signal.raise_signal(signal.SIGTERM)
+        raise
+    finally:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+
+
 def ensure_folder(folder: Path) -> None:
     """Create `folder` and check that it is writable, so that long jobs fail before they start."""
     with explaining_os_errors(f"create the folder {folder}"):
@@ -42,6 +70,13 @@ def check_file_path(path: Path) -> None:
             path.stat()  # This fails for a name that is too long, and for a loop of links.
         if path.is_dir():
             raise InputError(f"{path} is a folder, but the name of a file is needed.")
+        _refuse_read_only(path)
+
+
+def _refuse_read_only(path: Path) -> None:
+    """A rename needs only the folder's permission, and would replace a file that is protected."""
+    if path.is_file() and not os.access(path, os.W_OK):
+        raise InputError(f"{path} is read-only. Make it writable, or choose another place.")
 
 
 @contextmanager
@@ -51,7 +86,7 @@ def replacing(path: Path, *, is_private: bool = False) -> Iterator[Path]:
     A link stays a link, a file keeps its permissions, and a pipe or a device is written to.
     """
     check_file_path(path)
-    with explaining_os_errors(f"write {path}"):
+    with _cleaning_up_on_sigterm(), explaining_os_errors(f"write {path}"):
         if _is_stream(path):
             with tempfile.TemporaryDirectory() as folder:
                 yield (scratch := Path(folder) / path.name)
@@ -101,7 +136,8 @@ def locked(folder: Path) -> Iterator[None]:
     import filelock
 
     ensure_folder(folder)
-    with explaining_os_errors(f"write into {folder}"), filelock.FileLock(folder / _LOCK):
+    lock = filelock.FileLock(folder / _LOCK)
+    with _cleaning_up_on_sigterm(), explaining_os_errors(f"write into {folder}"), lock:
         try:
             _remove_stage(folder)
             yield
@@ -130,6 +166,8 @@ def replacing_together(folder: Path, outdated: Iterable[str] = ()) -> Iterator[P
         # A file under a new name, as weights are, is as private as the most private of the others.
         old = [folder / name for name in (*outdated, *written) if (folder / name).is_file()]
         model = min(old, key=lambda path: (path.stat().st_mode & 0o077).bit_count(), default=None)
+        for path in old:
+            _refuse_read_only(path)
         for name in written:
             is_private = not (new / name).stat().st_mode & 0o077
             if folder / name in old:
@@ -148,7 +186,7 @@ def replacing_together(folder: Path, outdated: Iterable[str] = ()) -> Iterator[P
 
 
 def refuse_foreign_files(
-    folder: Path, result: str, tests: Mapping[str, Callable[[bytes], bool]]
+    folder: Path, result: str, tests: Mapping[str, Callable[[bytes], bool]], keyword: str = "out"
 ) -> None:
     """Refuse to replace a file unless its test recognises the content as an earlier `result`."""
     with explaining_os_errors(f"write into {folder}"):
@@ -156,8 +194,10 @@ def refuse_foreign_files(
     if taken:
         raise InputError(
             f"{folder} holds {' and '.join(taken)}, which no earlier {result} wrote and which "
-            "would be overwritten. Choose another `out`."
+            f"would be overwritten. Choose another `{keyword}`."
         )
+    for name in tests:
+        _refuse_read_only(folder / name)
 
 
 def is_foreign(path: Path, is_ours: Callable[[bytes], bool]) -> bool:

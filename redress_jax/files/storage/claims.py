@@ -6,8 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from redress_jax.errors import InputError
-from redress_jax.files.storage import audit_folder, model_folder
+from redress_jax.files.storage import audit_folder, model_folder, records_folder
 from redress_jax.files.storage.atomic import is_foreign, is_same_file
+
+# A model that replaces one of an earlier format deletes that one's records.
+_IN_MODEL = (*model_folder.FILES, *records_folder.FILES)
 
 
 def paths_among(*sources: object) -> tuple[Path, ...]:
@@ -21,11 +24,13 @@ def check_writes(
     file: Any = None,
     audit: Any = None,
     model: Any = None,
+    records: Any = None,
     is_layer: bool = False,
 ) -> None:
-    """`file` takes a table. `audit` and `model` are folders, the latter for `repair`'s if so."""
+    """`file` takes a table. The others are folders. `is_layer` if the model is `repair`'s."""
     filled = [Path(audit, name) for name in audit_folder.FILES] if audit else []
-    filled += [Path(model, name) for name in model_folder.FILES] if model else []
+    filled += [Path(model, name) for name in _IN_MODEL] if model else []
+    filled += [Path(records, name) for name in records_folder.FILES] if records else []
     for path in [*filled, *([Path(file)] if file else [])]:
         if any(is_same_file(path, each) for each in inputs):
             raise InputError(f"The results would overwrite the input {path}. Choose another `out`.")
@@ -40,10 +45,21 @@ def check_writes(
         audit_folder.check_replaceable(Path(audit))
     if model:
         model_folder.check_replaceable(Path(model), is_layer)
+    if records:
+        _check_apart(Path(records), model)
+        records_folder.check_replaceable(Path(records))
+
+
+def _check_apart(records: Path, model: Any) -> None:
+    """Whoever copies a model's folder would take the records along."""
+    place = Path(os.path.realpath(records))
+    is_within = model and place.is_relative_to(os.path.realpath(model))
+    if is_within or model_folder.holds_model(place):
+        raise InputError(f"`records` must lie outside the model's folder, and {records} does not.")
 
 
 def _is_part_of_result(path: Path) -> bool:
     if model_folder.holds_model(path.parent):
-        return path.name in model_folder.FILES or path.suffix == ".safetensors"
+        return path.name in _IN_MODEL or path.suffix == ".safetensors"
     is_ours = audit_folder.IS_OURS.get(path.name)
     return is_ours is not None and path.is_file() and not is_foreign(path, is_ours)

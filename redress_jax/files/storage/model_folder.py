@@ -1,4 +1,7 @@
-"""A model on disk: model.json, the weights that are named after its checksum, and the reports."""
+"""A model on disk: model.json, the weights that are named after its checksum, and the report.
+
+None of its files lists people. Up to format 3 it also held their records.
+"""
 
 import hashlib
 import json
@@ -15,22 +18,24 @@ import numpy as np
 import safetensors.numpy
 
 from redress_jax.errors import InputError
+from redress_jax.files.storage import records_folder
 from redress_jax.files.storage.atomic import (
+    is_foreign,
     locked,
     refuse_foreign_files,
     replacing,
     replacing_together,
     write_json,
 )
-from redress_jax.files.storage.audit_folder import IS_OURS
+from redress_jax.files.storage.audit_folder import IS_OURS, REPORT, SUMMARY
 from redress_jax.version import __version__
 
 FORMAT = "redress-jax model"
-FORMAT_VERSION = 3  # Every earlier one is read too.
+FORMAT_VERSION = 4  # Every earlier one is read too.
+LAST_WITH_RECORDS = 3
 MANIFEST = "model.json"
 SCORECARD = "scorecard.csv"
-PREDICTIONS = "predictions.csv"
-FILES = (*IS_OURS, PREDICTIONS, SCORECARD, MANIFEST)  # and the weights
+FILES = (REPORT, SUMMARY, SCORECARD, MANIFEST)  # and the weights
 _WEIGHTS = re.compile(r"weights-[0-9a-f]{16}\.safetensors")
 _SCRATCH = ".????????.checkpoint.safetensors"  # what a kill leaves of a checkpoint in writing
 _SECONDS_UNTIL_ABANDONED = 600  # Younger scratch may belong to another run.
@@ -50,7 +55,7 @@ def write(
     with locked(folder):
         check_replaceable(folder, is_layer=content["backbone"] is None)
         earlier = [path.name for path in folder.iterdir() if _WEIGHTS.fullmatch(path.name)]
-        with replacing_together(folder, [*earlier, SCORECARD]) as staged:
+        with replacing_together(folder, [*earlier, SCORECARD, *_old_records(folder)]) as staged:
             write_reports(staged)
             with replacing(_weights(staged, checksum)) as scratch:
                 scratch.write_bytes(packed)
@@ -125,11 +130,29 @@ def check_replaceable(folder: Path, is_layer: bool) -> None:
         if (was_layer := manifest.get("backbone") is None) != is_layer:
             maker = "repair" if was_layer else "train"
             raise InputError(f"{folder} holds a model from `{maker}`. Choose another folder.")
-        tests = IS_OURS | {SCORECARD: lambda text: text.startswith(b'"part",')}
-        # A layer's predictions have the user's own columns, and format 1 quoted no heading.
-        heading = rb'.*,"(prediction|embedding_0)' if manifest["format_version"] > 1 else b""
-        tests[PREDICTIONS] = lambda text: is_layer or bool(re.match(heading, text))
+        tests = {name: IS_OURS[name] for name in (REPORT, SUMMARY)}
+        tests[SCORECARD] = lambda text: text.startswith(b'"part",')
     refuse_foreign_files(folder, "training run", tests)
+    if records_folder.holds_records(folder) and not _old_records(folder):
+        raise InputError(
+            f"{folder} holds people's records, which must not be shipped with a model. Choose "
+            "another `out`."
+        )
+
+
+def _old_records(folder: Path) -> list[str]:
+    """The files on people that a model of an earlier format wrote there. They go with it."""
+    if not os.path.lexists(folder / MANIFEST):
+        return []
+    manifest = _read_manifest(folder)
+    if manifest["format_version"] > LAST_WITH_RECORDS:
+        return []
+    # A layer's predictions have the user's own columns, and format 1 quoted no heading.
+    has_our_heading = manifest.get("backbone") is not None and manifest["format_version"] > 1
+    heading = rb'.*,"(prediction|embedding_0)' if has_our_heading else b""
+    tests = IS_OURS | {records_folder.PREDICTIONS: lambda text: bool(re.match(heading, text))}
+    present = [name for name in records_folder.FILES if (folder / name).is_file()]
+    return [name for name in present if not is_foreign(folder / name, tests[name])]
 
 
 def _remove_scratch(folder: Path) -> None:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -50,7 +51,7 @@ def write_table(
     check_table_path(path)
     with replacing(path, is_private=is_private) as scratch, scratch.open("wb") as file:
         if suffixes[-1:] == [".parquet"]:
-            frame.to_parquet(file, index=False)
+            _one_type_each(frame).to_parquet(file, index=False)
             return
         titles = _escaped(pa.array(map(str, frame.columns), pa.string())).to_pylist()
         table = pa.table([_csv_column(column) for _, column in frame.items()], titles)
@@ -58,6 +59,15 @@ def write_table(
         options = pyarrow.csv.WriteOptions(include_header=header, delimiter=delimiter)
         with pa.output_stream(file, "gzip" if suffixes[-1:] == [".gz"] else None) as stream:
             pyarrow.csv.write_csv(table, stream, options)  # It quotes every text and no number.
+
+
+def _one_type_each(frame: pd.DataFrame) -> pd.DataFrame:
+    """Parquet has no column of both numbers and words, so such a one becomes text."""
+    frame = frame.copy(deep=False)
+    for name, column in frame.items():
+        if pd.api.types.infer_dtype(column, skipna=True) in ("mixed", "mixed-integer"):
+            frame[name] = column.map(lambda cell: cell if np.ndim(cell) else str(cell), "ignore")
+    return frame
 
 
 def _csv_column(column: pd.Series) -> pa.Array:

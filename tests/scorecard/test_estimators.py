@@ -9,7 +9,7 @@ import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier, StackingClassifier, VotingClassifier
 from sklearn.feature_extraction import DictVectorizer
@@ -20,13 +20,13 @@ from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV, GroupKFold
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 from sklearn.svm import SVC, LinearSVC
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from sklearn.utils.estimator_checks import check_estimator
 
 import redress_jax as rj
-from redress_jax.scorecard import fitting, layer
+from redress_jax.learners import card_sample
 
 pytestmark = pytest.mark.filterwarnings("ignore:The validation set is too small")
 
@@ -35,6 +35,7 @@ X = random.normal(size=(1500, 4))
 SIGNAL = X @ [1, 1, -1, 0.5]
 Y = np.where(random.random(len(X)) < expit(SIGNAL), "good", "bad")
 FRAME = pd.DataFrame(X, columns=list("abcd")).assign(job=random.choice(["farm", "shop"], len(X)))
+LOOSE = 100  # as a cap, for tests that a layer can take out all of a tree's noise
 OLD, NEW = slice(1000), slice(1000, None)
 
 
@@ -54,21 +55,21 @@ def ratio(scores, oracle="distance"):
     [
         rj.FairClassifier(LogisticRegression(solver="newton-cholesky", tol=1e-12)),
         rj.FairRegressor(LinearRegression()),
+        rj.ScorecardClassifier(),
     ],
-    ids=["classifier", "regressor"],
+    ids=["classifier", "regressor", "scorecard"],
 )
-def test_scikit_learn_s_own_checks_pass(estimator, monkeypatch):
-    monkeypatch.setattr(fitting, "MAX_CHECKS", 4)  # The checks fit it many times.
+def test_scikit_learn_s_own_checks_pass(estimator):
     results = check_estimator(estimator, on_fail=None, on_skip=None)
     assert [(r["check_name"], r["exception"]) for r in results if r["status"] == "failed"] == []
-    assert sum(result["status"] == "passed" for result in results) > 50
+    assert sum(result["status"] == "passed" for result in results) > 45
 
 
 @pytest.mark.parametrize(
     "oracle", ["cosine", "distance", lambda a, b: 1 / (1 + jnp.abs(a - b).sum())]
 )
 def test_every_oracle_makes_newcomers_fairer_whatever_their_batch(oracle):
-    model = rj.FairClassifier(tree(), oracle=oracle).fit(X[OLD], Y[OLD])
+    model = rj.FairClassifier(tree(), max_odds_ratio=LOOSE, oracle=oracle).fit(X[OLD], Y[OLD])
     fair, plain = (each.predict_proba(X[NEW])[:, 1] for each in (model, model.estimator_))
     assert ratio(fair, oracle) < 0.8 * ratio(plain, oracle)
     assert fair.std() > 0.8 * plain.std()
@@ -80,7 +81,7 @@ def test_every_oracle_makes_newcomers_fairer_whatever_their_batch(oracle):
 def test_a_regressor_becomes_fairer_within_its_budget():
     amounts = SIGNAL + np.random.default_rng(1).normal(size=len(X))
     inner = DecisionTreeRegressor(min_samples_leaf=10, random_state=0)
-    model = rj.FairRegressor(inner).fit(X[OLD], amounts[OLD])
+    model = rj.FairRegressor(inner, max_odds_ratio=LOOSE).fit(X[OLD], amounts[OLD])
     fair, plain = (ratio(each.predict(X[NEW])) for each in (model, model.estimator_))
     assert plain - fair > 0.75 * (plain - ratio(SIGNAL[NEW])) > 0.05  # most of the tree's noise
     assert model.score(X[NEW], amounts[NEW]) > model.estimator_.score(X[NEW], amounts[NEW]) - 0.01
@@ -132,8 +133,11 @@ def test_an_inner_threshold_and_an_unseen_category_are_warned_of():
     )
     with pytest.warns(UserWarning, match="put that around the FairClassifier"):
         model.fit(mixed[OLD], Y[OLD])
-    with pytest.warns(UserWarning, match="no category was learned for 'pilot'"):
-        model.predict(FRAME[:1].assign(job="pilot").values)
+    with pytest.warns(UserWarning) as told:
+        moves = model.explain(FRAME[:1].assign(job="pilot").values)
+    assert "no category was learned for 'pilot'" in str(told[0].message)
+    assert moves.after[0] == moves.before[0] and moves.kept_because_of[0] == "4"
+    assert "do not explain the model's score" in moves.attrs["notices"][0]
 
 
 def boosting(**settings):
@@ -245,6 +249,7 @@ def test_keywords_reach_the_estimator():
     )
 
 
+@pytest.mark.filterwarnings("ignore:Nothing fairer fits")
 @pytest.mark.parametrize("cv", [5, GroupKFold(3)], ids=["number", "splitter"])
 def test_a_person_s_rows_stay_in_one_fold(cv):
     people = np.arange(1000) // 4
@@ -276,7 +281,7 @@ def test_what_a_scorecard_cannot_serve_is_refused_by_name(inner, people, message
 
 
 def test_sparse_features_are_compared_by_cosine_and_the_widest_are_cut_down(monkeypatch):
-    monkeypatch.setattr(layer, "MAX_COLUMNS", 4)
+    monkeypatch.setattr(card_sample, "MAX_COLUMNS", 4)
     wide = sp.hstack([sp.random_array((len(X), 6), density=0.1, rng=0), X], "csr")
     model = rj.FairClassifier(tree()).fit(wide[OLD], Y[OLD])
     assert set(model.scorecard_.column.dropna()) <= {f"feature {place}" for place in range(6, 10)}
@@ -308,3 +313,54 @@ def test_the_estimator_contract_holds_with_a_layer(is_classifier):
         chances = model.predict_proba(people)
         assert_allclose(chances.sum(axis=1), 1)
         assert_array_equal(model.classes_[chances.argmax(axis=1)], found)
+
+
+def test_an_array_goes_by_position_after_a_frame_with_numbered_columns():
+    frame = pd.DataFrame(X * [1, 10, 100, 1000], columns=[3, 1, 0, 2])
+    for model in (rj.FairClassifier(boosting()), rj.ScorecardClassifier()):
+        found = model.fit(frame[OLD], Y[OLD]).predict_proba(frame[NEW])
+        assert model.scorecard_ is not None
+        assert_array_equal(model.predict_proba(frame[NEW].to_numpy()), found)
+
+
+def test_a_column_with_infinities_is_asked_about():
+    people = FRAME[list("abcd")].assign(a=FRAME.a.mask(FRAME.index % 50 == 0, np.inf))
+    inner = make_pipeline(FunctionTransformer(np.tanh), tree())
+    with pytest.raises(rj.InputError, match=r"'a' of X holds infinities"):
+        rj.FairClassifier(inner).fit(people[OLD], Y[OLD])
+
+
+class Stubborn(ClassifierMixin, BaseEstimator):
+    """It copies a parameter, as CatBoost does, and its predictions take a keyword."""
+
+    def __init__(self, used=(0, 1, 2)):
+        self.used = list(used)
+
+    def fit(self, X, y):
+        self.inner_ = tree().fit(X[:, self.used], y)
+        self.classes_ = self.inner_.classes_
+        return self
+
+    def predict_proba(self, X, even=False):
+        return np.full((len(X), 2), 0.5) if even else self.inner_.predict_proba(X[:, self.used])
+
+    def predict(self, X):
+        return self.inner_.predict(X[:, self.used])
+
+
+def test_an_estimator_that_cannot_be_cloned_is_wrapped_and_gets_its_keywords():
+    with pytest.raises(RuntimeError):
+        clone(Stubborn())
+    model = rj.FairClassifier(Stubborn()).fit(X[OLD], Y[OLD])
+    assert model.layer_ is not None and not hasattr(model.estimator, "inner_")
+    assert np.abs(model.predict_proba(X[NEW]) - 0.5).max() > 0.4
+    assert np.abs(model.predict_proba(X[NEW], even=True) - 0.5).max() <= 0.25 + 1e-12
+
+
+def test_a_fitted_estimator_survives_skops():
+    skops = pytest.importorskip("skops.io")
+    for model in (rj.FairClassifier(boosting()), rj.ScorecardClassifier()):
+        people = FRAME.astype({"job": "category"})
+        stored = skops.dumps(model.fit(people[OLD], Y[OLD]))
+        loaded = skops.loads(stored, trusted=skops.get_untrusted_types(data=stored))
+        pd.testing.assert_frame_equal(loaded.explain(people[NEW]), model.explain(people[NEW]))

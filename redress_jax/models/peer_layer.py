@@ -21,7 +21,7 @@ from redress_jax.core.distance import MixedDistance
 from redress_jax.core.sources import ROUNDING
 from redress_jax.files.people.schema import Encoder
 from redress_jax.metrics.features import MAX_UNITS
-from redress_jax.scorecard.scorecard import outputs_of, scores_of
+from redress_jax.metrics.scores import outputs_of, scores_of
 
 BLOCK = 32  # people; always as many, so that the rest of a batch cannot change how sums round
 
@@ -49,7 +49,7 @@ class PeerLayer:
             moved[:, place] = self._pull(given[:, place], theirs, *self.arrays["links"][str(place)])
         if moved.shape[1] > 1:
             moved /= moved.sum(axis=1, keepdims=True)
-        return outputs_of(moved, outputs)
+        return outputs_of(moved, outputs.shape[1])
 
     def check(self, outputs: np.ndarray, peers: np.ndarray) -> list[str]:
         links = self.arrays["links"]

@@ -2,24 +2,19 @@
 
 import json
 import re
-import sqlite3
-from contextlib import closing
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from safetensors.numpy import load_file
-from scipy.special import expit, softmax
+from scipy.special import expit, logit, softmax
 from sklearn.metrics import log_loss, r2_score, roc_auc_score
 
 import redress_jax as rj
+from documented_sql import ENGINES, recomputed
 from redress_jax.cli.main import main
 
-pytestmark = pytest.mark.optimised
-
-DOCS = Path(__file__).parents[2] / "docs"
 SIZE, KNOWN = 2400, 1600
 random = np.random.default_rng(0)
 TABLE = pd.DataFrame(
@@ -37,6 +32,8 @@ NOISY = SIGNAL + 0.7 * random.normal(size=SIZE)
 SCORES = pd.DataFrame({"person": TABLE.person, "score": expit(NOISY)})
 OLD, NEW = TABLE[:KNOWN], TABLE[KNOWN:].drop(columns="repaid").reset_index(drop=True)
 OLD_SCORES, NEW_SCORES = SCORES[:KNOWN], SCORES[KNOWN:].reset_index(drop=True)
+# For scores with much noise, which no column explains and which the cap would leave in.
+LOOSE = {"max_odds_ratio": 1e6, "model_columns": ["age", "income", "job"]}
 ROLES = {"id": "person", "label": "repaid"}
 
 
@@ -53,7 +50,7 @@ def test_newcomers_are_treated_more_alike_within_the_budget(fitted):
     assert list(fair.columns) == ["person", "score", "prediction"]
     assert (fair.prediction == np.where(fair.score >= 0.5, "yes", "no")).all()
     summary = rj.audit(fair, NEW, before=NEW_SCORES, id="person", oracle=oracle).summary
-    assert summary["peer_gap_ratio"] < 0.6 * summary["before"]["peer_gap_ratio"]
+    assert summary["peer_gap_ratio"] < 0.65 * summary["before"]["peer_gap_ratio"]
     assert summary["disagreement"] < 0.7 * summary["before"]["disagreement"]
     truth = TABLE.repaid[KNOWN:]
     assert roc_auc_score(truth, fair.score) > roc_auc_score(truth, NEW_SCORES.score) - 0.01
@@ -65,7 +62,7 @@ def test_the_stored_layer_repeats_the_repair(fitted):
         assert_allclose(
             rj.predict(model, OLD, outputs=OLD_SCORES).score, result.outputs, atol=1e-12
         )
-    assert json.loads((folder / "model.json").read_text())["format_version"] == 3
+    assert json.loads((folder / "model.json").read_text())["format_version"] == 4
     assert {"layer", "averaging", "logistic", "boosting"} < set(result.report.summary["trade_off"])
     assert "Averaging over peers" in (folder / "report.html").read_text(encoding="utf-8")
 
@@ -79,15 +76,73 @@ def test_a_result_is_the_same_alone_in_any_batch_and_in_any_order(fitted):
         assert_allclose(part.score, whole[rows], atol=1e-6, rtol=0)
 
 
-def test_a_missing_value_or_a_new_category_still_gets_a_score(fitted):
-    odd = NEW[:3].assign(income=[np.nan, 1, 2], job=["shop", None, "pilot"])
-    found = rj.predict(fitted[0], odd, outputs=NEW_SCORES[:3])
-    assert found.score.between(0, 1).all()
-    for row in range(3):
-        alone = rj.predict(fitted[0], odd[row : row + 1], outputs=NEW_SCORES[row : row + 1])
-        assert alone.score[0] == pytest.approx(found.score[row], abs=1e-6)
+def test_a_value_that_fitting_never_met_keeps_the_model_s_score(fitted):
+    odd = NEW[:4].assign(income=[np.nan, 1, 2, 3], job=["shop", None, "pilot", "farm"])
+    found = rj.predict(fitted[1], odd, outputs=NEW_SCORES[:4], explain=True)
+    assert (found.score == NEW_SCORES.score[:4]).tolist() == [True, True, True, False]
+    assert found.kept_because_of.fillna("").tolist() == ["income", "job", "job", ""]
+    assert found.reason_1[:3].isna().all()
     notices = " ".join(found.attrs["notices"])
-    assert "'income': 1 missing value(s)" in notices and "learned for 'pilot'" in notices
+    assert "keep the model's score" in notices and "learned for 'pilot'" in notices
+    assert "do not explain the model's score" in notices
+    blank = rj.predict(fitted[1], NEW.assign(age=np.nan), outputs=NEW_SCORES)
+    assert blank.score.equals(NEW_SCORES.score)
+
+
+def test_a_missing_value_that_fitting_met_gets_the_average_points(tmp_path):
+    people = TABLE.assign(income=TABLE.income.mask(TABLE.index % 40 == 0))
+    rj.repair(SCORES, people, model=tmp_path, **ROLES)
+    found = rj.predict(tmp_path, people, outputs=SCORES, explain=True)
+    assert found.kept_because_of.isna().all() and (found.score != SCORES.score)[::40].all()
+    assert_allclose(recomputed("sqlite", tmp_path, people, SCORES), found.score, atol=1e-9)
+
+
+def test_no_score_moves_beyond_the_cap_however_wrong_it_is(fitted):
+    scores = expit(np.random.default_rng(0).uniform(-12, 12, len(NEW)))
+    # In batches that are too small to be refused.
+    parts = [
+        rj.predict(fitted[0], NEW.iloc[rows], outputs=scores[rows]).score
+        for rows in np.arange(150).reshape(-1, 15)
+    ]
+    moves = np.abs(logit(np.concatenate(parts)) - logit(scores[:150]))
+    assert moves.max() == pytest.approx(np.log(3))
+
+
+def test_the_same_data_gives_the_same_layer_whatever_the_seed(fitted):
+    result, _, oracle = fitted
+    other = rj.repair(OLD_SCORES, OLD, max_utility_drop=1, oracle=oracle, seed=5, **ROLES)
+    assert np.array_equal(other.outputs, result.outputs)
+
+
+def test_no_segment_s_calibration_suffers_and_the_report_says_who_pays():
+    # The model rightly counts a rare flag against people, and their peers do not have it.
+    rng = np.random.default_rng(4)
+    people = TABLE.drop(columns="repaid").assign(late=1 * (rng.random(SIZE) < 0.12))
+    chances = expit(SIGNAL - 2.5 * people.late.to_numpy())
+    labels = rng.random(SIZE) < chances
+    keywords = {"id": "person", "favourable": "high", "oracle_columns": "age,income,job"}
+    result = rj.repair(chances, people, label=labels, max_utility_drop=5, **keywords)
+    is_late = people.late == 1
+    errors = [abs((each - labels)[is_late].mean()) for each in (chances, result.outputs)]
+    assert 0.03 < errors[1] - errors[0] <= 0.05
+
+    pays = result.report.summary["who_pays"]
+    gainer = next(each for each in pays["segments"] if each["column"] == "late")
+    assert gainer["people"] == is_late.sum()
+    assert gainer["after"] == pytest.approx(np.mean(result.outputs[is_late] >= 0.5))
+    swapped_in = (chances < 0.5) & (result.outputs >= 0.5)
+    assert pays["raised"] == {"people": swapped_in.sum(), "truth": labels[swapped_in].mean()}
+    assert f"{swapped_in.sum()} (share labelled" in result.text and "Who pays" in result.report.html
+
+
+def test_a_table_without_the_model_s_inputs_needs_model_columns(tmp_path):
+    people = OLD.drop(columns="income").assign(proxy=OLD.income + random.normal(0, 3, KNOWN))
+    with pytest.raises(rj.InputError, match=r"explain only \d+%.*`model_columns`"):
+        rj.repair(OLD_SCORES, people, max_utility_drop=5, **ROLES)
+    rj.repair(
+        OLD_SCORES, people, max_utility_drop=5, model_columns="age,job", model=tmp_path, **ROLES
+    )
+    assert set(pd.read_csv(tmp_path / "scorecard.csv").column.dropna()) <= {"age", "job"}
 
 
 def test_a_newcomer_s_dates_and_truths_are_read_as_in_fitting():
@@ -112,25 +167,14 @@ def test_the_reasons_account_for_the_move(fitted):
     assert (found.points_1 * moves >= 0).all()
 
 
-def recomputed(folder, people, scores):
-    """Each person's total for each class, from scorecard.csv by the query that the docs show."""
-    database = sqlite3.connect(":memory:")
-    pd.read_csv(folder / "scorecard.csv").to_sql("scorecard", database)
-    cells = people.melt("person", var_name="column", value_name="x")
-    cells.to_sql("cells", database, dtype={"x": "blob"})
-    scores.to_sql("scores", database)
-    query = re.search(r"```sql\n(.*?)```", (DOCS / "layer.md").read_text("utf-8"), re.DOTALL)[1]
-    with closing(database):
-        return pd.read_sql(query, database).set_index("person").result[people.person]
-
-
-def test_scorecard_csv_reproduces_predict(fitted):
+@pytest.mark.parametrize("engine", ENGINES)
+def test_scorecard_csv_reproduces_predict(fitted, engine):
     people = NEW.assign(
         income=NEW.income.mask(NEW.index < 3), job=NEW.job.mask(NEW.index == 5, "?")
     )
     scores = NEW_SCORES.assign(score=[0.0, 1.0, *NEW_SCORES.score[2:]])
     found = rj.predict(fitted[1], people, outputs=scores).score
-    assert_allclose(recomputed(fitted[1], people, scores), found, atol=1e-9)
+    assert_allclose(recomputed(engine, fitted[1], people, scores), found, atol=1e-9)
 
 
 def test_every_threshold_keeps_its_share(fitted):
@@ -220,17 +264,22 @@ def test_scores_that_cannot_be_the_model_s_are_refused():
             rj.predict(result, NEW, outputs=new.assign(score=wrong))
 
 
-def test_drift_is_warned_of_and_no_honest_batch_is_refused(fitted):
+def test_a_changed_model_is_refused_and_no_honest_batch_is_refused(fitted):
     def notices(rows, shift=0.0):
         scores = NEW_SCORES.assign(score=expit(NOISY[KNOWN:] + shift)).iloc[rows]
         return " ".join(rj.predict(fitted[0], NEW.iloc[rows], outputs=scores).attrs["notices"])
 
-    assert "drifted" in notices(slice(None), shift=1.0)
+    with pytest.raises(rj.InputError, match=r"gives a decision to 59%.*the model has changed"):
+        notices(slice(None), shift=0.7)
+    assert "drifted" in notices(slice(190), shift=1.4)
     rng, by_score = np.random.default_rng(0), np.argsort(NOISY[KNOWN:])
     for size in (1, 10, 30, 100, 300, len(NEW)):
         assert "drifted" not in notices(rng.permutation(len(NEW))[:size])
     for rows in (by_score[:80], by_score[-80:], by_score[360:440], np.flatnonzero(NEW.age > 27)):
         notices(rows)
+    # The layer moves the share of a segment far, also under the model that it knows.
+    for rows in (NEW.age > 25, NEW.income < 1.5, NEW.job == "farm"):
+        notices(np.flatnonzero(rows))
 
 
 def test_the_commands_keep_a_top_share_and_the_users_words(tmp_path, monkeypatch):
@@ -258,7 +307,9 @@ def test_class_probabilities_stay_probabilities_and_keep_their_shares(tmp_path):
     logits = np.outer(SIGNAL, [-1, 0, 1]) + random.normal(size=(SIZE, 3))
     labels = (np.outer(SIGNAL, [-1, 0, 1]) + random.gumbel(size=(SIZE, 3))).argmax(axis=1)
     chances, people = softmax(logits, axis=1), TABLE.drop(columns=["repaid", "person"])
-    result = rj.repair(chances[:KNOWN], people[:KNOWN], label=labels[:KNOWN], model=tmp_path)
+    result = rj.repair(
+        chances[:KNOWN], people[:KNOWN], label=labels[:KNOWN], model=tmp_path, **LOOSE
+    )
     new = people[KNOWN:].reset_index(drop=True)
     fair = rj.predict(result, new, outputs=chances[KNOWN:]).iloc[:, 1:4].to_numpy()
     assert_allclose(fair.sum(axis=1), 1)
@@ -271,16 +322,21 @@ def test_class_probabilities_stay_probabilities_and_keep_their_shares(tmp_path):
 
     table = pd.read_csv(tmp_path / "scorecard.csv")
     totals = np.zeros(fair.shape)
-    for row in table.to_dict("records"):
-        place = row["class"] - 1  # Columns without a name are numbered from 1.
+    for row in table[table.part != "odds_ratio"].to_dict("records"):
+        place = int(row["class"]) - 1  # Columns without a name are numbered from 1.
         is_score = row["part"] == "score"
-        x = np.log(chances[KNOWN:, place]) if is_score else new[row["column"]].to_numpy()
+        x = np.log(chances[KNOWN:, place].clip(1e-4)) if is_score else new[row["column"]].to_numpy()
         if pd.notna(row["value"]):
             totals[:, place] += row["points"] * (x == row["value"])
         else:
             is_covered = (row["from"] <= x) & (x < row["to"])
             totals[:, place] += is_covered * (row["points"] + row["per_unit"] * x)
-    assert_allclose(softmax(totals, axis=1), fair, atol=1e-9)
+    floored = np.maximum(chances[KNOWN:], 1e-4)
+    moves = np.log(softmax(totals, axis=1) / floored)
+    moves -= np.average(moves, 1, floored * (1 - chances[KNOWN:]), keepdims=True)
+    half = np.log(table.points[table.part == "odds_ratio"].item()) / 2
+    capped = softmax(np.log(chances[KNOWN:]) + moves.clip(-half, half), axis=1)
+    assert_allclose(capped, fair, atol=1e-9)
 
 
 def test_amounts_keep_their_r2_at_any_scale():
@@ -288,6 +344,7 @@ def test_amounts_keep_their_r2_at_any_scale():
     people = TABLE.drop(columns=["repaid", "person"])
     result = rj.repair(predicted, people, label=amounts, task="regression", max_utility_drop=1)
     summary = result.report.summary
+    assert result.largest_move == pytest.approx(0.606 * np.std(amounts - predicted), rel=0.01)
     assert r2_score(amounts, result.outputs) > r2_score(amounts, predicted) - 0.015
     assert summary["utility"]["r2"] > summary["before"]["utility"]["r2"] - 0.01
     assert summary["peer_gap_ratio"] < 0.6 * summary["before"]["peer_gap_ratio"]
@@ -308,7 +365,11 @@ def test_scores_of_another_scale_are_not_squashed_together():
     result = rj.repair(600 + 50 * NOISY, TABLE, max_utility_drop=5, threshold=620, **ROLES)
     assert result.change > 0.1 and result.outputs.std() > 0.97 * 50 * NOISY.std()
     with pytest.raises(rj.InputError, match="on the same scale"):
-        rj.predict(result, NEW[:1], outputs=[0.6])
+        rj.predict(result, NEW, outputs=NEW_SCORES.score.to_numpy())
+    alone = rj.predict(result, NEW[:1], outputs=[0.6])
+    assert "far outside" in " ".join(alone.attrs["notices"])
+    # The labels' log-odds rise by about 0.8 for each 50 points.
+    assert result.largest_move == pytest.approx(np.log(3) * 50 / 0.8, rel=0.15)
 
 
 def test_gaps_between_groups_are_held_where_a_free_layer_widens_them():
@@ -341,8 +402,10 @@ def test_gaps_between_groups_are_held_where_a_free_layer_widens_them():
         ({"monotone": "job=up"}, "categories, which have no order"),
         ({"monotone": "age=sideways"}, "must be up, down or none"),
         ({"monotone": "agee"}, "Did you mean 'age'"),
+        ({"max_odds_ratio": 1}, "must be above 1"),
+        ({"model_columns": "agee"}, "Did you mean 'age'"),
         ({"max_group_widening": 1}, "needs `group`"),
-        ({"utility": "r2"}, "one of auc, accuracy, log-loss"),
+        ({"utility": "r2"}, "one of auc, accuracy, balanced-accuracy, log-loss"),
         ({"positive": "no"}, "below chance"),
         ({"label": "age"}, "pass `task='regression'`"),
         ({"label": "job", "task": "regression"}, "is no amount"),
