@@ -63,7 +63,10 @@ def heterophilous(path: Path, verb: str, backbone: str, utility: str, seed: int)
     """On the published split that the seed picks."""
     data = rj.load_dataset(path)
     if verb == "run":
-        row = rj.compare(data, backbone=backbone, method="plus", utility=utility, seed=seed).iloc[0]
+        frame = rj.compare(
+            data, backbone=backbone, method="plus", recipe="paper", utility=utility, seed=seed
+        )
+        row = frame.iloc[0]
         keys = ("utility", "balanced_accuracy", "disagreement_ratio")
         fair, vanilla = ({key: row[side + key] for key in keys} for side in ("", "reference_"))
         return {"fair": fair, "vanilla": vanilla, "share_shift": row["share_shift"]}
