@@ -61,10 +61,10 @@ Term = Callable[[jax.Array, Batch, jax.Array], jax.Array]
 # Each term with the weights to try. The first row has no term.
 SETTINGS: list[tuple[Term, float]] = [
     (one_line_penalty, 0.0),
-    *((one_line_penalty, gamma) for gamma in (0.1, 0.3, 1.0)),
-    *((peer_loss, gamma) for gamma in (1.0, 2.0, 3.0)),
-    *((recall_loss, gamma) for gamma in (0.03, 0.1, 0.3)),
-    *((fairness_loss, gamma) for gamma in (0.1, 1.0)),
+    *((one_line_penalty, gamma) for gamma in (0.1, 0.3, 1.0, 2.0)),
+    *((peer_loss, gamma) for gamma in (1.0, 2.0, 4.0)),
+    *((recall_loss, gamma) for gamma in (0.3, 1.0)),
+    *((fairness_loss, gamma) for gamma in (1.0, 3.0)),
 ]
 
 

@@ -173,7 +173,7 @@ def recall_term(
 ) -> Array:
     """`recall_loss` of checked arguments."""
     space = inputs.space(similarity)
-    negatives, weights = _draw_negatives(key, len(inputs.outputs), inputs.pool.mask)
+    negatives, weights = draw_negatives(key, len(inputs.outputs), inputs.pool.mask)
 
     def log_partition(rows: Array) -> Array:
         is_negative = inputs.pool.allows(rows, negatives[None, :]) & (weights[None, :] > 0)
@@ -191,7 +191,7 @@ def recall_term(
     return inputs.reduce(losses, reduction)
 
 
-def _draw_negatives(key: Array, size: int, mask: Array | None) -> tuple[Array, Array]:
+def draw_negatives(key: Array, size: int, mask: Array | None) -> tuple[Array, Array]:
     """A stratified sample: one node from each run of unmasked nodes, weighted by its length."""
     count = min(NEGATIVES, size)
     active = size if mask is None else mask.sum()

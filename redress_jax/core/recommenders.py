@@ -9,7 +9,7 @@ from jax.typing import ArrayLike
 from jraph import GraphsTuple
 
 from redress_jax.core.arrays import full_dot, map_rows, replicated, safe_divide
-from redress_jax.core.losses import ratio_to_chance
+from redress_jax.core.losses import draw_negatives, ratio_to_chance
 from redress_jax.core.oracles import Oracle, top_peers
 from redress_jax.core.ranking import RankingInputs, check_inputs
 from redress_jax.core.similarity import unit_rows
@@ -18,6 +18,9 @@ from redress_jax.errors import InputError
 # Whitening adds this share of the mean variance to every direction, so that it does not blow up
 # those that hold only noise.
 RIDGE = 0.1
+# The squared distance at which a pair counts as half apart. As distances level off beyond it, the
+# loss brings near peers together, who can share a list, and gives up on those who never will.
+HALF_DISTANCE = 0.5
 
 
 def overlap(
@@ -91,14 +94,17 @@ def peer_loss(
 ) -> Array:
     """How far embeddings point from their peers', over how far they point from anybody's.
 
-    With z_i the direction of embedding i after all are centred and whitened, it is
+    With z_i the direction of embedding i after all are centred and whitened, two nodes are
+    d_ij = |z_i - z_j|² / (|z_i - z_j|² + 1/2) apart. The loss is
 
-        mean over peers j of |z_i - z_j|²  /  mean over all nodes j of |z_i - z_j|²
+        mean of d_ij over peers j  /  mean of d_ij over all other nodes j
 
-    where both are also averaged over the nodes i that have a peer. 0 is perfect, and 1 is no
-    better than chance. Shifting, rotating or shrinking the embeddings does not change it, and equal
-    embeddings give 1. Whitening keeps a model from lowering it by dropping the directions in
-    which peers differ, which would narrow what it offers. With a prepared oracle it is linear in n.
+    where both are also averaged over the nodes i that have a peer. Above 512 nodes, a fixed sample
+    of 512 stands for all, so with a prepared oracle the cost is linear in n.
+
+    0 is perfect, and 1 is no better than chance. Shifting, rotating or shrinking the embeddings
+    does not change it, and equal embeddings give 1. Whitening takes away most of the gain from
+    dropping the directions in which peers differ, which would narrow what a model offers.
 
     Args:
       outputs: embeddings [n, d], with d at least 2 and n well above d.
@@ -108,7 +114,7 @@ def peer_loss(
     >>> alike = peer_loss([[1, 0], [1, 0], [0, 1], [0, 1]], twins)
     >>> unlike = peer_loss([[1, 0], [0, 1], [1, 0], [0, 1]], twins)
     >>> f"{alike:.1f} {unlike:.1f}"
-    '0.0 2.0'
+    '0.0 1.5'
     """
     inputs, k = check_inputs(outputs, oracle, k, mask, None, anchors)
     if inputs.outputs.shape[1] < 2:
@@ -121,19 +127,27 @@ def _peer_loss(inputs: RankingInputs, k: int) -> Array:
     is_unmasked = inputs.pool.includes(jnp.arange(len(inputs.outputs)))[:, None]
     count = jnp.maximum(is_unmasked.sum(), 1)
     directions = unit_rows(_whitened(inputs.finite_outputs(), is_unmasked, count))
-    own = directions[inputs.rows]
 
     found = top_peers(inputs.oracle, inputs.rows, k, inputs.pool)
     is_peer = jnp.sign(found.scores)  # NaN carries through.
     peers = is_peer.sum(axis=1)
-    distances = jnp.square(own[:, None, :] - directions[found.indices]).sum(axis=2)
-    to_peers = safe_divide((is_peer * distances).sum(axis=1), peers)
+    cosines = (directions[inputs.rows][:, None, :] * directions[found.indices]).sum(axis=2)
+    to_peers = safe_divide((is_peer * _apart(cosines)).sum(axis=1), peers)
 
-    # The mean squared distance to all nodes is that to their centre, plus their variance.
-    centre = directions.sum(axis=0, keepdims=True) / count
-    variance = jnp.sum(jnp.square(directions - centre), where=is_unmasked) / count
-    to_anyone = jnp.where(peers > 0, jnp.square(own - centre).sum(axis=1) + variance, 0)
+    others, stands_for = draw_negatives(jax.random.key(0), len(directions), inputs.pool.mask)
+
+    def to_others(rows: Array) -> Array:
+        weights = inputs.pool.allows(rows, others[None, :]) * stands_for[None, :]
+        distances = _apart(full_dot(directions[rows], directions[others]))
+        return safe_divide((weights * distances).sum(axis=1), weights.sum(axis=1))
+
+    to_anyone = jnp.where(peers > 0, map_rows(to_others, 4 * len(others), inputs.rows), 0)
     return ratio_to_chance(inputs.finish(to_peers).sum(), to_anyone.sum())
+
+
+def _apart(cosines: Array) -> Array:
+    squared_distances = jnp.maximum(2 - 2 * cosines, 0)
+    return squared_distances / (squared_distances + HALF_DISTANCE)
 
 
 def _whitened(points: Array, is_unmasked: Array, count: Array) -> Array:

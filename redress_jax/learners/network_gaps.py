@@ -7,21 +7,22 @@ import jax
 import numpy as np
 from jax import Array
 
-from redress_jax.auditing.groups import MIN_GROUP_SIZE
 from redress_jax.errors import InputError
 from redress_jax.metrics.categories import Categories
-from redress_jax.metrics.predictions import DecisionRule, Predictions, true_decisions
-from redress_jax.models.model import to_predictions
-from redress_jax.report.training import gap_statement, link_utility
-from redress_jax.training.budget import Bound
-from redress_jax.training.fairness.decisions import SoftDecisions
-from redress_jax.training.group_gaps import (
+from redress_jax.metrics.group_gaps import (
     MAX_WIDENING,
+    MIN_GROUP_SIZE,
     GroupGaps,
-    WideningTerm,
     decision_codes,
     deserved_decisions,
 )
+from redress_jax.metrics.predictions import DecisionRule, Predictions, true_decisions
+from redress_jax.metrics.utility import UtilityFigures
+from redress_jax.models.model import to_predictions
+from redress_jax.report.training import gap_statement
+from redress_jax.training.budget import Bound
+from redress_jax.training.fairness.decisions import SoftDecisions
+from redress_jax.training.fairness.widening import WideningTerm, widening_term
 from redress_jax.training.task import Task
 from redress_jax.training.tasks.links import LinkPrediction
 from redress_jax.training.tasks.nodes import NodeTask
@@ -32,10 +33,18 @@ def as_predictions(task: Task, outputs: np.ndarray) -> Predictions:
     """As a report reads them. No label can measure embeddings, so they bring their own utility."""
     if isinstance(task, LinkPrediction):
         return Predictions(
-            outputs, task.kind, utility=link_utility(task, outputs), known=task.known
+            outputs, task.kind, utility=_link_utility(task, outputs), known=task.known
         )
     values = to_predictions(task.kind, task.calibration(outputs).apply(outputs))
     return Predictions(values, task.kind, task.classes or None, is_regression=task.kind == "score")
+
+
+def _link_utility(task: LinkPrediction, embeddings: np.ndarray) -> UtilityFigures:
+    return UtilityFigures(
+        f"On {len(task.edges['test']):,} held-out edges and as many unlinked pairs.",
+        {task.measure: task.utility(embeddings, "test").value},
+        {} if task.measure == "hits" else {task.measure: 0.5},
+    )
 
 
 @jax.tree_util.register_dataclass
@@ -83,11 +92,14 @@ class NetworkGaps:
         soft = soften.on_host(vanilla)[:, columns]
         expected = soft if read.is_regression else read.values[:, columns]
         # The validation people are checked, and everybody else must not pay for them.
-        terms = [
-            OnDecisions(term, soften, *jax.device_put((np.int32(rows), np.int32(columns))))
-            for rows in (np.arange(len(vanilla)), validation)
-            if (term := gaps.among(rows).term(soft[rows], expected[rows], points))
-        ]
+        terms = []
+        for rows in (np.arange(len(vanilla)), validation):
+            widening = widening_term(gaps.among(rows), soft[rows], expected[rows], points)
+            if widening is not None:
+                places = jax.device_put(np.int32(rows))
+                terms.append(
+                    OnDecisions(widening, soften, places, jax.device_put(np.int32(columns)))
+                )
 
         def holds(outputs: np.ndarray) -> bool:
             return checked.widen_at_most(points, _decided(self._read(outputs))[validation])

@@ -2,13 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 
-import numpy as np
 import pandas as pd
 
-from redress_jax.auditing.groups import MIN_GROUP_SIZE
 from redress_jax.keywords import spell
+from redress_jax.metrics.group_gaps import MIN_GROUP_SIZE, Gap
 from redress_jax.metrics.trace import Trace
-from redress_jax.metrics.utility import UTILITIES, UtilityFigures, write_utility
+from redress_jax.metrics.utility import UTILITIES, write_utility
 from redress_jax.models.model import Decision
 from redress_jax.report import plots
 from redress_jax.report.alternatives import (
@@ -17,10 +16,7 @@ from redress_jax.report.alternatives import (
     offer_statements,
 )
 from redress_jax.report.sections import Description, Section
-from redress_jax.report.trade_off import Point as Point
 from redress_jax.report.trade_off import TradeOff, resolution_warnings
-from redress_jax.training.group_gaps import Gap
-from redress_jax.training.tasks.links import LinkPrediction
 
 STORES_PEOPLE = (
     "Warning: a `peer` classifier stores everybody's features, or under Jaccard their links, with "
@@ -91,14 +87,6 @@ def large_graph_notice(people: int, in_batches: bool) -> str:
     return (
         f"There are more than {people:,} people, so each step measures fairness on random anchors: "
         "a batch of people, each compared with everybody."
-    )
-
-
-def link_utility(task: LinkPrediction, embeddings: np.ndarray) -> UtilityFigures:
-    return UtilityFigures(
-        f"On {len(task.edges['test']):,} held-out edges and as many unlinked pairs.",
-        {task.measure: task.utility(embeddings, "test").value},
-        {} if task.measure == "hits" else {task.measure: 0.5},
     )
 
 

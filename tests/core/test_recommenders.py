@@ -39,8 +39,9 @@ def test_peer_loss_is_the_ratio_of_distances_between_whitened_directions():
     white = (EMBEDDINGS - EMBEDDINGS.mean(0)) @ np.linalg.inv(scipy.linalg.sqrtm(covariance))
     unit = white / np.linalg.norm(white, axis=1, keepdims=True)
     squares = ((unit[:, None] - unit[None]) ** 2).sum(axis=2)
-    to_peers = np.mean([squares[each, reference.top(TRUTH, each, K)] for each in WITH_PEERS])
-    expected = to_peers / squares[WITH_PEERS].mean()
+    apart = squares / (squares + 0.5)
+    to_peers = np.mean([apart[each, reference.top(TRUTH, each, K)] for each in WITH_PEERS])
+    expected = to_peers / (apart[WITH_PEERS].sum(axis=1) / (SIZE - 1)).mean()
     assert_allclose(rj.peer_loss(EMBEDDINGS, ORACLE, k=K), expected, rtol=1e-5)
 
 
@@ -55,7 +56,7 @@ def test_equal_embeddings_score_as_chance_and_unusable_ones_as_nan():
     both = jax.jit(jax.value_and_grad(lambda outputs: rj.peer_loss(outputs, ORACLE, k=K)))
     for value in (0.0, 0.1):
         loss, gradient = both(np.full((SIZE, 6), value, np.float32))
-        assert loss == 1 and not gradient.any()
+        assert loss == pytest.approx(1) and not gradient.any()
     assert np.isnan(both(np.where(np.arange(SIZE)[:, None] == 3, np.inf, EMBEDDINGS))[0])
 
 

@@ -15,7 +15,8 @@ from redress_jax.learners import batches
 from redress_jax.learners.tasks import make_task
 from redress_jax.metrics.predictions import DecisionRule
 from redress_jax.metrics.trace import Check, Trace
-from redress_jax.report.training import TradeOff, describe_network
+from redress_jax.report.trade_off import TradeOff
+from redress_jax.report.training import describe_network
 from redress_jax.training import loop, methods
 from redress_jax.training import scope as scopes
 from redress_jax.training.networks import sampled
