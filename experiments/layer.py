@@ -22,11 +22,12 @@ from sklearn.metrics import r2_score, roc_auc_score
 import layer_rivals as rivals
 import redress_jax as rj
 from recorded import Record, per_seed, print_header
-from redress_jax.auditing.groups import MIN_GROUP_SIZE
 from redress_jax.cli import parsing
 from redress_jax.cli.main import script
 from redress_jax.metrics.gaps import disagreement, peer_gap_ratio
+from redress_jax.metrics.group_gaps import MIN_GROUP_SIZE
 from redress_jax.peers.search import Peers, Sampling, find_peers
+from redress_jax.scorecard.options import MAX_ODDS_RATIO, ODDS_RATIO
 from study.records import rounded
 
 RECORDS = Path(__file__).parent / "results" / "layer"
@@ -69,6 +70,7 @@ FIGURES = {
     "positive_rate": ("Positive decisions, %", "{:.1%}"),
     "positive_gap": ("Groups' gap in them", "{:.1%}"),
     "true_positive_gap": ("In true-positive rates", "{:.1%}"),
+    "largest_move": ("Largest move, points", "{:.0%}"),
     "flips": ("Changed by the seed, %", "{:.1%}"),
 }
 RESAMPLES, OTHER_SEED = 200, 100
@@ -95,6 +97,7 @@ class Newcomers:
             "peer_gap_ratio": peer_gap_ratio(self.peers, scores),
             "disagreement": disagreement(self.peers, decisions),
             "positive_rate": float(decisions.mean()),
+            "largest_move": float(np.abs(scores - given).max()),
         }
         counts = np.random.default_rng(0).poisson(1, (RESAMPLES, len(scores)))
         cases = {"positive_gap": True, "true_positive_gap": self.labels >= self.threshold}
@@ -113,10 +116,14 @@ def _gaps(members: np.ndarray, counts: np.ndarray, decisions: np.ndarray) -> np.
     return np.ptp((counts * decisions) @ members.T / (counts @ members.T), axis=-1)
 
 
+def newcomers_and_known(people: int, seed: int) -> list[np.ndarray]:
+    return np.split(np.random.default_rng(seed).permutation(people), [people // 5])
+
+
 def measure(folder: Path, name: str, seed: int) -> Record:
     data = DATA[name]
     table, labels, groups = data.read(folder)
-    new, old = np.split(np.random.default_rng(seed).permutation(len(table)), [len(table) // 5])
+    new, old = newcomers_and_known(len(table), seed)
     known, newcomers = (table.iloc[rows].reset_index(drop=True) for rows in (old, new))
     is_amount, oracle = data.task == "regression", rj.distance_oracle(newcomers)
     threshold = float(np.median(labels[old])) if is_amount else 0.5
@@ -126,15 +133,14 @@ def measure(folder: Path, name: str, seed: int) -> Record:
     def score(model: Any) -> np.ndarray:
         return model.predict(newcomers) if is_amount else model.predict_proba(newcomers)[:, 1]
 
-    def fitted(estimator: Any, seed: int, **keywords: Any) -> Any:
+    def fitted(estimator: Any, seed: int, cap: float = ODDS_RATIO, **keywords: Any) -> Any:
         wrapper = rj.FairRegressor if is_amount else rj.FairClassifier
-        return wrapper(estimator, seed=seed).fit(known, labels[old], **keywords)
+        return wrapper(estimator, max_odds_ratio=cap, seed=seed).fit(known, labels[old], **keywords)
 
     kind = HistGradientBoostingRegressor if is_amount else HistGradientBoostingClassifier
-    fair, again = (
-        fitted(kind(random_state=each), each, sensitive_features=groups[old])
-        for each in (seed, seed + OTHER_SEED)
-    )
+    named: dict[str, Any] = {"sensitive_features": groups[old]}
+    fair = fitted(kind(random_state=seed), seed, **named)
+    again = fitted(kind(random_state=seed + OTHER_SEED), seed + OTHER_SEED, **named)
     boosting = fair.estimator_
     own, layered = score(boosting), score(fair)
     trained = rj.train(known, label=labels[old], group=groups[old], task=data.task, seed=seed)
@@ -142,6 +148,7 @@ def measure(folder: Path, name: str, seed: int) -> Record:
         "boosting": own,
         "the layer": layered,
         "the layer, with no group named": score(fitted(clone(boosting), seed)),
+        "the layer, with no cap": score(fitted(clone(boosting), seed, MAX_ODDS_RATIO, **named)),
         "`train`": rj.predict(trained, newcomers).iloc[:, -1].to_numpy(),
     }
 
@@ -160,7 +167,13 @@ def measure(folder: Path, name: str, seed: int) -> Record:
     for model, other in (("boosting", again.estimator_), ("the layer", again)):
         flips = (scores[model] >= threshold) != (score(other) >= threshold)
         found[model]["flips"] = float(flips.mean())
-    return {"version": rj.__version__, "case": name, "seed": seed, "models": rounded(found)}
+    return {
+        "version": rj.__version__,
+        "case": name,
+        "seed": seed,
+        "train_chose": trained.training["backbone"],
+        "models": rounded(found),
+    }
 
 
 def _cell(runs: list[Record], key: str) -> str:

@@ -23,6 +23,8 @@ FOLDS, ENOUGH_TESTED = 3, 2000  # Folds take turns to test an imitation, until e
 # columns, by this many standard errors. Less may be what the imitation misses of the others.
 MIN_IMPORTANCE, MIN_T = 0.001, 3.0
 CODED_CATEGORIES = 16  # of each column, in the regression that finds like people
+# With all its inputs, trees explain 80 to 97% of a boosted model's scores on real tables of some
+# thousands of people. They fall short by about this much over the root of the number of people.
 MIN_EXPLAINED, SHORTFALL = 0.8, 5.0
 MAX_RIPPLE = 0.25  # of a column's whole rise. Falls that sum to more are real.
 

@@ -57,7 +57,8 @@ def test_a_layer_is_fitted_on_a_sample_and_serves_everybody(monkeypatch):
     scores = expit(
         DATA.features[:, 0] + 4 * DATA.labels + 0.5 * np.random.default_rng(0).normal(size=SIZE)
     )
-    result = rj.repair(scores, DATA.features, label=DATA.labels, max_utility_drop=2)
+    keywords = {"label": DATA.labels, "model_columns": range(DATA.features.shape[1])}
+    result = rj.repair(scores, DATA.features, max_utility_drop=2, **keywords)
     assert result.change > 0
     found = rj.predict(result, DATA.features, outputs=scores).score
     np.testing.assert_allclose(found, result.outputs)
