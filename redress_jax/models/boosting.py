@@ -23,6 +23,8 @@ CHECKED_PEOPLE = 2000
 # more than two classes. These bound that product for a model, and for a mere comparison.
 MAX_WORK, MAX_COMPARED_WORK = 1000, 250
 ROUNDS, MAX_ROUNDS, PATIENCE = 100, 800, 30
+# On fewer people, threads gain little, and on a busy machine they spend most of the time waiting.
+FEW_FOR_THREADS = 50_000
 NEVER = -30.0  # the logit of a class that nobody in training has
 
 
@@ -103,6 +105,14 @@ def fit_boosting(examples: Examples, seed: int, directions: list[int] | None = N
 
     The sums only rise with a feature whose direction is 1, and only fall with one of -1.
     """
+    import sklearn.ensemble  # noqa: F401  The limit applies only to libraries that are loaded.
+    from threadpoolctl import threadpool_limits
+
+    with threadpool_limits(None if len(examples.train) > FEW_FOR_THREADS else 1, "openmp"):
+        return _boost(examples, seed, directions)
+
+
+def _boost(examples: Examples, seed: int, directions: list[int] | None) -> Trees:
     from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
     features, targets, classes, train, validation = examples

@@ -27,6 +27,8 @@ from redress_jax.scorecard.search import Search, reference_check
 from redress_jax.scorecard.segments import Segments
 from redress_jax.scorecard.shares import class_offsets, result_curve
 
+# Of the budget. On real tables, newcomers lose up to a fifth more than those it was fitted on.
+SPENT_BY_LAYER = 0.85
 # A card alone follows a path for each of these weights of the range, beside that of the peers.
 RANGE_WEIGHTS = ((1.0, 0.1), (0.05, 1.0))
 
@@ -87,7 +89,7 @@ def fit_layer(
 
     promises = Promises(sample, options.max_utility_drop, options.widening, segments)
     problem = Problem(sample, pieces, promises, targets, _doubt(sample, given))
-    search = Search(problem, build, lambda _, ratio: ratio)
+    search = Search(problem, build, lambda _, ratio: ratio, SPENT_BY_LAYER)
     score_alone = np.eye(len(pieces))[0]
     terms = [lambda last: problem.peer_term(last.totals)]
     best, trace = search.run(score_alone, terms, to_beat=sample.gap_ratio(given))

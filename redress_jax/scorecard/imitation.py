@@ -22,6 +22,7 @@ FOLDS, ENOUGH_TESTED = 3, 2000  # Folds take turns to test an imitation, until e
 # A column counts as used if it explains this share of the scores' variance beyond the other
 # columns, by this many standard errors. Less may be what the imitation misses of the others.
 MIN_IMPORTANCE, MIN_T = 0.001, 3.0
+FIRST_TESTED, CLEAR_IMPORTANCE = 500, 0.004  # A column that has this on so many people is kept.
 CODED_CATEGORIES = 16  # of each column, in the regression that finds like people
 # With all its inputs, trees explain 80 to 97% of a boosted model's scores on real tables of some
 # thousands of people. They fall short by about this much over the root of the number of people.
@@ -129,11 +130,22 @@ class _Imitation:
 
     def importances(self, donors: np.ndarray) -> np.ndarray:
         """The share of the variance that each column's `donors` lose; 0 unless that is sure."""
-        rises = np.array([self._errors(place, own) for place, own in enumerate(donors)])
-        rises -= self.errors
-        is_sure = rises.mean(axis=1) > MIN_T * rises.std(axis=1) / len(self.tested) ** 0.5
+        found = []
+        for place, own in enumerate(donors):
+            # Most columns are plainly needed, which a few people show.
+            importance = self._importance(place, own[:FIRST_TESTED])
+            if importance < CLEAR_IMPORTANCE:
+                importance = self._importance(place, own)
+            found.append(importance)
+        return np.array(found)
+
+    def _importance(self, place: int, donors: np.ndarray) -> float:
+        """On as many of the tested people as there are `donors`."""
+        rises = self._errors(place, donors) - self.errors[: len(donors)]
+        if rises.mean() <= MIN_T * rises.std() / len(rises) ** 0.5:
+            return 0.0
         # A donor's value is wrong by twice the variance that leaving the column out would lose.
-        return np.where(is_sure, rises.mean(axis=1) / 2 / self.targets.var(axis=0).sum(), 0)
+        return float(rises.mean() / 2 / self.targets.var(axis=0).sum())
 
     def like_people(self) -> np.ndarray:
         """[columns, tested]: a donor of whose value the other columns say nearly the same."""
@@ -155,8 +167,9 @@ class _Imitation:
         return donors
 
     def _errors(self, place: int, donors: np.ndarray) -> np.ndarray:
-        found = self._predict(self.tested, place, donors)
-        return np.square(found - self.targets[self.tested]).sum(axis=1)
+        people = self.tested[: len(donors)]
+        found = self._predict(people, place, donors)
+        return np.square(found - self.targets[people]).sum(axis=1)
 
     def _predict(self, people: np.ndarray, place: int, donors: np.ndarray) -> np.ndarray:
         """[people, axes], with the donors' values in one column."""

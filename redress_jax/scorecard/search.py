@@ -39,6 +39,7 @@ class Search:
     build: Callable[[np.ndarray], Candidate]  # from weights
     # From a candidate and its peer-gap ratio to what the search minimises.
     unfairness: Callable[[Candidate, float], float]
+    spent: float = 1.0  # the share of the budget that may be spent
 
     def run(
         self, start: np.ndarray, terms: Sequence[Term], to_beat: float
@@ -106,8 +107,8 @@ class Search:
 
     def _is_allowed(self, check: Check) -> bool:
         # The best of many noisy checks flatters, so a standard error of the budget is held back.
-        floor = self._reference.value - self.problem.promises.max_utility_drop / 100
-        return not check.refused and check.utility - check.error >= floor
+        budget = self.spent * self.problem.promises.max_utility_drop / 100
+        return not check.refused and check.utility - check.error >= self._reference.value - budget
 
     @cached_property
     def _reference(self) -> Utility:
