@@ -36,6 +36,8 @@ CERTIFIED_CALLS: dict[str, dict[str, Any]] = {
     "The scorecard, 1.25 points of accuracy": {"max_utility_drop": 1.25, "utility": "accuracy"},
 }
 BUDGETS = (0, 0.5, 1, 2, 3, 5, 8)  # in points; their results trace the trade-off on newcomers
+# A monotone column cannot give a code points of its own. The fit warns of this one.
+MISSING = {"bail": "PRIORS=-9"}
 RIVAL = "the layer, with no group named"
 
 
@@ -95,7 +97,7 @@ def trade_off(folder: Path, name: str, seed: int) -> Record:
             scores = rj.predict(trained, newcomers).prediction.to_numpy()
             utility = r2_score(labels[new], scores)
         else:
-            model = rj.ScorecardClassifier(budget).fit(known, labels[old])
+            model = rj.ScorecardClassifier(budget, missing=MISSING.get(name)).fit(known, labels[old])
             scores = model.predict_proba(newcomers)[:, 1]
             utility = roc_auc_score(labels[new], scores)
         ratio = peer_gap_ratio(peers, scores)

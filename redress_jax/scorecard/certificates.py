@@ -32,12 +32,13 @@ def tolerance_of(
     columns: Sequence[Column], values: np.ndarray, stated: Mapping[str, float]
 ) -> np.ndarray:
     """What is `stated`, and for the other columns the default."""
-    defaults = [
-        0.0 if column.categories else DEFAULT_DEVIATIONS * np.nanstd(own)
-        for column, own in zip(columns, values.T, strict=True)
-    ]
-    pairs = zip(columns, defaults, strict=True)
-    return np.array([stated.get(column.name, default) for column, default in pairs], float)
+    found = []
+    for column, own in zip(columns, values.T, strict=True):
+        # A flag of 0 or 1 is a category: no value lies between.
+        is_flag = column.is_whole and column.knots.tolist() == [0, 1]
+        default = 0 if column.categories or is_flag else DEFAULT_DEVIATIONS * np.nanstd(own)
+        found.append(stated.get(column.name, default))
+    return np.array(found, float)
 
 
 def certify(

@@ -8,7 +8,7 @@ from scipy.special import expit
 from sklearn.metrics import r2_score
 
 import redress_jax as rj
-from redress_jax.training.group_gaps import GroupGaps
+from redress_jax.metrics.group_gaps import GroupGaps
 
 pytestmark = pytest.mark.usefixtures("brief_training")
 
