@@ -27,7 +27,7 @@ from redress_jax.files.tables.reading import TableLike
 from redress_jax.files.tables.table import ReadOptions
 from redress_jax.metrics.predictions import DecisionRule, Predictions
 from redress_jax.peers.index import prepare_everybody
-from redress_jax.peers.search import Sampling
+from redress_jax.peers.search import DEFAULT_SAMPLE, Sampling
 from redress_jax.postprocess.moves import REPAIR_METHODS, relative_change, repair_outputs
 from redress_jax.report.audit_page import PageOptions
 from redress_jax.report.provenance import input_files, recorded
@@ -153,7 +153,9 @@ def repair(
     for each in filter(None, (folder, records)):
         ensure_folder(Path(each))
 
-    sampling = Sampling(k, seed=seed)
+    # A layer's report needs only a sample. Records list people, so they get the usual audit.
+    is_sampled = options is not None and records is None
+    sampling = Sampling(k, DEFAULT_SAMPLE if is_sampled else None, seed)
     rule = DecisionRule(threshold, top_share, favourable, positive)
     people, choice, (given,), (before,) = read_inputs(
         [outputs],

@@ -6,18 +6,22 @@ import numpy as np
 from scipy.special import softmax
 
 from redress_jax.files.people.dataset import Dataset
+from redress_jax.files.people.splits import sample_of
 from redress_jax.learners.card_fits import Fit
 from redress_jax.learners.card_sample import SEED
 from redress_jax.metrics.predictions import Predictions
 from redress_jax.metrics.scores import scores_of
 from redress_jax.models.boosting import Examples, suits_table_models, table_alternatives
-from redress_jax.peers.search import MAX_K, Sampling, find_peers
+from redress_jax.peers.search import MAX_K
 from redress_jax.report.trade_off import Point
 from redress_jax.scorecard.cap import floored_logs
 from redress_jax.scorecard.sample import Sample
 from redress_jax.scorecard.shares import class_offsets, result_curve
 
 AVERAGED_SHARES = np.linspace(0.1, 1, 10)
+ALL_AVERAGED, AVERAGED_ANCHORS = 5000, 400  # Of more people, only so many anchors are measured.
+MAX_VALIDATED = 3000  # people, who measure averaging's utility and stop boosting
+COMPARED_ROUNDS = 100  # of boosting, at most, as scikit-learn has by default
 
 
 def alternatives(people: Dataset, fit: Fit, *, boosts: bool) -> dict[str, list[Point]]:
@@ -33,12 +37,17 @@ def alternatives(people: Dataset, fit: Fit, *, boosts: bool) -> dict[str, list[P
 
 def _averaging(sample: Sample) -> list[Point]:
     """Over the next nearest people. A newcomer's own peers would not be there to average over."""
-    peers = sample.peers
+    fewer, asked = _fewer(sample)
+    peers = fewer.peers
     scores = sample.scores
-    rows = sample.validation
-    everybody = Sampling(min(3 * peers.k, MAX_K), len(scores), peers.seed)
-    lists = find_peers(peers.oracle, everybody).drawn.people[:, peers.k :]
-    means = np.where(lists[..., None] < 0, scores[:, None], scores[lists]).mean(axis=1)
+    rows = fewer.validation
+    further = replace(peers, k=min(3 * peers.k, MAX_K, len(scores) - 1)).of(asked)
+    lists = further.drawn.people[:, peers.k :]
+    means = scores.copy()
+    means[asked] = np.where(lists[..., None] < 0, scores[asked, None], scores[lists]).mean(axis=1)
+    # Fewer people measure the given outputs a little differently, which is not averaging's doing.
+    luck = fewer.utility(scores).value - sample.utility(scores).value
+    scale = sample.gap_ratio(scores) / (fewer.gap_ratio(scores) or 1)
     found = []
     for share in AVERAGED_SHARES:
         mixed = scores + share * (means - scores)
@@ -50,8 +59,25 @@ def _averaging(sample: Sample) -> list[Point]:
         else:
             logs = floored_logs(mixed)
             mixed = softmax(logs + class_offsets(logs[rows], scores[rows]), axis=1)
-        found.append(Point(sample.utility(mixed).value, -sample.gap_ratio(mixed)))
+        results = scores.copy()
+        results[asked] = mixed[asked]
+        found.append(Point(fewer.utility(results).value - luck, -scale * fewer.gap_ratio(results)))
     return found
+
+
+def _fewer(sample: Sample) -> tuple[Sample, np.ndarray]:
+    """The sample as fewer anchors and validation people measure it, and whose scores that takes.
+
+    Finding whom everybody would be averaged with takes longer than fitting the layer.
+    """
+    everybody = np.arange(len(sample.scores))
+    if len(everybody) <= ALL_AVERAGED:
+        return sample, everybody
+    peers = sample.peers.of(np.sort(sample.peers.first(sample.peers.rows, AVERAGED_ANCHORS)))
+    is_peer = np.isin(peers.ranking.blocks.of, peers.shares.block)
+    validation = np.sort(sample_of(sample.validation, sample.truth, MAX_VALIDATED, SEED))
+    asked = np.unique(np.r_[peers.rows, everybody[is_peer], validation])
+    return replace(sample, peers=peers, validation=validation), asked
 
 
 def _ordinary_models(
@@ -70,8 +96,12 @@ def _ordinary_models(
     fewer = replace(sample, validation=judged)
     luck = fewer.utility(sample.scores).value - sample.utility(sample.scores).value
     found = {}
-    examples = Examples(features, truth, classes, train, judged)
-    for name, outputs in table_alternatives(examples, SEED, boosts=boosts).items():
+    examples = Examples(
+        features, truth, classes, train, sample_of(judged, truth, MAX_VALIDATED, SEED)
+    )
+    for name, outputs in table_alternatives(
+        examples, SEED, boosts=boosts, most_rounds=COMPARED_ROUNDS
+    ).items():
         judge = fewer
         if classes:
             outputs = softmax(outputs, axis=1)

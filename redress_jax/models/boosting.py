@@ -100,7 +100,12 @@ def suits_table_models(features: Any, classes: int, most: int = MAX_COMPARED_WOR
     return is_dense and features.shape[1] * (classes if classes > 2 else 1) <= most
 
 
-def fit_boosting(examples: Examples, seed: int, directions: list[int] | None = None) -> Trees:
+def fit_boosting(
+    examples: Examples,
+    seed: int,
+    directions: list[int] | None = None,
+    most_rounds: int | None = None,
+) -> Trees:
     """With as many rounds as give the least loss on the validation people.
 
     The sums only rise with a feature whose direction is 1, and only fall with one of -1.
@@ -109,10 +114,10 @@ def fit_boosting(examples: Examples, seed: int, directions: list[int] | None = N
     from threadpoolctl import threadpool_limits
 
     with threadpool_limits(None if len(examples.train) > FEW_FOR_THREADS else 1, "openmp"):
-        return _boost(examples, seed, directions)
+        return _boost(examples, seed, directions, most_rounds or MAX_ROUNDS)
 
 
-def _boost(examples: Examples, seed: int, directions: list[int] | None) -> Trees:
+def _boost(examples: Examples, seed: int, directions: list[int] | None, most_rounds: int) -> Trees:
     from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
     features, targets, classes, train, validation = examples
@@ -135,7 +140,7 @@ def _boost(examples: Examples, seed: int, directions: list[int] | None) -> Trees
         else:
             stages = model.staged_predict(features[validation])
         rounds = 1 + int(np.argmax([utility(each).value for each in stages]))
-        if rounds + PATIENCE <= model.max_iter or model.max_iter >= MAX_ROUNDS:
+        if rounds + PATIENCE <= model.max_iter or model.max_iter >= most_rounds:
             break
         model.max_iter *= 2
     trees = Trees.of(model, rounds, features[validation])
@@ -146,7 +151,9 @@ def _boost(examples: Examples, seed: int, directions: list[int] | None) -> Trees
     return Trees(*grown, examples.as_logits(trees.start[None], model.classes_)[0])  # type: ignore[call-arg]
 
 
-def table_alternatives(examples: Examples, seed: int, *, boosts: bool = True) -> dict[str, Any]:
+def table_alternatives(
+    examples: Examples, seed: int, *, boosts: bool = True, most_rounds: int | None = None
+) -> dict[str, Any]:
     """The logits or amounts that each gives everybody."""
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.linear_model import LogisticRegression, Ridge
@@ -160,4 +167,6 @@ def table_alternatives(examples: Examples, seed: int, *, boosts: bool = True) ->
         found = {"logistic": examples.as_logits(model.decision_function(scaled), model.classes_)}
     else:
         found = {"linear": Ridge().fit(scaled[train], targets[train]).predict(scaled)[:, None]}
-    return found | ({"boosting": fit_boosting(examples, seed).sums(features)} if boosts else {})
+    if boosts:
+        found["boosting"] = fit_boosting(examples, seed, None, most_rounds).sums(features)
+    return found

@@ -1,26 +1,20 @@
-"""A scorecard's points, as a small picture for each column.
-
-The pictures are SVG, written from a template. Matplotlib would take a tenth of a second for each,
-and the browser draws the text, so names in any script show.
-"""
+"""The pictures of a layer or a scorecard: each column's points, and the trade-off."""
 
 from collections.abc import Collection, Sequence
-from html import escape
+from typing import Any
 
 import numpy as np
 
+from redress_jax.metrics.utility import UTILITIES, write_utility
+from redress_jax.report.model_names import MODELS
 from redress_jax.report.sections import Section
+from redress_jax.report.svg import COLOURS, Chart
+from redress_jax.report.trade_off import TradeOff
 from redress_jax.scorecard.card import Scorecard
 from redress_jax.scorecard.columns import Column
 from redress_jax.scorecard.layer import Layer
 
 PLOTTED_COLUMNS, PLOTTED_CATEGORIES = 18, 12
-# One for each class that is plotted. They are Okabe and Ito's, which suit colour-blind readers.
-COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
-# The picture's size, and the box within it that holds the points, in pixels.
-WIDTH, HEIGHT = 360, 250
-LEFT, RIGHT, TOP, BOTTOM = 64, 335, 30, 165
-LINE_HEIGHT = 16
 
 
 def points_section(
@@ -31,9 +25,11 @@ def points_section(
     shown = [(column, points) for column, points in pairs[:PLOTTED_COLUMNS] if points.any()]
     low = min((points.min() for _, points in shown), default=0)
     high = max((points.max() for _, points in shown), default=0)
-    images = [_picture(column, points, low, high, column.name in dates) for column, points in shown]
-    if card.result is None and shown:
-        images.append(_legend(classes))
+    names = classes if card.result is None else ()
+    images = [
+        _points_picture(column, points, (low, high), column.name in dates, names)
+        for column, points in shown
+    ]
 
     if layer is None:
         notes = ["A score is a rising function of the sum of these points."]
@@ -59,66 +55,65 @@ def write_value(value: float, is_date: bool) -> str:
     return f"{value:,.0f}" if 1e3 <= abs(value) < 1e15 else f"{value:.4g}"
 
 
-def _picture(column: Column, points: np.ndarray, low: float, high: float, is_date: bool) -> bytes:
-    def height(value: float) -> float:
-        return float(np.interp(value, [low, high], [BOTTOM, TOP]))
-
-    parts = [
-        _text(WIDTH / 2, 16, _label(column.name, 40), 'text-anchor="middle" font-weight="600"')
-    ]
-    # The line at 0 goes unnamed where its label would touch another.
-    is_clear = min(height(low) - height(0), height(0) - height(high)) > LINE_HEIGHT
-    for level in (low, 0, high):
-        y = height(level)
-        parts.append(f'<path d="M{LEFT} {y:.1f}H{RIGHT}" stroke="{"#ddd" if level else "#888"}"/>')
-        if level or is_clear:
-            parts.append(_text(LEFT - 8, y + 4, f"{level:.3g}", 'text-anchor="end"'))
-
+def _points_picture(
+    column: Column,
+    points: np.ndarray,
+    scale: tuple[float, float],
+    is_date: bool,
+    classes: Sequence[str],
+) -> bytes:
+    xs = column.knots
     if column.categories:
-        places = np.unique(np.linspace(0, len(points) - 1, PLOTTED_CATEGORIES).round().astype(int))
-        points = points[places]
-        xs = np.linspace(LEFT + 10, RIGHT, len(places))
-        for x, place in zip(xs, places, strict=True):
-            turned = f'text-anchor="end" transform="rotate(-50 {x:.1f} {BOTTOM + 14})"'
-            parts.append(_text(x, BOTTOM + 14, _label(column.categories[place], 14), turned))
+        shown = np.unique(np.linspace(0, len(xs) - 1, PLOTTED_CATEGORIES).round().astype(int))
+        points = points[shown]
+        xs = np.arange(1.0, len(shown) + 1)
+        chart = Chart(column.name, (0.5, len(shown)), scale)
+        for x, place in zip(xs, shown, strict=True):
+            chart.slanted_tick(x, column.categories[place])
     else:
-        ends = column.knots[[0, -1]]
-        xs = np.interp(column.knots, ends, [LEFT, RIGHT])
-        ticks = zip(np.linspace(LEFT, RIGHT, 3), np.linspace(ends[0], ends[1], 3), strict=True)
-        for (x, value), anchor in zip(ticks, ("start", "middle", "end"), strict=True):
-            parts.append(
-                _text(x, BOTTOM + 20, write_value(value, is_date), f'text-anchor="{anchor}"')
-            )
-
+        chart = Chart(column.name, (xs[0], xs[-1]), scale)
+        chart.ticks([write_value(x, is_date) for x in np.linspace(xs[0], xs[-1], 3)])
+    for end in scale:
+        chart.level(end, f"{end:.3g}")
+    chart.level(0, "0" if chart.has_room_for(0) else "", "#888")
     for own, colour in zip(points.T, COLOURS, strict=False):
-        dots = [(f"{x:.1f}", f"{height(value):.1f}") for x, value in zip(xs, own, strict=True)]
-        parts += [f'<circle cx="{x}" cy="{y}" r="3" fill="{colour}"/>' for x, y in dots]
+        chart.dots(xs, own, colour)
         if not column.categories:
-            path = " ".join(map(",".join, dots))
-            parts.append(f'<polyline points="{path}" fill="none" stroke="{colour}"/>')
-    return _svg(parts, HEIGHT if column.categories else BOTTOM + 30)
+            chart.line(xs, own, colour)
+    for name, colour in zip(classes, COLOURS, strict=False):
+        chart.caption(f"● {name}", colour)
+    return chart.to_bytes()
 
 
-def _legend(classes: Sequence[str]) -> bytes:
-    parts = [
-        _text(LEFT, LINE_HEIGHT * (1 + place), f"● {_label(name, 36)}", f'fill="{colour}"')
-        for place, (name, colour) in enumerate(zip(classes, COLOURS, strict=False))
+def trade_off_picture(trade_off: TradeOff) -> bytes:
+    """Utility against the peer-gap ratio, for every candidate and alternative."""
+    vanilla, *tried = trade_off.trace.checks
+    # Each has a name, its points, a colour and a radius. The later ones are drawn on top.
+    series: list[tuple[str, Sequence[Any], str, float]] = [
+        ("ruled out", [check for check in tried if check.refused], "#bbb", 3),
+        ("candidates", [check for check in tried if not check.refused], COLOURS[0], 3),
     ]
-    return _svg(parts, LINE_HEIGHT * (1 + len(parts)))
+    for (name, points), colour in zip(trade_off.others.items(), COLOURS[2:], strict=False):
+        series.append((MODELS[name].lower(), points, colour, 3))
+    series += [
+        ("vanilla", [vanilla], "#000", 5),
+        ("chosen", [trade_off.trace.chosen], COLOURS[1], 5),
+    ]
 
-
-def _svg(parts: Sequence[str], height: int) -> bytes:
-    return (
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{height}" '
-        f'viewBox="0 0 {WIDTH} {height}" font-family="sans-serif" font-size="13">'
-        f'<rect width="100%" height="100%" fill="#fff"/>{"".join(parts)}</svg>'
-    ).encode()
-
-
-def _text(x: float, y: float, text: str, attributes: str) -> str:
-    return f'<text x="{x:.1f}" y="{y:.1f}" {attributes}>{escape(text)}</text>'
-
-
-def _label(text: str, most: int) -> str:
-    text = "".join(char if char.isprintable() else " " for char in text)
-    return text if len(text) <= most else text[: most - 1] + "…"
+    floor = vanilla.utility - trade_off.max_utility_drop / 100
+    everything = [point for _, points, _, _ in series for point in points]
+    ratios = [-point.fairness for point in everything]
+    utilities = [floor, *(point.utility for point in everything)]
+    title = f"Validation {UTILITIES[trade_off.utility]} by peer-gap ratio"
+    chart = Chart(title, (min(ratios), max(ratios)), (min(utilities), max(utilities)))
+    chart.ticks([f"{ratio:.3f}" for ratio in np.linspace(min(ratios), max(ratios), 3)])
+    for end in chart.up:
+        chart.level(end, write_utility(trade_off.utility, end))
+    chart.level(floor, "budget" if chart.has_room_for(floor) else "", "#888")
+    chart.caption("A lower ratio is fairer.")
+    for name, points, colour, radius in series:
+        if points:
+            xs, ys = np.transpose([(-point.fairness, point.utility) for point in points])
+            chart.dots(xs, ys, colour, radius)
+            chart.caption(f"● {name}", colour)
+    return chart.to_bytes()

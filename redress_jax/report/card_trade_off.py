@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from redress_jax.metrics.utility import UTILITIES, write_utility
-from redress_jax.report import plots
 from redress_jax.report.alternatives import CLEARLY_FAIRER
+from redress_jax.report.card_plots import trade_off_picture
 from redress_jax.report.model_names import MODELS
 from redress_jax.report.sections import Description, Section
 from redress_jax.report.trade_off import Point, TradeOff, resolution_warnings
@@ -70,7 +70,7 @@ def _section(trade_off: TradeOff) -> Section:
         rows.append([f"{budget:g}", f"{-ours.fairness:.3f}{remark}", f"{-theirs.fairness:.3f}"])
     cost = f"Points of {UTILITIES[trade_off.utility]}"
     headings = [cost, trade_off.means.capitalize(), MODELS["averaging"]]
-    return Section("The trade-off", notes, plots.png(trade_off.plot()), headings, rows)
+    return Section("The trade-off", notes, trade_off_picture(trade_off), headings, rows)
 
 
 def _warnings(trade_off: TradeOff) -> list[str]:
