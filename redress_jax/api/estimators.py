@@ -33,7 +33,7 @@ from redress_jax.files.people.schema import UNSEEN
 from redress_jax.files.tables.limits import check_size
 from redress_jax.keywords import printable
 from redress_jax.metrics.predictions import Predictions
-from redress_jax.models.card_columns import encoder_for
+from redress_jax.models.card_columns import date_columns, encoder_for
 from redress_jax.models.fair_layer import EXPLAINS_THE_MOVE, KEEPS_SCORE, FairLayer, explanation
 from redress_jax.scorecard.options import ODDS_RATIO, CardOptions
 
@@ -189,8 +189,7 @@ class _FairEstimator(MetaEstimatorMixin, BaseEstimator):
     # The two tables are made on request, because skops cannot store a data frame.
     @property
     def scorecard_(self) -> pd.DataFrame | None:
-        classes = [str(name) for name in getattr(self, "classes_", ())]
-        return None if self.layer_ is None else self.layer_.to_frame(classes)
+        return None if self.layer_ is None else self.layer_.to_frame(self._class_names())
 
     @property
     def trace_(self) -> pd.DataFrame | None:
@@ -202,6 +201,9 @@ class _FairEstimator(MetaEstimatorMixin, BaseEstimator):
         tags.input_tags.sparse = inner.sparse
         tags.input_tags.allow_nan = inner.allow_nan
         return tags
+
+    def _class_names(self) -> list[str]:
+        return [str(name) for name in getattr(self, "classes_", ())]
 
     def _fair(self, X: Any, **params: Any) -> np.ndarray:
         outputs, rows = self._read(X, **params)
@@ -258,9 +260,10 @@ class _FairEstimator(MetaEstimatorMixin, BaseEstimator):
         """Sets the layer's attributes."""
         from redress_jax.learners.card_fits import fit_layer
         from redress_jax.learners.card_sample import Scored
-        from redress_jax.report.layer import layer_statements
+        from redress_jax.report.layer import Wording, impact_statements, layer_statements
         from redress_jax.report.trade_off import resolution_warnings
         from redress_jax.report.training import trace_frame
+        from redress_jax.scorecard.impact import impact_of
 
         places = inputs.column_places(X, people)
 
@@ -280,6 +283,10 @@ class _FairEstimator(MetaEstimatorMixin, BaseEstimator):
         statements = layer_statements(
             outcome, fitted.cap, fitted.unused, options, "sensitive_features"
         )
+        if fitted.layer is not None:
+            impact = impact_of(outcome.sample, outcome.results, fitted.segments)
+            wording = Wording(given, self._class_names(), date_columns(people.encoder))
+            statements += impact_statements(impact, wording)
         self.summary_ = printable("\n".join(statements))
         notices.warn(*fitted.fit.similarity.warnings, *self._cautions(X))
         notices.warn(*resolution_warnings(outcome.trace.error, options.max_utility_drop))

@@ -21,8 +21,7 @@ from redress_jax.models.inputs import Preprocessing
 from redress_jax.models.model import Decision, Model, at_stored_cut
 from redress_jax.report.sections import Description
 from redress_jax.scorecard.options import CardOptions
-
-MIN_VALIDATION_PEOPLE = 20  # Fewer give no two knots that are each a mean of ten.
+from redress_jax.scorecard.sample import MIN_VALIDATION_PEOPLE
 
 
 class Layered(NamedTuple):

@@ -12,6 +12,7 @@ from redress_jax.learners.card_fits import Fit, FittedLayer
 from redress_jax.learners.card_sample import Scored
 from redress_jax.metrics.predictions import Predictions, true_decisions
 from redress_jax.metrics.scores import scores_of
+from redress_jax.models.card_columns import date_columns
 from redress_jax.models.model import Decision
 from redress_jax.report import layer as report
 from redress_jax.report.card_plots import points_section
@@ -58,7 +59,7 @@ def apply_layer(
         values = fitted.layer.apply(values, rows)
         layer = fitted.layer.layer
         wording = report.Wording(
-            fit.outcome.sample.given, class_names(scored), date_columns(people)
+            fit.outcome.sample.given, class_names(scored), date_columns(people.encoder)
         )
         impact = impact_of(fit.outcome.sample, fit.outcome.results, fitted.segments)
         statements += report.impact_statements(impact, wording)
@@ -99,8 +100,3 @@ def class_names(scored: Scored) -> tuple[str, ...]:
     labels = scored.people.labels
     assert labels is not None
     return () if labels.is_continuous else scored.given.classes or labels.names
-
-
-def date_columns(people: Dataset) -> set[str]:
-    columns = people.encoder.columns if people.encoder else ()
-    return {column.name for column in columns if column.kind == "date"}

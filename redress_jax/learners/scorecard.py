@@ -15,7 +15,6 @@ from redress_jax.learners.card_fits import (
 from redress_jax.learners.card_sample import Scored
 from redress_jax.learners.layer import (
     class_names,
-    date_columns,
     decision_of,
     held_out_gap_statements,
     score_people,
@@ -23,7 +22,7 @@ from redress_jax.learners.layer import (
 from redress_jax.learners.plan import Learned, Plan
 from redress_jax.metrics.predictions import Predictions
 from redress_jax.metrics.scores import outputs_of
-from redress_jax.models.card_columns import encoder_for
+from redress_jax.models.card_columns import date_columns, encoder_for
 from redress_jax.models.card_model import SCORECARD
 from redress_jax.models.inputs import Preprocessing
 from redress_jax.models.model import Model
@@ -96,12 +95,13 @@ def as_learned(
     statements += report.card_statements(
         fit.outcome, plan.card, "group", is_wanted=not plan.is_vanilla
     )
-    statements += report.certified_statements(card, certified)
+    of_certificates = report.certified_statements(card, certified)
+    statements += of_certificates
     statements += held_out_gap_statements(scored, fit, outputs, test)
     statements += decision_statements(decision, scored.given.top_share)
     sections = [
-        report.tolerance_section(card),
-        points_section(card.card, date_columns(people), class_names(scored)),
+        report.certificates_section(card, of_certificates),
+        points_section(card.card, date_columns(people.encoder), class_names(scored)),
     ]
     others = alternatives(people, fit, boosts=why is None)
     trade_off = card_trade_off(fit.outcome, plan.card, "the scorecard", others)

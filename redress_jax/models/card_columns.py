@@ -36,6 +36,11 @@ def read_newcomers(
     return cells
 
 
+def date_columns(encoder: Encoder | None) -> set[str]:
+    columns = encoder.columns if encoder else ()
+    return {column.name for column in columns if column.kind == "date"}
+
+
 def count_rows(source: Any) -> int:
     return source.shape[0] if hasattr(source, "shape") else len(source)
 

@@ -12,7 +12,7 @@ from redress_jax.files.people.schema import Encoder, unseen_notices
 from redress_jax.metrics.categories import Categories
 from redress_jax.metrics.scores import outputs_of
 from redress_jax.models import card_tables
-from redress_jax.models.card_columns import count_rows, read_newcomers
+from redress_jax.models.card_columns import count_rows, date_columns, read_newcomers
 from redress_jax.scorecard.card import Scorecard
 from redress_jax.scorecard.certificates import Certificates, certify
 from redress_jax.scorecard.columns import Column, is_missing, values_of
@@ -106,6 +106,6 @@ def _as_written(column: Column, values: np.ndarray, encoder: Encoder | None) -> 
     """Values on the scale of the knots, as a user would write them."""
     if column.categories:
         return [column.categories[int(place)] for place in values]
-    if encoder is not None and encoder.column(column.name).kind == "date":
+    if column.name in date_columns(encoder):
         return list(pd.to_datetime(values, unit="s"))
     return (values.astype(np.int64) if column.is_whole else values).tolist()

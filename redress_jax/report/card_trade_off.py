@@ -46,17 +46,18 @@ def describe_trade_off(
     return Description(
         statements,
         [*warnings, *_warnings(trade_off)],
-        [*sections, _section(trade_off)],
+        [*sections, _section(trade_off, statements)],
         {"trade_off": _summary(trade_off), **extras},
     )
 
 
-def _section(trade_off: TradeOff) -> Section:
+def _section(trade_off: TradeOff, statements: Sequence[str]) -> Section:
     first = trade_off.trace.checks[0]
     notes = [
+        *statements,
         "The table has the lowest peer-gap ratio at each cost, with no margin for noise. Averaging "
         "is held to the same shares but to no other bound, and would have to store people to serve "
-        "newcomers."
+        "newcomers.",
     ]
     for name, points in trade_off.others.items():
         if name != "averaging":

@@ -96,8 +96,12 @@ def impact_statements(impact: Impact, wording: Wording) -> list[str]:
             f"Where {wording.segment(worst.segment)}, {wording.figure(impact, worst)} goes from "
             f"{before} to {after}."
         )
+    return [*found, *_swap_statements(impact, wording)]
+
+
+def _swap_statements(impact: Impact, wording: Wording) -> list[str]:
     if not impact.has_decisions:
-        return found
+        return []
     if wording.given.score is None:
         changed = f"{impact.raised.people:,} of {impact.people:,} validation people change class."
         if impact.raised.people:
@@ -105,20 +109,20 @@ def impact_statements(impact: Impact, wording: Wording) -> list[str]:
                 f" The model was right for {impact.lowered.truth:.1%} of them, and the layer is "
                 f"for {impact.raised.truth:.1%}."
             )
-        return [*found, changed]
+        return [changed]
     gaining, losing = (impact.raised, impact.lowered)[:: wording.given.direction]
     return [
-        *found,
         f"Of {impact.people:,} validation people, {_swapped(gaining, wording)} gain the "
-        f"{wording.given.ends[0]} decision, and {_swapped(losing, wording)} lose it.",
+        f"{wording.given.ends[0]} decision, and {_swapped(losing, wording)} lose it."
     ]
 
 
 def who_pays_section(impact: Impact, wording: Wording) -> Section:
     moved = _losers_first(impact, wording)
+    swaps = _swap_statements(impact, wording)
     if not moved:
         note = f"No segment of {MIN_SEGMENT_SIZE} validation people or more moves."
-        return Section("Who pays", [note], is_leading=True)
+        return Section("Who pays", [*swaps, note], is_leading=True)
     is_score = wording.given.score is not None
     rows = []
     for each in moved:
@@ -131,7 +135,7 @@ def who_pays_section(impact: Impact, wording: Wording) -> Section:
     note = f"The segments of the validation people in which {figure} moves most."
     truth = wording.truth_name[0].upper() + wording.truth_name[1:]
     headings = ["Segment", "People", "Model", "Layer", truth]
-    return Section("Who pays", [note], None, headings, rows, is_leading=True)
+    return Section("Who pays", [*swaps, note], None, headings, rows, is_leading=True)
 
 
 def impact_summary(impact: Impact) -> dict[str, Any]:
@@ -143,9 +147,12 @@ def impact_summary(impact: Impact) -> dict[str, Any]:
             for name, value in fields.items()
         }
 
-    segments = [plain(each.segment._asdict() | each._asdict()) for each in impact.moved]
+    segments = []
+    for moved in impact.moved:
+        figures = moved._asdict()
+        segments.append(plain(figures.pop("segment")._asdict() | figures))
     return {
-        "segments": [{k: v for k, v in each.items() if k != "segment"} for each in segments],
+        "segments": segments,
         "raised": plain(impact.raised._asdict()),
         "lowered": plain(impact.lowered._asdict()),
         "largest_move": impact.largest_move,

@@ -1,6 +1,6 @@
 """A scorecard as a model, in words: why it was chosen, and how many decisions it certifies."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -66,7 +66,7 @@ def certified_summary(card: CardModel, shares: Mapping[str, Certified]) -> dict[
     return {"tolerance": card.named_tolerance, "certified": certified}
 
 
-def tolerance_section(card: CardModel) -> Section:
+def certificates_section(card: CardModel, statements: Sequence[str]) -> Section:
     note = (
         "A decision is certified if it stays the same for all values within these distances of the "
         "person's own, in all columns at once. The columns that are not listed get no points."
@@ -75,4 +75,5 @@ def tolerance_section(card: CardModel) -> Section:
         [name, ANY if amount == ANY else f"± {amount:.4g}" if amount else "none"]
         for name, amount in card.named_tolerance.items()
     ]
-    return Section("The tolerance", [note], None, ["Column", "Tolerance"], rows)
+    headings = ["Column", "Tolerance"]
+    return Section("Certificates", [*statements, note], None, headings, rows, is_leading=True)

@@ -65,7 +65,7 @@ def fit_layer(
       is_kept: marks the people who keep the model's score.
       segments: of the validation people, whose calibration is held.
     """
-    if not effects or not np.ptp(sample.profile.quantiles, axis=0).any():
+    if not effects or not sample.can_be_fitted:
         return None, Outcome.unchanged(sample)
     given = sample.scores
     cap = sample.cap(options.odds_ratio)
@@ -115,7 +115,7 @@ def fit_fair_card(
     """
     pieces = Pieces(plain.effects, values, np.zeros_like(sample.scores))
     targets = pieces.totals(plain.weights)
-    if not np.ptp(targets, axis=0).any():
+    if not (sample.can_be_fitted and np.ptp(targets, axis=0).any()):
         return None, Outcome.unchanged(sample)
     plain_scores = plain.card.scores(values)
     unit = POINTS if sample.is_score else 1

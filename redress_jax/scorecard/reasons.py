@@ -46,7 +46,7 @@ def reasons_for_decisions(
         rows = np.flatnonzero(decided == winner)
         # Each column's table of what the winner leads every other side by.
         leads = [np.delete(table[:, [winner]] - table, winner, axis=1) for table in tables]
-        margins = np.delete(totals[rows, winner, None] - totals[rows], winner, axis=1)
+        margins = totals[rows, winner, None] - np.delete(totals[rows], winner, axis=1)
         found = _main_reasons(card, leads, values[rows], margins.argmin(axis=1))
         places[rows] = found.columns
         # A score's reasons keep the sign that their points have in the card.

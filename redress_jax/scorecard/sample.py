@@ -8,6 +8,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
+from redress_jax.metrics.anonymous import MIN_PEOPLE_PER_VALUE
 from redress_jax.metrics.categories import Categories
 from redress_jax.metrics.gaps import peer_gap_ratio
 from redress_jax.metrics.group_gaps import GroupGaps, decision_codes, deserved_decisions
@@ -26,6 +27,7 @@ from redress_jax.peers.search import Peers
 from redress_jax.scorecard.cap import Cap
 from redress_jax.scorecard.drift import ScoreProfile, decisions_at
 
+MIN_VALIDATION_PEOPLE = 20  # Fewer give no two quantiles that are each a mean of ten.
 QUARTILES = (0.25, 0.5, 0.75)  # stand for the thresholds of a score that has none
 # In log-odds per standard deviation of a score. A useless score would have no cap, and one that
 # separates the labels no room.
@@ -55,7 +57,15 @@ class Sample:
 
     @cached_property
     def profile(self) -> ScoreProfile:
-        return ScoreProfile.of(self.scores[self.validation])
+        scores = self.scores[self.validation]
+        # Too few people are repeated, for the report's sake. No card is fitted on so few.
+        return ScoreProfile.of(np.tile(scores, (1 + MIN_PEOPLE_PER_VALUE // len(scores), 1)))
+
+    @property
+    def can_be_fitted(self) -> bool:
+        """Whether there are enough validation people, and they differ in their scores."""
+        is_varied = np.ptp(self.profile.quantiles, axis=0).any()
+        return len(self.validation) >= MIN_VALIDATION_PEOPLE and bool(is_varied)
 
     @cached_property
     def levels(self) -> np.ndarray:

@@ -5,10 +5,12 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy.special import expit
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import r2_score
 
 import redress_jax as rj
 from documented_sql import ENGINES, recomputed
+from redress_jax import forks
 from redress_jax.cli.main import main
 
 SIZE = 1500
@@ -170,6 +172,33 @@ def test_a_sensitive_feature_gets_no_points_and_its_gap_does_not_widen():
 def test_balanced_accuracy_holds_the_budget(backbone):
     result = rj.train(COLUMNS, label=LABELS, backbone=backbone, utility="balanced-accuracy")
     assert result.training["utility"] == "balanced-accuracy" and result.trace.utility[0] > 0.7
+
+
+@pytest.mark.parametrize("backbone", [None, "scorecard"])
+def test_a_few_dozen_people_give_a_model_with_no_term_of_fairness(backbone):
+    result = rj.train(COLUMNS[:30], label=LABELS[:30], backbone=backbone)
+    assert result.trace.chosen[0] and len(rj.predict(result, COLUMNS, explain=True)) == SIZE
+
+
+def test_amounts_without_a_threshold_have_bounds_and_reasons_but_no_certificate():
+    result = rj.train(COLUMNS, label=SIGNAL, task="regression", backbone="scorecard")
+    found = rj.predict(result, COLUMNS, explain=True)
+    assert "certified" not in found and found.needed_1.isna().all()
+    assert found.prediction.between(found.score_low, found.score_high).all()
+    assert found.reason_1.notna().all() and "No decision is certified" in result.text
+
+
+def test_fitting_in_a_child_that_was_forked_from_jax_is_refused(monkeypatch):
+    monkeypatch.setattr(forks, "_lost_threads", True)
+    numbers = COLUMNS[["income", "debts"]]
+    for call in (
+        lambda: rj.train(numbers, label=LABELS),
+        lambda: rj.repair(SIGNAL, numbers),
+        lambda: rj.ScorecardClassifier().fit(numbers, LABELS),
+        lambda: rj.FairClassifier(LogisticRegression()).fit(numbers, LABELS),
+    ):
+        with pytest.raises(rj.InputError, match="forked after JAX"):
+            call()
 
 
 @pytest.mark.parametrize(
