@@ -31,6 +31,8 @@ nav:
       - docs/guide.md
       - docs/audit.md
       - docs/layer.md
+      - docs/scorecard.md
+      - docs/scorecard-csv.md
       - docs/repair.md
       - docs/train.md
       - docs/time.md

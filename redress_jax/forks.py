@@ -11,7 +11,7 @@ _lost_threads = False
 def refuse_if_forked() -> None:
     if _lost_threads:
         raise InputError(
-            "This process was forked after JAX had started, so this model would hang in it. Fork "
+            "This process was forked after JAX had started, so this call would hang in it. Fork "
             "the workers before the first `predict` or `train`, or start them with 'spawn'."
         )
 

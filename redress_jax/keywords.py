@@ -29,7 +29,11 @@ def spell(text: str) -> str:
     def as_flag(found: re.Match[str]) -> str:
         if found[1] not in _FLAGS.get():
             return found[0]
-        return f"{flag_of(found[1])} {found[2]}" if found[2] else flag_of(found[1])
+        if found[2] == "False":
+            return flag_of(f"no_{found[1]}")
+        if found[2] in (None, "", "True"):
+            return flag_of(found[1])
+        return f"{flag_of(found[1])} {found[2]}"
 
     return re.sub(r"`([a-z_]+)(?:='?([^`]*?)'?)?`", as_flag, text)
 

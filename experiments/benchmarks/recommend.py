@@ -1,54 +1,57 @@
-"""Listing everybody's best new partners, beside FAISS's exact search of the same embeddings."""
+"""Training a recommender for users and items, and listing everybody's ten best."""
 
 import tempfile
+import time
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 import redress_jax as rj
-from benchmarks.timing import in_new_process, peak_gib, seconds
-from redress_jax.benchmark.generated import generate
-from redress_jax.metrics.recommendations import best_partners
+from benchmarks.timing import in_new_process, peak_gib
 
 Record = dict[str, Any]
-PEOPLE, TOP = 100_000, 50
+USERS = 100_000
+ITEMS = 20_000
+ROWS = 2_000_000
+TASTES = 200
 
 
-def top_partners(repeats: int) -> Record:
-    """One run for each backbone, which is trained on a small graph and applied to a large one."""
-    found = {}
-    for backbone in ("sage", "peer"):
-        with tempfile.TemporaryDirectory() as folder:
-            in_new_process(_train, backbone, Path(folder))
-            found[backbone] = in_new_process(_listed, Path(folder))
-    return {"people": PEOPLE, "top": TOP, **found}
+def users_and_items(repeats: int) -> Record:
+    """One run of each verb, from a file of generated plays."""
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        _generated_plays().to_csv(folder / "plays.csv", index=False)
+        trained = in_new_process(_train, folder)
+        predicted = in_new_process(_predict, folder)
+    return {"users": USERS, "items": ITEMS, "rows": ROWS, "train": trained, "predict": predicted}
 
 
-def _train(backbone: str, folder: Path) -> Record:
-    rj.train(edges=np.column_stack(generate().adjacency.nonzero()), backbone=backbone, out=folder)
-    return {}
+def _generated_plays() -> pd.DataFrame:
+    """Users' activity and items' popularity have long tails. Half of all plays follow a taste."""
+    rng = np.random.default_rng(0)
+    activity = rng.lognormal(0, 0.8, USERS)
+    others = rng.choice(USERS, ROWS - USERS, p=activity / activity.sum())
+    users = np.concatenate([np.arange(USERS), others])
+    popularity = 1 / (np.arange(ITEMS) + 20)
+    items = rng.choice(ITEMS, ROWS, p=popularity / popularity.sum())
+    liked = items - items % TASTES + users % TASTES
+    items = np.where(rng.random(ROWS) < 0.5, liked, items)
+    return pd.DataFrame({"user": users, "item": items})
 
 
-def _listed(folder: Path) -> Record:
-    adjacency = generate(nodes=PEOPLE, edges=10 * PEOPLE, features=2).adjacency
-    edges = np.column_stack(adjacency.nonzero())
-    whole = seconds(lambda: len(rj.predict(folder, edges=edges, top=TOP)))
-    peak = peak_gib()
-    rows = np.ascontiguousarray(
-        rj.predict(folder, edges=edges).filter(like="embedding"), np.float32
-    )
-    everybody = np.arange(len(rows))
-    listing = seconds(lambda: best_partners(rows, everybody, adjacency, TOP, everybody))
+def _train(folder: Path) -> Record:
+    result = rj.train(edges=folder / "plays.csv", bipartite=True, out=folder / "model")
+    figures = result.report.summary["alternatives"]
+    found = {side: figures[side] for side in ("vanilla", "fair")}
+    return _cost() | found | {"ranker": result.params["ranker"], "steps": result.params["steps"]}
 
-    import faiss
 
-    index = faiss.IndexFlatIP(rows.shape[1])
-    index.add(rows)
-    return {
-        "width": rows.shape[1],
-        "predict_seconds": whole,
-        "predict_peak_gib": peak,
-        "listing_seconds": listing,
-        "faiss_seconds": seconds(lambda: index.search(rows, TOP)),
-    }
+def _predict(folder: Path) -> Record:
+    rj.predict(folder / "model", edges=folder / "plays.csv", top=10, out=folder / "offers.csv")
+    return _cost()
+
+
+def _cost() -> Record:
+    return {"cpu_seconds": time.process_time(), "peak_gib": peak_gib()}

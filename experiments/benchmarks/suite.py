@@ -47,7 +47,7 @@ def known_cases(sizes: list[int]) -> dict[str, Callable[[int], dict[str, Any]]]:
         "large": partial(large.train_on_graph, sizes=sizes),
         "large-tables": partial(large.tables, sizes=sizes),
         "repair": partial(repair.growth, sizes=sizes),
-        "recommend": recommend.top_partners,
+        "recommend": recommend.users_and_items,
         "serving": serving.many_graphs,
         "layer": layer.on_adult,
         "layer-memory": partial(layer.memory, sizes=sizes),

@@ -7,13 +7,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from redress_jax import notices
+from redress_jax import forks, notices
 from redress_jax.api.audit_inputs import OutputOptions, is_regression, read_inputs
 from redress_jax.api.audit_people import audit_people
 from redress_jax.api.audit_result import AuditResult
 from redress_jax.api.given_model import GivenModel, is_model
 from redress_jax.core.oracles import Oracle
-from redress_jax.errors import InputError
 from redress_jax.files.people.dataset import Columns, Names
 from redress_jax.files.people.ids import find_people
 from redress_jax.files.people.oracles import OracleOptions, build_similarity
@@ -46,6 +45,7 @@ def audit(
     fill: str | None = None,
     edges: TableLike = None,
     edge_ends: Names = None,
+    bipartite: bool | None = None,
     oracle: str | Oracle | None = None,
     oracle_columns: str | Sequence[str] | Mapping[str, float] | None = None,
     judgements: TableLike = None,
@@ -95,6 +95,8 @@ def audit(
       fill: "mean", "median" or "zero", for missing feature values.
       edges: [m, 2] pairs, a [2, m] edge index or a SciPy adjacency matrix, for Jaccard.
       edge_ends: the two columns of people in a list of edges, if more than two could be.
+      bipartite: whether the edges' targets are items, with ids of their own. By default the edges
+        must show it.
       oracle: "distance", "cosine", "jaccard", or an `Oracle`. The default is distance on a table,
         and cosine for ready features and where the features or the outputs are an embedding.
       oracle_columns: the columns that the oracle uses, or a mapping from them to weights.
@@ -123,6 +125,7 @@ def audit(
       sheet: the sheet to read, of a workbook with several.
       no_header: the first line of the node table is a person, and its columns go by position.
     """
+    forks.refuse_if_forked()
     sampling = Sampling(k, sample, seed)
     rule = DecisionRule(threshold, top_share, favourable, positive)
     check_writes(input_files(), audit=out)
@@ -130,20 +133,17 @@ def audit(
     given = [outputs] if before is None else [outputs, before]
     models = [GivenModel.of(each, nodes, roles) if is_model(each) else None for each in given]
     model = models[0]
-    if model and (output_columns is not None or decision is not None):
-        raise InputError(
-            "`output_columns` and `decision` are for a table of outputs. For a class, pass "
-            "`positive`."
-        )
     if task is None and model and model.is_regressor and label is not None:
         task = "regression"
-    people, choice, _, sides = read_inputs(
+    people, choice, tables, sides = read_inputs(
         [each.outputs() if each else plain for each, plain in zip(models, given, strict=True)],
         nodes,
         edges,
         replace(roles, task=task, is_continuous=is_regression(task)),
         OracleOptions(oracle, oracle_columns, judgements, min_similarity),
-        ReadOptions(decimal, encoding, sheet, no_header, dates, missing, edge_ends, output_id),
+        ReadOptions(
+            decimal, encoding, sheet, no_header, dates, missing, edge_ends, output_id, bipartite
+        ),
         OutputOptions(rule, output_columns, decision),
         model_inputs=[name for each in models if each for name in each.fitted_columns],
     )
@@ -154,7 +154,7 @@ def audit(
     files = (("", outputs), ("compared with ", before), ("for the people in ", nodes))
     named = [role + Path(file).name for role, file in files if isinstance(file, str | os.PathLike)]
     page = PageOptions(subtitle=", ".join(named))
-    probe = partial(model.group_uses, people.group_columns, sides[0]) if model else None
+    probe = partial(model.group_uses, people.group_columns, tables[0], sides[0]) if model else None
     result = audit_people(
         people,
         similarity,

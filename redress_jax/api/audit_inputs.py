@@ -177,13 +177,15 @@ def _output_columns(people: Dataset, outputs: OutputTable) -> list[str]:
 def _refuse_score_copies(
     people: Dataset, sides: list[Predictions], model_inputs: Collection[str]
 ) -> None:
-    scores = [side.score for side in sides if side.score is not None]
-    if not scores or people.features is None or sp.issparse(people.features):
+    scored = [side for side in sides if side.score is not None]
+    if not scored or people.features is None or sp.issparse(people.features):
         return
     rows = np.arange(0, len(people), len(people) // CHECKED_PEOPLE + 1)
     columns = [each for each in _feature_values(people, rows) if each[0] not in model_inputs]
-    for score in scores:
-        refuse_score_copies(columns, score[rows])
+    for side in scored:
+        assert side.score is not None
+        decisions = None if side.decisions is None else side.decisions[rows]
+        refuse_score_copies(columns, side.score[rows], decisions)
 
 
 def _feature_values(people: Dataset, rows: np.ndarray) -> Iterator[tuple[str, str, np.ndarray]]:

@@ -13,9 +13,11 @@ from redress_jax import notices
 from redress_jax.api.probes import class_chances, places_of, with_donors
 from redress_jax.auditing.findings import GroupUse
 from redress_jax.errors import InputError
-from redress_jax.files.outputs.names import PREDICTION, probability_columns
+from redress_jax.files.outputs.names import PREDICTION, probability_columns, stated_class
+from redress_jax.files.outputs.table import InOrder, OutputTable, read_outputs
 from redress_jax.files.people.dataset import Columns
-from redress_jax.files.tables.frames import is_frame
+from redress_jax.files.people.ids import Ids
+from redress_jax.files.tables.frames import is_default_index, is_frame
 from redress_jax.metrics.categories import Categories
 from redress_jax.metrics.predictions import Predictions
 from redress_jax.spelling import spelled_as
@@ -26,6 +28,7 @@ PROBED_PEOPLE, PROBED_GROUPS = 50_000, 12
 ROUNDING = 1e-6  # Outputs that move by less of their range differ only as float32's sums do.
 # Where scikit-learn, CatBoost, LightGBM and XGBoost keep the names of their columns.
 _NAME_ATTRIBUTES = ("feature_names_in_", "feature_names_", "feature_name", "feature_names")
+_METHODS = ("predict", "predict_proba", "decision_function")
 _MADE_UP_NAME = re.compile(r"(Column_)?\d+")  # what LightGBM and CatBoost call an array's columns
 
 
@@ -45,6 +48,11 @@ class GivenModel:
             raise InputError(
                 "To audit a model, pass the people as the data frame or array that it takes. A "
                 "file might be read into other types than it was fitted on."
+            )
+        if getattr(model, "__name__", "") in _METHODS and hasattr(model, "__self__"):
+            raise InputError(
+                f"Pass the fitted model itself, and not its `{model.__name__}`. Then it gets the "
+                "columns that it was fitted on, and names its classes."
             )
         if not is_frame(nodes):
             return GivenModel(model, nodes, [])
@@ -66,31 +74,27 @@ class GivenModel:
         """Those that it surely takes. A function gets all, and may use any."""
         return self.names if hasattr(self.model, "predict") else []
 
-    def outputs(self) -> Any:
-        """As a table or an array, in the order of the people."""
-        values = self._ask(self.inputs)
-        if self._classes is None:
-            return pd.DataFrame({PREDICTION: values[:, 0]}) if values.shape[1] == 1 else values
-        # A classifier may have a threshold of its own, so its decisions are asked for too.
-        columns = probability_columns(self._classes, values)
-        return pd.DataFrame(columns | {PREDICTION: self._own_decisions(self.inputs)})
+    def outputs(self) -> InOrder:
+        """What it gives for everybody, which is then read as any table of outputs is."""
+        return self._ask(self.inputs)
 
     def group_uses(
-        self, groups: tuple[Categories, ...], given: Predictions, people: np.ndarray
+        self,
+        groups: tuple[Categories, ...],
+        table: OutputTable,
+        given: Predictions,
+        people: np.ndarray,
     ) -> list[GroupUse]:
-        """Try `people` as members of the other groups. `given` are its outputs, as read."""
+        """Try `people` as members of the other groups. `table` and `given` are its outputs."""
         rows = people[:PROBED_PEOPLE]
-        everybody = self._ask(self.inputs)
-        rounding = ROUNDING * np.ptp(everybody, axis=0).max()
-        unchanged = with_donors(self.inputs, rows, 0, rows)
-        own = self._ask(unchanged)
-        if np.abs(own - everybody[rows]).max() > rounding:
+        rounding = ROUNDING * np.ptp(table.values, axis=0).max()
+        own, decisions = self._answers(with_donors(self.inputs, rows, 0, rows), table, given)
+        if np.abs(own - table.values[rows]).max() > rounding:
             notices.warn(
                 "The model's outputs change by chance, or with who else is in the batch. So "
                 "whether it uses a group could not be tested."
             )
             return []
-        decisions = self._decisions(unchanged, own, given)
         found = []
         for group in groups:
             places = self._places_of(group)
@@ -100,9 +104,9 @@ class GivenModel:
             is_changed = np.zeros(len(rows), bool)
             for member in _one_of_each(group) if places else ():
                 inputs = self._as_member(rows, places, member)
-                values = self._ask(inputs)
+                values, decided = self._answers(inputs, table, given)
                 is_moved |= np.abs(values - own).max(axis=1) > rounding
-                is_changed |= self._decisions(inputs, values, given) != decisions
+                is_changed |= decided != decisions
             changed = None if decisions is None else int((is_changed & is_moved).sum())
             found.append(GroupUse(group.column, len(rows), int(is_moved.sum()), changed))
         return found
@@ -126,31 +130,69 @@ class GivenModel:
             inputs = with_donors(inputs, np.arange(len(both)), place, np.full(len(both), len(rows)))
         return with_donors(inputs, np.arange(len(rows)), 0, np.arange(len(rows)))
 
-    def _decisions(self, inputs: Any, values: np.ndarray, given: Predictions) -> np.ndarray | None:
-        """For these inputs and their outputs, decided as the `given` ones were."""
+    def _answers(
+        self, inputs: Any, table: OutputTable, given: Predictions
+    ) -> tuple[np.ndarray, np.ndarray | None]:
+        """The outputs for these inputs, and their decisions, read as the `given` ones were."""
+        ids = Ids.row_numbers(inputs.shape[0])
+        columns = table.columns
+        with notices.collecting():  # The first reading has told all that there is to tell.
+            found = read_outputs(
+                self._ask(inputs), ids, columns=columns, decision=table.decision_column
+            )
         if given.own_decisions is not None:
-            return self._own_decisions(inputs)
-        if values.shape[1] > given.values.shape[1]:  # One of several classes is the score.
-            classes = self._classes or []
-            column = spelled_as(classes, given.classes or ()).index(str(given.score_class))
-            values = values[:, [column]]
-        return replace(given, values=values, threshold=given.cut, top_share=None).decisions
+            decisions = found.table.text(str(table.decision_column))
+            return found.values, decisions.to_numpy()
+        scores = found.values
+        if scores.shape[1] > given.values.shape[1]:  # One of several classes is the score.
+            classes = spelled_as([stated_class(name) for name in columns], given.classes or ())
+            scores = scores[:, [classes.index(str(given.score_class))]]
+        decided = replace(given, values=scores, threshold=given.cut, top_share=None)
+        return found.values, decided.decisions
 
-    def _own_decisions(self, inputs: Any) -> np.ndarray:
-        return np.ravel(self.model.predict(inputs)).astype(str)
-
-    def _ask(self, inputs: Any) -> np.ndarray:
+    def _ask(self, inputs: Any) -> InOrder:
         if self._classes is not None:
-            return class_chances(self.model, inputs)
-        method = getattr(self.model, "predict_proba", getattr(self.model, "predict", self.model))
-        found = method(inputs)
-        try:
-            return np.asarray(found, np.float64).reshape(inputs.shape[0], -1)
-        except (TypeError, ValueError) as error:
+            columns = probability_columns(self._classes, class_chances(self.model, inputs))
+            # A classifier may have a threshold of its own, so its decisions are asked for too.
+            columns[PREDICTION] = np.ravel(self.model.predict(inputs)).astype(str)
+            return InOrder(pd.DataFrame(columns))
+        if type(self.model).__module__.startswith("xgboost.core"):
             raise InputError(
-                f"The model must give a number, or a row of them, for each of the "
-                f"{inputs.shape[0]:,} people, but gives {found!r:.100}."
-            ) from error
+                "An XGBoost Booster takes no data frame. Pass a function that calls it, as in "
+                "`lambda people: booster.predict(xgboost.DMatrix(people[columns]))`."
+            )
+        method = getattr(self.model, "predict_proba", getattr(self.model, "predict", self.model))
+        return InOrder(_as_table(method(inputs), inputs))
+
+
+def _as_table(answer: Any, inputs: Any) -> Any:
+    """A function's answer, with the names of its columns, and with a row for each of `inputs`."""
+    count = inputs.shape[0]
+    if is_frame(answer) and len(answer) == count:
+        return _in_order_of(inputs, answer)
+    try:
+        values = np.asarray(answer, np.float64).reshape(count, -1)
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"The model must give a number, or a row of them, for each of the {count:,} people, "
+            f"but gives {answer!r:.100}."
+        ) from error
+    return pd.DataFrame({PREDICTION: values[:, 0]}) if values.shape[1] == 1 else values
+
+
+def _in_order_of(inputs: Any, answer: Any) -> Any:
+    """A pandas answer goes by its index. One that was made afresh, from 0 up, goes by order."""
+    if not isinstance(answer, pd.DataFrame | pd.Series):
+        return answer
+    asked = getattr(inputs, "index", pd.RangeIndex(len(answer)))
+    if not (answer.index.equals(asked) or is_default_index(answer.index)):
+        if not answer.index.is_unique or not asked.isin(answer.index).all():
+            raise InputError(
+                "The model's answer has another index than the people that it was given. Let it "
+                "keep their index, or return an array in their order."
+            )
+        answer = answer.loc[asked]
+    return answer.reset_index(drop=True)
 
 
 def _own_columns(model: Any, columns: list[Any]) -> list[Any]:

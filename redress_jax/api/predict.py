@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
-from scipy.special import expit
 
 from redress_jax import forks, notices
 from redress_jax.checks import check_whole
@@ -17,6 +16,8 @@ from redress_jax.errors import InputError
 from redress_jax.files.edges.edges import EdgeList, read_edges
 from redress_jax.files.outputs.table import read_output_table, read_outputs
 from redress_jax.files.people.dataset import (
+    Columns,
+    Dataset,
     Names,
     as_matrix,
     check_features,
@@ -29,19 +30,17 @@ from redress_jax.files.storage.claims import check_writes, paths_among
 from redress_jax.files.tables import limits
 from redress_jax.files.tables.frames import from_records
 from redress_jax.files.tables.reading import TableLike, read_table
-from redress_jax.files.tables.table import ReadOptions
+from redress_jax.files.tables.table import ReadOptions, Table
 from redress_jax.files.tables.writing import check_table_path, write_table
-from redress_jax.metrics.recommendations import best_partners, link_scores
 from redress_jax.models.boosting import Trees
 from redress_jax.models.card_model import CardModel
 from redress_jax.models.fair_layer import EXPLAINS_THE_MOVE, explanation
 from redress_jax.models.inputs import Preprocessing
 from redress_jax.models.model import Model, to_predictions
-from redress_jax.words import counted, listed
+from redress_jax.words import listed
 
 if TYPE_CHECKING:
     from redress_jax.api.results import RepairResult, TrainResult
-    from redress_jax.models.trained import TrainedNetwork
 
 MAX_LISTED = 50_000_000  # rows of recommendations
 
@@ -98,7 +97,7 @@ def predict(
     Returns:
       By id, the `prediction` and each `probability_<class>`; for a layer, its outputs' own columns.
       For a link model, the `source`, `target` and `score` of `pairs`; with `top`, those and the
-      `rank` from 1; or else embeddings.
+      `rank` from 1. With neither, a ranker lists the ten best, and a network gives embeddings.
       `attrs["notices"]` holds any notices.
     """
     reading = ReadOptions(decimal, encoding, sheet, no_header, dates, missing, edge_ends, output_id)
@@ -115,6 +114,7 @@ def predict(
     if inputs.neighbours is None:
         weight, time = edge_weight or inputs.edge_weight, edge_time or inputs.edge_time
         options = inputs.reading("edges", reading)
+        options = replace(options, bipartite=bool(options.bipartite))  # Training has settled it.
         graph = read_edges(edges, ids, options, weight=weight, time=time, may_be_empty=time is None)
         ids = graph.ids
         notices.note(*graph.notices)
@@ -135,21 +135,17 @@ def predict(
             np.asarray(features.toarray() if sp.issparse(features) else features, np.float32)
         )
         frame = _apply_layer(stored, ids, source, to_predictions(stored.kind, sums), explain)
+    elif stored.task == "links":
+        from redress_jax.api.predict_links import predict_links  # It imports JAX.
+
+        table = source if isinstance(source, Table) else None
+        people = Dataset(ids, Columns(), reading, table, edges=graph, encoder=inputs.encoder)
+        people = replace(people, features=_features(inputs, source))
+        frame = predict_links(stored, people, _wanted_pairs(pairs, ids, graph, reading, top), top)
     else:
-        wanted = None if pairs is None else read_edges(pairs, ids, reading, name="the pairs")
-        if top is not None and len(ids) * min(top, len(ids)) > MAX_LISTED:
-            raise InputError(
-                f"Lists of {top:,} for {len(ids):,} people are over the limit of {MAX_LISTED:,} "
-                "rows. Choose a smaller `top`."
-            )
-        values, adjacency = predictor.predict(ids, _features(inputs, source), graph)
-        if top is not None:
-            assert graph is not None
-            frame = _list_partners(predictor, graph, values, adjacency, top)
-        elif wanted is not None:
-            frame = _score_pairs(predictor, wanted, values, adjacency)
-        else:
-            frame = stored.frame(ids, to_predictions(stored.kind, values))
+        assert stored.network is not None
+        values, _ = stored.network.predict(ids, _features(inputs, source), graph)
+        frame = stored.frame(ids, to_predictions(stored.kind, values))
     notes, warnings = notices.collected()
     frame.attrs["notices"] = [*notes, *(f"Warning: {text}" for text in warnings)]
     if out is not None:
@@ -177,9 +173,9 @@ def _check_arguments(
         raise InputError("This is a fair layer: pass your model's `outputs` for these people.")
     if model.predictor is not None and outputs is not None:
         raise InputError("This model makes its own predictions: leave out `outputs`.")
-    if explain and model.network is not None:
-        raise InputError("`explain` needs a layer or a scorecard: a network gives no reasons.")
-    if pairs is not None and model.kind != "embedding":
+    if explain and (model.network is not None or model.task == "links"):
+        raise InputError("`explain` needs a layer or a scorecard: this model gives no reasons.")
+    if pairs is not None and model.task != "links":
         raise InputError("`pairs` needs a link model, but this one is about single people.")
     if edges is None and model.inputs.neighbours is None:
         raise InputError("The model was trained on a graph: pass these people's `edges`.")
@@ -191,10 +187,26 @@ def _check_top(model: Model, top: int | None, pairs: Any) -> None:
     if top is None:
         return
     check_whole("top", top, 1, MAX_LISTED)
-    if model.kind != "embedding":
+    if model.task != "links":
         raise InputError("`top` needs a link model, but this one is about single people.")
     if pairs is not None:
         raise InputError("Pass `pairs` to score them, or `top` to list the best, not both.")
+
+
+def _wanted_pairs(
+    pairs: TableLike, ids: Ids, graph: EdgeList | None, reading: ReadOptions, top: int | None
+) -> EdgeList | None:
+    """The pairs to score, if any. Lists that are too long are refused here, before any work."""
+    items = None if graph is None else graph.items
+    if top is not None and len(ids) * min(top, len(items or ids)) > MAX_LISTED:
+        raise InputError(
+            f"Lists of {top:,} for {len(ids):,} people are over the limit of {MAX_LISTED:,} "
+            "rows. Choose a smaller `top`."
+        )
+    if pairs is None:
+        return None
+    options = replace(reading, bipartite=items is not None)
+    return read_edges(pairs, ids, options, name="the pairs", items=items)
 
 
 def _read_people(
@@ -290,51 +302,3 @@ def _apply_card(
     notices.note(*remarks)
     frame = model.frame(ids, card.predict(values))
     return frame.join(card.explain(values, model.inputs.encoder)) if explain else frame
-
-
-def _score_pairs(
-    network: "TrainedNetwork", wanted: EdgeList, embeddings: np.ndarray, adjacency: sp.csr_array
-) -> pd.DataFrame:
-    notices.note(*wanted.notices)
-    scores = expit(link_scores(embeddings, wanted.pairs) + network.calibration.offset)
-    if network.inputs.edge_time is not None:
-        # Training never met anybody without a recent edge.
-        is_unseen = (np.diff(adjacency.indptr)[wanted.pairs] == 0).any(axis=1)
-        scores[is_unseen] = np.nan
-        if is_unseen.any():
-            notices.note(
-                f"Left {counted(int(is_unseen.sum()), 'score')} empty, for pairs with somebody who "
-                "has no edge in that window."
-            )
-    source, target = wanted.ids.values[wanted.pairs.T]
-    return pd.DataFrame({"source": source, "target": target, "score": scores})
-
-
-def _list_partners(
-    network: "TrainedNetwork",
-    edges: EdgeList,
-    embeddings: np.ndarray,
-    seen: sp.csr_array,
-    top: int,
-) -> pd.DataFrame:
-    """Nobody is offered somebody with whom they have an edge, however old it is."""
-    from redress_jax.files.edges.graphs import given_graph
-
-    ids, known = edges.ids.values, seen
-    if network.inputs.edge_time is not None:
-        is_seen = np.diff(seen.indptr) > 0
-        ids, embeddings, known = ids[is_seen], embeddings[is_seen], given_graph(edges)
-        known = known[is_seen][:, is_seen]
-        if absent := int((~is_seen).sum()):
-            notices.note(f"The lists leave out {absent:,} with no edge in that window.")
-    order = np.argsort(pd.util.hash_array(ids, categorize=False))
-    partners, logits = best_partners(embeddings, np.arange(len(ids)), known, top, order)
-    source, place = np.nonzero(partners >= 0)
-    return pd.DataFrame(
-        {
-            "source": pd.Series(ids).take(source).array,
-            "target": pd.Series(ids).take(partners[source, place]).array,
-            "score": expit(logits[source, place].astype(np.float64) + network.calibration.offset),
-            "rank": place + 1,
-        }
-    )

@@ -69,6 +69,7 @@ def repair(
     fill: str | None = None,
     edges: TableLike = None,
     edge_ends: Names = None,
+    bipartite: bool | None = None,
     oracle: str | Oracle | None = None,
     oracle_columns: str | Sequence[str] | Mapping[str, float] | None = None,
     judgements: TableLike = None,
@@ -163,7 +164,9 @@ def repair(
         edges,
         columns,
         OracleOptions(oracle, oracle_columns, judgements, min_similarity),
-        ReadOptions(decimal, encoding, sheet, no_header, dates, missing, edge_ends, output_id),
+        ReadOptions(
+            decimal, encoding, sheet, no_header, dates, missing, edge_ends, output_id, bipartite
+        ),
         OutputOptions(rule, output_columns, decision),
         for_layer=options is not None,
     )

@@ -1,7 +1,9 @@
 """What `train` and `repair` return: results that can be read, printed and saved."""
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -22,13 +24,13 @@ class TrainResult:
     """What `train` returns. Printing it gives `text`, and a notebook shows the report.
 
     Attributes:
-      params: the Flax parameters of the model that was kept; on a table, a dict of arrays.
+      params: the Flax parameters of the model that was kept; on a table, a dict of arrays; for a
+        ranker, its settings.
       vanilla_params: those of the vanilla model that the budget was held against.
       trace: a row per checkpoint, vanilla's first: `epoch`, `gamma`, the validation `utility` and
         `fairness`, the standard `error` of the change in utility, whether a bound `refused` it,
         and whether it was `chosen`.
       training: the settings and what was chosen, as model.json stores them.
-      predictions: what `predict` gives for the training data.
       report: the audit of the model against vanilla.
       text: what was chosen, and how it did on the test data.
       model: for `predict`; its fields are internal.
@@ -38,10 +40,15 @@ class TrainResult:
     vanilla_params: Any
     trace: pd.DataFrame
     training: dict[str, Any]
-    predictions: pd.DataFrame
+    _make_predictions: Callable[[], pd.DataFrame]
     report: AuditResult
     text: str
     model: Model
+
+    @cached_property
+    def predictions(self) -> pd.DataFrame:
+        """What `predict` gives for the training data. A ranker makes its lists on first use."""
+        return self._make_predictions()
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write the model folder, which lists nobody. An earlier one stays whole until this is."""

@@ -9,10 +9,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from redress_jax import forks, notices
 from redress_jax.api.audit_people import audit_people
 from redress_jax.api.audit_result import AuditResult
+from redress_jax.api.predict_links import predict_links
 from redress_jax.api.results import TrainResult
 from redress_jax.checks import check_choice
 from redress_jax.core.oracles import Oracle
@@ -34,12 +36,12 @@ from redress_jax.files.tables.limits import check_size
 from redress_jax.files.tables.reading import TableLike
 from redress_jax.files.tables.table import ReadOptions
 from redress_jax.learners import checkpoints
-from redress_jax.learners.choice import choose_learner, table_backbone
+from redress_jax.learners.choice import choose_learner, is_ranker, table_backbone
 from redress_jax.learners.network import trains_in_batches
 from redress_jax.learners.plan import Learned, Plan
 from redress_jax.learners.snapshots import Timing
 from redress_jax.metrics.predictions import BY_WORDS, DecisionRule
-from redress_jax.models.model import at_stored_cut
+from redress_jax.models.model import Model, at_stored_cut
 from redress_jax.peers.search import NoPeersError, Sampling
 from redress_jax.report.audit_page import PageOptions
 from redress_jax.report.provenance import input_files, recorded
@@ -47,7 +49,7 @@ from redress_jax.report.training import trace_frame
 from redress_jax.scorecard.options import CardOptions
 from redress_jax.training import devices
 from redress_jax.training.networks.network import choose_network
-from redress_jax.training.options import TrainOptions
+from redress_jax.training.options import MAX_NARROWING, TrainOptions
 from redress_jax.training.tasks import TASKS
 
 # A label with more different numbers than these may be, and surely is, an amount.
@@ -73,6 +75,7 @@ def train(
     categorical: Names = None,
     fill: str | None = None,
     edge_ends: Names = None,
+    bipartite: bool | None = None,
     edge_weight: str | int | None = None,
     edge_time: str | int | None = None,
     snapshots: int | None = None,
@@ -88,6 +91,7 @@ def train(
     max_utility_drop: float = 1.0,
     utility: str | None = None,
     max_group_widening: float | None = None,
+    max_narrowing: float = MAX_NARROWING,
     monotone: str | Mapping[str, Any] | None = None,
     max_odds_ratio: float | None = None,
     tolerance: str | Mapping[str, Any] | None = None,
@@ -124,8 +128,9 @@ def train(
       window: how many of the latest snapshots the model sees; 3 by default.
       method: "plus", "redress" (the paper's loss) or "vanilla" (no fairness term). Or your own
         fairness loss, `function(outputs, oracle, key)`, which is steered as that of "plus" is.
-      backbone: "peer", "sage", "gcn", "gat", "sgc" (not for links) or "gae" (links only). Without
-        edges, also "boosting" (trees under a fair layer) or "scorecard". The default is "peer" for
+      backbone: "peer", "sage", "gcn", "gat", "sgc" (not for links) or "gae" (links only). For links
+        also "ranker", the best simple ranker with its lists reordered. Without edges, also
+        "boosting" (trees under a fair layer) or "scorecard". The default is "ranker" for
         links, and "sage" for other graphs. On a table it is "scorecard" where that is within the
         budget of "boosting" and as fair, and otherwise "boosting". Or your own Flax module, which
         is called as `module(graph, training)` on an ordinary GraphsTuple.
@@ -134,6 +139,8 @@ def train(
         or "r2" (amounts). By default AUC for two classes and for links.
       max_group_widening: the points by which gaps between groups, in favourable and in
         true-positive rates, may grow on validation data. It is 1 by default.
+      max_narrowing: for links, the share by which the candidates who are among somebody's ten
+        best may become fewer, in number and in effect.
       monotone: on a table, columns with which the score may only go "up" or "down", or that get
         "none" of the points, as in "income=up,debt=down" or a dict.
       max_odds_ratio: for boosting, how many times the layer may change anybody's odds; 3 by
@@ -158,7 +165,9 @@ def train(
     )
     plan = Plan(
         name,
-        TrainOptions(method, backbone, max_utility_drop, utility, k, seed, max_group_widening),
+        TrainOptions(
+            method, backbone, max_utility_drop, utility, k, seed, max_group_widening, max_narrowing
+        ),
         OracleOptions(oracle, oracle_columns, judgements, min_similarity),
         DecisionRule(threshold, top_share, favourable, positive),
         Timing(edge_time, snapshots, period, window),
@@ -188,7 +197,9 @@ def train(
         nodes,
         edges,
         columns,
-        ReadOptions(decimal, encoding, sheet, no_header, dates, missing, edge_ends),
+        ReadOptions(
+            decimal, encoding, sheet, no_header, dates, missing, edge_ends, None, bipartite
+        ),
         plan,
     )
     learn = choose_learner(people, plan)
@@ -270,11 +281,20 @@ def _result(people: Dataset, learned: Learned, report: AuditResult, plan: Plan) 
         learned.vanilla_params,
         trace_frame(learned.trace),
         training,
-        learned.model.frame(people.ids, learned.predictions),
+        partial(_predictions, people, learned.model, learned.predictions),
         report,
         report.text_with(learned.description.statements),
         learned.model,
     )
+
+
+def _predictions(people: Dataset, model: Model, values: np.ndarray | None) -> pd.DataFrame:
+    if values is not None:
+        return model.frame(people.ids, values)
+    if model.inputs.encoder is not None:  # Over time, the last snapshot's people taught it.
+        features, _ = model.inputs.encoder.transform(people.source)
+        people = replace(people, encoder=model.inputs.encoder, features=features)
+    return predict_links(model, people)
 
 
 def _check_plan(plan: Plan, columns: Columns, *, has_edges: bool) -> None:
@@ -291,12 +311,14 @@ def _check_plan(plan: Plan, columns: Columns, *, has_edges: bool) -> None:
         raise InputError("`split` needs `label`: link prediction holds out edges, not people.")
     if columns.label is not None and edge_time is not None:
         raise InputError("`edge_time` is for predicting links over time: leave out `label`.")
+    if plan.options.max_narrowing != MAX_NARROWING and columns.label is not None:
+        raise InputError("`max_narrowing` is for predicting links: leave out `label`.")
     if plan.options.max_group_widening is not None and columns.group is None:
         raise InputError("`max_group_widening` needs `group`.")
     of_table = table_backbone(backbone)
     if of_table and has_edges:
         raise InputError(f"`backbone={of_table!r}` reads no graph: leave out `edges`.")
-    if backbone is not None and not of_table:
+    if backbone is not None and not of_table and not is_ranker(backbone):
         choose_network(backbone, plan.kind)
 
 

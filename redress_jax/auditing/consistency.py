@@ -11,7 +11,7 @@ from redress_jax.metrics.intervals import Estimate
 from redress_jax.metrics.predictions import Predictions
 from redress_jax.metrics.ranking import ranking_quality, shuffled_quality
 from redress_jax.metrics.scales import ScaleProbe
-from redress_jax.peers.outputs import OutputIndex
+from redress_jax.peers.outputs import OutputIndex, nearest_lists
 from redress_jax.peers.search import Peers
 from redress_jax.peers.ties import Ranking, inverse_permutation
 
@@ -155,8 +155,13 @@ class Consistency:
 
     @cached_property
     def _overlap_gains(self) -> PerPerson:
-        embeddings, known = self.predictions.values.astype(np.float32), self.predictions.known
-        return gaps.overlap_gain_by_person(self.peers, embeddings, known, self.probe)
+        outputs = self.predictions
+        if outputs.kind == "lists":
+            offered = outputs.values.astype(int)
+        else:
+            embeddings = outputs.values.astype(np.float32)
+            offered = gaps.offers_around(self.peers, embeddings, outputs.known, self.probe)
+        return gaps.overlap_gain_by_person(self.peers, offered, self.probe)
 
     @cached_property
     def _shuffled(self) -> dict[str, np.ndarray]:
@@ -166,6 +171,10 @@ class Consistency:
 def measure_consistency(
     peers: Peers, predictions: Predictions, probe: ScaleProbe | None = None
 ) -> Consistency:
+    if predictions.kind == "lists":
+        offered = np.sort(predictions.values.astype(int), axis=1)
+        spread = float((offered != offered[0]).any())
+        return Consistency(peers, predictions, nearest_lists(offered, peers), spread, probe)
     index = OutputIndex(predictions.values, peers.order)
     points = index.points if predictions.score is None else predictions.score
     spread = np.ptp(points, axis=0).max() / (max(points.max(), -points.min()) or 1)

@@ -54,7 +54,7 @@ def with_flags(
 def _parameter(name: str, panel: str, flag: Flag, is_required: bool) -> inspect.Parameter:
     option = typer.Option(
         ... if is_required else None,
-        flag_of(name),
+        f"{flag_of(name)}/{flag_of(f'no_{name}')}" if flag.has_opposite else flag_of(name),
         metavar=flag.metavar,
         help=flag.help,
         rich_help_panel=panel,

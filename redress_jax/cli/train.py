@@ -68,5 +68,5 @@ def predict(**keywords: Any) -> None:
     frame = rj.predict(**keywords)
     show_notices(frame.attrs["notices"])
     kind = "scores" if "pairs" in keywords else "embeddings" if "embedding_0" in frame else ""
-    kind = "recommendations" if "top" in keywords else kind
+    kind = "recommendations" if "rank" in frame and "target" in frame else kind
     say(f"Wrote {len(frame):,} {kind or 'predictions'} to {keywords['out']}.")

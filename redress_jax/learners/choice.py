@@ -3,14 +3,24 @@
 from typing import Any
 
 from redress_jax.errors import InputError
+from redress_jax.files.edges.sides import has_two_kinds
 from redress_jax.files.people.dataset import Dataset
-from redress_jax.learners import boosting, network, over_time, scorecard
+from redress_jax.learners import (
+    boosting,
+    network,
+    over_time,
+    recommender,
+    recommender_over_time,
+    scorecard,
+)
 from redress_jax.learners.plan import Learner, Plan
+from redress_jax.models import link_data
 from redress_jax.models.boosting import BOOSTING, MAX_WORK, suits_table_models
 from redress_jax.models.card_model import SCORECARD
+from redress_jax.models.model import RANKER
 
 TABLE_TASKS = ("classification", "regression")
-TABLE_METHODS = ("plus", "vanilla")  # Trees and scorecards take no loss of a network.
+TABLE_METHODS = ("plus", "vanilla")  # Trees, scorecards and rankers take no loss of a network.
 
 
 def table_backbone(backbone: Any) -> str | None:
@@ -50,4 +60,40 @@ def choose_learner(people: Dataset, plan: Plan) -> Learner:
     for keyword in ("monotone", "max_odds_ratio"):
         if getattr(card, keyword) is not None:
             raise InputError(f"`{keyword}` is for a table, with no `edges` and no network.")
-    return network.learn if plan.timing.edge_time is None else over_time.learn
+    is_timed = plan.timing.edge_time is not None
+    if _takes_ranker(people, plan):
+        return recommender_over_time.learn if is_timed else recommender.learn
+    return over_time.learn if is_timed else network.learn
+
+
+def is_ranker(backbone: Any) -> bool:
+    return isinstance(backbone, str) and backbone.lower() == RANKER
+
+
+def _takes_ranker(people: Dataset, plan: Plan) -> bool:
+    """It is the default for links wherever it can serve, and nothing else takes items."""
+    edges = people.edges
+    backbone = plan.options.backbone
+    if plan.task != "links" or edges is None:
+        if is_ranker(backbone):
+            raise InputError("`backbone='ranker'` predicts links: leave out `label`.")
+        return False
+    if people.reading.bipartite is None and not edges.is_two_sided and has_two_kinds(edges.pairs):
+        raise InputError(
+            "Nobody stands at both ends of the edges, so they seem to link people with items. To "
+            "recommend items, list only the people in `nodes`, or pass the edges with "
+            "`bipartite=True`. To let anybody be offered to anybody, pass `bipartite=False`."
+        )
+    if edges.is_two_sided and not (backbone is None or is_ranker(backbone)):
+        raise InputError("People and items need `backbone='ranker'`, which is the default.")
+
+    kind = plan.oracle.kind
+    can_serve = plan.options.method_name in TABLE_METHODS and kind in link_data.ORACLES
+    if is_ranker(backbone) or edges.is_two_sided:
+        if not can_serve:
+            raise InputError(
+                "The backbone ranker takes the method plus or vanilla. It finds peers again in "
+                "each graph that it is applied to, so its oracle is jaccard, cosine or distance."
+            )
+        return True
+    return backbone is None and can_serve and link_data.fits_limits(len(people), len(people))

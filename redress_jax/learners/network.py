@@ -10,7 +10,7 @@ import pandas as pd
 import scipy.sparse as sp
 
 from redress_jax import notices
-from redress_jax.core.oracles import node_count
+from redress_jax.core.oracles import Oracle, node_count
 from redress_jax.core.sharding import on_host
 from redress_jax.errors import InputError
 from redress_jax.files.edges import graphs
@@ -104,7 +104,13 @@ def learn(people: Dataset, plan: Plan) -> Learned:
         features = trained.inputs.model_features(people.ids, given, visible)
         problem = Problem(network, network.graph(features, visible, oracle=seen))
         setup = Setup(
-            problem, task, scope, budget, rate=rate_for(given), further_bounds=gaps.bounds
+            problem,
+            task,
+            scope,
+            budget,
+            rate=rate_for(given),
+            max_narrowing=options.max_narrowing,
+            further_bounds=gaps.bounds,
         )
         train = partial(_fit_tuned if _can_memorise(people, task) else fit_method, setup)
         outputs_of = problem.outputs
@@ -143,8 +149,7 @@ def learn(people: Dataset, plan: Plan) -> Learned:
     lead = name.replace(" ", "_") if name in ("disagreement ratio", "overlap gain") else None
     trade_off = TradeOff(fitted.trace, options.max_utility_drop, task.measure, name)
     with on_host(in_batches):
-        tested = replace(scope, oracle=similarity.oracle)
-        rows = _compared(people, task, tested, seen, fair, vanilla, options)
+        rows = _compared(people, task, scope, similarity.oracle, seen, fair, vanilla, options)
     description = describe_network(
         trade_off,
         tested_on="the test people" if task.parts else "held-out links",
@@ -208,6 +213,7 @@ def trains_in_batches(people: Dataset, plan: Plan, has_edges: bool) -> bool:
     return (
         len(people) > scopes.MAX_FULL_BATCH
         and has_edges
+        and plan.task != "links"
         and not sp.issparse(people.features)
         and options.method_name in METHODS
         and choose_network(options.backbone or DEFAULT_BACKBONE, plan.kind).needs.allows_batches
@@ -295,12 +301,16 @@ def _compared(
     people: Dataset,
     task: Task,
     scope: Scope,
+    whole_oracle: Oracle,
     seen: OracleFeatures,
     fair: np.ndarray,
     vanilla: np.ndarray,
     options: TrainOptions,
 ) -> dict[str, dict[str, float]] | None:
-    """The test figures beside the simple alternatives, which need everybody's peers."""
+    """The test figures beside the simple alternatives, which need everybody's peers.
+
+    The alternatives are made within training's `scope`, whose oracle knows no held-out edge.
+    """
     if scope.size > scopes.MAX_FULL_BATCH:
         return None
     outputs = {"fair": fair, "vanilla": vanilla}
@@ -310,6 +320,6 @@ def _compared(
             parts = task.parts["train"], task.parts["validation"]
             examples = Examples(people.features, task.targets, len(task.classes), *parts)
             outputs |= table_alternatives(examples, options.seed)
-        return compare_outputs(task, scope, outputs)
+        return compare_outputs(task, replace(scope, oracle=whole_oracle), outputs)
     except InputError:  # The test people do not have labels of two classes.
         return None

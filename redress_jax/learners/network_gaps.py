@@ -33,7 +33,7 @@ def as_predictions(task: Task, outputs: np.ndarray) -> Predictions:
     """As a report reads them. No label can measure embeddings, so they bring their own utility."""
     if isinstance(task, LinkPrediction):
         return Predictions(
-            outputs, task.kind, utility=_link_utility(task, outputs), known=task.known
+            outputs, task.kind, utility=_link_utility(task, outputs), known=task.adjacency
         )
     values = to_predictions(task.kind, task.calibration(outputs).apply(outputs))
     return Predictions(values, task.kind, task.classes or None, is_regression=task.kind == "score")

@@ -30,16 +30,18 @@ from redress_jax.learners.padding import (
 )
 from redress_jax.learners.plan import Learned, Plan
 from redress_jax.learners.snapshots import (
-    LEAST_VALIDATION_PAIRS,
     Capacity,
     Events,
     Snapshots,
     Stage,
     Timing,
     make_stages,
+    no_test_error,
+    note_snapshots,
     sorted_events,
 )
 from redress_jax.metrics.predictions import Predictions
+from redress_jax.metrics.recommendations import measure_offers
 from redress_jax.models.inputs import TIME_SCALE, Preprocessing, check_width
 from redress_jax.models.model import Model
 from redress_jax.models.trained import TrainedNetwork
@@ -54,7 +56,6 @@ from redress_jax.training.scope import Scope
 from redress_jax.training.settings import Setup, rate_for
 from redress_jax.training.step import Problem
 from redress_jax.training.tasks.links import for_backbone, link_measure, sampled_peers
-from redress_jax.words import counted
 
 
 def learn(people: Dataset, plan: Plan) -> Learned:
@@ -104,7 +105,11 @@ def learn(people: Dataset, plan: Plan) -> Learned:
     vanilla = trained(fitted.vanilla.params)
     timeline = Timeline(records, task.measure, options.k, tick, plan.is_vanilla)
     audited = partial(
-        Predictions, kind=task.kind, utility=timeline.last_utility(), lead="overlap_gain"
+        Predictions,
+        kind=task.kind,
+        utility=timeline.last_utility(),
+        lead="overlap_gain",
+        known=last.stage.adjacency,
     )
     with notices.collecting():
         predictions = fair.predict(people.ids, people.features, people.edges)[0]
@@ -142,8 +147,6 @@ def _timed_graph(people: Dataset, plan: Plan) -> "TimedGraph":
 def _last_stage(graph: "TimedGraph", timing: Timing) -> StageInputs:
     """Goes through all the stages once, to refuse or to describe them before any training."""
     assert graph.people.edges is not None
-    times = graph.events.times
-    tick = graph.people.edges.tick
     trained = 0
     is_tested = False
     count = len(graph.snapshots.ends)
@@ -151,30 +154,15 @@ def _last_stage(graph: "TimedGraph", timing: Timing) -> StageInputs:
         trained = trained + 1
         is_tested = is_tested or "test" in last.stage.task.edges
     if not is_tested:
-        raise InputError(
-            f"None of the {count} snapshots can be trained on and then tested. That takes "
-            f"{LEAST_VALIDATION_PAIRS} recent links between people who were seen before, and one "
-            "in the next snapshot. Choose fewer `snapshots`, or a longer `period` or `window`."
-            + "".join(f" {notice}" for notice in graph.people.edges.notices)
-        )
+        raise no_test_error(graph.people.edges, count)
     # The report's audit would refuse an oracle that gives no peers, but only after training.
     find_peers(last.similarity.oracle, Sampling(graph.options.k))
-    notices.note(
-        f"Cut {len(times):,} edges, from {format_time(times[0], tick)} to "
-        f"{format_time(times[-1], tick)}, into {count} snapshots. At each, the model sees up to "
-        f"the last {timing.width}, and predicts the links of the next.",
-        *last.similarity.notices,
-    )
+    note_snapshots(graph.people.edges, timing, count, trained, last.stage.snapshot)
+    notices.note(*last.similarity.notices)
     if graph.has_features and graph.people.table is not None:
         notices.note(
             "Columns are encoded afresh for each snapshot's people. The report describes them for "
             f"the {len(last.people):,} people of the last."
-        )
-    if trained < count:
-        notices.note(
-            f"Skipped {counted(count - trained, 'snapshot')} with too few recent links, or whose "
-            "people the oracle cannot tell apart. The model kept is that of snapshot "
-            f"{last.stage.snapshot}."
         )
     return last
 
@@ -259,7 +247,12 @@ class Walk:
         problem = padded_problem(inputs, self.network, capacity, is_training=True)
         rate = rate_for(inputs.people.features)
         return Setup(
-            problem, padded_task(task, capacity), scope, options.max_utility_drop, rate=rate
+            problem,
+            padded_task(task, capacity),
+            scope,
+            options.max_utility_drop,
+            rate=rate,
+            max_narrowing=options.max_narrowing,
         )
 
     def _capacity(self, inputs: StageInputs, adjacency: sp.csr_array) -> Capacity:
@@ -308,12 +301,13 @@ def _figures(
 
     def tested(embeddings: np.ndarray) -> dict[str, float | None]:
         real = embeddings[: len(stage.people)]
-        offers = task.offers(real, "test" if is_tested else "validation", peers)
+        held_out = task.edges["test" if is_tested else "validation"]
+        offers = measure_offers(real, held_out, stage.adjacency, peers)
         return {
             "utility": task.utility(real, "test").value if is_tested else None,
             "hits": offers.hits.value if is_tested else None,
             "overlap_gain": offers.overlap_gain,
-            "reach": offers.reach,
+            "reach": offers.breadth.reach,
         }
 
     for name, params in (("vanilla", fitted.vanilla.params), ("fair", fitted.params)):

@@ -54,7 +54,8 @@ class Plan:
 
 class Learned(NamedTuple):
     model: Model
-    predictions: np.ndarray  # what `predict` gives for the training data
+    # What `predict` gives for the training data. None for lists, which are made when asked for.
+    predictions: np.ndarray | None
     backbone: str
     measure: str
     vanilla_params: Any

@@ -11,17 +11,17 @@ from datetime import timedelta
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 import scipy.sparse as sp
 
+from redress_jax import notices
 from redress_jax.checks import check_whole
 from redress_jax.core.graphs import pair_keys, undirected
 from redress_jax.errors import InputError
 from redress_jax.files.edges.edges import EdgeList
-from redress_jax.files.edges.graphs import is_link, recent_activity
-from redress_jax.files.tables import limits
+from redress_jax.files.edges.graphs import in_order_of_time, is_link, recent_activity
 from redress_jax.files.tables.parsing import format_time
 from redress_jax.training.tasks.links import LinkPrediction, sample_non_edges
+from redress_jax.words import counted
 
 DEFAULT_SNAPSHOTS = 10
 MAX_SNAPSHOTS = 500
@@ -209,7 +209,7 @@ def make_stages(
             float(events.times[end - 1]),
             named[np.argsort(first_places)],
             adjacency,
-            LinkPrediction(training, edges, non_edges, measure, counts_repeats=True),
+            LinkPrediction(training, edges, non_edges, measure),
             len(np.unique(np.sort(later[~is_seen], axis=1), axis=0)),
             capacity,
             recent_activity(pairs, events.times[seen], len(named)),
@@ -229,16 +229,34 @@ def _pairs_to_score(
     return rng.permutation(linked)[:count], sample_non_edges(linked, size, count, rng)
 
 
+def no_test_error(edges: EdgeList, count: int) -> InputError:
+    return InputError(
+        f"None of the {count} snapshots can be trained on and then tested. That takes "
+        f"{LEAST_VALIDATION_PAIRS} recent links between people who were seen before, and one "
+        "in the next snapshot. Choose fewer `snapshots`, or a longer `period` or `window`."
+        + "".join(f" {notice}" for notice in edges.notices)
+    )
+
+
+def note_snapshots(edges: EdgeList, timing: Timing, count: int, trained: int, last: int) -> None:
+    """Tell how the edges were cut. `last` is the last snapshot that was trained on."""
+    assert edges.times is not None
+    times = edges.times[is_link(edges)]
+    notices.note(
+        f"Cut {len(times):,} edges, from {format_time(times.min(), edges.tick)} to "
+        f"{format_time(times.max(), edges.tick)}, into {count} snapshots. At each, the model sees "
+        f"up to the last {timing.width}, and predicts the links of the next."
+    )
+    if trained < count:
+        notices.note(
+            f"Skipped {counted(count - trained, 'snapshot')} with too few recent links, or whose "
+            f"people the oracle cannot tell apart. The model kept is that of snapshot {last}."
+        )
+
+
 def sorted_events(edges: EdgeList) -> Events:
     """The edges that link somebody, in order of time."""
+    edges = in_order_of_time(edges)
     assert edges.times is not None
-    limits.check_size(edges=len(edges.pairs))
-    rows = np.flatnonzero(is_link(edges))
-    if not len(rows):
-        raise InputError("The edge list links nobody: it has only self-loops and weights of 0.")
-    # Edges of one time go by a hash of their ids. In the file's order, a sorted file would hold
-    # out the same few people, and the order of the rows would change the result.
-    first, second = pd.util.hash_array(edges.ids.values)[edges.pairs[rows].T]
-    rows = rows[np.lexsort((first, pd.util.hash_array(first ^ second), edges.times[rows]))]
-    weights = np.ones(len(rows)) if edges.weights is None else edges.weights[rows]
-    return Events(edges.pairs[rows], edges.times[rows], weights)
+    weights = np.ones(len(edges.pairs)) if edges.weights is None else edges.weights
+    return Events(edges.pairs, edges.times, weights)

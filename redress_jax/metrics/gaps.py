@@ -91,15 +91,23 @@ def disagreement_ratio_influence(
     return of_peers.over(replace(to_anybody, direct=direct))
 
 
-def overlap_gain_by_person(
+def offers_around(
     peers: Peers, embeddings: np.ndarray, known: sp.csr_array | None, probe: ScaleProbe | None
-) -> PerPerson:
-    """The share of their ten best partners that each shares with peers, less that with anybody."""
-    listed, offered = peers.drawn.people[:, :-1], np.full((len(embeddings), PARTNERS), -1)
+) -> np.ndarray:
+    """[people, 10]: the best partners of those whom an audit looks at, and -1 for the others."""
     others = [peers.drawn.people, *((probe.rows, probe.borderline) if probe else ())]
     asked = np.setdiff1d(np.concatenate([peers.rows, *map(np.ravel, others)]), -1)
     found = best_partners(embeddings, asked, known, PARTNERS, peers.order)[0]
+    offered = np.full((len(embeddings), PARTNERS), -1)
     offered[asked, : found.shape[1]] = found
+    return offered
+
+
+def overlap_gain_by_person(
+    peers: Peers, offered: np.ndarray, probe: ScaleProbe | None
+) -> PerPerson:
+    """The share of their ten best that each shares with peers, less that with anybody."""
+    listed = peers.drawn.people[:, :-1]
     shared = shared_partners(offered[peers.rows, None], offered[listed])
     means = shared.sum(axis=1, where=listed >= 0) / np.maximum(peers.counts, 1)
     overlaps = _with_effects(peers, means, offered, shared_partners, probe)

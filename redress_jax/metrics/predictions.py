@@ -7,7 +7,6 @@ Nothing is guessed here. `files/outputs/meaning.py` settles what a user's output
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from types import SimpleNamespace
 from typing import Any, Literal
 
 import numpy as np
@@ -19,7 +18,7 @@ from redress_jax.metrics.utility import UtilityFigures
 from redress_jax.spelling import NUMBER, canonical, spelled_as
 from redress_jax.words import fold, listed
 
-Kind = Literal["score", "probabilities", "embedding"]
+Kind = Literal["score", "probabilities", "embedding", "lists"]
 LARGEST_OUTPUT = 1e150  # Beyond it, a variance overflows.
 
 _GOOD = "approved approve accepted accept granted admitted hired good pass passed repaid"
@@ -34,7 +33,8 @@ class Predictions:
     """Finite float64 `values` [people, columns], and how to read them.
 
     With two classes the score is the probability of `positive`, or else of the second. `classes`
-    names the columns' classes, where they are known.
+    names the columns' classes, where they are known. "lists" are the numbers of each person's ten
+    best candidates, with -1 for none.
     """
 
     values: np.ndarray
@@ -62,7 +62,7 @@ class Predictions:
             raise InputError(
                 "`threshold`, `top_share` and `favourable` need one score or two probabilities "
                 f"that sum to 1, but the outputs have {self.values.shape[1]} columns. Choose the "
-                "score with `output_columns`, or a class with `positive`."
+                "score with `output_columns`, or give probabilities and a class as `positive`."
             )
 
     @property
@@ -86,7 +86,7 @@ class Predictions:
         values = self.values
         # One column that sums to 1 over many people, as PageRank does, holds no probabilities.
         is_shares = self.kind == "score" and len(values) > 10 and abs(values.sum() - 1) < 1e-3
-        if self.kind == "embedding" or self.is_regression or is_shares:
+        if self.kind in ("embedding", "lists") or self.is_regression or is_shares:
             return False
         return bool(values.min() >= 0 and values.max() <= 1)
 
@@ -222,7 +222,7 @@ class DecisionRule:
             return max(classes, key=lambda name: class_code(name) or 0.0)
         last = max(classes)
         # Between two words the choice is arbitrary, which is harmless until a keyword rests on it.
-        words_confirm = self.stated_end == _end_by_words(last, classes)
+        words_confirm = self.stated_end == end_by_words(last, classes)
         rests_on_choice = not words_confirm if self.stated_end else self.moves_cut
         if rests_on_choice:
             raise InputError(
@@ -235,7 +235,7 @@ class DecisionRule:
         """Whether a "high" or a "low" score for the class `scored` is good, if anything tells."""
         if self.stated_end:
             return self.stated_end
-        end = _end_by_words(scored, classes) if scored else None
+        end = end_by_words(scored, classes) if scored else None
         if end is None and self.favourable == BY_WORDS:
             raise InputError(
                 "Is a high score good for a person, or a low one? The findings that you asked for "
@@ -268,8 +268,18 @@ class DecisionRule:
         if self.positive is None:
             return outputs
         if outputs.kind == "score":
-            return replace(outputs, classes=(str(self.positive_among(classes or labels)),))
-        if outputs.kind == "embedding" or classes is None:
+            wanted = str(self.positive_among(labels or classes or ()))
+            if classes and wanted not in classes:
+                raise InputError(
+                    f"`positive` is {wanted!r}, but the score is named after {classes[0]!r}."
+                )
+            return replace(outputs, classes=(wanted,))
+        if outputs.kind == "embedding":
+            raise InputError(
+                "`positive` needs one score, or probabilities, but these columns do not sum to 1. "
+                "Turn logits into probabilities, or choose one column with `output_columns`."
+            )
+        if classes is None:
             raise InputError(
                 "`positive` needs one score, or probabilities whose classes are known. Name each "
                 "column probability_<class>, or pass `label`."
@@ -277,10 +287,6 @@ class DecisionRule:
         column = classes.index(str(self.positive_among(classes)))
         values = outputs.values[:, [column]]
         return replace(outputs, values=values, kind="score", classes=(classes[column],))
-
-
-def interpret(after: Predictions, _: None, rule: DecisionRule, labels: Categories | None) -> Any:
-    return SimpleNamespace(after=rule.apply(after, labels))
 
 
 def class_code(name: str) -> float | None:
@@ -298,7 +304,7 @@ def are_coded(classes: Sequence[str]) -> bool:
     return None not in codes and len(codes) == len(classes)
 
 
-def _end_by_words(name: str, classes: Sequence[str]) -> str | None:
+def end_by_words(name: str, classes: Sequence[str]) -> str | None:
     """The good end of a score for the class `name`, if that word or its only alternative tells."""
     others = [fold(other) for other in classes if other != name]
     if fold(name) in GOOD_NEWS | BAD_NEWS:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from redress_jax.metrics.utility import Utility
+from redress_jax.metrics.utility import Utility, auc
 
 HITS_AT = 50
 PARTNERS = 10
@@ -28,11 +28,30 @@ class PeerLists(NamedTuple):
     is_peer: np.ndarray  # [people, k]: which of them are similar at all
 
 
+class Breadth(NamedTuple):
+    """How widely everybody's ten best are spread over the candidates, as shares of those."""
+
+    reach: float  # those who are offered to somebody
+    # Those who would give the offers' entropy if all had as many. A token offer adds little to it.
+    effective_reach: float
+
+    @staticmethod
+    def of(offers: np.ndarray) -> "Breadth":
+        """From each candidate's number of offers."""
+        shares = offers[offers > 0] / offers.sum()
+        entropy = -(shares * np.log(shares)).sum()
+        return Breadth(len(shares) / len(offers), float(np.exp(entropy)) / len(offers))
+
+    def narrowing_from(self, before: "Breadth") -> float:
+        """The larger of the two shares by which the figures fell."""
+        return max(1 - new / old if old else 0.0 for new, old in zip(self, before, strict=True))
+
+
 class Offers(NamedTuple):
     hits: Utility  # the share of held-out links that are among a person's 50 best candidates
     peer_overlap: float  # the share of their ten best that peers have in common
     random_overlap: float  # and that random pairs have
-    reach: float  # the share of people who are among somebody's ten best
+    breadth: Breadth
 
     @property
     def overlap_gain(self) -> float:
@@ -57,6 +76,35 @@ def link_scores(embeddings: Any, pairs: np.ndarray) -> np.ndarray:
     if sp.issparse(embeddings):
         return (left * right).sum(axis=1, dtype=np.float64)
     return np.einsum("ij,ij->i", left, right, dtype=np.float64)
+
+
+def pair_utility(scores: np.ndarray, linked: int, measure: str) -> Utility:
+    """The "auc" or "accuracy" of pairs' scores, of which the first are those of `linked` pairs."""
+    is_link = np.arange(len(scores)) < linked
+    if measure == "accuracy":
+        # About half of the pairs are links, and scores need not turn at 0.
+        return Utility.mean_of((scores > np.median(scores)) == is_link)
+    return auc(scores, is_link)
+
+
+def count_offers(offered: np.ndarray, candidates: int) -> np.ndarray:
+    """On how many lists each candidate stands. An empty place holds -1."""
+    return np.bincount(offered[offered >= 0], minlength=candidates)
+
+
+def overlaps(offered: np.ndarray, peers: np.ndarray) -> tuple[float, float]:
+    """The share of their ten best that peers have in common, and that random pairs have.
+
+    Both arrays have a row for each person, and -1 for nobody. People without peers are left out.
+    """
+    people = np.flatnonzero((peers >= 0).any(axis=1))
+    if not len(people):
+        return 0.0, 0.0
+    shared = np.column_stack(
+        [shared_partners(offered[people], offered[peer]) for peer in peers[people].T]
+    )
+    of_peers = shared.mean(axis=1, where=peers[people] >= 0).mean()
+    return float(of_peers), float(shared_by_chance(offered[people]).mean())
 
 
 def best_partners(
@@ -90,6 +138,8 @@ def measure_offers(
     size = embeddings.shape[0]
     rng = np.random.default_rng(0)
     pairs = np.vstack([edges, edges[:, ::-1]])
+    if known is not None and len(pairs):  # No list can offer a link that is there already.
+        pairs = pairs[known[pairs[:, 0], pairs[:, 1]] == 0]
     order = rng.permutation(size)
     asking = rng.permutation(np.unique(pairs[:, 0]))[: affordable(size, 1)]
     pairs = pairs[np.isin(pairs[:, 0], asking)]
@@ -101,14 +151,13 @@ def measure_offers(
         offered[block.rows, : block.partners.shape[1]] = block.partners[:, :PARTNERS]
         here = np.flatnonzero((pairs[:, 0] >= block.rows[0]) & (pairs[:, 0] <= block.rows[-1]))
         found[here] = _chance_of_being_listed(block, pairs[here])
-    hits = Utility.mean_of(found)
-    reach = len(np.setdiff1d(offered, -1)) / size
-    if peers is None or not peers.is_peer.any():
-        return Offers(hits, 0.0, 0.0, reach)
-    people, lists, is_peer = (part[peers.is_peer.any(axis=1)] for part in peers)
-    shared = shared_partners(offered[people, None], offered[np.where(is_peer, lists, 0)])
-    of_peers = shared.mean(axis=1, where=is_peer).mean()
-    return Offers(hits, float(of_peers), float(shared_by_chance(offered[people]).mean()), reach)
+    hits = Utility.mean_of(found) if len(found) else Utility(0.0, found)
+    breadth = Breadth.of(count_offers(offered, size))
+    if peers is None:
+        return Offers(hits, 0.0, 0.0, breadth)
+    everybodys_peers = np.full((size, peers.lists.shape[1]), -1)
+    everybodys_peers[peers.people] = np.where(peers.is_peer, peers.lists, -1)
+    return Offers(hits, *overlaps(offered, everybodys_peers), breadth)
 
 
 def affordable(size: int, rows_each: int) -> int:

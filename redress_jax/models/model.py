@@ -1,20 +1,20 @@
 """The one stored model: a predictor, a fair layer on its outputs, and the decision on those.
 
-Only a network, or a layer of format 2, needs JAX, and it is imported when one is loaded.
+Trees, scorecards and layers run without JAX. It is imported only when another model is loaded.
 """
 
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
 from redress_jax.errors import InputError
-from redress_jax.files.outputs.table import PREDICTION, probability_columns
+from redress_jax.files.outputs.names import PREDICTION, probability_columns
 from redress_jax.files.people.ids import Ids
 from redress_jax.files.storage import model_folder
 from redress_jax.files.tables.writing import write_table
@@ -27,7 +27,10 @@ from redress_jax.models.migrate import migrate
 
 if TYPE_CHECKING:
     from redress_jax.models.peer_layer import PeerLayer
+    from redress_jax.models.recommender import Recommender
     from redress_jax.models.trained import TrainedNetwork
+
+RANKER = "ranker"  # the recommender's name as a backbone
 
 
 class Decision(NamedTuple):
@@ -65,7 +68,7 @@ class Model:
     kind: Kind  # of its predictions
     classes: tuple[str, ...]
     inputs: Preprocessing
-    predictor: "TrainedNetwork | Trees | CardModel | None"  # None if the user brings the outputs
+    predictor: "TrainedNetwork | Trees | CardModel | Recommender | None"  # None for given outputs
     layer: "FairLayer | PeerLayer | None" = None
     decision: Decision | None = None  # None for the likeliest class
     # Without a predictor: the columns of the user's outputs, and whether they were probabilities.
@@ -73,11 +76,19 @@ class Model:
     takes_probabilities: bool = False
 
     @property
+    def recommender(self) -> "Recommender | None":
+        return cast("Recommender", self.predictor) if self.kind == "lists" else None
+
+    @property
     def network(self) -> "TrainedNetwork | None":
-        return None if isinstance(self.predictor, Trees | CardModel) else self.predictor
+        if self.recommender is not None or isinstance(self.predictor, Trees | CardModel):
+            return None
+        return cast("TrainedNetwork | None", self.predictor)
 
     @property
     def needs_jax(self) -> bool:
+        if self.recommender is not None:
+            return self.recommender.oracle.kind == "distance"
         return self.network is not None or not isinstance(self.layer, FairLayer | None)
 
     @property
@@ -85,6 +96,8 @@ class Model:
         """A network's Flax parameters, or else the trees and the scorecard as arrays."""
         if self.network is not None:
             return self.network.params
+        if self.recommender is not None:
+            return self.recommender.to_stored()
         found = {}
         if isinstance(self.predictor, Trees):
             found["trees"] = self.predictor._asdict()
@@ -120,6 +133,8 @@ class Model:
             weights = {"trees": self.predictor._asdict()}
         elif card is not None:
             content["backbone"] = {"name": SCORECARD}
+        elif self.recommender is not None:
+            content["backbone"] = {"name": RANKER, "fields": self.recommender.to_stored()}
         elif self.network is not None:
             content, weights = self.network.to_stored()
         layer = self.layer if isinstance(self.layer, FairLayer) else None
@@ -185,8 +200,12 @@ def _from_stored(manifest: dict[str, Any], weights: dict[str, Any], backbone: An
         from redress_jax.models.trained import TrainedNetwork
 
         predictor = TrainedNetwork.from_stored(manifest, weights, inputs, backbone)
-    elif backbone not in (None, BOOSTING, SCORECARD):
+    elif backbone not in (None, BOOSTING, SCORECARD, RANKER):
         raise InputError("The model has no network: leave out `backbone`.")
+    elif manifest["kind"] == "lists":
+        from redress_jax.models.recommender import Recommender
+
+        predictor = Recommender.from_stored(manifest["backbone"]["fields"])
     elif manifest["card"]:
         predictor = CardModel.from_stored(manifest["card"])
     else:

@@ -9,11 +9,14 @@ from itertools import chain, repeat
 
 import jax
 import numpy as np
+import scipy.sparse as sp
 from jax import Array
 
 from redress_jax.core.arrays import Scorer, full_dot
+from redress_jax.core.builders import cosine_oracle
 from redress_jax.core.search import Neighbors, Pool, draw_lots, search
 from redress_jax.core.tree_search import PointTree, batches, complete_shortlists, tree_beats_scan
+from redress_jax.peers.search import Peers, rank_peers
 from redress_jax.peers.ties import Blocks, Ranking, row_hashes
 
 # A tree beats a scan in so few dimensions, and for so little work that compiling would dominate.
@@ -89,6 +92,15 @@ def _scan(points: Array, squares: Array, rows: Array, k: int) -> Neighbors:
         return lambda rows: full_dot(points[rows], others) - halves
 
     return search(closeness_to, rows, k, Pool(), draw_lots(len(points)))
+
+
+def nearest_lists(offered: np.ndarray, peers: Peers) -> Ranking:
+    """The people who share most candidates with each audited one. `offered` has sorted rows."""
+    people, places = np.nonzero(offered >= 0)
+    shape = len(offered), offered.max(initial=0) + 1
+    marks = sp.csr_array((np.ones(len(people)), (people, offered[people, places])), shape)
+    blocks = Blocks(row_hashes(offered.astype(np.float64)), peers.order)
+    return rank_peers(cosine_oracle(marks), blocks, peers.rows, peers.depth)
 
 
 def _on_sphere(outputs: np.ndarray) -> np.ndarray:

@@ -15,8 +15,10 @@ TITLES = {
     "balanced_accuracy": "Balanced accuracy",
     "log_loss": "Calibrated log loss",
     "hits": "Hits@50",
+    "top_hits": "Hits@10",
     "overlap_gain": "Overlap gain",
-    "reach": "People offered",
+    "reach": "Offered",
+    "effective_reach": "Offered in effect",
     "ndcg": "NDCG",
 }
 LEADS = {"disagreement_ratio": -1, "peer_gap_ratio": -1, "overlap_gain": 1}  # and the fairer side
@@ -39,8 +41,9 @@ def alternatives_section(rows: Mapping[str, Figures], measure: str) -> Section:
         notes.append(
             "Hits@50 is the share of held-out links that are among a person's 50 best-scored "
             "candidates. Overlap gain is the share of their ten best that peers have in common, "
-            "less that of random pairs. People offered are those among anybody's ten. NDCG is of "
-            "up to 512 people."
+            "less that of random pairs. Offered is the share of candidates who are among "
+            "anybody's ten. In effect, it is the share who would spread the offers as widely if "
+            "each had as many."
         )
     return Section("Beside the simple alternatives", notes, None, ["", *titles.values()], table)
 
@@ -53,8 +56,8 @@ def offer_statements(rows: Mapping[str, Figures]) -> list[str]:
     new = rows["fair"]
     return [
         f"On held-out links, Hits@50 went from {old['hits']:.1%} to {new['hits']:.1%}, where "
-        f"resource allocation has {rows['allocation']['hits']:.1%}. The share of people who are "
-        f"among anybody's ten best went from {old['reach']:.0%} to {new['reach']:.0%}."
+        f"the product of degrees has {rows['degrees']['hits']:.1%}. The share of candidates who "
+        f"are among anybody's ten best went from {old['reach']:.1%} to {new['reach']:.1%}."
     ]
 
 

@@ -18,7 +18,7 @@ from redress_jax.report import audit_text, change_text, group_text
 from redress_jax.report.change_text import GROUPS_LISTED
 from redress_jax.report.figures import Formatter, estimate, fairness_names, utility_names
 from redress_jax.report.pages import render
-from redress_jax.report.sections import Description, Section  # noqa: F401
+from redress_jax.report.sections import Section
 
 GROUPS_IN_EVIDENCE = 8  # So many fit on the second page. The appendix has the others.
 COLUMNS_LISTED = 40  # A longer table would not be read.

@@ -168,7 +168,7 @@ def _review_step(summary: Summary) -> str:
     how = "got another decision than most of their peers"
     if summary["outputs"]["favourable"]:
         how = "were refused what most of their peers got"
-    text = f"Review the cases in cases.csv: {summary['cases']:,} of the audited people {how}."
+    text = f"Review the cases in the private records: {summary['cases']:,} audited people {how}."
     unexplained = summary["cases_unexplained"]
     if unexplained:
         text += f" Begin with the {unexplained:,} where no column speaks for a favoured peer."

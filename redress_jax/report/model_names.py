@@ -10,5 +10,8 @@ MODELS = {
     "boosting": "Gradient boosting",
     "degrees": "The product of degrees",
     "allocation": "Resource allocation",
+    "walk": "A walk of three links",
+    "ease": "EASE",
+    "features": "The likeness of features",
     "untrained": "The untrained embedding",
 }

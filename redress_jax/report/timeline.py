@@ -46,7 +46,9 @@ class Timeline:
         self._titles = {"overlap_gain": "overlap gain", "utility": f"{name} on the next snapshot"}
         if utility != "hits":
             self._titles["hits"] = "Hits@50 on the next snapshot"
-        self._titles |= {"reach": "share of people offered", "ndcg": f"NDCG@{k}"}
+        self._titles["reach"] = "share of candidates offered"
+        if any(row["fair"]["ndcg"] is not None for row in rows):
+            self._titles["ndcg"] = f"NDCG@{k}"
 
     def describe(self, max_utility_drop: float) -> Description:
         error = statistics.median(row["standard_error"] for row in self._rows)
@@ -88,8 +90,7 @@ class Timeline:
                 for name, value in by_degrees.items()
                 if name in self._titles and name in ON_LATER_LINKS
             ),
-            self.mean_of("reach"),
-            self.mean_of("ndcg"),
+            *(self.mean_of(name) for name in ("reach", "ndcg") if name in self._titles),
             f"The tests set {counted(scored, 'later link')} against as many random pairs.",
         ]
         if unseen:

@@ -21,7 +21,7 @@ from redress_jax.training.scope import (
 from redress_jax.training.smoothing import smoothed, smoothed_within_budget, strongest
 from redress_jax.training.task import Task
 from redress_jax.training.tasks.classification import Classification
-from redress_jax.training.tasks.links import HITS_SHARE_PER_POINT, LinkPrediction, sampled_peers
+from redress_jax.training.tasks.links import LinkPrediction, sampled_peers
 
 NODE_ALTERNATIVES = ("smooth",)
 LINK_ALTERNATIVES = ("degrees", "allocation", "smooth", "untrained")
@@ -59,7 +59,8 @@ def treatment_figures(task: Task, outputs: Any, scope: Scope) -> dict[str, float
             "overlap_gain": offers.overlap_gain,
             "partner_overlap": offers.peer_overlap,
             "random_partner_overlap": offers.random_overlap,
-            "reach": offers.reach,
+            "reach": offers.breadth.reach,
+            "effective_reach": offers.breadth.effective_reach,
         }
     test = task.parts["test"]
     if not isinstance(task, Classification):
@@ -128,8 +129,7 @@ def smoothed_allocation(task: LinkPrediction, scope: Scope, max_utility_drop: fl
     """Resource allocation at a low rank, smoothed over peers as far as the budget allows."""
     given = low_rank_allocation(task.adjacency)
     least_utility = task.utility(given, "validation").value - max_utility_drop / 100
-    kept_share = 1 - HITS_SHARE_PER_POINT * max_utility_drop
-    least_hits = kept_share * task.offers(given, "validation").hits.value
+    least_hits = task.offers(given, "validation").hits.value - max_utility_drop / 100
 
     def fits_budget(strength: float) -> bool:
         rows = smoothed_directions(given, scope, strength)

@@ -9,6 +9,8 @@ from redress_jax.own_parts import describe_part
 from redress_jax.peers.search import MAX_K
 from redress_jax.training.methods import METHODS, choose_method
 
+MAX_NARROWING = 0.1  # A tenth fewer candidates may be offered, unless the user says otherwise.
+
 
 @dataclass(frozen=True)
 class TrainOptions:
@@ -19,6 +21,7 @@ class TrainOptions:
     k: int = 10
     seed: int = 0
     max_group_widening: float | None = None  # in points
+    max_narrowing: float = MAX_NARROWING
 
     def __post_init__(self) -> None:
         choose_method(self.method)
@@ -29,6 +32,7 @@ class TrainOptions:
                 "max_utility_drop", self.max_utility_drop, 100, " points"
             ),
             max_group_widening=widening and check_number("max_group_widening", widening, 100),
+            max_narrowing=check_number("max_narrowing", self.max_narrowing, 1, ", such as 0.1"),
             utility=self.utility and check_choice("utility", self.utility, UTILITIES),
             k=check_whole("k", self.k, 1, MAX_K),
             seed=check_whole("seed", self.seed, 0, MAX_SEED),

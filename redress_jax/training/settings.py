@@ -35,6 +35,7 @@ class Setup:
     validation_scope: Scope | None = None  # if `scope` has no validation nodes to judge by
     rate: float = LEARNING_RATE  # vanilla's
     weight_decay: float | None = None  # vanilla's; None for the paper's
+    max_narrowing: float = 1.0  # for links: the share by which the offers' breadth may fall
     # From vanilla's outputs to bounds beside the task's own.
     further_bounds: Callable[[np.ndarray], Sequence[Bound]] = lambda _: ()
 

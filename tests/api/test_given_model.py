@@ -69,7 +69,8 @@ def test_a_lottery_is_not_taken_for_a_use_of_the_group():
         (fitted("drop"), "people.csv", "pass the people as the data frame"),
         (fitted("drop"), PEOPLE.drop(columns="debt"), "fitted on 'debt'"),
         (LinearSVC().fit(FEATURES, PEOPLE.repaid), PEOPLE, "does not name its columns"),
-        (lambda people: people.region, PEOPLE, "must give a number"),
+        (lambda people: list(people.region), PEOPLE, "must give a number"),
+        (fitted("drop").predict_proba, PEOPLE, "Pass the fitted model itself"),
     ],
 )
 def test_refusals(model, people, message):

@@ -146,7 +146,7 @@ def test_a_model_s_own_decisions_are_audited_as_they_are(scores, column, keyword
 
 def test_decisions_under_another_name_are_asked_about():
     outputs = pd.DataFrame({"score": DOCKED, "granted": 1 * OVERRIDDEN})
-    with pytest.raises(rj.InputError, match=r"`decision='granted'`.*`threshold=0\.5`"):
+    with pytest.raises(rj.InputError, match=r"`decision='granted'`.*`threshold`"):
         audited(outputs)
     assert audited(outputs, threshold=0.5)["outputs"]["threshold"] == 0.5
     assert audited(outputs.assign(granted=APPLICANTS.repaid))["outputs"]["threshold"] == 0.5
@@ -220,3 +220,56 @@ def test_a_model_gets_its_columns_by_its_own_names():
     for names in (["Column_0", "Column_1"], ["0", "1"], []):
         with pytest.raises(rj.InputError, match="does not name its columns"):
             audited(Booster(names), people)
+
+
+GRANTED = DOCKED >= 0.7
+IN_WORDS = np.where(GRANTED, "approved", "denied")
+
+
+@pytest.mark.parametrize(
+    ("columns", "question"),
+    [
+        ({"score": 1 - DOCKED, "decision": IN_WORDS}, "'denied' for those who score higher"),
+        ({"p0": 1 - DOCKED, "p1": DOCKED, "predict": 1 * ~GRANTED}, "probability of '1' is higher"),
+        ({"score": DOCKED, "outcome": np.digitize(DOCKED, [0.4, 0.7])}, "decision='outcome'"),
+        ({"score": DOCKED, "granted": 1 * (GRANTED & ~IS_WEST)}, "decision='granted'"),
+        ({"score": 600 + 100 * DOCKED, "granted": 1 * GRANTED}, "decision='granted'"),
+        ({"score": DOCKED, "repaid": 1 * GRANTED}, "decision='repaid'"),
+        ({"score": DOCKED, "decision": "A"}, "are all 'A'"),
+        ({"P_0": 1 - DOCKED}, "positive='0'"),
+        ({"score": DOCKED, "region": np.sort(APPLICANTS.region)}, "in another order"),
+    ],
+)
+def test_what_contradicts_the_reading_is_asked_about(columns, question):
+    with pytest.raises(rj.InputError, match=question):
+        audited(pd.DataFrame(columns))
+
+
+def test_a_saved_index_that_only_counts_rows_names_nobody(tmp_path):
+    people = APPLICANTS.sort_values("income")
+    people.to_csv(tmp_path / "people.csv")
+    pd.DataFrame({"score": DOCKED[people.index]}).to_csv(tmp_path / "scores.csv")
+    with pytest.raises(rj.InputError, match="same index in different orders"):
+        audited(tmp_path / "scores.csv", tmp_path / "people.csv")
+
+
+def test_a_stray_label_does_not_switch_off_the_check_of_direction():
+    labels = APPLICANTS.repaid.astype(str).mask(APPLICANTS.tenure < 3, "NA")
+    with pytest.raises(rj.InputError, match=r"has 'NA'.*`unlabelled`"):
+        audited(1 - DOCKED, APPLICANTS.assign(repaid=labels))
+
+
+def test_decisions_in_words_say_what_everybody_got():
+    summary = audited(pd.DataFrame({"score": DOCKED, "decision": "approved"}))
+    assert [group["favourable_rate"] for group in summary["groups"]] == [1, 1]
+
+
+def test_a_function_s_answer_keeps_its_names_and_its_index():
+    def model(people):
+        score = pd.Series(DOCKED, APPLICANTS.person).loc[people.person].set_axis(people.index)
+        decision = np.where(score >= 0.7, "approved", "denied")
+        return pd.DataFrame({"p1": score, "p0": 1 - score, "decision": decision}).sort_values("p1")
+
+    summary = audited(model)
+    assert findings_of(summary) == findings_of(audited(threshold=0.7))
+    assert not summary["warnings"] and not summary["notices"]

@@ -266,3 +266,21 @@ def test_real_people_are_no_copies_until_they_are_oversampled(real_data, name, r
     assert find_originals(features) is None
     if name != "wage.csv":  # Its columns are too coarse to show a copy.
         assert find_originals(np.vstack([features, features[::5]])) is not None
+
+
+def test_a_unit_in_the_plural_and_a_blank_in_a_recoding_change_nothing(clean):
+    years = [f"{count} year{'s' * (count != 1)}" for count in APPLICANTS.tenure]
+    is_west = np.where(ROWS == 3, np.nan, IS_WEST)
+    assert findings_of(audited(people=APPLICANTS.assign(tenure=years, is_west=is_west))) == clean
+
+
+def test_decisions_with_a_few_overrides_are_no_feature():
+    status = np.where((DOCKED >= 0.5) != (ROWS < 8), "A", "D")
+    with pytest.raises(rj.InputError, match="'status' follows the score or the decision"):
+        audited(people=APPLICANTS.assign(status=status))
+
+
+def test_the_report_quotes_no_value_of_a_text_column():
+    people = APPLICANTS.assign(officer=np.where(ROWS % 2, "officer-one", "officer-two"))
+    result = rj.audit(DOCKED, people, **ROLES)
+    assert "officer-one" not in result.html + str(result.summary)

@@ -60,7 +60,7 @@ def test_one_value_label_leaves_an_amount_a_number(tmp_path):
     frame = pd.DataFrame({"income": AMOUNTS, "sex": AMOUNTS % 2}, dtype=np.int32)
     frame.to_stata(tmp_path / "people.dta", write_index=False, value_labels=labels)
     result = rj.audit(SCORES, tmp_path / "people.dta")
-    assert result.columns["income"].startswith("number") and "'female'" in result.columns["sex"]
+    assert result.columns["income"].startswith("number") and "2 values" in result.columns["sex"]
     assert "Read as a number: 'income'. Read as a category: 'sex'." in str(result)
     frame[59:60].to_stata(tmp_path / "one.dta", write_index=False, value_labels=labels)
     table = read_table(tmp_path / "one.dta", ReadOptions(known={"income": (), "sex": ("male",)}))

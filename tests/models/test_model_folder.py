@@ -10,8 +10,7 @@ import pytest
 import redress_jax as rj
 from generated_people import EDGES, FEATURES, PEOPLE
 from redress_jax.files.storage import model_folder
-from redress_jax.learners import network
-from redress_jax.training import checkpoints, loop
+from redress_jax.learners import checkpoints, loop, network
 
 pytestmark = pytest.mark.usefixtures("brief_training")
 

@@ -19,8 +19,9 @@ from redress_jax.files.people.dataset import read_dataset
 from redress_jax.files.people.oracles import OracleOptions, build_similarity
 from redress_jax.metrics.predictions import Predictions
 from redress_jax.metrics.utility import UtilityFigures
-from redress_jax.report.audit_page import PageOptions, Section
+from redress_jax.report.audit_page import PageOptions
 from redress_jax.report.figures import Formatter
+from redress_jax.report.sections import Section
 
 SCRIPT = "<script>document.body.remove()</script>"
 

@@ -11,6 +11,7 @@ class Flag(NamedTuple):
     help: str
     kind: Any = str
     parse: Callable[[str], Any] | None = None
+    has_opposite: bool = False  # whether --no-<name> passes False
 
 
 Panel = tuple[str, dict[str, Flag]]

@@ -9,9 +9,9 @@ METHOD: Panel = (
         "method": Flag("NAME", "plus (default), redress, vanilla, or your own as module:name."),
         "backbone": Flag(
             "NAME",
-            "peer, sage, gcn, gat, sgc (no links), gae (links), boosting or scorecard (no edges), "
-            "or module:name. Default: peer for links, sage for other graphs, and for a table the "
-            "scorecard if it matches boosting.",
+            "peer, sage, gcn, gat, sgc (no links), ranker or gae (links), boosting or scorecard "
+            "(no edges), or module:name. Default: ranker for links, sage for other graphs, and for "
+            "a table the scorecard if it matches boosting.",
         ),
         "max_utility_drop": Flag(
             "POINTS", "The utility that fairness may cost. Default: 1.", float
@@ -25,6 +25,11 @@ METHOD: Panel = (
             "POINTS",
             "How far gaps between groups' rates may grow. Default: 1.",
             float,
+        ),
+        "max_narrowing": Flag(
+            "SHARE",
+            "For links, how many fewer candidates may be offered: 0.1 (default) or 10%.",
+            parse=parsing.share_of_one,
         ),
         "monotone": Flag("COLS", "Directions of the points: income=up,debt=down,age=none."),
         "max_odds_ratio": Flag(

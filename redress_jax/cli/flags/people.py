@@ -40,6 +40,12 @@ SIMILARITY: Panel = (
             Path,
         ),
         "edge_ends": Flag("COLS", "The two columns of people in --edges, if more could be: 1,2."),
+        "bipartite": Flag(
+            "",
+            "The edges link people with items, which have ids of their own. Default: as they show.",
+            bool,
+            has_opposite=True,
+        ),
         "k": Flag("N", "How many peers each person has. Default: 10.", int),
         "min_similarity": Flag("S", "Less similar people are no peers. From 0 to 1.", float),
     },

@@ -55,6 +55,11 @@ class EdgeTable:
     is_binary_matrix: bool = False  # Its column of weights holds only ones.
     says_bipartite: bool = False
 
+    @property
+    def people(self) -> Ids | None:
+        """Of people and items: a matrix has a row for each person, and a graph mixes both."""
+        return self.nodes if self.by_position else None
+
     def locate(self, ids: Ids, ends: Sequence[str]) -> np.ndarray:
         """The two people of each row."""
         if self.by_position:
@@ -90,7 +95,7 @@ def read_edge_table(
     if "networkx" in sys.modules and isinstance(source, sys.modules["networkx"].Graph):
         return _from_graph("the graph", source, list(source), options)
     if scipy.sparse.issparse(source):
-        return _from_matrix("the matrix", source, ids)
+        return _from_matrix("the matrix", source, ids, has_items=bool(options.bipartite))
     if type(source).__module__.startswith("networkx"):  # such as graph.edges
         source = list(source)
     if _holds_columns(source):
@@ -221,13 +226,15 @@ def _from_networkx_list(
     return _from_graph(name, graph, list(graph), options)
 
 
-def _from_matrix(name: str, matrix: Any, ids: Ids | None, labels: Ids | None = None) -> EdgeTable:
+def _from_matrix(
+    name: str, matrix: Any, ids: Ids | None, labels: Ids | None = None, *, has_items: bool = False
+) -> EdgeTable:
     """The entries that are not 0. Without `labels`, rows and columns are the people in order."""
     count = matrix.shape[0] if ids is None or labels is not None else len(ids)
-    if matrix.shape != (count, count):
+    if matrix.shape != (count, matrix.shape[-1] if has_items else count):
         raise InputError(
             f"{name} has the shape {matrix.shape}, but a matrix needs a row and a column for each "
-            f"of the {count:,} people."
+            f"of the {count:,} people. For people by items, pass a SciPy matrix and `bipartite`."
         )
     if matrix.dtype.kind not in "biuf":
         raise InputError(f"{name} must hold real numbers, not {matrix.dtype}.")

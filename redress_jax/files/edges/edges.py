@@ -1,8 +1,7 @@
 """Pairs of people: edges with their weights and times, and judgements of similarity."""
 
-import re
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ import scipy.sparse
 
 from redress_jax.errors import InputError
 from redress_jax.files.edges.edge_sources import ENDPOINT_NAMES, read_edge_table, split_ends
+from redress_jax.files.edges.sides import is_two_sided
 from redress_jax.files.people.ids import Ids, id_texts
 from redress_jax.files.tables.parsing import holds_dates, parse_numbers, read_numbers, read_times
 from redress_jax.files.tables.reading import TableLike
@@ -27,15 +27,11 @@ from redress_jax.words import fold, listed
 
 _SERIAL_DAYS = (32_874, 51_136)  # the years 1990 to 2039, as a spreadsheet counts their days
 _VALUE_NAMES = {"weight", "time", "timestamp", "date", "rating", "similarity"}
-_ITEM_NAMES = re.compile(
-    "item|product|movie|film|book|song|track|artist|album|video|game|article|paper|page|post(?!er)"
-    "|course|job|business|venue|event|group|project|recipe|isbn|asin|sku"
-)
 
 
 @dataclass(frozen=True, eq=False)
 class EdgeList:
-    """`pairs` `[m, 2]` indexes `ids`, in file order, with repeats and self-loops kept."""
+    """`pairs` `[m, 2]` indexes `ids` and `targets`, in file order, with repeats and self-loops."""
 
     pairs: np.ndarray
     ids: Ids
@@ -45,6 +41,21 @@ class EdgeList:
     notices: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     written: dict[str, Any] = field(default_factory=dict)  # the `ReadOptions` for more such files
+    items: Ids | None = None  # if the targets are no people, and have ids of their own
+
+    @property
+    def is_two_sided(self) -> bool:
+        return self.items is not None
+
+    @property
+    def targets(self) -> Ids:
+        return self.ids if self.items is None else self.items
+
+    def take(self, rows: np.ndarray | slice) -> "EdgeList":
+        """Only these edges, among the same people."""
+        weights = None if self.weights is None else self.weights[rows]
+        times = None if self.times is None else self.times[rows]
+        return replace(self, pairs=self.pairs[rows], weights=weights, times=times)
 
 
 def read_edges(
@@ -56,18 +67,20 @@ def read_edges(
     time: str | int | None = None,
     name: str = "the edge list",
     may_be_empty: bool = False,
+    items: Ids | None = None,
 ) -> EdgeList:
     """Read a list of pairs, a graph or an adjacency matrix, from a file or from memory.
 
     `weight` and `time` are header names or positions from 1; a matrix's values are "weight".
-    With `ids=None` the people are those in the source, in order of first appearance.
+    With `ids=None` the people are those in the source, in order of first appearance. So are any
+    items, unless `items` has them.
     """
     wanted = [str(column) for column in (weight, time) if column is not None]
     options = options or ReadOptions()
     try:
         found = read_edge_table(source, ids, options, name, wanted)
     except EmptyTableError:
-        if ids is None or not may_be_empty:
+        if ids is None or not may_be_empty or options.bipartite:
             raise
         weights, times = (None if column is None else np.zeros(0) for column in (weight, time))
         alone = ("There are no edges, so everybody counts as having no neighbour.",)
@@ -75,13 +88,25 @@ def read_edges(
     table = found.table
     weight_column = _value_column(table, weight, "`edge_weight`")
     time_column = _value_column(table, time, "`edge_time`")
-    ends, unused = _find_ends(table, {weight_column, time_column}, ids, options.edge_ends)
-    if ids is None:
-        ids = _ids_in_order_of_appearance(table, ends) if found.nodes is None else found.nodes
-    pairs = found.locate(ids, ends)
+    at_both_ends = None if options.bipartite else ids
+    taken = {weight_column, time_column}
+    ends, unused = _find_ends(table, taken, at_both_ends, options.edge_ends)
+    notices = list(table.notices)
+    if is_two_sided(found, ends, ids, options.bipartite):
+        ids = ids or found.people or _ids_in_order_of_appearance(table, ends[:1])
+        items = items or _ids_in_order_of_appearance(table, ends[1:])
+        sources = found.locate(ids, ends[:1])
+        pairs = np.column_stack([sources, items.locate(table, ends[1])])
+        if options.bipartite is None:
+            notices.append(
+                f"{table.name}: no id stands at both ends, so {ends[0]!r} holds people and "
+                f"{ends[1]!r} items. If both hold people, pass `bipartite=False`."
+            )
+    else:
+        ids = ids or found.nodes or _ids_in_order_of_appearance(table, ends)
+        pairs = found.locate(ids, ends)
 
     weights = times = tick = order = None
-    notices = list(table.notices)
     if weight_column is not None:
         weights = read_numbers(table, weight_column)
         table.refuse(weight_column, weights < 0, "is negative, and a weight cannot be.")
@@ -97,12 +122,13 @@ def read_edges(
             f"{table.name}: took {listed(ends)} as the two ends, and ignored the column(s) "
             f"{listed(unused)}."
         )
-    warnings = _bipartite_warnings(table, ends, pairs, ids, found.says_bipartite)
     known = dict.fromkeys(ends if table.has_header else (), ())
     written: dict[str, Any] = {"decimal": table.decimal, "dates": order, "known": known}
     if options.edge_ends is not None:
         written["edge_ends"] = split_ends(options.edge_ends)
-    return EdgeList(pairs, ids, weights, times, tick, tuple(notices), warnings, written)
+    if items is not None:
+        written["bipartite"] = True
+    return EdgeList(pairs, ids, weights, times, tick, tuple(notices), (), written, items)
 
 
 def read_judgements(
@@ -156,10 +182,12 @@ def _find_ends(
     free = [name for name in table.columns if name not in taken and not is_unnamed(name)]
     folded = {fold(name): name for name in free}
     named = [names for names in ENDPOINT_NAMES if set(names) <= set(folded)]
-    if named:
+    wanted = split_ends(stated)
+    # The option serves all files of a call, so another file may go by its own header.
+    if wanted and (not named or all(map(table.find, wanted))):
+        ends = [table.column_at(name, "`edge_ends`") for name in wanted]
+    elif named:
         ends = [folded[name] for name in named[0]]
-    elif stated is not None:
-        ends = [table.column_at(name, "`edge_ends`") for name in split_ends(stated)]
     else:
         ends = _only_ends(table, free, ids)
     ends = [table.column(name) for name in ends]
@@ -194,39 +222,10 @@ def _could_hold_people(table: Table, column: str, ids: Ids | None) -> bool:
     return not (parse_numbers(table, column).has_fractions or holds_dates(table, column))
 
 
-def _are_named(ends: list[str]) -> bool:
-    return tuple(map(fold, ends)) in ENDPOINT_NAMES
-
-
 def _ids_in_order_of_appearance(table: Table, ends: list[str]) -> Ids:
-    sources, targets = (id_texts(table, end) for end in ends)
-    for end, texts in zip(ends, (sources, targets), strict=True):
+    columns = [id_texts(table, end) for end in ends]
+    for end, texts in zip(ends, columns, strict=True):
         table.refuse(end, to_mask(pc.equal(texts, "")), "is not an id.")
-    people, names = factorize(pa.chunked_array([*sources.chunks, *targets.chunks]))
-    line_by_line = people.reshape(2, -1).T.ravel()
+    people, names = factorize(pa.chunked_array([part for each in columns for part in each.chunks]))
+    line_by_line = people.reshape(len(ends), -1).T.ravel()
     return Ids(names.take(pc.unique(line_by_line)), "id", "the edge list")
-
-
-def _bipartite_warnings(
-    table: Table, ends: list[str], pairs: np.ndarray, ids: Ids, says_bipartite: bool
-) -> tuple[str, ...]:
-    """Users and items are often numbered apart. User 1 and item 1 would then become one node."""
-    names_items = [_ITEM_NAMES.search(fold(end)) is not None for end in ends]
-    is_stated = says_bipartite or names_items[0] != names_items[1]
-    self_loops = np.count_nonzero(pairs[:, 0] == pairs[:, 1])
-    if not is_stated and (not self_loops or _are_named(ends)):
-        return ()
-    is_source, is_target = (np.bincount(end, minlength=len(ids)) > 0 for end in pairs.T)
-    shared = np.flatnonzero(is_source & is_target)
-    fewer, more = sorted((is_source.sum(), is_target.sum()))
-    # With two numberings, the clearly shorter one lies wholly within the longer, and there are
-    # about as many self-loops as chance gives.
-    is_evident = len(shared) == fewer < 0.8 * more and self_loops <= 3 * (1 + len(pairs) / more)
-    if not len(shared) or not (is_stated or is_evident):
-        return ()
-    return (
-        f"{table.name} seems bipartite: its columns {ends[0]!r} and {ends[1]!r} hold two kinds of "
-        f"node, but {len(shared):,} ids, such as {ids.texts[int(shared[0])].as_py()!r}, stand in "
-        "both and were each read as one node. If they are not the same, give one column's ids a "
-        "prefix, as in item-1.",
-    )

@@ -6,18 +6,21 @@ import numpy as np
 
 from redress_jax import notices
 from redress_jax.errors import InputError
+from redress_jax.files.outputs.names import names_decisions
 from redress_jax.files.outputs.table import OutputTable
-from redress_jax.files.people.labels import categorise
+from redress_jax.files.people.labels import categorise, merge_spellings
 from redress_jax.metrics.categories import Categories
-from redress_jax.metrics.predictions import DecisionRule, Predictions, class_code
+from redress_jax.metrics.predictions import DecisionRule, Predictions, class_code, end_by_words
 from redress_jax.metrics.utility import auc
 from redress_jax.spelling import spelled_as
-from redress_jax.words import listed
+from redress_jax.words import fold, listed
 
 # Decisions follow a score if it tells them apart with this AUC. That leaves room for overrides.
 FOLLOWING_AUC = 0.7
-# A column that the score tells apart this well is more likely a decision than an outcome.
+# A column that the node table has too is more likely a feature, unless it follows this closely.
 TELLING_AUC = 0.9
+MOST_DECISIONS = 3  # such as approve, refer and decline
+MOST_SPELLINGS = 12  # of those. A column with more different texts is not looked at.
 
 
 def with_own_decisions(
@@ -55,7 +58,8 @@ def turning_scores(score: np.ndarray, is_high: np.ndarray) -> tuple[float, float
 
 def _decision_column(outputs: OutputTable, column: str) -> Categories:
     """A column of the outputs, in the people's order."""
-    return categorise(outputs.table, column).among(np.argsort(outputs.people))
+    decisions = merge_spellings(categorise(outputs.table, column))
+    return decisions.among(np.argsort(outputs.people))
 
 
 def _coded(side: Predictions, column: Categories, outputs: OutputTable) -> np.ndarray:
@@ -86,9 +90,7 @@ def _high_decisions(side: Predictions, column: Categories, outputs: OutputTable)
             "two, or give each class's probability."
         )
     if len(column.names) == 1:
-        (name,) = spelled_as(column.names, side.classes or ())
-        is_high = name == side.score_class or class_code(name) == 1
-        return np.full(len(side.score), int(is_high))
+        return np.full(len(side.score), int(_is_high_by_name(side, column.names[0], where)))
     is_second = column.codes == 1
     separation = auc(side.score, is_second).value
     if max(separation, 1 - separation) < FOLLOWING_AUC:
@@ -96,7 +98,44 @@ def _high_decisions(side: Predictions, column: Categories, outputs: OutputTable)
             f"{where} hardly follow its scores, so it is not clear which one a high score leads "
             "to. To audit the decisions or the scores alone, remove the other."
         )
-    return (is_second == (separation > 0.5)).astype(np.intp)
+    high = int(separation > 0.5)
+    _refuse_contradiction(side, column, column.names[high], where)
+    return (column.codes == high).astype(np.intp)
+
+
+def _is_high_by_name(side: Predictions, decision: str, where: str) -> bool:
+    """If everybody got one decision, the scores cannot tell which it is, and its name has to."""
+    (name,) = spelled_as([decision], side.classes or ())
+    if name in (side.classes or ()):
+        return name == side.score_class
+    good_end = end_by_words(name, ())
+    if good_end and side.favourable:
+        return good_end == side.favourable
+    if class_code(name) in (0, 1):
+        return class_code(name) == 1
+    raise InputError(
+        f"{where} are all {decision!r}, so it is not clear whether a high score leads to that. "
+        "Write them as 1 for the decision that high scores get, and as 0 for the other."
+    )
+
+
+def _refuse_contradiction(side: Predictions, column: Categories, high: str, where: str) -> None:
+    """`high` is the decision of those who score higher. Its words must fit what else is known."""
+    good_end = end_by_words(high, column.names)
+    if good_end and side.favourable and good_end != side.favourable:
+        raise InputError(
+            f"{where} are {high!r} for those who score higher, but a {side.favourable} score "
+            f"counts as favourable. Pass `favourable={good_end!r}`."
+        )
+    # A predicted class must follow its own probability. A decision, such as to approve, need not.
+    is_predicted_class = names_decisions(column.column) and fold(column.column) != "decision"
+    classes = spelled_as(column.names, side.classes or ())
+    scored = side.score_class
+    if is_predicted_class and scored in classes and classes[column.names.index(high)] != scored:
+        raise InputError(
+            f"{where} are {high!r} where the probability of {scored!r} is higher. Check which "
+            "class each column is for, and any `positive`."
+        )
 
 
 def _may_be_confidence(side: Predictions, column: Categories) -> bool:
@@ -125,29 +164,44 @@ def _confidence_error(outputs: OutputTable, column: Categories) -> InputError:
 def _refuse_unnamed_decisions(
     side: Predictions, outputs: OutputTable, rule: DecisionRule, labels: Categories | None
 ) -> None:
-    """A threshold of 0.5 is taken only if no unused column may hold other decisions."""
-    if side.score is None or side.decisions is None:
+    """The scores alone are audited only if no other column may hold the decisions."""
+    if side.score is None:
         return
-    for name in outputs.unused:
-        if len(outputs.table.cells[name].unique()) != 2:
+    # A column under the label's name may hold the predicted labels.
+    as_label = None if labels is None else outputs.table.find(labels.column)
+    for name in filter(None, (*outputs.unused, as_label)):
+        if len(outputs.table.cells[name].unique()) > MOST_SPELLINGS:
             continue
         column = _decision_column(outputs, name)
+        if not 2 <= len(column.names) <= MOST_DECISIONS:
+            continue
         if labels is not None and _divide_alike(column.codes, labels.codes):
             continue
         if _may_be_confidence(side, column):
             raise _confidence_error(outputs, column)
-        if rule.moves_cut or _divide_alike(column.codes, side.decisions):
+        if rule.moves_cut:
             continue
-        separation = auc(side.score, column.codes == column.codes[0]).value
-        if max(separation, 1 - separation) >= TELLING_AUC:
+        if side.decisions is not None and _divide_alike(column.codes, side.decisions):
+            continue
+        nodes = outputs.ids.table
+        may_be_feature = name != as_label and nodes is not None and nodes.find(name) is not None
+        if _separation(side.score, column) >= (TELLING_AUC if may_be_feature else FOLLOWING_AUC):
+            example = ", such as 0.5" if side.is_probability else ""
             raise InputError(
                 f"Does the column {name!r} of {outputs.table.name} hold the model's decisions? "
-                f"If so, pass `decision={name!r}`. If they turn at a score of 0.5, pass "
-                "`threshold=0.5`."
+                f"If so, pass `decision={name!r}`. If not, pass the score at which they turn as "
+                f"`threshold`{example}."
             )
 
 
+def _separation(score: np.ndarray, column: Categories) -> float:
+    """The highest AUC with which the score tells one value of a column from the others."""
+    values = [auc(score, column.codes == code).value for code in range(len(column.names))]
+    return max(max(values), 1 - min(values))
+
+
 def _divide_alike(first: np.ndarray, second: np.ndarray) -> bool:
-    """Whether two columns of two values put people on the same sides. A code of -1 is unknown."""
-    agree = (first == second)[(first >= 0) & (second >= 0)]
-    return bool(agree.all() or not agree.any())
+    """Whether two columns divide people in the same way. A code of -1 is unknown."""
+    is_known = (first >= 0) & (second >= 0)
+    pairs = np.unique(np.column_stack([first, second])[is_known], axis=0)
+    return len(pairs) == len(set(pairs[:, 0])) == len(set(pairs[:, 1]))

@@ -19,7 +19,13 @@ from redress_jax.files.outputs.names import (
 )
 from redress_jax.files.outputs.table import OutputTable
 from redress_jax.metrics.categories import Categories
-from redress_jax.metrics.predictions import DecisionRule, Predictions, are_coded, true_decisions
+from redress_jax.metrics.predictions import (
+    DecisionRule,
+    Predictions,
+    are_coded,
+    class_code,
+    true_decisions,
+)
 from redress_jax.metrics.utility import auc
 from redress_jax.words import listed
 
@@ -35,7 +41,10 @@ def read_meaning(
     classes = None if labels is None or labels.is_continuous else labels
     sides = [Predictions(each.values, each.kind, _classes(each, classes, rule)) for each in tables]
     sides = _in_one_order(sides)
-    sides = [rule.apply(_confirmed(side, rule, classes), labels) for side in sides]
+    for side in sides:
+        _refuse_doubtful_end(side, rule)
+    sides = [_with_class_from_labels(side, rule, classes) for side in sides]
+    sides = [rule.apply(side, labels) for side in sides]
     _refuse_different_kinds(sides)
     sides = _with_one_score(sides)
     sides = [
@@ -112,10 +121,24 @@ def _in_one_order(sides: list[Predictions]) -> list[Predictions]:
     return [after, before]
 
 
-def _confirmed(side: Predictions, rule: DecisionRule, labels: Categories | None) -> Predictions:
+def _refuse_doubtful_end(side: Predictions, rule: DecisionRule) -> None:
+    """Whoever passes the probability of "no" may still be thinking of "yes" in `favourable`."""
+    if side.kind != "score" or side.classes is None or rule.positive is not None:
+        return
+    (scored,) = side.classes
+    if rule.stated_end and class_code(scored) == 0:
+        raise InputError(
+            f"The score is the probability of {scored!r}. Is `favourable={rule.stated_end!r}` "
+            f"meant for that? Confirm it with `positive={scored!r}`."
+        )
+
+
+def _with_class_from_labels(
+    side: Predictions, rule: DecisionRule, labels: Categories | None
+) -> Predictions:
     """An unnamed score stands for the last of two labels. That is stated once they bear it out.
 
-    Only then may a word such as "denied" tell which end is good.
+    Only then may a word such as "denied" tell which end is good, or contradict the user's end.
     """
     is_open = side.kind == "score" and side.classes is None and rule.positive is None
     if not is_open or labels is None or len(labels.names) != 2 or are_coded(labels.names):

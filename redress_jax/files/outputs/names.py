@@ -16,7 +16,9 @@ PROBABILITY = "probability_"
 # What stands before the class in the name of its probability.
 _BEFORE_CLASS = re.compile(
     r"""
-      prob(?:a|ability)?[_.\ ](?:of[_.\ ])?  # ours, Spark's vector, and R's mlr3 and caret
+      probability:class=                     # CatBoost
+    | (?:pred|class)_(?=-?\d+$)              # by hand, for classes that are numbers
+    | prob(?:a|ability)?[_.\ ](?:of[_.\ ])?  # ours, Spark's vector, and R's mlr3 and caret
     | \.pred_(?!class$)                      # R's tidymodels
     | prediction_score_                      # PyCaret
     | i?p_                                   # SAS, which puts the label's name after it
@@ -28,7 +30,7 @@ _DECISION = re.compile(
     r"""
       decision | prediction | predict | predicted | y_?pred
     | \.?pred(?:icted|iction)?[_.\ ]?(?:class|label)  # tidymodels, PyCaret and Spark
-    | _into_ | i_.+                                   # SAS
+    | _into_ | (?-i:I_).+                             # SAS
     """,
     re.IGNORECASE | re.VERBOSE,
 )

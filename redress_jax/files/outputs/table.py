@@ -6,6 +6,7 @@
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,24 +15,32 @@ import pyarrow.compute as pc
 
 from redress_jax import notices
 from redress_jax.errors import InputError
-from redress_jax.files.outputs.names import (  # noqa: F401
-    PREDICTION,
-    names_decisions,
-    names_probability,
-    probability_columns,
-)
+from redress_jax.files.outputs.names import names_decisions, names_probability
 from redress_jax.files.people.ids import Ids, could_be_key
-from redress_jax.files.people.matching import key_column, match_rows
+from redress_jax.files.people.matching import Match, key_column, match_rows
 from redress_jax.files.tables.frames import cell_text, is_default_index
 from redress_jax.files.tables.header import Expected
 from redress_jax.files.tables.parsing import parse_numbers, read_numbers
 from redress_jax.files.tables.reading import TableLike, read_table
-from redress_jax.files.tables.table import ReadOptions, Table, is_text, is_unnamed, matching
-from redress_jax.metrics.predictions import Kind
+from redress_jax.files.tables.table import (
+    ColumnTraits,
+    ReadOptions,
+    Table,
+    is_text,
+    is_unnamed,
+    matching,
+)
+from redress_jax.metrics.predictions import BAD_NEWS, GOOD_NEWS, Kind, class_code
 from redress_jax.words import fold, listed
 
 # Probabilities may each be rounded to two decimals, but their sum must still be near 1.
 _ROUNDING, _MOST_ROUNDING = 0.0051, 0.05
+
+
+class InOrder(NamedTuple):
+    """Outputs whose rows are known to be in the people's order, as a model's own answers are."""
+
+    source: TableLike
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,11 +74,14 @@ def read_outputs(
 ) -> OutputTable:
     """Each person's outputs. `exclude` are columns, such as the label, that it may also have."""
     options = options or ReadOptions()
+    is_in_order = isinstance(source, InOrder)
+    if isinstance(source, InOrder):
+        source = source.source
     table = read_output_table(source, ids.heading, options, [*(columns or ()), decision or ""], ids)
     notices.note(*table.notices)
     stated_key = None if options.output_id is None else str(options.output_id)
     key = key_column(table, ids.heading, stated_key)
-    free = _free_columns(table, key, exclude)
+    free = _free_columns(table, key, exclude, ids)
     named = [part for name in columns or () for part in table.covered(name, "`output_columns`")]
     if decision is not None:
         decision = table.column(decision, "`decision`")
@@ -80,7 +92,11 @@ def read_outputs(
     chosen = list(dict.fromkeys(named)) or _shown_outputs(table, free)
     # A column that merely seems to be an output could be a key too, unless it stands alone.
     is_alone = len(free) == 1 and decision is None
-    match = match_rows(table, ids, stated_key, free if is_alone else [*named, decision or ""])
+    no_keys = free if is_alone else [*named, decision or ""]
+    if is_in_order:
+        match = Match(np.arange(len(ids)))
+    else:
+        match = match_rows(table, ids, stated_key, no_keys)
     if not chosen and decision is not None and not _numeric_columns(table, free):
         notices.warn(f"{table.name} has no score, so its decisions count as scores of 0 and 1.")
         chosen, decision = [decision], None
@@ -153,19 +169,32 @@ def _with_vectors_split(table: Table) -> Table:
             cells |= {f"{name}_{i}": pc.list_element(parts, i) for i in range(widths[0])}
         else:
             cells[name] = own
-    return replace(table, cells=cells)
+    places = {name: ColumnTraits(title=column) for name in cells if name not in table.cells}
+    return replace(table, cells=cells, traits={**table.traits, **places})
 
 
-def _free_columns(table: Table, key: str | None, exclude: Iterable[str | None]) -> list[str]:
+def _free_columns(
+    table: Table, key: str | None, exclude: Iterable[str | None], ids: Ids
+) -> list[str]:
     # Without a header, column "3" here has nothing to do with column "3" of the node table.
     is_numbered = table.find("1") is not None
     roles = [name for name in exclude if name and not (name.isdecimal() and is_numbered)]
-    taken = {key, *map(table.find, roles)}
+    taken = {key, *(table.find(name) for name in roles if not _is_score_of(name, table, ids))}
     return [
         name
         for name in table.columns
         if name not in taken and not is_unnamed(name) and not table.about(name).is_index
     ]
+
+
+def _is_score_of(role: str, table: Table, ids: Ids) -> bool:
+    """Whether a column is named after the label, but has fractions where the label has none."""
+    own = table.find(role)
+    theirs = None if ids.table is None else ids.table.find(role)
+    if own is None or theirs is None or ids.table is None:
+        return False
+    is_graded = parse_numbers(table, own).has_fractions
+    return is_graded and not parse_numbers(ids.table, theirs).has_fractions
 
 
 def _named_decision(table: Table, free: Collection[str]) -> str | None:
@@ -247,14 +276,21 @@ def _are_probabilities(values: np.ndarray) -> bool:
     return bool(np.abs(values.sum(axis=1) - 1).max() <= tolerance and values.min() >= 0)
 
 
+def _truth(word: str) -> float | None:
+    """1 for a word such as "yes" or "approved", 0 for its opposite, and None for any other."""
+    if fold(word) in GOOD_NEWS | BAD_NEWS:
+        return float(fold(word) in GOOD_NEWS)
+    return class_code(word) if word.isalpha() else None
+
+
 def _holds_truths(table: Table, column: str) -> bool:
-    return fold(str(table.cells[column][0])) in ("true", "false", "yes", "no")
+    return _truth(str(table.cells[column][0]).strip()) is not None
 
 
 def _read_output(table: Table, column: str) -> np.ndarray:
     if not _holds_truths(table, column):
         return read_numbers(table, column)
-    texts = table.text(column)
-    is_truth = matching(texts, "(?i)^(true|false|yes|no)$")
-    table.refuse(column, ~is_truth, "is neither true nor false.")
-    return matching(texts, "(?i)^(true|yes)$")
+    rows, words = table.distinct(column)
+    truths = np.array([_truth(word) for word in words], float)[rows]
+    table.refuse(column, np.isnan(truths), "is neither true nor false.")
+    return truths

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from redress_jax.errors import InputError
-from redress_jax.files.people.labels import categorise, spelling_notices
+from redress_jax.files.people.labels import categorise, means_unknown, merge_spellings
 from redress_jax.files.people.missing_codes import warn_of_codes
 from redress_jax.files.people.non_features import why_no_feature
 from redress_jax.files.people.schema import (
@@ -131,12 +131,20 @@ class _Fitter:
         if holds_dates(table, name):
             seconds, order = parse_dates(table, name)
             return self._scale(EncodedColumn(name, "date", convention=order), seconds)
-        if len(table.cells[name].unique()) > FEW_TEXTS:
-            unit = shared_unit(table, name)
-            if unit is not None:
-                bare = without_unit(table, name, unit)
-                return self._amounts(name, parse_numbers(bare, name), unit)
+        has_many = len(table.cells[name].unique()) > FEW_TEXTS
+        unit = shared_unit(table, name)
+        if unit is not None:
+            bare = parse_numbers(without_unit(table, name, unit), name)
+            # A few texts such as 1A and 2A, or with one such as "10+ years", are categories.
+            if has_many or (len(unit) > 1 and not bare.words.any()):
+                return self._amounts(name, bare, unit)
+        if has_many:
             self._refuse_unread_amounts(name)
+        elif may_be_measured(table, name):
+            self.notices.append(
+                f"Column {name!r} looks like amounts or ranges, but was read as categories, which "
+                "are all equally far apart. Write plain numbers to keep their order."
+            )
         return self._categories(name, as_category)
 
     def _amounts(self, name: str, numbers: Numbers, unit: str = "") -> Fitted:
@@ -173,12 +181,13 @@ class _Fitter:
         kept = [code for code in commonest if (is_shared if self.anonymous else counts)[code]]
         if not kept:
             return _dropped(f"none of its values is shared by {MIN_PEOPLE_PER_VALUE} people")
-        # Reports are passed on, so they quote only values that point to nobody.
-        quoted = [names[code] for code in kept if is_shared[code]]
-        self.notices.extend(spelling_notices(name, found.names, quoted))
+        # Reports are passed on, and a value may be somebody's name, so none is quoted.
+        if len(merge_spellings(found).names) < sum(not means_unknown(n) for n in found.names):
+            self.notices.append(
+                f"Column {name!r} has values that differ only in spelling: they count as two."
+            )
         which = f"the {len(kept)} commonest of " if distinct > len(kept) else ""
-        examples = f", such as {listed(quoted)}" if quoted else ""
-        values = f"{which}{np.count_nonzero(counts):,} values{examples}"
+        values = f"{which}{np.count_nonzero(counts):,} values"
         categories = tuple(names[code] for code in kept)
         return EncodedColumn(
             name, "category", categories=categories

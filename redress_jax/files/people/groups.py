@@ -1,8 +1,6 @@
 """The groups that an audit reports on: read from columns, whatever their spelling, or as bands."""
 
-import re
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -10,13 +8,12 @@ import numpy as np
 
 from redress_jax import notices
 from redress_jax.errors import InputError
-from redress_jax.files.people.labels import categorise
+from redress_jax.files.people.labels import categorise, means_unknown, merge_spellings
 from redress_jax.files.people.schema import without_strays
-from redress_jax.files.tables.parsing import MISSING, parse_numbers
+from redress_jax.files.tables.parsing import parse_numbers
 from redress_jax.files.tables.table import Table, find_name
 from redress_jax.metrics.categories import Categories
-from redress_jax.spelling import NUMBER
-from redress_jax.words import fold, listed
+from redress_jax.words import listed
 
 MAX_GROUPS = 1000  # Each takes a regression of its own.
 MAX_NUMBERED_GROUPS = 10  # More different numbers are likelier an amount, such as age, than codes.
@@ -94,34 +91,14 @@ def _in_bands(table: Table, column: str, edges: Sequence[float]) -> Categories:
     return Categories(column, codes, tuple(names[band] for band in filled))
 
 
-def _merged(groups: Categories) -> Categories:
-    """With one group for all spellings of a name, and none for the marks that mean "not known"."""
-    marks = [name for name in groups.names if _means_unknown(name)]
-    spellings: dict[str, Counter[str]] = {}
-    counts = groups.counts
-    # Numbers keep their order, and words are sorted whatever their letter case.
-    for name in sorted(counts, key=lambda name: "" if NUMBER.fullmatch(name) else _plain(name)):
-        if name not in marks:
-            spellings.setdefault(_plain(name), Counter())[name] = counts[name]
-    names = tuple(written.most_common(1)[0][0] for written in spellings.values())
-    places = {plain: place for place, plain in enumerate(spellings)}
-    codes = np.array([*(places.get(_plain(name), -1) for name in groups.names), -1], np.int32)
-    _tell_of_merging(groups.column, spellings.values(), marks)
-    return Categories(groups.column, codes[groups.codes], names)
-
-
-def _means_unknown(name: str) -> bool:
-    # "None" is a real answer to a question on religion or disability.
-    return re.match(MISSING, name) is not None and fold(name) != "none"
-
-
-def _plain(name: str) -> str:
-    return " ".join(fold(name).split()).rstrip(".")
-
-
-def _tell_of_merging(column: str, spellings: Iterable[Counter[str]], marks: list[str]) -> None:
-    several = [written for written in spellings if len(written) > 1]
-    if several:
-        notices.note(f"Column {column!r}: spellings such as {listed(several[0])} are one group.")
+def _merged(written: Categories) -> Categories:
+    groups = merge_spellings(written)
+    marks = [name for name in written.names if means_unknown(name)]
+    respelled = [name for name in written.names if name not in (*groups.names, *marks)]
+    if respelled:
+        notices.note(
+            f"Column {written.column!r}: spellings such as {respelled[0]!r} count as the usual one."
+        )
     if marks:
-        notices.note(f"Column {column!r}: people marked {listed(marks)} are in no group.")
+        notices.note(f"Column {written.column!r}: people marked {listed(marks)} are in no group.")
+    return groups

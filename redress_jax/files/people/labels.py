@@ -1,7 +1,8 @@
 """The columns that give people their label, their group and their part of the split."""
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -40,12 +41,35 @@ def categorise(
     return Categories(column, codes, tuple(names))
 
 
-def spelling_notices(column: str, names: Iterable[str], quotable: Collection[str]) -> list[str]:
+def merge_spellings(column: Categories) -> Categories:
+    """With one category for all spellings of a name, and none for marks that mean "not known"."""
+    spellings: dict[str, Counter[str]] = {}
+    counts = column.counts
+    # Numbers keep their order, and words are sorted whatever their letter case.
+    for name in sorted(counts, key=lambda name: "" if NUMBER.fullmatch(name) else _plain(name)):
+        if not means_unknown(name):
+            spellings.setdefault(_plain(name), Counter())[name] = counts[name]
+    names = tuple(written.most_common(1)[0][0] for written in spellings.values())
+    places = {plain: place for place, plain in enumerate(spellings)}
+    codes = np.array([*(places.get(_plain(name), -1) for name in column.names), -1], np.int32)
+    return Categories(column.column, codes[column.codes], names)
+
+
+def means_unknown(name: str) -> bool:
+    # "None" is a real answer to a question on religion or disability.
+    return re.match(MISSING, name) is not None and fold(name) != "none"
+
+
+def _plain(name: str) -> str:
+    return " ".join(fold(name).split()).rstrip(".")
+
+
+def _spelling_notices(column: str, names: Iterable[str]) -> list[str]:
     """Point out the first two names that are probably one value typed in two ways."""
     seen: dict[str, str] = {}
     for name in names:
         other = seen.setdefault(fold(name).rstrip("."), name)
-        if other != name and (name in quotable or other in quotable):
+        if other != name:
             return [f"Column {column!r} holds both {other!r} and {name!r}: they count as two."]
     return []
 
@@ -56,7 +80,8 @@ def read_labels(table: Table, column: str, unlabelled: str | None = None) -> Cat
     labels = categorise(table, table.column(column, "`label`"), unlabelled)
     if not labels.names:
         table.refuse(labels.column, labels.codes < 0, "is no label, and nobody else has one.")
-    notices = spelling_notices(labels.column, labels.names, labels.names)
+    _refuse_stray_classes(labels)
+    notices = _spelling_notices(labels.column, labels.names)
     if doubtful := [name for name in labels.names if re.match(MISSING, name)]:
         notices.append(
             f"The label {listed(doubtful)} counts as a class. If it means no label, "
@@ -65,6 +90,17 @@ def read_labels(table: Table, column: str, unlabelled: str | None = None) -> Cat
     if unlabelled and not labels.missing:
         notices.append(f"Nobody has the label {unlabelled!r} that `unlabelled` names.")
     return replace(labels, notices=tuple(notices))
+
+
+def _refuse_stray_classes(labels: Categories) -> None:
+    """One stray spelling would turn two classes into three, and so switch off every check."""
+    usual = merge_spellings(labels).names
+    strays = [name for name in labels.names if name not in usual]
+    if len(usual) == 2 and strays:
+        raise InputError(
+            f"Beside {listed(usual)}, the label {labels.column!r} has {listed(strays)}. Pass what "
+            "means no label to `unlabelled`, and spell each class in one way."
+        )
 
 
 def read_targets(table: Table, column: str, unlabelled: str | None = None) -> Categories:

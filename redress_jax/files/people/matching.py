@@ -29,12 +29,12 @@ class Match(NamedTuple):
     id_column: str | None = None
 
 
-def match_rows(table: Table, ids: Ids, key: str | None, values: Collection[str]) -> Match:
-    """Match a table with a row for each person, whose columns `values` are known to be no keys."""
+def match_rows(table: Table, ids: Ids, key: str | None, no_keys: Collection[str]) -> Match:
+    """Match a table with a row for each person. The columns `no_keys` are known to hold no ids."""
     key = key_column(table, ids.heading, key)
     if key is not None:
         return Match(_by_column(table, key, ids), key)
-    _refuse_unused_key(table, ids, values)
+    _refuse_unused_key(table, ids, no_keys)
     if len(table) != len(ids):
         hint = table.second_header_hint()
         raise InputError(
@@ -45,6 +45,7 @@ def match_rows(table: Table, ids: Ids, key: str | None, values: Collection[str])
     people = _by_index(table, ids)
     if people is not None:
         return Match(people)
+    _refuse_other_order(table, ids)
     if ids.column is not None:
         tell = notices.warn if table.has_header else notices.note
         tell(f"There is no column {ids.column!r} in {table.name}: rows went by order.")
@@ -68,11 +69,11 @@ def _by_column(table: Table, key: str, ids: Ids) -> np.ndarray:
     return people
 
 
-def _refuse_unused_key(table: Table, ids: Ids, values: Collection[str]) -> None:
+def _refuse_unused_key(table: Table, ids: Ids, no_keys: Collection[str]) -> None:
     keys = [
         column
         for column in table.columns
-        if column not in values
+        if column not in no_keys
         and not _is_index(table, column, ids)
         and could_be_key(table, column)
     ]
@@ -89,9 +90,27 @@ def _refuse_unused_key(table: Table, ids: Ids, values: Collection[str]) -> None:
             )
     raise InputError(
         f"{table.name} has no column {ids.heading!r}, but {listed(keys)} could say whose each row "
-        "is. Name the column of ids with `output_id`. If the rows are in the people's order, "
-        "remove such columns, or name them in `output_columns` if they are outputs."
+        "is. If one holds the same ids, name it with `output_id`. If the rows are in the "
+        "people's order, remove such columns, or name them in `output_columns` if they are outputs."
     )
+
+
+def _refuse_other_order(table: Table, ids: Ids) -> None:
+    """A shared column with the same values in another order shows that the rows differ."""
+    if ids.table is None or not (table.has_header and ids.table.has_header):
+        return
+    for column in table.columns:
+        theirs = ids.table.find(column)
+        if theirs is None or is_unnamed(column) or table.about(column).fault:
+            continue
+        own_texts = id_texts(table, column)
+        their_texts = id_texts(ids.table, theirs)
+        if not own_texts.equals(their_texts) and own_texts.sort().equals(their_texts.sort()):
+            raise InputError(
+                f"The column {column!r} has the same values in {table.name} and in the node table, "
+                "but in another order. So their rows are not the same people. Give both a column "
+                "of ids and pass it to `id`, or sort them alike."
+            )
 
 
 def _is_index(table: Table, column: str, ids: Ids) -> bool:
@@ -135,10 +154,12 @@ def _by_index(table: Table, ids: Ids) -> np.ndarray | None:
             "order, leave the index out."
         )
     is_reordered = by_row is not None and not np.array_equal(by_row, np.arange(len(ids)))
-    if readings and is_default and is_reordered and len(index) == len(ids):
+    # A file that was saved from such a frame counts its rows too, and says no more by it.
+    if readings and is_reordered and _counts_rows(index) and len(index) == len(ids):
         raise InputError(
             f"{table.name} and `nodes` have the same index in different orders. Line them up with "
-            "`.loc[nodes.index]`, or pass `.to_numpy()` if the rows are in the same order."
+            "`.loc[nodes.index]`. If the rows are in the same order, leave the index out, or pass "
+            "`.to_numpy()`."
         )
     if readings and (readings[0] is by_id or is_reordered):
         return readings[0]

@@ -26,6 +26,9 @@ LEAST_EVIDENCE = 10
 LEAST_CONSECUTIVE = 100
 # A column with this rank correlation is the score up to rounding. Real features stay far below.
 COPY_CORRELATION = 0.999
+# A column of two values with this correlation is the decisions with a few overrides.
+DECISION_CORRELATION = 0.9
+MOST_BLANK = 0.05
 _FIRST_ROWS = 500  # They rule out nearly every column, at no cost.
 
 
@@ -59,18 +62,22 @@ def recoding_columns(matrix: Any, groups: Sequence[Categories]) -> np.ndarray:
     return found
 
 
-def refuse_score_copies(columns: Iterable[tuple[str, str, np.ndarray]], score: np.ndarray) -> None:
+def refuse_score_copies(
+    columns: Iterable[tuple[str, str, np.ndarray]], score: np.ndarray, decisions: np.ndarray | None
+) -> None:
     """`columns` gives each feature's name, kind and values, with NaN for a missing one."""
     for name, kind, values in columns:
         is_known = ~np.isnan(values)
-        values, scores = values[is_known], score[is_known]
+        values = values[is_known]
+        scores = score[is_known]
+        is_decision = decisions is not None and _nearly_agree(values, decisions[is_known])
         if kind == "category":  # Bands of the score have an order that their names may hide.
             values = pd.Series(scores).groupby(values).transform("mean").to_numpy()
-        if _rise_together(values, scores) or _rise_together(-values, scores):
+        if is_decision or _rise_together(values, scores) or _rise_together(-values, scores):
             raise InputError(
-                f"The column {name!r} follows the score exactly. If it is made from the score, it "
-                "would make any model look fair: remove it, or name it in `drop`. If the model "
-                "rests on this feature alone, list it with the others in `oracle_columns`."
+                f"The column {name!r} follows the score or the decision closely. If it is made "
+                "from them, it would make any model look fair: remove it, or name it in `drop`. If "
+                "the model rests on it alone, list it with the others in `oracle_columns`."
             )
 
 
@@ -96,7 +103,10 @@ def _recodes(table: Table, name: str, group: Categories) -> bool:
     """Whether a column varies between the groups, and within none."""
     for rows in (slice(_FIRST_ROWS), slice(None)):
         codes, texts = factorize(table.cells[name][rows].cast("string").fill_null(""))
-        members, firsts = _beside_first_members(group.codes[rows])
+        is_blank = (texts.to_numpy(zero_copy_only=False) == "")[codes]
+        # A few cells that were left empty make no feature of it.
+        is_ignored = is_blank & (is_blank.mean() <= MOST_BLANK)
+        members, firsts = _beside_first_members(np.where(is_ignored, -1, group.codes[rows]))
         if len(texts) <= 2 * len(group.names) + LEAST_EVIDENCE:
             codes = pd.factorize(np.array([fold(text) for text in texts.to_pylist()]))[0][codes]
         if (codes[members] != codes[firsts]).any():
@@ -125,6 +135,13 @@ def _is_serial_number(table: Table, name: str) -> bool:
             "are sorted, list it with the other features in `oracle_columns`."
         )
     return False
+
+
+def _nearly_agree(values: np.ndarray, decisions: np.ndarray) -> bool:
+    counts = np.unique(values, return_counts=True)[1]
+    if len(counts) != 2 or counts.min() < LEAST_EVIDENCE or not np.ptp(decisions):
+        return False
+    return bool(abs(np.corrcoef(values, decisions)[0, 1]) >= DECISION_CORRELATION)
 
 
 def _rise_together(values: np.ndarray, score: np.ndarray) -> bool:

@@ -11,9 +11,10 @@ import scipy.sparse as sp
 from redress_jax import notices
 from redress_jax.checks import check_number
 from redress_jax.core.builders import adjacency_oracle, cosine_oracle, matrix_oracle, with_floor
-from redress_jax.core.oracles import Oracle, node_count
+from redress_jax.core.oracles import Oracle, node_count, restrict
 from redress_jax.errors import InputError
 from redress_jax.files.edges.edges import read_judged_pairs, read_judgements
+from redress_jax.files.edges.graphs import joint_graph
 from redress_jax.files.people.dataset import Dataset
 from redress_jax.files.people.learned_weights import Agreement, learn_weights
 from redress_jax.files.people.schema import column_weights, feature_name, feature_position
@@ -127,7 +128,7 @@ class SimilarityMeasure:
 def build_similarity(
     people: Dataset, choice: OracleOptions, adjacency: Any = None
 ) -> SimilarityMeasure:
-    """An oracle on edges sees `adjacency`, or else all of the people's edges."""
+    """An oracle on edges sees `adjacency`, with any items last, or else all the people's edges."""
     found, floor = _build(people, choice, adjacency), choice.min_similarity
     if not floor:
         return found
@@ -155,10 +156,12 @@ def _build(people: Dataset, choice: OracleOptions, adjacency: Any) -> Similarity
             raise InputError(
                 f"`oracle={choice.kind!r}` compares neighbours in a graph: pass `edges`."
             )
-        pairs, weights = people.edges.pairs, people.edges.weights
-        pairs = pairs if weights is None else pairs[weights > 0]
-        adjacency = sp.coo_array((np.ones(len(pairs), bool), tuple(pairs.T)), (len(people),) * 2)
-    return ORACLES[choice.kind].build(adjacency, choice)
+        adjacency = joint_graph(people.edges)
+    found = ORACLES[choice.kind].build(adjacency, choice)
+    if adjacency.shape[0] == len(people):
+        return found
+    among_people = restrict(found.oracle, np.arange(len(people)))
+    return replace(found, oracle=among_people, description="their share of common items (Jaccard)")
 
 
 def _jaccard(adjacency: sp.sparray, choice: OracleOptions) -> SimilarityMeasure:
@@ -166,13 +169,20 @@ def _jaccard(adjacency: sp.sparray, choice: OracleOptions) -> SimilarityMeasure:
     return SimilarityMeasure(adjacency_oracle(adjacency), "jaccard", description)
 
 
+def cosine_features(people: Dataset, choice: OracleOptions) -> Any:
+    """The rows whose cosine is the oracle."""
+    if choice.oracle_columns is None:
+        return people.features
+    weights, _ = _chosen_columns(people, choice)
+    if people.encoder is not None:
+        return people.encoder.oracle_features(people.features, weights)
+    places = [feature_position(name) for name in weights]
+    return people.features[:, places] * np.sqrt([*weights.values()])
+
+
 def _cosine(people: Dataset, choice: OracleOptions) -> SimilarityMeasure:
     weights, columns = _chosen_columns(people, choice)
-    features = people.features
-    if people.encoder is not None and choice.oracle_columns is not None:
-        features = people.encoder.oracle_features(features, weights)
-    elif choice.oracle_columns is not None:
-        features = features[:, list(map(feature_position, weights))] * np.sqrt([*weights.values()])
+    features = cosine_features(people, choice)
     warnings: tuple[str, ...] = ()
     has_amounts = people.encoder is None or any(
         column.kind != "category" for column in people.encoder.columns if column.name in weights

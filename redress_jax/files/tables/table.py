@@ -35,6 +35,7 @@ class ReadOptions:
     missing: Any = None  # the node table's codes for "not known", as `with_codes` takes them
     edge_ends: Any = None  # the two columns of people in a list of pairs
     output_id: str | int | None = None  # the outputs' column of ids, if it has another name
+    bipartite: bool | None = None  # whether edges link people with items; None if they must show it
     # For a model's newcomers: the columns in training, with any categories. Nothing is then
     # inferred from the rows, so that nobody changes how somebody else is read.
     known: Mapping[str, Collection[str]] | None = None

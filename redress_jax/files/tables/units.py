@@ -26,6 +26,7 @@ def shared_unit(table: Table, column: str) -> str | None:
     texts = _sample(table, column)
     with_unit = pc.extract_regex(texts, _WITH_UNIT).drop_null().to_pylist()
     units = {found["before"] or found["after"] for found in with_unit}
+    units -= {f"{unit}s" for unit in units}  # "1 year" and "2 years" have one unit.
     return units.pop() if len(units) == 1 and 2 * len(with_unit) > len(texts) else None
 
 
@@ -33,7 +34,7 @@ def without_unit(table: Table, column: str, unit: str) -> Table:
     """The table with `unit` taken out of a column. Any other unit stays, and is then no number."""
     if not pa.types.is_string(table.cells[column].type):
         return table
-    pattern = rf"^\Q{unit}\E ?|[ \x{{a0}}]?\Q{unit}\E$"
+    pattern = rf"^\Q{unit}\E ?|[ \x{{a0}}]?\Q{unit}\Es?$"
     bare = pc.replace_substring_regex(table.cells[column], pattern, "")
     return replace(table, cells=table.cells | {column: bare})
 

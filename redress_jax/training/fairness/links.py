@@ -11,7 +11,7 @@ from redress_jax.training.scope import make_judge
 from redress_jax.training.settings import Setup
 from redress_jax.training.step import Loss
 from redress_jax.training.tasks.link_losses import KeptScoresLoss, ListGapRatio
-from redress_jax.training.tasks.links import HITS_SHARE_PER_POINT, LinkPrediction, sampled_peers
+from redress_jax.training.tasks.links import LinkPrediction, sampled_peers
 from redress_jax.training.terms import PlusTerm
 
 # The link loss is easily overpowered, so gamma starts low. The ranking terms are the stronger ones.
@@ -56,7 +56,7 @@ def select_by_overlap_gain(setup: Setup, vanilla: Reference) -> Selection:
     peers = sampled_peers(setup.judged)
     last_outputs = vanilla.outputs
     last_offers = task.offers(vanilla.outputs, "validation", peers)
-    vanilla_hits = last_offers.hits
+    vanilla_offers = last_offers
 
     def offers(outputs: np.ndarray) -> Offers:
         """The judge and the bound ask about the same outputs in turn, and ranking is slow."""
@@ -66,10 +66,15 @@ def select_by_overlap_gain(setup: Setup, vanilla: Reference) -> Selection:
             last_offers = task.offers(outputs, "validation", peers)
         return last_offers
 
+    def is_broad(outputs: np.ndarray) -> bool:
+        narrowing = offers(outputs).breadth.narrowing_from(vanilla_offers.breadth)
+        return narrowing <= setup.max_narrowing
+
     def make_bounds() -> list[Bound]:
         # Popularity alone holds AUC up while recommendations get worse, so Hits@50 is held too.
-        allowance = HITS_SHARE_PER_POINT * setup.max_utility_drop * vanilla_hits.value
-        return [Bound.on(lambda outputs: offers(outputs).hits, vanilla_hits, allowance)]
+        allowance = setup.max_utility_drop / 100
+        hits = Bound.on(lambda outputs: offers(outputs).hits, vanilla_offers.hits, allowance)
+        return [hits, Bound.passing(is_broad)]
 
     return Selection("overlap gain", lambda outputs: offers(outputs).overlap_gain, make_bounds)
 

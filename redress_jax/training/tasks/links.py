@@ -15,7 +15,7 @@ from redress_jax.errors import InputError
 from redress_jax.metrics import recommendations
 from redress_jax.metrics.predictions import Kind
 from redress_jax.metrics.recommendations import Offers, PeerLists
-from redress_jax.metrics.utility import Utility, auc
+from redress_jax.metrics.utility import Utility
 from redress_jax.training.networks.backbones import Needs
 from redress_jax.training.scope import Scope, judged_places
 from redress_jax.training.step import Loss
@@ -29,7 +29,6 @@ from redress_jax.training.tasks.splits import split_indices
 AnyTask = TypeVar("AnyTask", bound=Task)
 
 SHARES = (0.925, 0.025, 0.05)  # of the edges: the paper's for training, validation and test
-HITS_SHARE_PER_POINT = 0.1  # of vanilla's Hits@50, which each point of the budget may cost
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +39,6 @@ class LinkPrediction(Task):
     edges: dict[str, np.ndarray]  # held-out pairs [m, 2], for "validation" and "test"
     non_edges: dict[str, np.ndarray]
     measure: str = "auc"
-    counts_repeats: bool = False  # whether a pair that is linked already can be predicted again
     loss_scale: float = 1.0
     ranks_edges: bool = False  # whether the loss is `EdgeRankingLoss`
     present: np.ndarray | None = None  # in a padded graph, the nodes that are real
@@ -64,25 +62,16 @@ class LinkPrediction(Task):
         """The number of real nodes."""
         return self.adjacency.shape[0] if self.present is None else int(self.present.sum())
 
-    @property
-    def known(self) -> sp.csr_array | None:
-        """The pairs that are no candidates."""
-        return None if self.counts_repeats else self.adjacency
-
     def offers(self, outputs: Any, part: str, peers: PeerLists | None = None) -> Offers:
         real = outputs if self.present is None else outputs[: self.size]
-        return recommendations.measure_offers(real, self.edges[part], self.known, peers)
+        return recommendations.measure_offers(real, self.edges[part], self.adjacency, peers)
 
     def utility(self, outputs: Any, part: str) -> Utility:
         if self.measure == "hits":
             return self.offers(outputs, part).hits
         pairs = np.vstack([self.edges[part], self.non_edges[part]])
         scores = recommendations.link_scores(outputs, pairs)
-        is_edge = np.arange(len(pairs)) < len(self.edges[part])
-        if self.measure == "accuracy":
-            # Half of the pairs are edges, and scores after a ReLU are never below 0.
-            return Utility.mean_of((scores > np.median(scores)) == is_edge)
-        return auc(scores, is_edge)
+        return recommendations.pair_utility(scores, len(self.edges[part]), self.measure)
 
     def calibration(self, outputs: np.ndarray) -> Calibration:
         if not self.ranks_edges:
