@@ -231,7 +231,13 @@ IN_WORDS = np.where(GRANTED, "approved", "denied")
     [
         ({"score": 1 - DOCKED, "decision": IN_WORDS}, "'denied' for those who score higher"),
         ({"p0": 1 - DOCKED, "p1": DOCKED, "predict": 1 * ~GRANTED}, "probability of '1' is higher"),
-        ({"score": DOCKED, "outcome": np.digitize(DOCKED, [0.4, 0.7])}, "decision='outcome'"),
+        (
+            {
+                "score": DOCKED,
+                "outcome": np.where(DOCKED < 0.4, "decline", np.where(GRANTED, "approve", "refer")),
+            },
+            "decision='outcome'",
+        ),
         ({"score": DOCKED, "granted": 1 * (GRANTED & ~IS_WEST)}, "decision='granted'"),
         ({"score": 600 + 100 * DOCKED, "granted": 1 * GRANTED}, "decision='granted'"),
         ({"score": DOCKED, "repaid": 1 * GRANTED}, "decision='repaid'"),

@@ -166,7 +166,7 @@ def test_other_backbones_and_methods_train_and_load(tmp_path, label, backbone, m
 
 def test_links_are_scored_by_the_saved_embeddings(tmp_path):
     adjacency = trained_network._neighbour_graph(FEATURES, 10)
-    result = rj.train(FEATURES, adjacency, out=tmp_path)
+    result = rj.train(FEATURES, adjacency, backbone="peer", out=tmp_path)
     assert result.report.summary["utility"]["auc"] > 0.8
     embeddings = rj.predict(tmp_path, FEATURES, adjacency)
     pd.testing.assert_frame_equal(embeddings, result.predictions)

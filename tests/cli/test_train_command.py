@@ -39,7 +39,7 @@ def test_from_files_to_model_to_predictions_to_audit(capsys, edges):
     assert "180 train, 60 validation, 60 test" in printed.err
     assert "1-point budget" in printed.out
     page = Path("model/report.html").read_text(encoding="utf-8")
-    assert "Vanilla and fair model" in page and "data:image/png;base64," in page
+    assert "Fair model" in page and "data:image/png;base64," in page
 
     assert run(f"{PREDICT} --out again.csv") == 0
     assert Path("again.csv").read_bytes() == Path("private/predictions.csv").read_bytes()

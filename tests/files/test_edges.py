@@ -7,7 +7,7 @@ import scipy.io
 import scipy.sparse
 from table_samples import named, saved
 
-from redress_jax import notices
+import redress_jax as rj
 from redress_jax.errors import InputError
 from redress_jax.files.edges.edges import read_edges, read_judgements
 from redress_jax.files.people.dataset import dataset_of_edges
@@ -128,18 +128,22 @@ RATINGS = "".join(f"{u} {i}\n" for u in range(1, 20) for i in range(1, 9) if (u 
 
 
 @pytest.mark.parametrize("top", ["user_id item_id\n", "% bip unweighted\n", ""])
-def test_two_numberings_are_warned_of(top):
-    with notices.collecting() as told:
+def test_two_numberings_are_asked_about(top):
+    with pytest.raises(rj.InputError, match=r"`bipartite=True`.*`bipartite=False`"):
         dataset_of_edges(saved(top + RATINGS), ReadOptions())
-    (warning,) = told.warnings
-    assert "bipartite" in warning and "prefix" in warning
-    assert not read_edges(saved(top + RATINGS.replace(" ", " item-")), None).warnings
+    apart = read_edges(saved(top + RATINGS), None, ReadOptions(bipartite=True))
+    joined = read_edges(saved(top + RATINGS), None, ReadOptions(bipartite=False))
+    assert len(apart.ids) + len(apart.items) > len(joined.ids) and joined.items is None
+
+
+def test_few_edges_do_not_show_two_kinds():
+    assert read_edges(saved("a x\nb x\nc y\n"), None).items is None
 
 
 @pytest.mark.parametrize("top", ["follower followed\n", "source target\n", ""])
 def test_an_ordinary_graph_is_not(top):
     pairs = np.random.default_rng(0).integers(0, 30, (200, 2))
-    assert not read_edges(saved(top + "".join(f"{a} {b}\n" for a, b in pairs)), None).warnings
+    assert not read_edges(saved(top + "".join(f"{a} {b}\n" for a, b in pairs)), None).items
 
 
 def timed_contacts(top, times):

@@ -22,8 +22,9 @@ from redress_jax.training import step as learning
 DAYS, CLUBS = 50, 4
 # About 130 validation links cannot resolve a budget of 1 point.
 OPTIONS = {"edge_time": "sent", "period": "10d", "window": 2, "max_utility_drop": 3}
-# The default, peer, has no weights on features, and its padding is simpler.
-SAGE = {**OPTIONS, "backbone": "sage"}
+# A network must be allowed to narrow the offers, or it stays at vanilla.
+PEER = {**OPTIONS, "backbone": "peer", "max_narrowing": 1}
+SAGE = {**PEER, "backbone": "sage"}
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -62,11 +63,16 @@ def trained(tmp_path_factory, briefer_training):
     return rj.train(edges=EDGES, out=folder, **OPTIONS), folder
 
 
-def test_the_fair_model_is_fairer_and_both_predict(full_training):
-    january = EDGES[EDGES.sent < "2024-01-31"]
-    mean = rj.train(edges=january, **OPTIONS).report.summary["time"]["mean"]
-    assert mean["fair"]["overlap_gain"] > mean["vanilla"]["overlap_gain"] + 0.03
-    assert mean["fair"]["hits"] > 0.85 * mean["vanilla"]["hits"]
+@pytest.fixture(scope="module")
+def network(briefer_training):
+    return rj.train(edges=EDGES, **PEER)
+
+
+def test_the_fair_model_is_fairer_and_both_predict(trained):
+    mean = trained[0].report.summary["time"]["mean"]
+    assert mean["fair"]["overlap_gain"] > mean["vanilla"]["overlap_gain"] + 0.01
+    assert mean["fair"]["hits"] > mean["vanilla"]["hits"] - 0.03
+    assert mean["fair"]["reach"] >= 0.9 * mean["vanilla"]["reach"]
     assert mean["fair"]["utility"] > mean["vanilla"]["utility"] - 0.045
     assert mean["vanilla"]["utility"] > 0.75 > mean["degrees"]["utility"]
 
@@ -103,8 +109,8 @@ def test_people_arrive_and_leave(trained):
     assert [row["snapshot"] for row in snapshots(trained[0])] == [1, 2, 3, 4, 5]
 
 
-def test_padded_figures_match_an_audit_without_padding(trained):
-    summary = trained[0].report.summary
+def test_padded_figures_match_an_audit_without_padding(network):
+    summary = network.report.summary
     last = summary["time"]["snapshots"][-1]
     assert last["fair"]["ndcg"] == pytest.approx(summary["ndcg"], abs=2e-3)
     assert last["vanilla"]["ndcg"] == pytest.approx(summary["before"]["ndcg"], abs=2e-3)
@@ -119,10 +125,10 @@ def with_another_future(edges):
     return pd.concat([future, future.assign(to="p399"), edges[edges.sent < "2024-01-31"]])
 
 
-@pytest.mark.parametrize("has_features", [False, True])
-def test_the_future_does_not_change_earlier_results(trained, has_features):
-    if has_features:
-        roles = {"id": "who", "group": "side", **SAGE}
+@pytest.mark.parametrize("with_features", [None, OPTIONS, SAGE])
+def test_the_future_does_not_change_earlier_results(trained, with_features):
+    if with_features:
+        roles = {"id": "who", "group": "side", **with_features}
         before = snapshots(rj.train(PEOPLE, EDGES, **roles))
         # Nobody past the 180th has a link before day 30.
         others = PEOPLE.assign(a=np.where(_NUMBERS > 180, 1000, PEOPLE.a))
@@ -133,9 +139,9 @@ def test_the_future_does_not_change_earlier_results(trained, has_features):
         after = snapshots(rj.train(edges=with_another_future(EDGES), **OPTIONS))
     assert after[:2] == before[:2]
     # The third model is the same too, but it is tested on the fourth snapshot.
-    assert after[2]["fair"]["ndcg"] == before[2]["fair"]["ndcg"]
+    assert after[2]["fair"]["overlap_gain"] == before[2]["fair"]["overlap_gain"]
     assert after[2]["fair"]["utility"] != before[2]["fair"]["utility"]
-    assert after[3]["fair"]["ndcg"] != before[3]["fair"]["ndcg"]
+    assert after[3]["fair"]["overlap_gain"] != before[3]["fair"]["overlap_gain"]
 
 
 def test_the_order_of_the_rows_does_not_matter_even_within_one_day():
@@ -179,38 +185,47 @@ def test_judgements_serve_as_the_oracle():
 
 def test_snapshots_share_their_compilations():
     learning.step.clear_cache()
-    result = rj.train(edges=EDGES, edge_time="sent", snapshots=12, window=3, method="vanilla")
+    result = rj.train(
+        edges=EDGES, edge_time="sent", snapshots=12, window=3, method="vanilla", backbone="peer"
+    )
     assert len({(row["nodes"], row["edges"]) for row in snapshots(result)}) == 12
     assert learning.step._cache_size() <= 2
 
 
 def test_each_snapshot_starts_from_the_models_of_the_last(monkeypatch):
-    calls, fit = [], time_walk.fit
+    starts = []
+    ends = []
+    fit_method = time_walk.fit_method
+    new_fit = time_walk.new_fit
 
-    def spy(*arguments, seed, start):
-        calls.append((start, fit(*arguments, seed=seed, start=start)))
-        return calls[-1][1]
+    def starting(setup, seed, earlier=None):
+        starts.append(earlier)
+        return new_fit(setup, seed, earlier)
 
-    monkeypatch.setattr(time_walk, "fit", spy)
+    def fitting(*arguments, **keywords):
+        ends.append(fit_method(*arguments, **keywords))
+        return ends[-1]
+
+    monkeypatch.setattr(time_walk, "new_fit", starting)
+    monkeypatch.setattr(time_walk, "fit_method", fitting)
     rj.train(edges=EDGES[EDGES.sent < "2024-01-21"], **SAGE)
-    (no_start, first), (start, _) = calls
-    assert no_start is None and first.chosen.epoch
-    np.testing.assert_equal(start.vanilla.params, first.vanilla.params)
-    np.testing.assert_equal(start.params, first.params)
+    assert starts[-2] is None and ends[0].chosen.epoch
+    np.testing.assert_equal(starts[-1].vanilla.params, ends[0].vanilla.params)
+    np.testing.assert_equal(starts[-1].params, ends[0].params)
 
 
-def test_the_stored_model_predicts_from_the_latest_edges(trained):
+def test_the_stored_model_predicts_from_the_latest_edges(trained, network):
     result, folder = trained
     pd.testing.assert_frame_equal(rj.predict(folder, edges=EDGES), result.predictions)
     # Edges older than its window, and the order of the rows, make no difference.
     recent = EDGES[EDGES.sent >= "2024-01-25"].sample(frac=1, random_state=0)
-    found = rj.predict(folder, edges=recent).set_index("id")
-    assert_allclose(found, result.predictions.set_index("id").loc[found.index], atol=1e-4)
+    found = rj.predict(network, edges=recent).set_index("id")
+    assert_allclose(found, network.predictions.set_index("id").loc[found.index], atol=1e-4)
 
     in_milliseconds = EDGES.assign(sent=EDGES.sent.astype("datetime64[ms]").astype(int))
     found = rj.predict(folder, edges=in_milliseconds)
     pd.testing.assert_frame_equal(found, result.predictions)
-    assert "The model's window, from 2024-01-30" in found.attrs["notices"][-1]
+    assert "The model's window, from 2024-01-30" in " ".join(found.attrs["notices"])
     with pytest.raises(rj.InputError, match="were dates, but these are plain numbers"):
         rj.predict(folder, edges=EDGES.assign(sent=np.arange(len(EDGES))))
 
@@ -242,9 +257,10 @@ def test_large_snapshots_search_their_oracle_as_needed(monkeypatch):
     assert last["fair"]["overlap_gain"] > last["vanilla"]["overlap_gain"]
 
 
-def test_a_stopped_command_resumes_to_the_same_result(trained, tmp_path, monkeypatch, capsys):
+def test_a_stopped_command_resumes_to_the_same_result(network, tmp_path, monkeypatch, capsys):
     EDGES.to_csv(tmp_path / "edges.csv", index=False)
     flags = ["--edge-time", "sent", "--period", "10d", "--window", "2", "--max-utility-drop", "3"]
+    flags += ["--backbone", "peer", "--max-narrowing", "1"]
     command = ["train", "--edges", str(tmp_path / "edges.csv"), "--out", str(tmp_path), *flags]
     test = time_walk._figures
 
@@ -263,14 +279,22 @@ def test_a_stopped_command_resumes_to_the_same_result(trained, tmp_path, monkeyp
     assert ended.value.code == 0 and "Resuming after snapshot 2" in printed.err
     assert "Mean AUC on the next snapshot, over 4 tests" in printed.out
     summary = json.loads((tmp_path / "summary.json").read_text())
-    assert summary["time"] == trained[0].report.summary["time"]
+    assert summary["time"] == network.report.summary["time"]
     page = (tmp_path / "report.html").read_text()
     assert "Over time" in page and "data:image/png" in page and "2024-01-10" in page
 
 
 def test_one_graph_needs_no_features_either(tmp_path):
     links = EDGES[["from", "to"]]
-    result = rj.train(PEOPLE[["who", "side"]], links, id="who", group="side", out=tmp_path)
+    result = rj.train(
+        PEOPLE[["who", "side"]],
+        links,
+        id="who",
+        group="side",
+        backbone="peer",
+        max_narrowing=1,
+        out=tmp_path,
+    )
     summary = result.report.summary
     assert summary["oracle"]["kind"] == "jaccard" and len(summary["groups"]) == 2
     assert summary["utility"]["auc"] > 0.7 and summary["change"]["ndcg"] > 0

@@ -72,7 +72,10 @@ def test_overlaps_and_reach_are_those_of_brute_force_in_training_and_in_the_audi
     by_chance = shared[~np.eye(SIZE, dtype=bool)].mean()
     peers = recommendations.PeerLists(np.arange(SIZE), lists, lists >= 0)
     found = recommendations.measure_offers(embeddings, HELD_OUT, KNOWN, peers)
-    assert_allclose(found[1:], (of_peers, by_chance, len(set.union(*best)) / SIZE))
+    assert_allclose(
+        (found.peer_overlap, found.random_overlap, found.breadth.reach),
+        (of_peers, by_chance, len(set.union(*best)) / SIZE),
+    )
     assert found.overlap_gain > 0.2
     given = Predictions(embeddings, "embedding", lead="overlap_gain", known=KNOWN)
     audited = measure_consistency(find_peers(oracle, Sampling()), given).figure("overlap_gain")
@@ -83,7 +86,9 @@ def test_offering_everybody_the_same_people_gains_nothing():
     lists = RNG.integers(0, SIZE, (SIZE, 10))
     peers = recommendations.PeerLists(np.arange(SIZE), lists, lists != np.arange(SIZE)[:, None])
     found = recommendations.measure_offers(RNG.random((SIZE, 1)), HELD_OUT, None, peers)
-    assert found.peer_overlap > 0.95 and abs(found.overlap_gain) < 0.01 and found.reach < 0.1
+    assert (
+        found.peer_overlap > 0.95 and abs(found.overlap_gain) < 0.01 and found.breadth.reach < 0.1
+    )
 
 
 def test_a_small_graph_gets_the_exact_products_of_its_weighted_neighbour_sets():

@@ -10,7 +10,8 @@ import pytest
 import redress_jax as rj
 from generated_people import EDGES, FEATURES, PEOPLE
 from redress_jax.files.storage import model_folder
-from redress_jax.learners import checkpoints, loop, network
+from redress_jax.learners import checkpoints, network
+from redress_jax.training import loop
 
 pytestmark = pytest.mark.usefixtures("brief_training")
 

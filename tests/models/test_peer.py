@@ -59,15 +59,15 @@ def test_peer_needs_an_oracle_that_applies_to_newcomers():
 def test_links_by_hits_are_set_beside_the_alternatives():
     places = np.random.default_rng(0).integers(0, 300, 2400)
     edges = np.column_stack([places, (places + np.arange(2400) % 12 + 1) % 300])
-    result = rj.train(edges=edges, utility="hits")
-    assert result.training["backbone"] == "peer"
+    result = rj.train(edges=edges, utility="hits", backbone="peer")
     rows = result.report.summary["alternatives"]
     assert list(rows) == ["fair", "vanilla", "degrees", "allocation", "smooth", "untrained"]
     assert rows["fair"]["hits"] == result.report.summary["utility"]["hits"] > 0.9
     assert rows["degrees"]["hits"] < 0.3 and rows["fair"]["ndcg"] > 0.75
     assert rows["fair"]["partner_overlap"] > 3 * rows["fair"]["random_partner_overlap"]
-    assert "Resource allocation" in result.report.html and "People offered" in result.report.html
+    assert "Resource allocation" in result.report.html and "Offered in effect" in result.report.html
     assert "took the overlap gain from" in str(result) and "anybody's ten best" in str(result)
+    assert rows["fair"]["reach"] >= 0.9 * rows["vanilla"]["reach"]
     assert rows["fair"]["overlap_gain"] > rows["vanilla"]["overlap_gain"]
     assert_allclose(rows["fair"]["ndcg"], result.report.summary["ndcg"], atol=2e-3)
     linked, far = (

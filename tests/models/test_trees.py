@@ -71,6 +71,7 @@ def test_an_audit_of_amounts_between_0_and_1_invents_no_decision():
     rng = np.random.default_rng(0)
     features = rng.random((200, 4))
     amounts = features[:, 0] + 0.1 * rng.normal(size=200)
-    summary = rj.audit(features[:, 0], features, label=amounts, task="regression").summary
-    assert summary["utility"]["r2"] == pytest.approx(metrics.r2_score(amounts, features[:, 0]))
+    scores = features @ [0.7, 0.1, 0.1, 0.1]
+    summary = rj.audit(scores, features, label=amounts, task="regression").summary
+    assert summary["utility"]["r2"] == pytest.approx(metrics.r2_score(amounts, scores))
     assert summary.get("disagreement") is None

@@ -158,7 +158,7 @@ def _build(people: Dataset, choice: OracleOptions, adjacency: Any) -> Similarity
             )
         adjacency = joint_graph(people.edges)
     found = ORACLES[choice.kind].build(adjacency, choice)
-    if adjacency.shape[0] == len(people):
+    if adjacency.shape[0] <= len(people):
         return found
     among_people = restrict(found.oracle, np.arange(len(people)))
     return replace(found, oracle=among_people, description="their share of common items (Jaccard)")
