@@ -35,6 +35,7 @@ nav:
       - docs/scorecard-csv.md
       - docs/repair.md
       - docs/train.md
+      - docs/recommend.md
       - docs/time.md
       - docs/api.md
       - docs/run.md
