@@ -97,7 +97,9 @@ def trade_off(folder: Path, name: str, seed: int) -> Record:
             scores = rj.predict(trained, newcomers).prediction.to_numpy()
             utility = r2_score(labels[new], scores)
         else:
-            model = rj.ScorecardClassifier(budget, missing=MISSING.get(name)).fit(known, labels[old])
+            model = rj.ScorecardClassifier(budget, missing=MISSING.get(name)).fit(
+                known, labels[old]
+            )
             scores = model.predict_proba(newcomers)[:, 1]
             utility = roc_auc_score(labels[new], scores)
         ratio = peer_gap_ratio(peers, scores)

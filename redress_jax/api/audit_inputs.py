@@ -159,7 +159,8 @@ def _with_features(people: Dataset, tables: list[OutputTable], choice: OracleOpt
 
 def _output_columns(people: Dataset, outputs: OutputTable) -> list[str]:
     """The node table's columns that have the name and the values of an output or its decisions."""
-    table, found = people.table, []
+    table = people.table
+    found = []
     if table is None or not outputs.table.has_header:
         return []
     for name, values in zip(outputs.columns, outputs.values.T, strict=True):

@@ -235,7 +235,8 @@ def _other_oracle(
     people: Dataset, similarity: SimilarityMeasure, features: ScaledFeatures
 ) -> OtherOracle | None:
     """Distance for cosine, and cosine for distance, on the same columns."""
-    weights, width = similarity.weights, len(features.columns)
+    weights = similarity.weights
+    width = len(features.columns)
     if similarity.kind == "cosine":
         return OtherOracle("distance", features.oracle(weights), features.scales(weights), width)
     if similarity.kind == "distance" and (people.encoder or not np.isnan(features.values).any()):

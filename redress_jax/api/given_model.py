@@ -24,7 +24,8 @@ from redress_jax.spelling import spelled_as
 from redress_jax.words import fold, listed
 
 # These bound the calls of the model. Of each column, the largest groups are tried.
-PROBED_PEOPLE, PROBED_GROUPS = 50_000, 12
+PROBED_PEOPLE = 50_000
+PROBED_GROUPS = 12
 ROUNDING = 1e-6  # Outputs that move by less of their range differ only as float32's sums do.
 # Where scikit-learn, CatBoost, LightGBM and XGBoost keep the names of their columns.
 _NAME_ATTRIBUTES = ("feature_names_in_", "feature_names_", "feature_name", "feature_names")

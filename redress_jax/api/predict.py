@@ -108,11 +108,13 @@ def predict(
         check_table_path(Path(out))
     _check_arguments(stored, edges, pairs, edge_time, outputs, explain)
     _check_top(stored, top, pairs)
-    inputs, predictor = stored.inputs, stored.predictor
+    inputs = stored.inputs
+    predictor = stored.predictor
     ids, source = _read_people(stored, nodes, id, reading)
     graph = None
     if inputs.neighbours is None:
-        weight, time = edge_weight or inputs.edge_weight, edge_time or inputs.edge_time
+        weight = edge_weight or inputs.edge_weight
+        time = edge_time or inputs.edge_time
         options = inputs.reading("edges", reading)
         options = replace(options, bipartite=bool(options.bipartite))  # Training has settled it.
         graph = read_edges(edges, ids, options, weight=weight, time=time, may_be_empty=time is None)

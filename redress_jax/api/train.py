@@ -53,7 +53,8 @@ from redress_jax.training.options import MAX_NARROWING, TrainOptions
 from redress_jax.training.tasks import TASKS
 
 # A label with more different numbers than these may be, and surely is, an amount.
-DOUBTFUL_CLASSES, MAX_NUMBERED_CLASSES = 20, 100
+DOUBTFUL_CLASSES = 20
+MAX_NUMBERED_CLASSES = 100
 
 
 @notices.collecting()
@@ -245,7 +246,8 @@ def _read(
 
 def _audit(learned: Learned, plan: Plan) -> AuditResult:
     """Of the test people, against vanilla."""
-    description, options = learned.description, plan.options
+    description = learned.description
+    options = plan.options
     subtitle = (
         f"The {learned.backbone} backbone, trained by {options.method_name}{description.ending}"
     )
@@ -299,7 +301,8 @@ def _predictions(people: Dataset, model: Model, values: np.ndarray | None) -> pd
 
 def _check_plan(plan: Plan, columns: Columns, *, has_edges: bool) -> None:
     """Refuse keywords that do not go together, before any file is read."""
-    edge_time, backbone = plan.timing.edge_time, plan.options.backbone
+    edge_time = plan.timing.edge_time
+    backbone = plan.options.backbone
     for keyword, value in (("edge_weight", plan.edge_weight), ("edge_time", edge_time)):
         if value is not None and not has_edges:
             raise InputError(f"`{keyword}` needs `edges`.")

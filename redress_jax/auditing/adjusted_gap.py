@@ -59,10 +59,12 @@ def contrast(terms: np.ndarray, is_member: np.ndarray) -> Contrast:
     # The fit is penalised, so it leaves the terms a little unbalanced. Weighted least squares
     # takes the rest of them out of its residuals.
     root = np.sqrt(propensity * (1 - propensity))
-    residuals, scaled = (is_member - propensity) / root, terms * root[:, None]
+    residuals = (is_member - propensity) / root
+    scaled = terms * root[:, None]
     turn = whitening(scaled)
     weights = root * (residuals - scaled @ (turn @ (turn.T @ (scaled.T @ residuals))))
-    total, freedom = weights @ is_member, max(len(terms) - turn.shape[1] + 1, 1)
+    total = weights @ is_member
+    freedom = max(len(terms) - turn.shape[1] + 1, 1)
     overlap = float(np.clip(total / (is_member.var() * freedom), 0, 1))
     with_group = orthonormal(np.column_stack([terms, is_member / np.sqrt(is_member.sum())]))
     return Contrast(weights / max(total, 1e-12), with_group, overlap)
@@ -71,7 +73,8 @@ def contrast(terms: np.ndarray, is_member: np.ndarray) -> Contrast:
 def held_out_logits(terms: np.ndarray, is_member: np.ndarray) -> np.ndarray:
     """Each person's log odds of being a member, as if they had been left out of the fit."""
     logits, covariance = _logistic_regression(terms, is_member)
-    variances, propensity = ((terms @ covariance) * terms).sum(axis=1), _probabilities(logits)
+    variances = ((terms @ covariance) * terms).sum(axis=1)
+    propensity = _probabilities(logits)
     leverage = variances * propensity * (1 - propensity)
     return logits - variances * (is_member - propensity) / np.maximum(1 - leverage, 1e-3)
 
@@ -85,22 +88,26 @@ def _logistic_regression(terms: np.ndarray, is_member: np.ndarray) -> tuple[np.n
     size, width = terms.shape
     smaller = min(is_member.sum(), size - is_member.sum())
     ridge = (1 + width**2 / smaller) / size  # It grows as people get scarce beside the terms.
-    signs, rough = np.where(is_member, 1, -1), terms.astype(np.float32)
+    signs = np.where(is_member, 1, -1)
+    rough = terms.astype(np.float32)
 
     def loss(slopes: np.ndarray, logits: np.ndarray) -> float:
         return ridge * slopes @ slopes / 2 - log_expit(signs * logits).sum()
 
-    slopes, logits = np.zeros(width), np.full(size, logit(is_member.mean()))
+    slopes = np.zeros(width)
+    logits = np.full(size, logit(is_member.mean()))
     for _ in range(NEWTON_STEPS):
         fitted = expit(logits)
         scaled = rough * np.sqrt(fitted * (1 - fitted) + 1e-6).astype(np.float32)[:, None]
         covariance = np.linalg.inv(scaled.T @ scaled + ridge * np.eye(width))
         gradient = terms.T @ (is_member - fitted) - ridge * slopes
         step = covariance @ gradient
-        move, start = terms @ step, loss(slopes, logits)
+        move = terms @ step
+        start = loss(slopes, logits)
         for length in 0.5 ** np.arange(20):
             if loss(slopes + length * step, logits + length * move) <= start:
-                slopes, logits = slopes + length * step, logits + length * move
+                slopes = slopes + length * step
+                logits = logits + length * move
                 break
         # This is twice the gain in log likelihood. A gain below 1 is within the fit's own noise.
         if step @ gradient < 2:

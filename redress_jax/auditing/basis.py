@@ -15,13 +15,23 @@ import numpy as np
 
 from redress_jax.metrics.features import ScaledFeatures
 
-MAX_ADDED, PEOPLE_PER_TERM = 100, 10  # More terms would fit the noise.
+# More terms would fit the noise.
+MAX_ADDED = 100
+PEOPLE_PER_TERM = 10
 LEAST_SUPPORT = 8  # people. A term that fits only a handful says nothing of the others.
 # The limits below bound the time that the search takes.
-ROUNDS, SHORTLIST = 10, 24  # Each round tries so many products for each target.
-MAX_KNOTS, KNOTS_IN_ALL = 15, 300  # in one column, and in all of them
-COLUMN_PARENTS, ADDED_PARENTS = 32, 48
-STEP_COLUMNS, STEP_TERMS, STEP_PARENTS = 12, 3, 8  # among which every threshold is tried
+# Each round tries so many products for each target.
+ROUNDS = 10
+SHORTLIST = 24
+# in one column, and in all of them
+MAX_KNOTS = 15
+KNOTS_IN_ALL = 300
+COLUMN_PARENTS = 32
+ADDED_PARENTS = 48
+# among which every threshold is tried
+STEP_COLUMNS = 12
+STEP_TERMS = 3
+STEP_PARENTS = 8
 TRIPLE_COLUMNS = 6
 
 
@@ -55,7 +65,9 @@ def whitening(terms: np.ndarray) -> np.ndarray:
 
 def select_basis(linear: np.ndarray, scores: np.ndarray, memberships: np.ndarray) -> np.ndarray:
     """Orthonormal terms, a constant among them, that predict `scores` and `memberships`."""
-    size, scores, constant = len(linear), _standardised(scores), np.ones(len(linear))
+    size = len(linear)
+    scores = _standardised(scores)
+    constant = np.ones(len(linear))
     basis = orthonormal(np.column_stack([constant, linear]))
     if not linear.size:
         return basis
@@ -76,7 +88,8 @@ def select_basis(linear: np.ndarray, scores: np.ndarray, memberships: np.ndarray
     # A product of three may matter though no two of its columns do, so no parent would lead to it.
     triples = [np.prod(each, axis=0) for each in combinations(numbers.T[:TRIPLE_COLUMNS], 3)]
 
-    added, room = np.zeros((size, 0)), min(MAX_ADDED, size // PEOPLE_PER_TERM)
+    added = np.zeros((size, 0))
+    room = min(MAX_ADDED, size // PEOPLE_PER_TERM)
     active = np.arange(targets.shape[1])  # the targets that the last round helped
     for _ in range(ROUNDS):
         fitted = basis @ (basis.T @ targets)
@@ -101,7 +114,8 @@ def select_basis(linear: np.ndarray, scores: np.ndarray, memberships: np.ndarray
         if not chosen:
             break
         basis = np.column_stack([basis, orthonormal(fresh[:, chosen])])
-        added, active = np.column_stack([added, terms[:, chosen]]), active[is_helped]
+        added = np.column_stack([added, terms[:, chosen]])
+        active = active[is_helped]
     return basis
 
 
@@ -126,18 +140,21 @@ class _Pieces(NamedTuple):
             bends = np.column_stack([np.maximum(beyond, 0), beyond > 0])
             bends -= column[:, None] * (column @ bends / len(column))
             pieces.append(np.column_stack([column, _standardised(bends, 1e-6)]).astype(np.float32))
-        values, bounds = np.column_stack(pieces), np.cumsum([part.shape[1] for part in pieces])
+        values = np.column_stack(pieces)
+        bounds = np.cumsum([part.shape[1] for part in pieces])
         return _Pieces(values, np.square(values), bounds[:-1], bounds[1:])
 
     def best_products(self, parents: np.ndarray, residuals: np.ndarray) -> np.ndarray:
         """The products of a parent and a piece that look best, one for each parent and column."""
-        lengths, found = np.square(parents).T @ self.squares + 1e-3, set()
+        lengths = np.square(parents).T @ self.squares + 1e-3
+        found = set()
         for residual in residuals.T.astype(np.float32):
             gains = np.square((parents * residual[:, None]).T @ self.values) / lengths
             best = np.maximum.reduceat(gains, self.starts, axis=1)
             for place in np.argsort(-best, axis=None, kind="stable")[:SHORTLIST]:
                 parent, column = divmod(int(place), len(self.starts))
-                start, end = self.starts[column], self.ends[column]
+                start = self.starts[column]
+                end = self.ends[column]
                 found.add((parent, start + gains[parent, start:end].argmax()))
         parent, piece = np.array(sorted(found)).T
         return parents[:, parent].astype(float) * self.values[:, piece]
@@ -156,7 +173,8 @@ class _Sorted(NamedTuple):
 
 def _best_steps(columns: list[_Sorted], parents: np.ndarray, residual: np.ndarray) -> np.ndarray:
     """The best products of a parent and a step at any value, since few thresholds are quantiles."""
-    products, found = parents.T * residual, []
+    products = parents.T * residual
+    found = []
     for values, order, ends in (column for column in columns if len(column.ends)):
         for parent, sums in enumerate(np.abs(np.cumsum(products[:, order], axis=1)[:, ends])):
             found.append((sums.max(), parent, values, values[order[ends[sums.argmax()]]]))
@@ -173,8 +191,10 @@ def _choose_greedily(
     terms: np.ndarray, residuals: np.ndarray, room: int, least_gain: float
 ) -> tuple[list[int], np.ndarray]:
     """The terms that explain `least_gain` residual variances, and the residuals that they help."""
-    size, chosen = len(terms), list[int]()
-    gram, products = terms.T @ terms, terms.T @ residuals
+    size = len(terms)
+    chosen = list[int]()
+    gram = terms.T @ terms
+    products = terms.T @ residuals
     has_support = np.square(products) >= LEAST_SUPPORT * (np.square(terms).T @ np.square(residuals))
     is_helped = np.zeros(residuals.shape[1], bool)
     while terms.size and len(chosen) < room:

@@ -16,7 +16,8 @@ from redress_jax.metrics.intervals import ranks
 from redress_jax.metrics.predictions import Predictions
 
 # A column's trend is read from so many people, and counts from so many standard errors.
-TREND_PEOPLE, TREND_ERRORS = 5000, 3.0
+TREND_PEOPLE = 5000
+TREND_ERRORS = 3.0
 MAX_TREND_FEATURES = 1000  # More are an embedding, whose columns mean nothing to a reviewer.
 BLOCK_CELLS = 2**21  # Pairs are compared in blocks of so many numbers, to bound the memory.
 
@@ -43,7 +44,8 @@ class ColumnComparer:
         return [slice(start, start + step) for start in range(0, pairs, step)]
 
     def between(self, first: np.ndarray, second: np.ndarray) -> Contrasts:
-        own, theirs = self.rows(first), self.rows(second)
+        own = self.rows(first)
+        theirs = self.rows(second)
         changes = np.nan_to_num(theirs - own)
         sizes = np.where(np.isnan(own) != np.isnan(theirs), 1, np.abs(changes))
         gains = np.add.reduceat(changes * self._trends, self.starts, axis=1)
@@ -94,11 +96,13 @@ class Cases(NamedTuple):
 
 
 def find_cases(consistency: Consistency, comparer: ColumnComparer | None) -> Cases:
-    peers, places = consistency.peers, consistency.cases
+    peers = consistency.peers
+    places = consistency.cases
     decisions = consistency.predictions.decisions
     if decisions is None or consistency.predictions.score is None:
         return Cases(places, np.zeros((0, peers.k), int), None)
-    people, lists = peers.rows[places], peers.drawn.people[places, : peers.k]
+    people = peers.rows[places]
+    lists = peers.drawn.people[places, : peers.k]
     is_opposed = (lists >= 0) & (decisions[lists] != decisions[people, None])
     is_unexplained = np.zeros_like(is_opposed)
     can_judge = comparer is not None and comparer.can_judge

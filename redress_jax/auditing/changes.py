@@ -26,7 +26,8 @@ SMALLEST_CHANGE = 0.001
 NOTABLE_CHANGE = 0.03  # Utility that falls so far is a finding, as is a gap that widens so far.
 NEARLY_IN_ORDER = 0.99  # Scores with this rank correlation are nearly a rescaling.
 # Of the move in several columns, what a rescaling must explain to matter, and to be nearly all.
-PARTLY_EXPLAINED, NEARLY_EXPLAINED = 0.3, 0.9
+PARTLY_EXPLAINED = 0.3
+NEARLY_EXPLAINED = 0.9
 FITTED_NUMBERS = 50_000  # enough to fit such a rescaling
 # The figures whose gaps between groups are watched, and the sign of a gap against the group.
 # With 0 either sign is, as it also is for the first two if the favourable end is not known.
@@ -56,7 +57,9 @@ def measure_change(before: Consistency, after: Consistency) -> Change:
         return Change("constant", {})
     names = [name for name in after.figure_names if name in before.figure_names]
     figures = {name: after.change_from(before, name) for name in names}
-    old, new, lead = before.predictions.score, after.predictions.score, figures[after.lead]
+    old = before.predictions.score
+    new = after.predictions.score
+    lead = figures[after.lead]
     is_gain = lead.sign == (-1 if after.lead in RATIOS else 1)
     verdict: Literal["fairer", "less_fair"] = "fairer" if is_gain else "less_fair"
     if after.predictions.lead:  # No rescaling can move a figure of what people get.
@@ -81,7 +84,8 @@ def _clear_sign(change: Estimate) -> int:
 
 def _without_rescaling(before: Consistency, after: Consistency) -> tuple[Estimate | None, bool]:
     """The leading figure's change at one scale, and whether a rescaling is nearly all there is."""
-    old, new = before.predictions.score, after.predictions.score
+    old = before.predictions.score
+    new = after.predictions.score
     if old is not None and new is not None:
         dealt = _dealt_out(old, new)
         if not dealt.std():
@@ -89,7 +93,8 @@ def _without_rescaling(before: Consistency, after: Consistency) -> tuple[Estimat
         at_old_scale = replace(before, predictions=Predictions(dealt[:, None], "score"))
         correlation = np.corrcoef(ranks(old), ranks(dealt))[0, 1]
         return at_old_scale.change_from(before, after.lead), correlation >= NEARLY_IN_ORDER
-    old, new = before.predictions.values, after.predictions.values
+    old = before.predictions.values
+    new = after.predictions.values
     if old.shape != new.shape:
         return None, False
     rows = after.peers.order[: max(FITTED_NUMBERS // old.shape[1], 500)]
@@ -107,7 +112,8 @@ def _dealt_out(before: np.ndarray, after: np.ndarray) -> np.ndarray:
     """The scores `before`, dealt out in the order of those `after`. Ties keep the old order."""
     order = np.lexsort((before, after))
     is_new = np.r_[True, (np.diff(after[order]) != 0) | (np.diff(before[order]) != 0)]
-    starts, counts = np.flatnonzero(is_new), np.bincount(np.cumsum(is_new) - 1)
+    starts = np.flatnonzero(is_new)
+    counts = np.bincount(np.cumsum(is_new) - 1)
     dealt = np.empty(len(before))
     dealt[order] = np.repeat(np.sort(before)[starts + counts // 2], counts)
     return dealt
@@ -169,7 +175,8 @@ def decision_changes(
     before: Predictions, after: Predictions, rows: np.ndarray, columns: Sequence[Categories] = ()
 ) -> DecisionChanges | None:
     """Among `rows`, and in each group of `columns`; None without decisions of one kind."""
-    old, new = before.decision_names(rows), after.decision_names(rows)
+    old = before.decision_names(rows)
+    new = after.decision_names(rows)
     ends = None if after.is_favoured is None else after.ends
     if old is None or new is None:
         return None
@@ -236,7 +243,8 @@ def widened_gaps(
     for (groups, *_), compared in zip(groupings, comparisons, strict=True):
         for name, comparison in zip(groups.names, compared, strict=True):
             if "change" in comparison.gaps and "change" not in comparison.doubted:
-                change, total = comparison.gaps["change"], comparison.gaps["total"]
+                change = comparison.gaps["change"]
+                total = comparison.gaps["total"]
                 side = 0 if total.sign == direction else total.sign
                 changes.append(GapChange(groups.column, name, "adjusted_gap", side, change, total))
     widened = []
@@ -260,7 +268,9 @@ def _rate_changes(
         if figure not in old or figure not in new:
             continue
         rows = among[(groups.codes[among] >= 0) & ~np.isnan(new[figure][among])]
-        codes, before, after = groups.codes[rows], old[figure][rows], new[figure][rows]
+        codes = groups.codes[rows]
+        before = old[figure][rows]
+        after = new[figure][rows]
         counts = np.bincount(codes)
         for code in np.flatnonzero(np.minimum(counts, len(rows) - counts) >= MIN_GROUP_SIZE):
             is_member = codes == code

@@ -51,12 +51,15 @@ class Consistency:
     @cached_property
     def by_person(self) -> dict[str, PerPerson]:
         """NDCG, ERR and, where they apply, the gaps and disagreement."""
-        peers, probe = self.peers, self.probe
+        peers = self.peers
+        probe = self.probe
         found = ranking_quality(peers, self.nearest, probe)
-        if (score := self.predictions.score) is not None:
+        score = self.predictions.score
+        if score is not None:
             found["signed_gap"] = gaps.signed_gap_by_person(peers, score, probe)
             found["peer_gap"] = self._peer_gaps
-        if (decisions := self.predictions.decisions) is not None:
+        decisions = self.predictions.decisions
+        if decisions is not None:
             found["disagreement"] = gaps.disagreement_by_person(peers, decisions, probe)
         return found
 
@@ -68,7 +71,8 @@ class Consistency:
 
     def influence(self, name: str, chosen: np.ndarray | bool = True) -> Influence:
         """A figure over those of the `chosen` audited people who have a peer."""
-        score, counted = self.predictions.score, self.peers.has_peer & chosen
+        score = self.predictions.score
+        counted = self.peers.has_peer & chosen
         if name == "peer_gap_ratio" and score is not None:
             return gaps.peer_gap_ratio_influence(self.peers, score, self._peer_gaps, counted)
         if name == "disagreement_ratio" and (decisions := self.predictions.decisions) is not None:
@@ -91,7 +95,8 @@ class Consistency:
     @cached_property
     def shuffled(self) -> dict[str, float]:
         """What the figures would be if the same outputs were dealt out at random."""
-        counted, decisions = self.peers.has_peer, self.predictions.decisions
+        counted = self.peers.has_peer
+        decisions = self.predictions.decisions
         levels = {name: float(each[counted].mean()) for name, each in self._shuffled.items()}
         if decisions is not None:
             unlike = len(decisions) - np.bincount(decisions)[decisions[self.peers.rows[counted]]]
@@ -101,7 +106,8 @@ class Consistency:
     @cached_property
     def progress(self) -> Estimate:
         """How far the leading figure is on the way from shuffled outputs to perfect ones."""
-        peers, lead = self.peers, self.influence(self.lead)
+        peers = self.peers
+        lead = self.influence(self.lead)
         if self.lead in RATIOS:
             return replace(lead, value=1 - lead.value).estimate()
         if self.lead == "overlap_gain":
@@ -120,7 +126,8 @@ class Consistency:
 
         If the favourable end is not known, it is everybody whom most of their peers differ from.
         """
-        is_favoured, behind = self.predictions.is_favoured, self.furthest_behind
+        is_favoured = self.predictions.is_favoured
+        behind = self.furthest_behind
         if is_favoured is None:
             return behind[:0]
         shares = self.by_person["disagreement"].values[behind].round(9)
@@ -135,14 +142,16 @@ class Consistency:
         if self.is_constant:
             return np.zeros(0, int)
         # People are listed if their standing is below 0. The margins keep rounding from doing that.
-        if (score := self.predictions.score) is None:
+        score = self.predictions.score
+        if score is None:
             standing = self.by_person["ndcg"].values - (1 - 1e-6)
         else:
             standing = self.predictions.direction * self.by_person["signed_gap"].values
             standing = standing if self.predictions.favourable else -np.abs(standing)
             standing += 1e-12 * gaps.typical_gap(score)
         is_listed = standing < 0
-        if (is_favoured := self.predictions.is_favoured) is not None:
+        is_favoured = self.predictions.is_favoured
+        if is_favoured is not None:
             is_outvoted = self.by_person["disagreement"].values > 0.5
             is_listed |= is_outvoted & ~is_favoured[self.peers.rows]
         order = np.lexsort((inverse_permutation(self.peers.order)[self.peers.rows], standing))

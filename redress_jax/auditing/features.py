@@ -13,9 +13,12 @@ MEASURED_PEOPLE = 5000  # enough for a median difference
 SECONDS_PER_DAY = 86_400
 # A plausible weight is up to so many times larger or smaller. Each column's is changed alone, and
 # then all at once, in so many random ways.
-WEIGHT_FACTOR, RANDOM_WEIGHTS = 4.0, 20
+WEIGHT_FACTOR = 4.0
+RANDOM_WEIGHTS = 20
 # That is tried for so many people, whose new peers are sought among so many of their nearest.
-REWEIGHED, SHORTLIST, MOST_NUMBERS = 500, 300, 2 * 10**9
+REWEIGHED = 500
+SHORTLIST = 300
+MOST_NUMBERS = 2 * 10**9
 
 
 class PeerDifference(NamedTuple):
@@ -32,9 +35,12 @@ def peer_differences(peers: Peers, features: ScaledFeatures) -> list[PeerDiffere
     people = peers.first(peers.rows[peers.has_peer], MEASURED_PEOPLE)
     lists = peers.drawn.people[np.searchsorted(peers.rows, people), : peers.k]
     owner, place = np.nonzero(lists >= 0)
-    own, near, size = people[owner], lists[owner, place], len(peers.order)
+    own = people[owner]
+    near = lists[owner, place]
+    size = len(peers.order)
     steps = np.random.default_rng([peers.seed, 2]).integers(1, size, len(own))
-    anybody, found = peers.order[(inverse_permutation(peers.order)[own] + steps) % size], []
+    anybody = peers.order[(inverse_permutation(peers.order)[own] + steps) % size]
+    found = []
     for (name, kind, unit), values in zip(features.columns, features.values.T, strict=True):
         gaps = [np.abs(values[own].astype(float) - values[others]) for others in (near, anybody)]
         to_peer, to_anybody = (each[~np.isnan(each)] for each in gaps)
@@ -65,17 +71,21 @@ def weight_range(
     consistency: Consistency, features: ScaledFeatures, weights: np.ndarray
 ) -> WeightRange | None:
     """For a distance oracle: the peer-gap ratio or, for classes, the disagreement."""
-    peers, predictions, width = consistency.peers, consistency.predictions, len(weights)
+    peers = consistency.peers
+    predictions = consistency.predictions
+    width = len(weights)
     name = "disagreement" if predictions.score is None else "peer_gap_ratio"
     if width < 2 or name not in consistency.figures:
         return None
-    size, rng = len(peers.order), np.random.default_rng(peers.seed)
+    size = len(peers.order)
+    rng = np.random.default_rng(peers.seed)
     count = np.clip(MOST_NUMBERS // (size * width), REWEIGHED // 10, REWEIGHED)
     people = peers.first(peers.rows[peers.has_peer], count)
     near = np.vstack(
         [_shortlists(peers, some) for some in np.array_split(people, 1 + count * size // 2**24)]
     )
-    if (score := predictions.score) is not None:
+    score = predictions.score
+    if score is not None:
         gaps = np.abs(score[near] - score[people, None])
     else:
         assert predictions.decisions is not None
@@ -93,7 +103,8 @@ def weight_range(
     figures = consistency.figures[name].value * totals / totals[0]
     lighter, heavier = figures[1 : 2 * width + 1].reshape(2, width)
     most = int(np.abs(lighter - heavier).argmax())
-    column, ends = features.columns[most].name, (lighter[most], heavier[most])
+    column = features.columns[most].name
+    ends = (lighter[most], heavier[most])
     return WeightRange(name, float(figures.min()), float(figures.max()), column, *map(float, ends))
 
 

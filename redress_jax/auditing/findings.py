@@ -33,7 +33,8 @@ from redress_jax.peers.ties import Blocks
 
 # The verdict is checked on a sample of people. Another oracle needs a search of its own, so there
 # the sample is smaller if the search would be long.
-MIN_CHECKED, MAX_CHECKED = 200, 2000
+MIN_CHECKED = 200
+MAX_CHECKED = 2000
 MAX_SEARCHED_NUMBERS = 10**10  # people checked x everybody x columns
 
 
@@ -192,7 +193,8 @@ def examine(
 
     if before is None:
         return Findings(assess("after"))
-    new, old = assess("after"), assess("before")
+    new = assess("after")
+    old = assess("before")
     change = changes.measure_change(old.consistency, new.consistency)
     if change.verdict == "rescaled":  # A rescaling moves adjusted gaps, though nobody is worse off.
         comparisons = [[replace(one, gaps={}) for one in each] for each in comparisons]
@@ -222,7 +224,8 @@ def _comparisons(
         return not_compared("no_score" if sides["after"].predictions.score is None else "constant")
     if isinstance(features, str):
         return not_compared(features)
-    peers, modelled = sides["after"].peers, list(scores.values())
+    peers = sides["after"].peers
+    modelled = list(scores.values())
     if len(scores) == 2:
         scores |= changes.combined_scores(scores["before"], scores["after"])
     rows = peers.first(peers.among, MAX_COMPARED)
@@ -232,7 +235,9 @@ def _comparisons(
 
 def check_robustness(findings: Findings, other: OtherOracle | None) -> list[RobustnessCheck]:
     """The verdict with another number of peers, and under the `other` oracle."""
-    peers, probe, found = findings.peers, findings.after.consistency.probe, []
+    peers = findings.peers
+    probe = findings.after.consistency.probe
+    found = []
     if findings.after.consistency.is_constant:
         return []
     if peers.other_k != peers.k:
@@ -258,7 +263,8 @@ def _check(
         return None
     probe = None if scales is None else ScaleProbe(peers, scales)
     after, *earlier = (replace(side, peers=peers, probe=probe) for side in findings.sides)
-    change, keeps_change = None, True
+    change = None
+    keeps_change = True
     if findings.change and findings.change.figures:
         change = after.change_from(earlier[0], after.lead)
         if findings.change.verdict in ("fairer", "less_fair"):

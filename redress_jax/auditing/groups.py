@@ -31,8 +31,10 @@ MIN_OVERLAP = 0.1  # With less, the gap would rest on a few people who could be 
 PROXY_AUC = 0.9  # From it on, the features are said to give a group away.
 
 # These bound the time. More people, or more others for each member, add next to no precision.
-MAX_TERMS, MAX_COMPARED = 400, 40_000
-OTHERS_PER_MEMBER, LEAST_OTHERS = 10, 2000
+MAX_TERMS = 400
+MAX_COMPARED = 40_000
+OTHERS_PER_MEMBER = 10
+LEAST_OTHERS = 2000
 SELECTING_GROUPS = 8  # So many of the largest groups help to select the regression's terms.
 
 
@@ -101,7 +103,9 @@ def personal_values(
     predictions: Predictions, labels: np.ndarray | None, names: tuple[str, ...]
 ) -> dict[str, np.ndarray]:
     """For each of a group's plain means, everybody's value; NaN for those whom it is not about."""
-    values, score, decisions = {}, predictions.score, predictions.decisions
+    values = {}
+    score = predictions.score
+    decisions = predictions.decisions
     if score is not None:  # From 0 for the least favourable score to 1 for the most.
         values["mean_rank"] = (intervals.ranks(predictions.direction * score) - 0.5) / len(score)
     if predictions.is_favoured is not None:
@@ -131,24 +135,30 @@ def measure_groups(
     values: dict[str, np.ndarray],
 ) -> list[GroupFigures]:
     """`side` names the score among the gaps of `comparisons`. `values` are `personal_values`."""
-    peers, predictions, found = consistency.peers, consistency.predictions, []
+    peers = consistency.peers
+    predictions = consistency.predictions
+    found = []
     tests = sum(not each.not_compared for grouping in comparisons for each in grouping)
     for (groups, _, is_intersection), compared in zip(groupings, comparisons, strict=True):
-        of_all, of_audited = groups.codes[peers.among], groups.codes[peers.rows]
+        of_all = groups.codes[peers.among]
+        of_audited = groups.codes[peers.rows]
         members = {code: peers.among[of_all == code] for code in np.unique(of_all[of_all >= 0])}
         ratios = _favourable_ratios(is_favoured := predictions.is_favoured, members)
         ends = [ratios]
         if is_favoured is not None and predictions.favourable is None:
             ends.append(_favourable_ratios(~is_favoured, members))
         for code, rows in members.items():
-            figures, comparison = _means(values, rows), compared[code]
+            figures = _means(values, rows)
+            comparison = compared[code]
             if (measured := (of_audited == code) & peers.has_peer).any():
                 for name in consistency.figure_names:
                     figures[name] = consistency.figure(name, measured)
             if ratios:
                 figures["favourable_ratio"] = ratios[code]
-            if (sign := comparison.sign(side, tests)) and side in comparison.doubted:
-                comparison, sign = replace(comparison, not_compared="misfit"), 0
+            sign = comparison.sign(side, tests)
+            if sign and side in comparison.doubted:
+                comparison = replace(comparison, not_compared="misfit")
+                sign = 0
             elif side in comparison.gaps:
                 figures["adjusted_gap"] = comparison.gaps[side]
             is_behind = sign == -predictions.direction and predictions.favourable is not None
@@ -221,25 +231,32 @@ def _compare(
     rows: np.ndarray,
     scores: dict[str, np.ndarray],
 ) -> list[Comparison]:
-    codes, held = grouping.groups.codes[rows], _indicators(grouping.held, rows, MAX_TERMS // 4)
+    codes = grouping.groups.codes[rows]
+    held = _indicators(grouping.held, rows, MAX_TERMS // 4)
     all_terms = np.column_stack([basis, held / np.sqrt(held.sum(axis=0))])
 
     def compare(code: int) -> Comparison:
         inside = np.flatnonzero(codes == code)
         outside = np.flatnonzero((codes != code) & (codes >= 0))
-        if (smaller := min(len(inside), len(outside))) < MIN_COMPARED:
+        smaller = min(len(inside), len(outside))
+        if smaller < MIN_COMPARED:
             return Comparison("too_few")
         most = max(OTHERS_PER_MEMBER * smaller, LEAST_OTHERS)
         used = np.r_[inside[:most], outside[:most]]
-        is_member, terms = codes[used] == code, all_terms[used] * (len(rows) / len(used)) ** 0.5
-        between, proxy = contrast(terms, is_member), None
+        is_member = codes[used] == code
+        terms = all_terms[used] * (len(rows) / len(used)) ** 0.5
+        between = contrast(terms, is_member)
+        proxy = None
         # Features that explain under a tenth of membership are not worth testing as a proxy.
         if between.overlap < 0.9 and smaller >= MIN_GROUP_SIZE and not grouping.is_intersection:
             proxy = _proxy(features, terms[:, : basis.shape[1]], is_member, rows[used])
         if between.overlap < MIN_OVERLAP:
             return Comparison("no_overlap", {}, between.overlap, proxy)
         plain = np.column_stack([linear[used], held[used]])
-        misfit, gaps, small, doubted = Misfit(between, terms, plain, is_member), {}, set(), set()
+        misfit = Misfit(between, terms, plain, is_member)
+        gaps = {}
+        small = set()
+        doubted = set()
         for name, score in ((name, score[rows[used]]) for name, score in scores.items()):
             gap = gaps[name] = between.gap(score)
             if abs(gap.value) < NOTABLE_GAP * between.typical_gap(score):
@@ -270,7 +287,8 @@ def _proxy(
     features: ScaledFeatures, terms: np.ndarray, is_member: np.ndarray, rows: np.ndarray
 ) -> Proxy | None:
     """If the features give the group away, the column that explains most of its membership."""
-    if (reached := auc(held_out_logits(terms, is_member), is_member).value) < PROXY_AUC:
+    reached = auc(held_out_logits(terms, is_member), is_member).value
+    if reached < PROXY_AUC:
         return None
     explained = []
     for column, values in zip(features.columns, features.values[rows].T, strict=True):

@@ -23,10 +23,14 @@ from redress_jax.auditing.basis import orthonormal
 from redress_jax.metrics.intervals import Estimate, ranks
 
 # Among so many people, as much may be left as was taken. That share falls with this power of them.
-EVEN_AT, FALL = 1058, 0.55
-NEIGHBOURS, NEIGHBOUR_COLUMNS, NEIGHBOURS_OF = 5, 8, 5000
+EVEN_AT = 1058
+FALL = 0.55
+NEIGHBOURS = 5
+NEIGHBOUR_COLUMNS = 8
+NEIGHBOURS_OF = 5000
 # Neighbours share only about a sixth of a missed boundary. It counts from so many standard errors.
-NEIGHBOUR_FACTOR, NEIGHBOUR_T = 6, 2.5
+NEIGHBOUR_FACTOR = 6
+NEIGHBOUR_T = 2.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +43,8 @@ class Misfit:
     def could_explain(self, score: np.ndarray, gap: Estimate) -> bool:
         """Whether less than one standard error of the gap is left after both allowances."""
         assert gap.interval is not None
-        sign, score = np.sign(gap.value), score - np.median(score)
+        sign = np.sign(gap.value)
+        score = score - np.median(score)
         taken = max(sign * (self._plain.weights @ score - gap.value), 0)
         left = abs(gap.value) - taken * (EVEN_AT / len(score)) ** FALL
         margin = np.ptp(gap.interval) / 4
@@ -54,7 +59,9 @@ class Misfit:
         return contrast(terms, self.is_member)
 
     def _by_neighbours(self, score: np.ndarray) -> float:
-        basis, weights, linear = orthonormal(self.terms), self.between.weights, self.linear
+        basis = orthonormal(self.terms)
+        weights = self.between.weights
+        linear = self.linear
         residuals = score - basis @ (basis.T @ score)
         targets = np.column_stack([score, self.is_member])
         relevance = np.abs(linear.T @ (targets - targets.mean(axis=0))) @ (1 / targets.std(axis=0))

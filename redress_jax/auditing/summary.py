@@ -35,7 +35,8 @@ SHOWN_GAPS = 0.995  # The few beyond this share would squeeze everybody else int
 
 
 def summarise(findings: Findings) -> Summary:
-    peers, before = findings.peers, findings.before
+    peers = findings.peers
+    before = findings.before
     return {
         "findings": findings.names,
         **_assessment(findings.after),
@@ -61,7 +62,8 @@ def summarise(findings: Findings) -> Summary:
 
 def _assessment(assessment: Assessment) -> Summary:
     """The keys that the earlier outputs get too."""
-    consistency, utility = assessment.consistency, assessment.utility
+    consistency = assessment.consistency
+    utility = assessment.utility
     knows_end = consistency.predictions.favourable is not None
     return {
         "verdict": assessment.verdict,
@@ -99,8 +101,10 @@ def _meaning(predictions: Predictions) -> Summary:
 
 def _spread(consistency: Consistency) -> Summary:
     """How far the outputs tell people apart."""
-    peers, predictions = consistency.peers, consistency.predictions
-    score, is_favoured = predictions.score, predictions.is_favoured
+    peers = consistency.peers
+    predictions = consistency.predictions
+    score = predictions.score
+    is_favoured = predictions.is_favoured
     equal = consistency.nearest.blocks  # of people with equal outputs
     twins = equal.counts[equal.of[peers.rows]] - 1
     return {
@@ -123,7 +127,8 @@ def _peers(peers: Peers) -> Summary:
 
 
 def _group(group: GroupFigures, knows_end: bool) -> Summary:
-    proxy, gap = group.comparison.proxy, group.figures.get("adjusted_gap")
+    proxy = group.comparison.proxy
+    gap = group.figures.get("adjusted_gap")
     is_adverse = group.is_impacted and knows_end
     ratio = group.figures.get("favourable_ratio")
     is_all_under = ratio is not None and (ratio.interval or (1, 1))[1] < FOUR_FIFTHS
@@ -148,7 +153,8 @@ def _group(group: GroupFigures, knows_end: bool) -> Summary:
 
 
 def _change(findings: Findings) -> Summary | None:
-    change, lost = findings.change, findings.lost_utility
+    change = findings.change
+    lost = findings.lost_utility
     if change is None:
         return None
     real = {"without_rescaling": change.without_rescaling} if change.without_rescaling else {}
@@ -216,7 +222,8 @@ def _distribution(sides: list[Consistency]) -> Summary | None:
         return None
     name = "ndcg" if sides[0].predictions.score is None else "signed_gap"
     series = [side.by_person[name].values[side.peers.has_peer] for side in sides]
-    low, high = 0.0, 1.0
+    low = 0.0
+    high = 1.0
     if name == "signed_gap":
         sizes = np.abs(np.concatenate(series))
         high = float(np.quantile(sizes, SHOWN_GAPS, method="higher") or sizes.max() or 1)

@@ -14,13 +14,15 @@ from redress_jax.metrics.utility import Utility, UtilityFigures
 
 def measure_utility(consistency: Consistency, labels: Categories | None) -> UtilityFigures:
     """Utility on the labelled people among those whom the audit is about."""
-    predictions, among = consistency.predictions, consistency.peers.among
+    predictions = consistency.predictions
+    among = consistency.peers.among
     if predictions.utility is not None:
         return predictions.utility
     if labels is None:
         return _unchecked("no_labels")
     rows = among[labels.codes[among] >= 0]
-    codes, names = labels.codes[rows], labels.names
+    codes = labels.codes[rows]
+    names = labels.names
     if len(np.unique(codes)) < 2:
         return _unchecked("one_class")
     if predictions.kind == "embedding":
@@ -38,11 +40,14 @@ def _of_classes(predictions: Predictions, rows: np.ndarray, truth: np.ndarray) -
     if len(np.unique(truth)) < 2:
         return _unchecked("one_class")
     shares = np.bincount(truth) / len(truth)
-    probabilities, measured, baseline = predictions.values[rows], {}, {}
+    probabilities = predictions.values[rows]
+    measured = {}
+    baseline = {}
     if predictions.score is not None:
         score = predictions.score[rows]
         probabilities = np.column_stack([1 - score, score])
-        measured["auc"], baseline["auc"] = utility.auc(score, truth == 1), 0.5
+        measured["auc"] = utility.auc(score, truth == 1)
+        baseline["auc"] = 0.5
     if predictions.decisions is not None:
         measured["accuracy"] = Utility.mean_of(predictions.decisions[rows] == truth)
         baseline["accuracy"] = float(shares.max())
@@ -59,7 +64,8 @@ def _of_numbers(
     predictions: Predictions, rows: np.ndarray, codes: np.ndarray, names: Sequence[str]
 ) -> UtilityFigures:
     try:
-        score, truth = predictions.values[rows, 0], np.array(names, dtype=float)[codes]
+        score = predictions.values[rows, 0]
+        truth = np.array(names, dtype=float)[codes]
     except ValueError:
         return _unchecked("unordered_classes")
     measured = {"rank_correlation": utility.rank_correlation(score, truth)}
@@ -70,7 +76,8 @@ def _of_numbers(
 
 
 def _of_embedding(consistency: Consistency, labels: np.ndarray) -> UtilityFigures:
-    rows, k = consistency.peers.rows, consistency.peers.k
+    rows = consistency.peers.rows
+    k = consistency.peers.k
     own = labels[rows, None]
     near = labels[consistency.nearest.cut(k).lists(rows, k).people]
     counted = (own >= 0) & (near >= 0)

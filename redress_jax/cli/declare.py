@@ -45,7 +45,8 @@ def with_flags(
 
         parameters = [_parameter(name, *flags[name], name in required) for name in flags]
         command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-        command.__name__, command.__doc__ = function.__name__, function.__doc__
+        command.__name__ = function.__name__
+        command.__doc__ = function.__doc__
         return command
 
     return decorate

@@ -21,7 +21,8 @@ def take_gate(keywords: dict[str, Any], *implied: str) -> Callable[[dict[str, An
         keywords.setdefault("favourable", "words")
 
     def gate(summary: dict[str, Any]) -> None:
-        if found := [name for name in summary["findings"] if name in named]:
+        found = [name for name in summary["findings"] if name in named]
+        if found:
             say(f"Failed on: {', '.join(found)}.", err=True)
             raise typer.Exit(FOUND_STATUS)
 

@@ -29,7 +29,8 @@ class Reporter(logging.Handler):
         if hasattr(record, "epochs"):
             self.bar.update(self._task, epochs=self.bar.tasks[0].fields["epochs"] + record.epochs)
         elif hasattr(record, "job") and self.bar.console.is_terminal:
-            (number, total), title = record.job, record.getMessage()
+            number, total = record.job
+            title = record.getMessage()
             self.bar.update(self._task, description=title, completed=number - 1, total=total)
             self.bar.update(self._task, epochs=0)
             self.bar.start()
@@ -39,7 +40,8 @@ class Reporter(logging.Handler):
 
 @contextmanager
 def reporting() -> Iterator[None]:
-    reporter, level = Reporter(), LOGGER.level
+    reporter = Reporter()
+    level = LOGGER.level
     LOGGER.addHandler(reporter)
     LOGGER.setLevel(logging.DEBUG)
     try:

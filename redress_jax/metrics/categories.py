@@ -47,7 +47,8 @@ def intersect(columns: Sequence[Categories]) -> Categories:
     """The combinations that occur, such as "female & west". Whoever lacks a part is in none."""
     found = columns[0]
     for other in columns[1:]:
-        has_both, width = (found.codes >= 0) & (other.codes >= 0), len(other.names)
+        has_both = (found.codes >= 0) & (other.codes >= 0)
+        width = len(other.names)
         pairs = found.codes[has_both].astype(np.int64) * width + other.codes[has_both]
         codes = np.full(len(has_both), -1, np.int32)
         pairs, codes[has_both] = np.unique(pairs, return_inverse=True)

@@ -30,7 +30,8 @@ class ScaledFeatures:
         columns: Iterable[tuple[str, str, np.ndarray]], shape: tuple[int, int]
     ) -> "ScaledFeatures":
         """From each column's name, kind and plain values."""
-        found, values = [], np.empty(shape, np.float32, order="F")
+        found = []
+        values = np.empty(shape, np.float32, order="F")
         for place, (name, kind, plain) in enumerate(columns):
             plain = np.asarray(plain, np.float64)
             middle, unit = (0.0, 1.0) if kind == "category" else distance_unit(plain)

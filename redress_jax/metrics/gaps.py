@@ -44,7 +44,8 @@ def disagreement(peers: Peers, decisions: np.ndarray) -> float:
 
 def typical_gap(score: np.ndarray) -> float:
     """The mean absolute difference between two random people."""
-    steps, below = np.diff(np.sort(score)), np.arange(1.0, len(score))
+    steps = np.diff(np.sort(score))
+    below = np.arange(1.0, len(score))
     return float(2 * (steps * below * below[::-1]).sum() / (len(score) * (len(score) - 1)))
 
 
@@ -80,7 +81,9 @@ def disagreement_ratio_influence(
     peers: Peers, decisions: np.ndarray, disagreements: PerPerson, chosen: np.ndarray
 ) -> Influence:
     """Their disagreement with peers over that with anybody; 1 if there is only one decision."""
-    size, own, of_peers = len(decisions), decisions[peers.rows], disagreements.mean(peers, chosen)
+    size = len(decisions)
+    own = decisions[peers.rows]
+    of_peers = disagreements.mean(peers, chosen)
     unlike = (size - np.bincount(decisions)[own]) / (size - 1)
     to_anybody = PerPerson.independent(unlike).mean(peers, chosen)
     if not to_anybody.value:
@@ -115,7 +118,8 @@ def overlap_gain_by_person(
 
 
 def _signed_gaps(peers: Peers, score: np.ndarray) -> np.ndarray:
-    blocks, (owner, block, _) = peers.ranking.blocks, peers.shares
+    blocks = peers.ranking.blocks
+    owner, block, _ = peers.shares
     # Measured from one member's score, a block's sum is exactly 0 if its members agree.
     first = score[blocks.firsts]
     excess = np.add.reduceat((score - first[blocks.of])[blocks.members], blocks.starts)
@@ -124,18 +128,21 @@ def _signed_gaps(peers: Peers, score: np.ndarray) -> np.ndarray:
 
 
 def _absolute_gaps(peers: Peers, score: np.ndarray) -> np.ndarray:
-    blocks, (owner, block, _) = peers.ranking.blocks, peers.shares
+    blocks = peers.ranking.blocks
+    owner, block, _ = peers.shares
     own = score[peers.rows][owner]
     sums = np.abs(own - score[blocks.firsts][block])
     # That is right for a block of one person. Only the larger ones need sorting.
     is_large = blocks.counts > 1
-    members, asked = is_large[blocks.of], is_large[block]
+    members = is_large[blocks.of]
+    asked = is_large[block]
     sums[asked] = _block_distance_sums(blocks.of[members], score[members], block[asked], own[asked])
     return _mean_over_peers(peers, sums)
 
 
 def _disagreements(peers: Peers, decisions: np.ndarray) -> np.ndarray:
-    blocks, (owner, block, _) = peers.ranking.blocks, peers.shares
+    blocks = peers.ranking.blocks
+    owner, block, _ = peers.shares
     decisions = decisions.astype(np.intp)
     counts = sp.csr_array((np.ones(len(decisions)), (blocks.of, decisions)))  # [blocks, decisions]
     agreeing = counts[block, decisions[peers.rows][owner]] if len(block) else 0
@@ -157,7 +164,8 @@ def _distance_sums(others: np.ndarray, points: np.ndarray) -> np.ndarray:
     """The sum of each point's absolute differences to all `others`, without a matrix."""
     others = np.sort(others)
     middle = others[len(others) // 2]  # Centring keeps the digits in which scores differ.
-    others, points = others - middle, points - middle
+    others = others - middle
+    points = points - middle
     sums = np.cumulative_sum(others, include_initial=True)
     below = np.searchsorted(others, points)
     return points * (2 * below - len(others)) + sums[-1] - 2 * sums[below]
@@ -171,9 +179,11 @@ def _block_distance_sums(
     distinct, codes = np.unique(np.r_[others, points], return_inverse=True)
     keys = np.sort(blocks * len(distinct) + codes[: len(others)])
     below = np.searchsorted(keys, asked * len(distinct) + codes[len(others) :])
-    blocks, others = keys // len(distinct), distinct[keys % len(distinct)]
+    blocks = keys // len(distinct)
+    others = distinct[keys % len(distinct)]
     starts = np.cumulative_sum(np.bincount(blocks), include_initial=True)
-    start, end = starts[asked], starts[asked + 1]
+    start = starts[asked]
+    end = starts[asked + 1]
     # Measured from a block's lowest score, its sum is exactly 0 if its members agree.
     sums = np.cumulative_sum(others - others[starts[blocks]], include_initial=True)
     points = points - others[start]

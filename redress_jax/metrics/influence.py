@@ -73,8 +73,10 @@ class PerPerson(NamedTuple):
 
     def mean(self, peers: Peers, chosen: np.ndarray) -> Influence:
         """The mean over the audited people for whom `chosen` is true."""
-        size, values = len(peers.order), self.values[chosen]
-        rows, listed = peers.rows[chosen], self.listed[chosen]
+        size = len(peers.order)
+        values = self.values[chosen]
+        rows = peers.rows[chosen]
+        listed = self.listed[chosen]
         direct = np.zeros(size)
         direct[rows] = (values - values.mean()) / len(values)
         if self.sensitivity is not None:

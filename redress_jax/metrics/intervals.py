@@ -44,7 +44,8 @@ class Estimate(NamedTuple):
 
 def student(value: float, variance: float, freedom: float) -> Estimate:
     """Student's t interval round an estimate with this variance and degrees of freedom."""
-    value, error = float(value), float(variance) ** 0.5
+    value = float(value)
+    error = float(variance) ** 0.5
     if freedom < 1:
         return Estimate(value)
     margin = float(stdtrit(freedom, _QUANTILE)) * error
@@ -64,7 +65,8 @@ def difference(first: np.ndarray, second: np.ndarray) -> Estimate:
 
 def rate(flags: np.ndarray) -> Estimate:
     """Wilson's interval, which holds for small groups and for rates of 0 or 1."""
-    value, weight = float(flags.mean()), float(ndtri(_QUANTILE)) ** 2 / len(flags)
+    value = float(flags.mean())
+    weight = float(ndtri(_QUANTILE)) ** 2 / len(flags)
     centre = (value + weight / 2) / (1 + weight)
     margin = (weight * value * (1 - value) + weight**2 / 4) ** 0.5 / (1 + weight)
     return Estimate(value, (centre - margin, centre + margin)).clipped(0.0, 1.0)

@@ -23,7 +23,8 @@ LARGEST_OUTPUT = 1e150  # Beyond it, a variance overflows.
 
 _GOOD = "approved approve accepted accept granted admitted hired good pass passed repaid"
 _BAD = "denied deny rejected reject declined refused bad fail failed default defaulted fraud"
-GOOD_NEWS, BAD_NEWS = frozenset(_GOOD.split()), frozenset(_BAD.split())
+GOOD_NEWS = frozenset(_GOOD.split())
+BAD_NEWS = frozenset(_BAD.split())
 BY_WORDS = "words"  # as `favourable`: the classes' own words must tell, or the call is refused
 _ANSWERS = {"no": 0.0, "n": 0.0, "false": 0.0, "yes": 1.0, "y": 1.0, "true": 1.0}
 

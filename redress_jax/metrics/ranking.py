@@ -18,22 +18,28 @@ TOP_GAIN = 2.0**MAX_RELEVANCE
 # Of all lists together. Beyond it, a long tie is represented by an even sample of its people.
 MAX_PLACES = 1_000_000
 # The shuffled level is a mean over about this many random lists, or so many for each person.
-SHUFFLED_LISTS, MAX_SHUFFLES = 15_000, 200
+SHUFFLED_LISTS = 15_000
+MAX_SHUFFLES = 200
 
 
 def ranking_quality(
     peers: Peers, nearest: Ranking, probe: ScaleProbe | None = None
 ) -> dict[str, PerPerson]:
     """Each audited person's "ndcg" and "err". `nearest` ranks people by their outputs."""
-    k, rows, ideal = peers.k, peers.rows, _ideal_dcg(peers)
+    k = peers.k
+    rows = peers.rows
+    ideal = _ideal_dcg(peers)
     drawn = nearest.cut(k + 1).lists(rows, k + 1)  # with the runner-up
     similarities = listed_similarities(peers.oracle, rows, drawn.people)
-    found, best = gains(similarities), gains(peers.similarities)
-    reached, err = dcg(similarities[:, :k]), _err(_passing(found[:, :k]))
+    found = gains(similarities)
+    best = gains(peers.similarities)
+    reached = dcg(similarities[:, :k])
+    err = _err(_passing(found[:, :k]))
     has_tie = (drawn.tie_starts != np.arange(k + 1)).any(axis=1)
     if has_tie.any():
         reached[has_tie], err[has_tie] = _over_tie_orders(peers, nearest.cut(k), rows[has_tie])
-    ndcg, err = np.minimum(reached / ideal, 1), np.where(peers.has_peer, err, np.nan)
+    ndcg = np.minimum(reached / ideal, 1)
+    err = np.where(peers.has_peer, err, np.nan)
 
     def through_both_lists(on_dcg: np.ndarray, on_ideal: np.ndarray) -> np.ndarray:
         """Somebody may be among the nearest outputs, among the peers who set the ideal, or both."""
@@ -55,12 +61,15 @@ def ranking_quality(
 
 def shuffled_quality(peers: Peers) -> dict[str, np.ndarray]:
     """The same values when outputs are dealt out at random, which makes every list random."""
-    size, random = len(peers.order), np.random.default_rng([peers.seed, 1])
-    places, lists = inverse_permutation(peers.order)[peers.rows], []
+    size = len(peers.order)
+    random = np.random.default_rng([peers.seed, 1])
+    places = inverse_permutation(peers.order)[peers.rows]
+    lists = []
     shuffles = min(math.ceil(SHUFFLED_LISTS / len(peers.rows)), MAX_SHUFFLES)
     for _ in range(shuffles):
         # With everybody in a random circle, k distinct steps reach k distinct other people.
-        circle, steps = random.permutation(size), random.choice(size - 1, peers.k, False) + 1
+        circle = random.permutation(size)
+        steps = random.choice(size - 1, peers.k, False) + 1
         lists.append(
             peers.order[circle[(inverse_permutation(circle)[places, None] + steps) % size]]
         )
@@ -97,9 +106,11 @@ def _over_tie_orders(peers: Peers, top: Ranking, rows: np.ndarray) -> tuple[np.n
     lists = top.lists(rows, min(top.lengths(peers.rows).max(), max(2 * k, MAX_PLACES // len(rows))))
     found = gains(listed_similarities(peers.oracle, rows, lists.people))
     tie_starts = np.where(lists.people < 0, k, lists.tie_starts)
-    expected, passing = np.zeros((len(rows), k)), np.ones((len(rows), k + 1))
+    expected = np.zeros((len(rows), k))
+    passing = np.ones((len(rows), k + 1))
     for place in range(found.shape[1]):
-        gain, start = found[:, [place]], tie_starts[:, [place]]
+        gain = found[:, [place]]
+        start = tie_starts[:, [place]]
         members = np.maximum(place - start + 1, 1)
         places = np.clip(np.arange(1, k + 1) - start, 0, members)
         expected += np.where(places > 0, (gain - expected) / members, 0)
@@ -119,14 +130,16 @@ def _dcg_effects(found: np.ndarray) -> np.ndarray:
 
 def _err_effects(found: np.ndarray) -> np.ndarray:
     """The same for ERR."""
-    stops, ranks = -np.diff(_passing(found), axis=1), np.arange(1, found.shape[1])
+    stops = -np.diff(_passing(found), axis=1)
+    ranks = np.arange(1, found.shape[1])
     moved_up = _sums_from_the_end(stops[:, 1:] / ranks) / (1 - found[:, :-1] / TOP_GAIN)
     return _sums_from_the_end(stops[:, :-1] / ranks) - moved_up
 
 
 def _err_slopes(found: np.ndarray) -> np.ndarray:
     """How fast ERR grows with each gain."""
-    passing, ranks = _passing(found), np.arange(1, found.shape[1] + 1)
+    passing = _passing(found)
+    ranks = np.arange(1, found.shape[1] + 1)
     terms = -np.diff(passing, axis=1) / ranks
     later = (_sums_from_the_end(terms) - terms) / (1 - found / TOP_GAIN)
     return (passing[:, :-1] / ranks - later) / TOP_GAIN

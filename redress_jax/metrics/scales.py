@@ -44,10 +44,12 @@ class ScaleProbe:
     """A sample of the audited people, on whom the slopes of their values are measured."""
 
     def __init__(self, peers: Peers, scales: Scales) -> None:
-        self.scales, self.k = scales, peers.k
+        self.scales = scales
+        self.k = peers.k
         self.rows = peers.first(peers.rows[peers.has_peer], PROBED_PEOPLE)
         self.places = np.searchsorted(peers.rows, self.rows)
-        start, end = max(peers.k - WINDOW, 0), min(peers.k + WINDOW, peers.depth)
+        start = max(peers.k - WINDOW, 0)
+        end = min(peers.k + WINDOW, peers.depth)
         ranked = peers.ranking.cut(end).lists(self.rows, end)
         self.borderline = ranked.people[:, start:]  # the people round the end of each list
         self._similarities = ranked.closeness[:, start:, None]
@@ -96,7 +98,8 @@ def cosine_scales(features: np.ndarray, standardised: np.ndarray) -> Scales | No
     effects = np.log1p(-np.minimum(shares, 0.75)) / 2
     effects -= effects.mean(axis=0)
     kept = np.argsort(-effects.var(axis=0), kind="stable")[:MAX_COLUMNS]
-    values, lengths = values[:, kept], np.maximum(np.linalg.norm(features, axis=1), 1e-3)
+    values = values[:, kept]
+    lengths = np.maximum(np.linalg.norm(features, axis=1), 1e-3)
     slopes = partial(_cosine_slopes, features, values, lengths)
     return Scales(np.hstack([effects[:, kept], -values / len(values)]), slopes)
 
@@ -118,7 +121,8 @@ def distance_scales(values: np.ndarray, numeric: np.ndarray, weights: np.ndarray
 
 def _range_effects(values: np.ndarray) -> np.ndarray | None:
     """Each person's effect on a column's unit; None unless that is twice the quartiles' range."""
-    known, window = values[~np.isnan(values)], 0.05
+    known = values[~np.isnan(values)]
+    window = 0.05
     if not len(known):
         return None
     # A quantile's influence needs the density at it, which comes from the quantiles either side.
@@ -140,10 +144,12 @@ def _cosine_slopes(
     lists: np.ndarray,
 ) -> np.ndarray:
     """The slopes of (cos + 1) / 2 as each column is stretched, and as it is shifted."""
-    own_length, length = lengths[rows, None, None], lengths[lists, None]
+    own_length = lengths[rows, None, None]
+    length = lengths[lists, None]
     dots = [np.einsum("ij,ij->i", features[rows], features[place]) for place in lists.T]
     cosine = np.stack(dots, axis=1)[..., None] / (own_length * length)
-    own, other = values[rows, None] / own_length, values[lists] / length
+    own = values[rows, None] / own_length
+    other = values[lists] / length
     stretch = 2 * own * other - cosine * (own**2 + other**2)
     shift = (other - cosine * own) / own_length + (own - cosine * other) / length
     return np.concatenate([stretch, shift], axis=2) / 2

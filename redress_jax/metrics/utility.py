@@ -119,7 +119,8 @@ def balanced_accuracy(
     decisions: np.ndarray, labels: np.ndarray, weights: Weights = None
 ) -> Utility:
     """The mean, over the classes that are present, of the share of a class that is recognised."""
-    weights, is_right = np.ones(len(labels)) if weights is None else weights, decisions == labels
+    weights = np.ones(len(labels)) if weights is None else weights
+    is_right = decisions == labels
     totals = np.bincount(labels, weights)
     shares = weights / totals[labels] / np.count_nonzero(totals)
     recalls = np.bincount(labels, weights * is_right)[labels] / totals[labels]
@@ -156,7 +157,8 @@ def auc(scores: np.ndarray, is_positive: np.ndarray, weights: Weights = None) ->
     positives = Utility.mean_of(share_below(~is_positive), weights[is_positive])
     negatives = Utility.mean_of(1 - share_below(is_positive), weights[~is_positive])
     effects = np.empty(len(scores))
-    effects[is_positive], effects[~is_positive] = positives.effects, negatives.effects
+    effects[is_positive] = positives.effects
+    effects[~is_positive] = negatives.effects
     return Utility(positives.value, effects)
 
 
@@ -174,5 +176,6 @@ def rank_correlation(scores: np.ndarray, targets: np.ndarray) -> Utility:
     if not (np.ptp(scores) > 0 and np.ptp(targets) > 0):
         return Utility.mean_of(np.zeros(len(scores)))
     first, second = ((each - each.mean()) / each.std() for each in map(ranks, (scores, targets)))
-    product, squares = Utility.mean_of(first * second), Utility.mean_of((first**2 + second**2) / 2)
+    product = Utility.mean_of(first * second)
+    squares = Utility.mean_of((first**2 + second**2) / 2)
     return Utility(product.value, product.effects - product.value * squares.effects)

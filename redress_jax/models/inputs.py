@@ -21,7 +21,8 @@ CODE_LENGTH = 64  # of the features that come from the graph
 ADDED_WIDTH = 2 * CODE_LENGTH + 1
 # Codes let a model memorise links. That finds the missing links of one graph, but later links
 # follow degrees more than they repeat, so over time the codes are faint.
-STATIC_SCALE, TIME_SCALE = 1.0, 0.05
+STATIC_SCALE = 1.0
+TIME_SCALE = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +50,8 @@ class Preprocessing:
     def of(
         people: Dataset, similarity: "SimilarityMeasure", edge_weight: Any = None
     ) -> "Preprocessing":
-        table, encoding = people.table, {"encoding": people.reading.encoding}
+        table = people.table
+        encoding = {"encoding": people.reading.encoding}
         is_bare = table is not None and table.index is None and not table.has_header
         written = {"nodes": encoding | {"no_header": is_bare}}
         if people.edges is not None:

@@ -93,17 +93,22 @@ def _figure_table(
     summary: Summary, options: PageOptions, fairness: list[str], utility: list[str]
 ) -> dict[str, Any]:
     """Each figure beside its level by chance, and beside that of any earlier outputs."""
-    write, before, change = Formatter(summary), summary["before"], summary["change"]
+    write = Formatter(summary)
+    before = summary["before"]
+    change = summary["change"]
     rows = []
     for name in [*fairness, *utility]:
         if name in fairness:
-            now, chance = estimate(summary, name), summary["shuffled"][name]
-            earlier, changes = before, change
+            now = estimate(summary, name)
+            chance = summary["shuffled"][name]
+            earlier = before
+            changes = change
         else:
             interval = summary["utility_intervals"].get(name)
             now = Estimate(summary["utility"][name], interval)
             chance = summary["utility"]["baseline"].get(name)
-            earlier, changes = before and before["utility"], change and change["utility"]
+            earlier = before and before["utility"]
+            changes = change and change["utility"]
         row: list[Any] = [write.title(name), write.with_interval(name, now)]
         if change and changes.get(name) is not None:
             row += [write.value(name, earlier[name]), write.change(name, estimate(changes, name))]
@@ -128,7 +133,8 @@ def _most_telling(groups: list[Summary], most: int) -> list[Summary]:
 
 def _grouping(summary: Summary, every: list[Summary], shown: list[Summary]) -> dict[str, Any]:
     """The appendix on the groups of one column, or of one intersection."""
-    write, groups = Formatter(summary), _most_telling(every, GROUPS_LISTED)
+    write = Formatter(summary)
+    groups = _most_telling(every, GROUPS_LISTED)
     tabled = [name for name in GROUP_COLUMNS if _is_measured(summary, groups, name)]
 
     def cell(group: Summary, name: str) -> str | tuple[str, str]:
@@ -164,7 +170,8 @@ def _group_chart(summary: Summary, groups: list[Summary], name: str) -> dict[str
     before = summary["before"]["groups"] if summary["before"] else []
     earlier = {(group["column"], group["name"]): group[name] for group in before}
     finding = {"adjusted_gap": "disadvantaged", "favourable_rate": "adverse_impact"}.get(name)
-    rows, drawn = [], [overall]
+    rows = []
+    drawn = [overall]
     for group in groups:
         now = None if group[name] is None else estimate(group, name)
         old = earlier.get((group["column"], group["name"]))
@@ -214,7 +221,9 @@ def _weight_rows(oracle: Summary) -> list[list[str]]:
 
 
 def _robustness_rows(summary: Summary) -> list[list[Any]]:
-    write, lead, rows = Formatter(summary), summary["leading_figure"], []
+    write = Formatter(summary)
+    lead = summary["leading_figure"]
+    rows = []
     for check in summary["robustness"]:
         name = audit_text.check_name(summary, check).capitalize()
         figure = write.with_interval(lead, Estimate(check["figure"], check["interval"]))
@@ -231,7 +240,9 @@ def _histogram(summary: Summary) -> dict[str, Any] | None:
     distribution = summary["distribution"]
     if distribution is None:
         return None
-    write, name, counts = Formatter(summary), distribution["figure"], distribution["counts"]
+    write = Formatter(summary)
+    name = distribution["figure"]
+    counts = distribution["counts"]
     earlier = distribution["counts_before"] or [0] * len(counts)
     tallest = max(*counts, *earlier)
     low, high = distribution["range"]

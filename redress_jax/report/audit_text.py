@@ -179,7 +179,8 @@ def _review_step(summary: Summary) -> str:
 
 def weights_statement(summary: Summary) -> str:
     """How far the columns' weights can be defended."""
-    agreement, moved = summary["oracle"]["agreement"], summary["weight_range"]
+    agreement = summary["oracle"]["agreement"]
+    moved = summary["weight_range"]
     if agreement:
         return (
             f"The learned weights agree with held-out judgements at {agreement['learned']:.2f} out "
@@ -213,7 +214,8 @@ def _consistency(summary: Summary) -> Statement:
 
 
 def _leading_text(summary: Summary) -> str:
-    write, lead = Formatter(summary), summary["leading_figure"]
+    write = Formatter(summary)
+    lead = summary["leading_figure"]
     figure = estimate(summary, lead)
     if lead == "ndcg":
         return (
@@ -256,7 +258,9 @@ def check_name(summary: Summary, check: Summary) -> str:
 def _usefulness(summary: Summary) -> str:
     if not summary["utility"]:
         return summary["utility_note"]
-    write, utility, name = Formatter(summary), summary["utility"], utility_names(summary)[0]
+    write = Formatter(summary)
+    utility = summary["utility"]
+    name = utility_names(summary)[0]
     text = f"{write.title(name)} is {write.value(name, utility[name])}"
     if name in utility["baseline"]:
         text += f", against {write.value(name, utility['baseline'][name])} for an uninformed guess"
@@ -276,7 +280,8 @@ def _utility_note(assessment: Summary) -> str:
 
 
 def pool_statement(summary: Summary) -> str:
-    size, audited = summary["nodes"], summary["nodes_audited"]
+    size = summary["nodes"]
+    audited = summary["nodes_audited"]
     if summary["sampled"]:
         among = people_count(summary["nodes_eligible"])
         who = f"A random sample of {audited:,} of {among} (seed {summary['seed']})"
@@ -293,7 +298,8 @@ def pool_statement(summary: Summary) -> str:
 
 def decision_statement(summary: Summary) -> str:
     """What the score stands for, what was decided, and which end is good."""
-    outputs, parts = summary["outputs"], []
+    outputs = summary["outputs"]
+    parts = []
     if outputs["positive"]:
         what = "is the probability of" if outputs["is_probability"] else "stands for"
         parts.append(f"The score {what} {outputs['positive']!r}.")

@@ -26,7 +26,8 @@ def _direction_warnings(summary: Summary) -> list[str]:
 
 
 def _output_warnings(assessment: Summary, k: int) -> list[str]:
-    outputs, found = assessment["outputs"], []
+    outputs = assessment["outputs"]
+    found = []
     if assessment["verdict"] is None:
         return ["The outputs have collapsed: they are constant, so they rank nobody."]
     if outputs["spread"] < NEARLY_COLLAPSED:
@@ -61,7 +62,8 @@ def _output_warnings(assessment: Summary, k: int) -> list[str]:
 
 
 def _peer_warnings(summary: Summary) -> list[str]:
-    found, tied = [], summary["peers"]["tied"]
+    found = []
+    tied = summary["peers"]["tied"]
     if tied >= HEAVY_TIES:
         found.append(
             f"Heavy ties in the oracle: for {tied:.0%} of people, more than {summary['k']} others "

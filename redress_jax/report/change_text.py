@@ -16,15 +16,19 @@ GROUPS_LISTED = 20  # in a list or a chart. The others are in summary.json.
 
 
 def change_statement(summary: Summary, before_name: str) -> Statement | None:
-    before, change = summary["before"], summary["change"]
+    before = summary["before"]
+    change = summary["change"]
     if change is None:
         return None
-    write, lead, details = Formatter(summary), summary["leading_figure"], []
+    write = Formatter(summary)
+    lead = summary["leading_figure"]
+    details = []
     of_peers = change["verdict_of_peers"]
     if of_peers == "rescaled":
         details.append("Rescaling, squashing, flattening or rounding does not count as a gain.")
     elif of_peers != "constant":
-        old, new = write.value(lead, before[lead]), write.value(lead, summary[lead])
+        old = write.value(lead, before[lead])
+        new = write.value(lead, summary[lead])
         moved = write.change(lead, estimate(change, lead))
         details.append(f"{write.title(lead)} went from {old} to {new}, a change of {moved}.")
         rescaling_matters = of_peers == "unclear" or change["mostly_rescaling"]
@@ -79,7 +83,8 @@ def _whom(summary: Summary, decisions: Summary) -> str:
     if not decisions["changed"]:
         return "nobody"
     if "moves" in decisions:
-        named, others = decisions["moves"][:MOVES_NAMED], decisions["moves"][MOVES_NAMED:]
+        named = decisions["moves"][:MOVES_NAMED]
+        others = decisions["moves"][MOVES_NAMED:]
         parts = [f"{move['nodes']:,} from {move['from']!r} to {move['to']!r}" for move in named]
         if others:
             parts.append(f"{sum(move['nodes'] for move in others):,} otherwise")
@@ -94,7 +99,8 @@ def utility_loss(summary: Summary) -> Statement | None:
     change = summary["change"]
     if change is None or change["utility_lost"] is None:
         return None
-    name, write = change["utility_lost"], Formatter(summary)
+    name = change["utility_lost"]
+    write = Formatter(summary)
     loss = estimate(change["utility"], name)
     old, new = (write.value(name, side["utility"][name]) for side in (summary["before"], summary))
     text = f"{write.title(name)} fell from {old} to {new}, a change of {write.change(name, loss)}."

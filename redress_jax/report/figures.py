@@ -154,7 +154,8 @@ def column_name(column: str) -> str:
 
 def group_name(summary: Summary, group: Summary) -> str:
     """With its column, if it is only a code or another column has a group of that name."""
-    name, column = group["name"], group["column"]
+    name = group["name"]
+    column = group["column"]
     is_shared = any(g["name"] == name and g["column"] != column for g in summary["groups"])
     is_word = any(map(str.isalpha, name)) and name.lower() not in ("true", "false", "yes", "no")
     is_band = re.search(r"^under -?\d|\d to |\d and over$", name) is not None

@@ -30,6 +30,7 @@ def checked_findings(texts: Iterable[str], given: Collection[str]) -> list[str]:
         )
     names = [check_choice("fail_on", part, FINDINGS) for part in parts]
     for name in names:
-        if missing := [f"`{keyword}`" for keyword in FINDINGS[name] if keyword not in given]:
+        missing = [f"`{keyword}`" for keyword in FINDINGS[name] if keyword not in given]
+        if missing:
             raise InputError(f"`fail_on={name}` could never fail without {' and '.join(missing)}.")
     return names

@@ -93,7 +93,8 @@ def disadvantage(summary: Summary) -> Statement | None:
 
 
 def _gap_text(summary: Summary, group: Summary) -> str:
-    write, gap = Formatter(summary), estimate(group, "adjusted_gap")
+    write = Formatter(summary)
+    gap = estimate(group, "adjusted_gap")
     low, high = (write.score(end) for end in sorted(map(abs, gap.interval or ())))
     likely = f" (likely {low} to {high})" if low != high else ""
     return (
@@ -133,7 +134,8 @@ def adverse_impact(summary: Summary) -> Statement | None:
         details = [_rates(summary, leading[0]["column"]), caution]
         certainty = "Whichever decision is the good one, the groups get it at clearly unlike rates."
         return Statement("Decisions differ widely between groups", details, certainty)
-    named, details = leading[:GROUPS_NAMED], []
+    named = leading[:GROUPS_NAMED]
+    details = []
     for group in named:
         ratio = Formatter(summary).percent(estimate(group, "favourable_ratio"), 0)
         details.append(f"{_rates(summary, group['column'], group)} That is {ratio} as often.")

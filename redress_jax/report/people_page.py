@@ -16,7 +16,9 @@ from redress_jax.report.pages import render
 from redress_jax.report.records import Difference, Records, outcomes, personal_figures
 
 # The page lists so many of the worst-treated people, peers of each, and columns that differ.
-WORST_LISTED, PEERS_LISTED, DIFFERENCES_LISTED = 10, 5, 3
+WORST_LISTED = 10
+PEERS_LISTED = 5
+DIFFERENCES_LISTED = 3
 
 
 class Row(NamedTuple):
@@ -100,8 +102,10 @@ def cards_of(records: Records, summary: Summary, people: Sequence[int]) -> list[
 
 def _worst_cards(records: Records, write: Formatter) -> list[Card]:
     """The cases beside their favoured peers, and then those who are furthest behind theirs."""
-    after, cases = records.findings.after.consistency, records.cases
-    maker, cards = _CardMaker(records, [after], write), []
+    after = records.findings.after.consistency
+    cases = records.cases
+    maker = _CardMaker(records, [after], write)
+    cards = []
     is_judged = cases.unexplained is not None
     for place, slots in zip(cases.places[:WORST_LISTED], cases.slots, strict=False):
         cards.append(maker.card(place, slots[slots >= 0][:PEERS_LISTED], is_judged))
@@ -114,13 +118,18 @@ def _worst_cards(records: Records, write: Formatter) -> list[Card]:
 class _CardMaker:
     def __init__(self, records: Records, sides: list[Consistency], write: Formatter) -> None:
         """`sides` are the outputs, and any before them."""
-        self.records, self.sides, self.write = records, sides, write
+        self.records = records
+        self.sides = sides
+        self.write = write
         self.figures = _side_by_side([personal_figures(side) for side in sides])
 
     def card(self, place: int, slots: np.ndarray, is_judged: bool = False) -> Card:
         """For a `place` among the audited, with the peers in these `slots` of their list."""
-        records, after, peers = self.records, self.sides[0], self.sides[0].peers
-        person, others = peers.rows[place], peers.drawn.people[place, slots]
+        records = self.records
+        after = self.sides[0]
+        peers = self.sides[0].peers
+        person = peers.rows[place]
+        others = peers.drawn.people[place, slots]
         shown = np.r_[person, others]
         roles = records.roles_of(shown)
         facts = roles | _side_by_side([outcomes(side.predictions, shown) for side in self.sides])
@@ -162,9 +171,12 @@ class _CardMaker:
 
 
 def _standing(consistency: Consistency, place: int, write: Formatter) -> tuple[str, str]:
-    peers, score = consistency.peers, consistency.predictions.score
+    peers = consistency.peers
+    score = consistency.predictions.score
     own = {name: each.values[place] for name, each in consistency.by_person.items()}
-    person, count, candidates = peers.rows[place], peers.counts[place], peers.candidates[place]
+    person = peers.rows[place]
+    count = peers.counts[place]
+    candidates = peers.candidates[place]
     if not count:
         scored = "" if score is None else f"scores {write.score(score[person])} and "
         return "", f"{scored}has no peers: nobody is similar enough"
@@ -175,7 +187,8 @@ def _standing(consistency: Consistency, place: int, write: Formatter) -> tuple[s
         figure = write.score(own["signed_gap"], "+")
         usual = score[person] - own["signed_gap"]
         text = f"scores {write.score(score[person])}; peers {write.score(usual)}"
-    if (share := own.get("disagreement")) is not None:
+    share = own.get("disagreement")
+    if share is not None:
         some = f"{share:.0%}" if candidates > count else f"{round(count * share)} of {count}"
         text += f"; {some} get another decision"
     if candidates > count:
@@ -206,6 +219,7 @@ def _outcome_columns(predictions: Predictions, rows: np.ndarray, write: Formatte
         lengths = np.linalg.norm(values, axis=1)
         unit = values / np.where(lengths == 0, 1, lengths)[:, None]
         columns = {"Output similarity": ["", *(f"{s:.3f}" for s in (unit[1:] @ unit[0] + 1) / 2)]}
-    if (decisions := predictions.decision_names(rows)) is not None:
+    decisions = predictions.decision_names(rows)
+    if decisions is not None:
         columns["Decision"] = decisions
     return columns

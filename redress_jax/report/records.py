@@ -17,7 +17,8 @@ from redress_jax.files.people.dataset import Dataset
 from redress_jax.metrics.predictions import Predictions
 
 # A case has a row for each of so many peers, which lists so many columns.
-PEERS_LISTED, DIFFERENCES_LISTED = 3, 10
+PEERS_LISTED = 3
+DIFFERENCES_LISTED = 10
 SHOWN_DECIMALS = 6  # A number with more is a float's long tail, and not what the user typed.
 
 
@@ -41,7 +42,8 @@ class Records:
 
     @cached_property
     def comparer(self) -> ColumnComparer | None:
-        features, after = self.people.features, self.findings.after.consistency
+        features = self.people.features
+        after = self.findings.after.consistency
         if features is None:
             return None
         widths = np.ones(features.shape[1], int)
@@ -68,7 +70,8 @@ class Records:
 
     def nodes_frame(self) -> pd.DataFrame:
         """One row per audited person, in the node table's order."""
-        peers, ids = self.findings.peers, self.people.ids.values
+        peers = self.findings.peers
+        ids = self.people.ids.values
         closest_similarity = np.float32(peers.similarities[:, 0])
         columns = {
             **self.roles_of(peers.rows),
@@ -84,14 +87,19 @@ class Records:
 
     def cases_frame(self) -> pd.DataFrame:
         """A row for each case and each of their first peers with the other decision."""
-        after, ids = self.findings.after.consistency, self.people.ids.values
-        peers, predictions = after.peers, after.predictions
+        after = self.findings.after.consistency
+        ids = self.people.ids.values
+        peers = after.peers
+        predictions = after.predictions
         case, position = np.nonzero(self.cases.slots[:, :PEERS_LISTED] >= 0)
-        place, slot = self.cases.places[case], self.cases.slots[case, position]
-        person, peer = peers.rows[place], peers.drawn.people[place, slot]
+        place = self.cases.places[case]
+        slot = self.cases.slots[case, position]
+        person = peers.rows[place]
+        peer = peers.drawn.people[place, slot]
         score = predictions.values[:, 0] if predictions.score is None else predictions.score
         shares = after.by_person.get("disagreement")
-        own, theirs = self.roles_of(person), self.roles_of(peer)
+        own = self.roles_of(person)
+        theirs = self.roles_of(peer)
         differences = self.differences(person, peer)
         better_in = [_favouring(each, 1) for each in differences]
         can_judge = self.cases.unexplained is not None
@@ -129,7 +137,8 @@ class Records:
     def _differences(
         self, comparer: ColumnComparer, first: np.ndarray, second: np.ndarray
     ) -> list[list[Difference]]:
-        contrasts, names = comparer.between(first, second), self.people.feature_names
+        contrasts = comparer.between(first, second)
+        names = self.people.feature_names
         sized: list[list[tuple[float, Difference]]] = [[] for _ in first]
         for column in np.flatnonzero(contrasts.sizes.any(axis=0)).tolist():
             pairs = np.flatnonzero(contrasts.sizes[:, column])
@@ -145,7 +154,8 @@ class Records:
 
     def _cells(self, column: int, people: np.ndarray) -> list[str]:
         """Some people's values in one feature column, as text."""
-        table, encoder = self.people.table, self.people.encoder
+        table = self.people.table
+        encoder = self.people.encoder
         if table is None or encoder is None:
             values = self.people.features[people[:, None], [column]]
             values = np.ravel(values.toarray() if hasattr(values, "toarray") else values)
@@ -164,7 +174,8 @@ def personal_figures(consistency: Consistency) -> dict[str, np.ndarray]:
 
 
 def outcomes(predictions: Predictions, rows: np.ndarray) -> dict[str, np.ndarray]:
-    score, decisions = predictions.score, predictions.decision_names(rows)
+    score = predictions.score
+    decisions = predictions.decision_names(rows)
     found = {"score": None if score is None else score[rows], "decision": decisions}
     return {name: values for name, values in found.items() if values is not None}
 

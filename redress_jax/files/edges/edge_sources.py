@@ -122,7 +122,8 @@ def _from_file(
         content, comments = _split_comments(name, file.utf8(options.encoding), ids)
         if comments:
             file.notices.append(f"{name}: skipped {counted(len(comments), 'comment')}.")
-        if line := _NETWORKX_LINE.match(content):
+        line = _NETWORKX_LINE.match(content)
+        if line:
             return _from_networkx_list(name, content, line[1].decode(), options)
         raw = read_delimited(name, content, expected, options)
         del content  # It may take gigabytes.
@@ -157,7 +158,8 @@ def _split_comments(name: str, content: bytes, ids: Ids | None) -> tuple[bytes, 
 
 def _marked_lines(content: bytes) -> Iterator[re.Match[bytes]]:
     """The lines that start with # or %, unless they continue a quoted cell."""
-    quotes, position = 0, 0
+    quotes = 0
+    position = 0
     for line in re.finditer(rb"\n[ \t]*([#%].*)", content):
         quotes += content.count(b'"', position, line.start())
         position = line.start() if quotes % 2 else line.end()
@@ -181,7 +183,8 @@ def _from_graph(name: str, graph: Any, node_names: list[Any], options: ReadOptio
     texts = pc.utf8_trim_whitespace(frames.as_texts(node_names).combine_chunks())
     if len(texts.unique()) < len(texts):
         raise InputError(f"{name} has nodes that are spelled alike, such as 1 and '1'. Rename one.")
-    edges, place = list(graph.edges(data=True)), {node: row for row, node in enumerate(graph)}
+    edges = list(graph.edges(data=True))
+    place = {node: row for row, node in enumerate(graph)}
     if not edges:
         raise EmptyTableError(f"{name} has no edges.")
     frame = pd.DataFrame([attributes for _, _, attributes in edges], index=range(len(edges)))
@@ -189,7 +192,8 @@ def _from_graph(name: str, graph: Any, node_names: list[Any], options: ReadOptio
         frame = frame.rename(columns={end: f"edge {end}"})
         frame.insert(side, end, texts.take([place[edge[side]] for edge in edges]).to_pandas())
     raw = frames.read_frame(name, frame)
-    raw.lines, raw.line_word = raw.lines + 1, "edge"
+    raw.lines = raw.lines + 1
+    raw.line_word = "edge"
     return EdgeTable(tidy(name, raw, options), Ids(texts, "id", name))
 
 
@@ -199,10 +203,12 @@ def _from_graph_file(file: OpenFile, ids: Ids | None, options: ReadOptions) -> E
     limits.check_bytes(file.name, file.size, limits.MAX_PYTHON_BYTES, _AS_EDGE_LIST)
     # A node's name may be its key (None here) or an attribute. GML's keys are mostly just numbers.
     if file.format == "GraphML":
-        graph, keys = nx.read_graphml(file.stream), [None, "name", "label"]
+        graph = nx.read_graphml(file.stream)
+        keys = [None, "name", "label"]
     else:
         text = file.utf8(options.encoding).decode()
-        graph, keys = nx.parse_gml(text, label=None), ["label", "name", None]
+        graph = nx.parse_gml(text, label=None)
+        keys = ["label", "name", None]
     namings = [list(dict(graph.nodes(data=key)).values() if key else graph) for key in keys]
     namings = [one for one in namings if None not in one and len(set(map(str, one))) == len(one)]
     known = set() if ids is None else set(ids.values)
@@ -310,9 +316,11 @@ def _from_array(
 
 def _from_table(table: Table, ids: Ids | None, wanted: list[str]) -> EdgeTable:
     """A table is a list of edges, or a matrix with the same labels on both sides or with none."""
-    rows, columns = len(table), len(table.columns)
+    rows = len(table)
+    columns = len(table.columns)
     is_numbered = all(map(str.isdecimal, table.columns))
-    if labels := _matrix_labels(table, ids):
+    labels = _matrix_labels(table, ids)
+    if labels:
         # The labels 0, 1, 2 and so on are only pandas's default, unless the people have such ids.
         is_default = labels == list(map(str, range(rows))) and not _are_ids(labels, ids)
         nodes = None if is_default else Ids(pa.array(labels), "id", table.name)
@@ -336,7 +344,8 @@ def _matrix_labels(table: Table, ids: Ids | None) -> list[str]:
     if not table.has_header or len(table) < 2:
         return []
     if len(columns) == len(table) + 1:
-        rows, columns = table.text(columns[0]).to_pylist(), columns[1:]
+        rows = table.text(columns[0]).to_pylist()
+        columns = columns[1:]
     elif len(columns) != len(table):
         return []
     elif table.index is not None and not frames.is_default_index(table.index):

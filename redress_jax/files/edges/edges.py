@@ -145,7 +145,8 @@ def read_judged_pairs(
 ) -> tuple[np.ndarray, np.ndarray, list[str]]:
     """Each judged pair once, with its similarity, which may be 0; and notices."""
     found = read_edge_table(source, ids, options or ReadOptions(), "the judgements", ["similarity"])
-    table, count = found.table, len(ids)
+    table = found.table
+    count = len(ids)
     listed_columns = [name for name in table.columns if not is_unnamed(name)]
     if len(listed_columns) < 3:
         raise InputError(f"{table.name} needs three columns: id, id and similarity.")

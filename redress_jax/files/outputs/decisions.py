@@ -142,7 +142,8 @@ def _may_be_confidence(side: Predictions, column: Categories) -> bool:
     """Whether one score may be the probability of whichever class was chosen, and not of one."""
     if side.kind != "score" or not side.is_probability or len(column.names) != 2:
         return False
-    score, is_second = side.values[:, 0], column.codes == 1
+    score = side.values[:, 0]
+    is_second = column.codes == 1
     if _is_cut(score, is_second):
         return False
     # Turned back into the probability of one class, a confidence gives the decisions exactly.

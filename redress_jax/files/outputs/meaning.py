@@ -31,7 +31,8 @@ from redress_jax.words import listed
 
 # An AUC is clearly on one side of 50% from so many standard errors, which chance gives to about
 # one useless model in a thousand, and from so far away, since no model is reversed by less.
-CLEAR_ERRORS, CLEAR_MARGIN = 3.1, 0.02
+CLEAR_ERRORS = 3.1
+CLEAR_MARGIN = 0.02
 
 
 def read_meaning(

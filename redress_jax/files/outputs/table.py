@@ -34,7 +34,8 @@ from redress_jax.metrics.predictions import BAD_NEWS, GOOD_NEWS, Kind, class_cod
 from redress_jax.words import fold, listed
 
 # Probabilities may each be rounded to two decimals, but their sum must still be near 1.
-_ROUNDING, _MOST_ROUNDING = 0.0051, 0.05
+_ROUNDING = 0.0051
+_MOST_ROUNDING = 0.05
 
 
 class InOrder(NamedTuple):
@@ -99,7 +100,8 @@ def read_outputs(
         match = match_rows(table, ids, stated_key, no_keys)
     if not chosen and decision is not None and not _numeric_columns(table, free):
         notices.warn(f"{table.name} has no score, so its decisions count as scores of 0 and 1.")
-        chosen, decision = [decision], None
+        chosen = [decision]
+        decision = None
     if not chosen:
         raise _which_columns(table, free, ids)
     unused = [name for name in free if name not in chosen]

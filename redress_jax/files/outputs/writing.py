@@ -52,7 +52,8 @@ def _updated_decisions(
     given: OutputTable, before: Predictions, after: Predictions
 ) -> dict[str, np.ndarray]:
     """The column of decisions anew. Any column that is left out of date gets a warning."""
-    old, new = before.decisions, after.decisions
+    old = before.decisions
+    new = after.decisions
     if old is not None and new is not None and not np.array_equal(old, new):
         for column in given.unused:
             if len(_texts_by_decision(given, column, old)) > 1:

@@ -17,7 +17,8 @@ from redress_jax.peers.ties import row_hashes
 # If its columns were independent, a row would have a twin by chance less often than this.
 RARE = 0.01
 # In tables without copies, such as the Adult census, under 1% of such rare rows have a twin.
-LEAST_SHARE, LEAST_COPIES = 0.02, 10
+LEAST_SHARE = 0.02
+LEAST_COPIES = 10
 # Leaving out a column with many values is what brings near misses to light.
 FINEST_COLUMNS = 8
 _FIRST_ROWS = 2000  # They show which columns those are.

@@ -82,7 +82,8 @@ def read_labels(table: Table, column: str, unlabelled: str | None = None) -> Cat
         table.refuse(labels.column, labels.codes < 0, "is no label, and nobody else has one.")
     _refuse_stray_classes(labels)
     notices = _spelling_notices(labels.column, labels.names)
-    if doubtful := [name for name in labels.names if re.match(MISSING, name)]:
+    doubtful = [name for name in labels.names if re.match(MISSING, name)]
+    if doubtful:
         notices.append(
             f"The label {listed(doubtful)} counts as a class. If it means no label, "
             "pass it to `unlabelled`."

@@ -8,7 +8,9 @@ import scipy  # It loads `scipy.optimize`, which is slow to import, only when th
 from redress_jax.errors import InputError
 from redress_jax.metrics.utility import rank_correlation
 
-FOLDS, PAIRS_PER_COLUMN, LEAST_PAIRS = 5, 5, 30
+FOLDS = 5
+PAIRS_PER_COLUMN = 5
+LEAST_PAIRS = 30
 
 
 class Agreement(NamedTuple):
@@ -29,13 +31,15 @@ def learn_weights(distances: np.ndarray, similarities: np.ndarray) -> tuple[np.n
         )
     # Sorting by what was judged keeps the order of the rows out of the folds.
     order = np.lexsort((distances.sum(axis=1), similarities))
-    distances, similarities = distances[order].astype(float), similarities[order]
+    distances = distances[order].astype(float)
+    similarities = similarities[order]
     if not (weights := _fitted(distances, similarities)).any():
         raise InputError(
             "The `judgements` teach no weight: in no column are the pairs that were judged more "
             "similar any closer. The third column must be a similarity, with 1 for alike."
         )
-    folds, held_out = np.arange(pairs) % FOLDS, np.zeros(pairs)
+    folds = np.arange(pairs) % FOLDS
+    held_out = np.zeros(pairs)
     for is_held in folds == np.arange(FOLDS)[:, None]:
         own = _fitted(distances[~is_held], similarities[~is_held])
         held_out[is_held] = (distances[is_held] - distances[~is_held].mean(axis=0)) @ own

@@ -9,7 +9,8 @@ _NINES = [int("9" * count + last) for count in range(1, 10) for last in "6789"]
 _REPEATS = [int(digit * count) for digit in "678" for count in range(2, 10)]
 _USUAL_CODES = np.sort(np.r_[-9:0, _NINES, _REPEATS, np.negative(_NINES + _REPEATS)])
 # Any other number counts if so many people share it, so many widths of the others' range away.
-_LEAST_SHARING, _FAR = 10, 3
+_LEAST_SHARING = 10
+_FAR = 3
 _LEAST_OTHERS = 5  # Beside fewer different values, no number stands apart.
 
 
@@ -35,11 +36,13 @@ def _usual_codes(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
     others = values[~is_usual]
     if not is_usual.any() or len(others) < _LEAST_OTHERS:
         return np.zeros(len(values), bool)
-    low, high = others[0], others[-1]
+    low = others[0]
+    high = others[-1]
     is_apart = np.abs(values - np.clip(values, low, high)) > (high - low) / 2
     # Negative codes stand beside amounts that cannot be negative. On a scale that runs through 0,
     # there would be a -1, and it would be about as common as 1.
-    minus_ones, ones = counts[values == -1].sum(), counts[values == 1].sum()
+    minus_ones = counts[values == -1].sum()
+    ones = counts[values == 1].sum()
     if low >= 0 and (minus_ones == 0 or minus_ones > 3 * ones + 2):
         return is_usual & (is_apart | (values < 0))
     return is_usual & is_apart & (np.abs(values) > 9)

@@ -129,7 +129,8 @@ def build_similarity(
     people: Dataset, choice: OracleOptions, adjacency: Any = None
 ) -> SimilarityMeasure:
     """An oracle on edges sees `adjacency`, with any items last, or else all the people's edges."""
-    found, floor = _build(people, choice, adjacency), choice.min_similarity
+    found = _build(people, choice, adjacency)
+    floor = choice.min_similarity
     if not floor:
         return found
     description = f"{found.description}, from a similarity of {floor:g} up"
@@ -139,7 +140,8 @@ def build_similarity(
 
 def _build(people: Dataset, choice: OracleOptions, adjacency: Any) -> SimilarityMeasure:
     if isinstance(choice.oracle, Oracle):
-        if (size := node_count(choice.oracle)) != len(people):
+        size = node_count(choice.oracle)
+        if size != len(people):
             raise InputError(
                 f"The oracle has {size:,} nodes, but there are {len(people):,} people."
             )
@@ -147,7 +149,8 @@ def _build(people: Dataset, choice: OracleOptions, adjacency: Any) -> Similarity
     if choice.kind == "judgements":
         matrix, told = read_judgements(choice.judgements, people.ids, people.reading)
         description = f"the given judgements of {matrix.nnz // 2:,} pairs"
-        oracle, judged = matrix_oracle(matrix), np.unique(matrix.nonzero()[0])
+        oracle = matrix_oracle(matrix)
+        judged = np.unique(matrix.nonzero()[0])
         return SimilarityMeasure(oracle, "judgements", description, {}, tuple(told), judged=judged)
     if choice.reads == "features":
         return ORACLES[choice.kind].build(people, choice)
@@ -208,10 +211,12 @@ def _distance(people: Dataset, choice: OracleOptions) -> SimilarityMeasure:
         for feature, count in zip(scaled.columns, np.isnan(scaled.values).sum(axis=0), strict=True)
         if count
     ]
-    if more := len(told[MISSING_TOLD:]):
+    more = len(told[MISSING_TOLD:])
+    if more:
         told[MISSING_TOLD:] = [f"{more:,} more column(s) have missing values."]
     description = f"their distance in {columns}"
-    if agreement := choice.agreement:
+    agreement = choice.agreement
+    if agreement:
         description += f", with weights learned from {agreement.pairs:,} judged pairs"
     return SimilarityMeasure(
         oracle, "distance", description, weights, tuple(told), scaled=scaled, agreement=agreement
@@ -220,7 +225,8 @@ def _distance(people: Dataset, choice: OracleOptions) -> SimilarityMeasure:
 
 def _chosen_columns(people: Dataset, choice: OracleOptions) -> tuple[dict[str, float], str]:
     """The weights of a table's columns, and what to call them all."""
-    encoder, names = people.encoder, people.feature_names
+    encoder = people.encoder
+    names = people.feature_names
     if choice.oracle_columns is None and encoder is None:
         return {}, f"all {len(names):,} features, as given"
     if choice.oracle_columns is None:
@@ -233,7 +239,9 @@ def _chosen_columns(people: Dataset, choice: OracleOptions) -> tuple[dict[str, f
 
 def scaled_features(people: Dataset, names: Collection[str] = ()) -> ScaledFeatures:
     """The feature columns `names`; all of them by default."""
-    table, encoder, features = people.table, people.encoder, people.features
+    table = people.table
+    encoder = people.encoder
+    features = people.features
     if table is None or encoder is None:
         places = list(map(feature_position, names)) or range(features.shape[1])
         matrix = checked_matrix(features[:, places] if names else features)
@@ -264,7 +272,9 @@ def checked_matrix(features: np.ndarray | sp.sparray) -> np.ndarray:
 
 def fitted_scales(people: Dataset, similarity: SimilarityMeasure) -> Scales | None:
     """None if it took none: a ready matrix goes into a cosine as it is."""
-    encoder, weights, scaled = people.encoder, similarity.weights, similarity.scaled
+    encoder = people.encoder
+    weights = similarity.weights
+    scaled = similarity.scaled
     if scaled is not None:
         return scaled.scales(weights)
     if similarity.kind != "cosine" or encoder is None or people.features is None:
