@@ -80,7 +80,7 @@ def _card_fits() -> Record:
     signal = np.tanh(people) @ rng.normal(size=CARD_COLUMNS) + people[:, 0] * people[:, 1]
     labels = rng.random(CARD_PEOPLE) < expit(signal)
     groups = people[:, 2] + rng.normal(size=CARD_PEOPLE) > 0
-    estimators = {
+    estimators: dict[str, Any] = {
         "fit_layer": rj.FairClassifier(HistGradientBoostingClassifier(random_state=0)),
         "fit_fair_card": rj.ScorecardClassifier(),
     }

@@ -1,6 +1,6 @@
 """Fitting a layer or a scorecard to people's columns. The verbs and the estimators share this."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -30,7 +30,7 @@ from redress_jax.scorecard import fitting
 from redress_jax.scorecard.cap import Cap, floored_logs
 from redress_jax.scorecard.card import Scorecard
 from redress_jax.scorecard.certificates import tolerance_of
-from redress_jax.scorecard.columns import Column, unprovided, values_of
+from redress_jax.scorecard.columns import Cells, Column, unprovided, values_of
 from redress_jax.scorecard.drift import ScoreProfile
 from redress_jax.scorecard.fitting import Outcome
 from redress_jax.scorecard.imitation import imitate
@@ -41,6 +41,7 @@ from redress_jax.scorecard.probing import Probe, probe_columns
 from redress_jax.scorecard.segments import Segments
 
 MAX_LABELLED = 50_000  # people whom a plain card learns from
+MAX_UNPROVIDED = 0.1  # the share of people who may keep the model's score for one column's sake
 
 
 class Fit(NamedTuple):
@@ -108,7 +109,7 @@ def fit_layer(
     segments = Segments.of(columns, values_of(columns, cells, size)[sample.validation])
 
     effects = [directed(effect, directions.get(effect.column.name)) for effect in effects]
-    effects = [effect for effect in effects if effect.steps.any() and is_wanted]
+    effects = [effect for effect in effects if is_wanted and _gets_points(effect, cells)]
     with_points = [effect.column for effect in effects]
     values = values_of(with_points, cells, size)
     is_kept = np.any(unprovided(with_points, cells, size), axis=1)
@@ -120,6 +121,12 @@ def fit_layer(
         used,
         [name for name in names if name not in used],
     )
+
+
+def _gets_points(effect: Effect, cells: Mapping[str, Cells]) -> bool:
+    """A column with many rare categories gets none, or their people would all go unmoved."""
+    is_unprovided = effect.column.is_unprovided(cells[effect.column.name])
+    return bool(effect.steps.any() and is_unprovided.mean() <= MAX_UNPROVIDED)
 
 
 def _effects(

@@ -22,17 +22,16 @@ from redress_jax.scorecard.pieces import Effect, Pieces
 from redress_jax.scorecard.plain import PlainCard
 from redress_jax.scorecard.problem import Candidate, Problem, doubt_of
 from redress_jax.scorecard.promises import Promises
-from redress_jax.scorecard.sample import Sample
+from redress_jax.scorecard.sample import MIN_VALIDATION_PEOPLE, Sample
 from redress_jax.scorecard.search import Search, reference_check
 from redress_jax.scorecard.segments import Segments
 from redress_jax.scorecard.shares import class_offsets, result_curve
 
 # Of the budget. On real tables, newcomers lose up to a fifth more than those it was fitted on.
 SPENT_BY_LAYER = 0.85
-# A card alone follows a path for each of these weights of the range, beside that of the peers.
-RANGE_WEIGHTS = ((1.0, 0.1), (0.05, 1.0))
-
-FEW_UNCERTIFIED = 0.01  # is added to their share, or the last few people would take all the budget
+# A card alone follows a path for each of these pairs of weights: on peers, and on the range.
+MIXTURES = ((1.0, 0.1), (0.05, 1.0))
+FEW_UNCERTIFIED = 0.01  # Added to their share, it keeps the last few from taking all the budget.
 UNFAIRER = 1e6  # It ranks a card that is less fair than its rival behind all that are not.
 
 
@@ -65,7 +64,8 @@ def fit_layer(
       is_kept: marks the people who keep the model's score.
       segments: of the validation people, whose calibration is held.
     """
-    if not effects or not sample.can_be_fitted:
+    free = sample.validation[~is_kept[sample.validation]]
+    if not effects or not sample.can_be_fitted or len(free) < MIN_VALIDATION_PEOPLE:
         return None, Outcome.unchanged(sample)
     given = sample.scores
     cap = sample.cap(options.odds_ratio)
@@ -74,7 +74,6 @@ def fit_layer(
     if not sample.is_score:
         targets -= targets.mean(axis=1, keepdims=True)
     pieces = Pieces(effects, values, targets)
-    free = sample.validation[~is_kept[sample.validation]]
     unit = POINTS if sample.is_score else 1
 
     def build(weights: np.ndarray) -> Candidate:
@@ -149,7 +148,7 @@ def fit_fair_card(
         peers = problem.peer_term(last.totals)
         return of_peers * peers + of_range * problem.range_term(last, spans)
 
-    mixtures = RANGE_WEIGHTS if plain_uncertified else [(1.0, 0.0)]
+    mixtures = MIXTURES if plain_uncertified else [(1.0, 0.0)]
     terms = [partial(term, *mixture) for mixture in mixtures]
     of_plain = plain_ratio * (plain_uncertified + FEW_UNCERTIFIED)
     to_beat = of_plain if rival_ratio is None else UNFAIRER

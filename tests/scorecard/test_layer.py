@@ -97,6 +97,14 @@ def test_a_missing_value_that_fitting_met_gets_the_average_points(tmp_path):
     assert_allclose(recomputed("sqlite", tmp_path, people, SCORES), found.score, atol=1e-9)
 
 
+def test_a_column_of_rare_categories_does_not_keep_people_from_the_layer():
+    # A third of the people live in towns of a few, which the layer may not store.
+    town = np.where(TABLE.index % 3, TABLE.job, "t" + (TABLE.index % 200).astype(str))
+    result = rj.repair(SCORES, TABLE.assign(job=town), max_utility_drop=2, **ROLES | LOOSE)
+    assert "job" in result.report.summary["oracle"]["columns"]
+    assert np.mean(result.outputs != SCORES.score) > 0.95
+
+
 def test_no_score_moves_beyond_the_cap_however_wrong_it_is(fitted):
     scores = expit(np.random.default_rng(0).uniform(-12, 12, len(NEW)))
     # In batches that are too small to be refused.
