@@ -31,8 +31,13 @@ from redress_jax.recommend.shortlists import highest
 from study.records import rounded
 
 RECORDS = Path(__file__).parent / "results" / "offers"
-CASES = ("blogcatalog-jaccard", "blogcatalog-cosine", "facebook-jaccard", "facebook-cosine")
-CASES += ("lastfm-jaccard",)
+CASES = (
+    "blogcatalog-jaccard",
+    "blogcatalog-cosine",
+    "facebook-jaccard",
+    "facebook-cosine",
+    "lastfm-jaccard",
+)
 PENALTIES = (30, 100, 400, 1600)
 SMOOTHINGS = (0.1, 0.25, 0.5, 0.75)
 BALANCINGS = 15

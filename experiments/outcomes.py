@@ -21,10 +21,10 @@ from redress_jax.benchmark.protocol import PreparedDataset, Trial
 from redress_jax.cli import parsing
 from redress_jax.cli.main import script
 from redress_jax.errors import InputError
-from redress_jax.files.people.splits import PARTS
 from redress_jax.training import alternatives
 from redress_jax.training.scope import Scope, make_disagreement
 from redress_jax.training.smoothing import STRENGTHS, smoothed
+from redress_jax.training.tasks.splits import PARTS
 from study.outcome_tables import CLASS_GRAPHS, HETEROPHILOUS, LINK_GRAPHS
 from study.records import rounded
 

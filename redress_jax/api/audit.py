@@ -130,6 +130,17 @@ def audit(
     rule = DecisionRule(threshold, top_share, favourable, positive)
     check_writes(input_files(), audit=out)
     roles = Columns(id, label, group, split, unlabelled, drop, categorical, fill, bands=bands)
+    reading = ReadOptions(
+        decimal=decimal,
+        encoding=encoding,
+        sheet=sheet,
+        no_header=no_header,
+        dates=dates,
+        missing=missing,
+        edge_ends=edge_ends,
+        output_id=output_id,
+        bipartite=bipartite,
+    )
     given = [outputs] if before is None else [outputs, before]
     models = [GivenModel.of(each, nodes, roles) if is_model(each) else None for each in given]
     model = models[0]
@@ -141,9 +152,7 @@ def audit(
         edges,
         replace(roles, task=task, is_continuous=is_regression(task)),
         OracleOptions(oracle, oracle_columns, judgements, min_similarity),
-        ReadOptions(
-            decimal, encoding, sheet, no_header, dates, missing, edge_ends, output_id, bipartite
-        ),
+        reading,
         OutputOptions(rule, output_columns, decision),
         model_inputs=[name for each in models if each for name in each.fitted_columns],
     )

@@ -100,7 +100,16 @@ def predict(
       `rank` from 1. With neither, a ranker lists the ten best, and a network gives embeddings.
       `attrs["notices"]` holds any notices.
     """
-    reading = ReadOptions(decimal, encoding, sheet, no_header, dates, missing, edge_ends, output_id)
+    reading = ReadOptions(
+        decimal=decimal,
+        encoding=encoding,
+        sheet=sheet,
+        no_header=no_header,
+        dates=dates,
+        missing=missing,
+        edge_ends=edge_ends,
+        output_id=output_id,
+    )
     nodes, edges = unpack_graph(nodes, edges)
     stored = _find_model(model, backbone)
     if out is not None:

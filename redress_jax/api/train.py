@@ -164,45 +164,53 @@ def train(
         monotone=monotone,
         tolerance=tolerance,
     )
-    plan = Plan(
-        name,
-        TrainOptions(
-            method, backbone, max_utility_drop, utility, k, seed, max_group_widening, max_narrowing
-        ),
-        OracleOptions(oracle, oracle_columns, judgements, min_similarity),
-        DecisionRule(threshold, top_share, favourable, positive),
-        Timing(edge_time, snapshots, period, window),
-        edge_weight,
-        None if out is None else Path(out),
-        card,
+    training = TrainOptions(
+        method=method,
+        backbone=backbone,
+        max_utility_drop=max_utility_drop,
+        utility=utility,
+        k=k,
+        seed=seed,
+        max_group_widening=max_group_widening,
+        max_narrowing=max_narrowing,
     )
-    label_task = None if plan.kind == "embedding" else task
-    is_continuous = plan.kind == "score"
+    plan = Plan(
+        task=name,
+        options=training,
+        oracle=OracleOptions(oracle, oracle_columns, judgements, min_similarity),
+        rule=DecisionRule(threshold, top_share, favourable, positive),
+        timing=Timing(edge_time, snapshots, period, window),
+        edge_weight=edge_weight,
+        folder=None if out is None else Path(out),
+        card=card,
+    )
     columns = Columns(
-        id,
-        label,
-        group,
-        split,
-        unlabelled,
-        drop,
-        categorical,
-        fill,
-        label_task,
-        is_continuous,
-        bands,
+        id=id,
+        label=label,
+        group=group,
+        split=split,
+        unlabelled=unlabelled,
+        drop=drop,
+        categorical=categorical,
+        fill=fill,
+        task=None if name == "links" else task,
+        is_continuous=name == "regression",
+        bands=bands,
+    )
+    reading = ReadOptions(
+        decimal=decimal,
+        encoding=encoding,
+        sheet=sheet,
+        no_header=no_header,
+        dates=dates,
+        missing=missing,
+        edge_ends=edge_ends,
+        bipartite=bipartite,
     )
     _check_plan(plan, columns, has_edges=edges is not None)
     check_writes(input_files(), model=plan.folder, records=records)
 
-    people = _read(
-        nodes,
-        edges,
-        columns,
-        ReadOptions(
-            decimal, encoding, sheet, no_header, dates, missing, edge_ends, None, bipartite
-        ),
-        plan,
-    )
+    people = _read(nodes, edges, columns, reading, plan)
     learn = choose_learner(people, plan)
     folder = plan.folder
     if not devices.is_leader():  # Of several hosts, only one writes.

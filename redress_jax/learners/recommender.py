@@ -66,7 +66,7 @@ def learn(people: Dataset, plan: Plan) -> Learned:
     }
     groups = group_offers(whole.people.group_columns, fitted.lists, test, training.is_two_sided)
     description = describe_recommender(
-        fitted.model, fitted.trace, fitted.tried, rows, groups, options
+        fitted.model.choice.name, fitted.trace, fitted.tried, rows, groups, options
     )
 
     note = f"On {len(test.linked):,} held-out pairs and as many unlinked ones."

@@ -210,7 +210,8 @@ def _highest(scores: np.ndarray, count: int, width: int) -> tuple[np.ndarray, np
     """The columns and values of each row's highest scores, in falling order.
 
     They lie in the groups of `width` columns that have the highest maxima. Taking maxima is many
-    times as fast as selecting among all columns.
+    times as fast as selecting among all columns. The lists of stored networks rest on how this
+    settles ties.
     """
     groups = scores.shape[1] // width
     maxima = scores.reshape(len(scores), width, groups).max(axis=1)

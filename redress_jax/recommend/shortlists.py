@@ -1,5 +1,6 @@
 """Each person's best candidates under a ranker. Fairness only reorders these."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -81,10 +82,21 @@ def make_shortlists(
 
 def highest(scores: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     """The columns and values of each row's `count` highest scores. Ties go to earlier columns."""
-    last = np.partition(scores, -count, axis=1)[:, -count]
-    rows, columns = np.divmod(np.flatnonzero(scores >= last[:, None]), scores.shape[1])
+    # Maxima are many times cheaper than a selection. The `count` highest maxima of groups of
+    # columns are so many different scores, so the last of them is a floor for the list.
+    group_size = math.isqrt(scores.shape[1] // count)
+    groups = scores.shape[1] // group_size
+    grouped = scores[:, : group_size * groups].reshape(len(scores), group_size, groups)
+    floors = np.partition(grouped.max(axis=1), -count, axis=1)[:, -count]
+
+    is_kept = ~(scores < floors[:, None])  # NaN stays, so that no row runs short.
+    for row, kept in enumerate(is_kept):
+        if np.count_nonzero(kept) > 4 * count:  # Of a long tie, only the first can be listed.
+            kept[np.flatnonzero(scores[row] == floors[row])[count:]] = False
+
+    rows, columns = np.divmod(np.flatnonzero(is_kept), scores.shape[1])
     values = scores[rows, columns]
     order = np.lexsort((-values, rows))
     starts = np.searchsorted(rows, np.arange(len(scores)))
-    kept = order[starts[:, None] + np.arange(count)]
-    return columns[kept], values[kept]
+    listed = order[starts[:, None] + np.arange(count)]
+    return columns[listed], values[listed]

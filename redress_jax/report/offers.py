@@ -9,7 +9,6 @@ from redress_jax.keywords import spell
 from redress_jax.metrics.categories import Categories
 from redress_jax.metrics.recommendations import HITS_AT, PARTNERS, count_offers
 from redress_jax.metrics.trace import Trace
-from redress_jax.models.recommender import Recommender
 from redress_jax.recommend.fitting import Tried
 from redress_jax.recommend.links import HeldOut
 from redress_jax.recommend.shortlists import Shortlists
@@ -25,7 +24,7 @@ Row = dict[str, Any]
 
 
 def describe_recommender(
-    model: Recommender,
+    ranker: str,
     trace: Trace,
     tried: Mapping[str, Tried],
     rows: Mapping[str, Row],
@@ -35,7 +34,7 @@ def describe_recommender(
     """`rows` has the test figures of the "fair" and the "vanilla" lists, and of the "degrees"."""
     measure = link_measure(options.utility)
     budget = options.max_utility_drop
-    statements = [f"{MODELS[model.choice.name]} found the most validation links, and is vanilla."]
+    statements = [f"{MODELS[ranker]} found the most validation links, and is vanilla."]
     image = None
     if options.method_name != "vanilla":
         trade_off = TradeOff(trace, budget, measure, "overlap gain", means="reordering its lists")
