@@ -7,11 +7,12 @@ score is regressed on what is left of it. That weighs most the people who could 
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit, log_expit, logit
 
-from redress_jax.auditing.basis import orthonormal, whitening
+from redress_jax.auditing.linear_algebra import orthonormal, project, whitening
 from redress_jax.metrics import intervals
 from redress_jax.metrics.intervals import Estimate
 
@@ -19,7 +20,11 @@ from redress_jax.metrics.intervals import Estimate
 POOLED_PEOPLE = 10
 # Features are float32, so no gap is surer than this share of the scores' deviation.
 PRECISION = 1e-6
+LEAST_FREEDOM = 0.05  # It bounds HC2's correction for somebody whose leverage is nearly 1.
+LEAST_PROPENSITY = 1e-4  # Residuals are divided by a propensity's deviation, which must not be 0.
+# These bound the time of the logistic regression.
 NEWTON_STEPS = 15
+STEP_HALVINGS = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,85 +36,117 @@ class Contrast:
     overlap: float  # the share of the variance in membership that the features leave unexplained
 
     def gap(self, score: np.ndarray) -> Estimate:
+        """The adjusted gap, with an interval that allows for unequal variances."""
+        # At a size of 1, the squares of huge or tiny scores stay in range.
         score = score - np.median(score)
         scale = np.abs(score).max() or 1.0
         score = score / scale
-        squares = np.square(score - self.basis @ (self.basis.T @ score))
+
+        squared_residuals = np.square(score - project(self.basis, score))
+        squared_weights = np.square(self.weights)
         # A residual understates its error by the person's leverage, which HC2 corrects.
-        free = np.maximum(1 - np.einsum("ij,ij->i", self.basis, self.basis), 0.05)
-        shares = np.square(self.weights)
-        robust = shares @ (squares / free)
-        pooled = shares.sum() * squares.sum() / free.sum()
-        # This is the effective number of people, given how uneven their weights are.
-        people = min(shares.sum() ** 2 / np.square(shares).sum(), free.sum())
+        leverage = np.einsum("ij,ij->i", self.basis, self.basis)
+        freedom = np.maximum(1 - leverage, LEAST_FREEDOM)
+        robust = squared_weights @ (squared_residuals / freedom)
+        pooled = squared_weights.sum() * squared_residuals.sum() / freedom.sum()
+
+        # Uneven weights leave fewer people in effect.
+        effective_people = squared_weights.sum() ** 2 / np.square(squared_weights).sum()
+        people = min(effective_people, freedom.sum())
         blended = (people * robust + POOLED_PEOPLE * pooled) / (people + POOLED_PEOPLE)
         variance = max(robust, blended) + PRECISION**2 * score.var()
-        return intervals.student(self.weights @ score, variance, max(people, 1)).scaled(scale)
+        estimate = intervals.student(self.weights @ score, variance, max(people, 1))
+        return estimate.scaled(scale)
 
     def typical_gap(self, score: np.ndarray) -> float:
         """Between two random people of those who are compared, counted by their weights."""
         order = np.argsort(score)
-        below = np.cumsum(np.abs(self.weights[order]))[:-1] / np.abs(self.weights).sum()
-        return float(2 * (np.diff(score[order]) * below * (1 - below)).sum())
+        steps = np.diff(score[order])
+        sizes = np.abs(self.weights)
+        share_below = np.cumsum(sizes[order])[:-1] / sizes.sum()
+        # A step counts for the pairs that have one person below it and one above.
+        return float(2 * (steps * share_below * (1 - share_below)).sum())
 
 
 def contrast(terms: np.ndarray, is_member: np.ndarray) -> Contrast:
     """Between members and others. The columns of `terms` [people, terms] have lengths near 1."""
-    propensity = _probabilities(_logistic_regression(terms, is_member)[0])
+    propensity = _propensities(_logistic_regression(terms, is_member).logits)
+
     # The fit is penalised, so it leaves the terms a little unbalanced. Weighted least squares
     # takes the rest of them out of its residuals.
-    root = np.sqrt(propensity * (1 - propensity))
-    residuals = (is_member - propensity) / root
-    scaled = terms * root[:, None]
-    turn = whitening(scaled)
-    weights = root * (residuals - scaled @ (turn @ (turn.T @ (scaled.T @ residuals))))
-    total = weights @ is_member
-    freedom = max(len(terms) - turn.shape[1] + 1, 1)
-    overlap = float(np.clip(total / (is_member.var() * freedom), 0, 1))
-    with_group = orthonormal(np.column_stack([terms, is_member / np.sqrt(is_member.sum())]))
-    return Contrast(weights / max(total, 1e-12), with_group, overlap)
+    deviation = np.sqrt(propensity * (1 - propensity))
+    residuals = (is_member - propensity) / deviation
+    weighted_terms = terms * deviation[:, None]
+    whitener = whitening(weighted_terms)
+    slopes = whitener @ (whitener.T @ (weighted_terms.T @ residuals))
+    weights = deviation * (residuals - weighted_terms @ slopes)
+
+    members_weight = weights @ is_member
+    rank = whitener.shape[1]
+    freedom = max(len(terms) - rank + 1, 1)
+    unexplained_share = members_weight / (is_member.var() * freedom)
+    membership = is_member / np.sqrt(is_member.sum())
+    return Contrast(
+        weights=weights / max(members_weight, 1e-12),
+        basis=orthonormal(np.column_stack([terms, membership])),
+        overlap=float(np.clip(unexplained_share, 0, 1)),
+    )
 
 
 def held_out_logits(terms: np.ndarray, is_member: np.ndarray) -> np.ndarray:
     """Each person's log odds of being a member, as if they had been left out of the fit."""
-    logits, covariance = _logistic_regression(terms, is_member)
-    variances = ((terms @ covariance) * terms).sum(axis=1)
-    propensity = _probabilities(logits)
-    leverage = variances * propensity * (1 - propensity)
-    return logits - variances * (is_member - propensity) / np.maximum(1 - leverage, 1e-3)
+    fit = _logistic_regression(terms, is_member)
+    logit_variances = ((terms @ fit.covariance) * terms).sum(axis=1)
+    propensity = _propensities(fit.logits)
+    leverage = logit_variances * propensity * (1 - propensity)
+    own_pull = logit_variances * (is_member - propensity) / np.maximum(1 - leverage, 1e-3)
+    return fit.logits - own_pull
 
 
-def _probabilities(logits: np.ndarray) -> np.ndarray:
-    return expit(logits).clip(1e-4, 1 - 1e-4)
+def _propensities(logits: np.ndarray) -> np.ndarray:
+    return expit(logits).clip(LEAST_PROPENSITY, 1 - LEAST_PROPENSITY)
 
 
-def _logistic_regression(terms: np.ndarray, is_member: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The logits, and the slopes' covariance, by Newton's method with a ridge penalty."""
+class _LogisticFit(NamedTuple):
+    logits: np.ndarray
+    covariance: np.ndarray  # of the slopes
+
+
+def _logistic_regression(terms: np.ndarray, is_member: np.ndarray) -> _LogisticFit:
+    """Membership regressed on the terms, by Newton's method with a ridge penalty."""
     size, width = terms.shape
-    smaller = min(is_member.sum(), size - is_member.sum())
-    ridge = (1 + width**2 / smaller) / size  # It grows as people get scarce beside the terms.
+    smaller_side = min(is_member.sum(), size - is_member.sum())
+    ridge = (1 + width**2 / smaller_side) / size  # It grows as people get scarce beside the terms.
     signs = np.where(is_member, 1, -1)
-    rough = terms.astype(np.float32)
+    single_precision_terms = terms.astype(np.float32)
 
     def loss(slopes: np.ndarray, logits: np.ndarray) -> float:
-        return ridge * slopes @ slopes / 2 - log_expit(signs * logits).sum()
+        penalty = ridge * slopes @ slopes / 2
+        return penalty - log_expit(signs * logits).sum()
 
     slopes = np.zeros(width)
     logits = np.full(size, logit(is_member.mean()))
     for _ in range(NEWTON_STEPS):
         fitted = expit(logits)
-        scaled = rough * np.sqrt(fitted * (1 - fitted) + 1e-6).astype(np.float32)[:, None]
-        covariance = np.linalg.inv(scaled.T @ scaled + ridge * np.eye(width))
+        deviation = np.sqrt(fitted * (1 - fitted) + 1e-6).astype(np.float32)
+        weighted_terms = single_precision_terms * deviation[:, None]
+        hessian = weighted_terms.T @ weighted_terms + ridge * np.eye(width)
+        covariance = np.linalg.inv(hessian)
         gradient = terms.T @ (is_member - fitted) - ridge * slopes
-        step = covariance @ gradient
-        move = terms @ step
-        start = loss(slopes, logits)
-        for length in 0.5 ** np.arange(20):
-            if loss(slopes + length * step, logits + length * move) <= start:
-                slopes = slopes + length * step
-                logits = logits + length * move
+        slope_step = covariance @ gradient
+        logit_step = terms @ slope_step
+
+        # The step is halved until it no longer raises the loss.
+        loss_before = loss(slopes, logits)
+        for length in 0.5 ** np.arange(STEP_HALVINGS):
+            new_slopes = slopes + length * slope_step
+            new_logits = logits + length * logit_step
+            if loss(new_slopes, new_logits) <= loss_before:
+                slopes = new_slopes
+                logits = new_logits
                 break
-        # This is twice the gain in log likelihood. A gain below 1 is within the fit's own noise.
-        if step @ gradient < 2:
+
+        log_likelihood_gain = slope_step @ gradient / 2
+        if log_likelihood_gain < 1:  # That is within the fit's own noise.
             break
-    return logits, covariance
+    return _LogisticFit(logits, covariance)

@@ -1,4 +1,9 @@
-"""Everything that an audit finds, from arrays, and whether its verdict survives other peers."""
+"""Everything that an audit finds, from arrays, and whether its verdict survives other peers.
+
+`examine` assesses each set of outputs on peers, groups and utility, and compares the two if there
+are two. `Findings.names` then says which findings hold. `check_robustness` measures the leading
+figure again with another number of peers, and under another oracle.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -6,13 +11,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from redress_jax.auditing import changes
-from redress_jax.auditing.changes import Change, DecisionChanges, GapChange
+from redress_jax.auditing.changes import (
+    NOTABLE_CHANGE,
+    Change,
+    DecisionChanges,
+    decision_changes,
+    measure_change,
+)
+from redress_jax.auditing.comparison import Comparison
 from redress_jax.auditing.consistency import Consistency, band_of, measure_consistency
 from redress_jax.auditing.features import PeerDifference, WeightRange
+from redress_jax.auditing.gap_changes import GapChange, combined_scores, widened_gaps
 from redress_jax.auditing.groups import (
     MAX_COMPARED,
-    Comparison,
     GroupFigures,
     Grouping,
     compare_groups,
@@ -36,6 +47,7 @@ from redress_jax.peers.ties import Blocks
 MIN_CHECKED = 200
 MAX_CHECKED = 2000
 MAX_SEARCHED_NUMBERS = 10**10  # people checked x everybody x columns
+BAND_POINTS = 50  # An interval is tried at so many points, to find the verdicts that it reaches.
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,12 +77,9 @@ class Assessment:
 
     def verdict_for(self, band: str) -> str:
         """Where a group is scored below like people, the verdict cannot be the best."""
-        is_open = self.consistency.predictions.favourable is None
-        return (
-            "moderate"
-            if band == "strong" and (self.apart if is_open else self.disadvantaged)
-            else band
-        )
+        knows_end = self.consistency.predictions.favourable is not None
+        flagged_groups = self.disadvantaged if knows_end else self.apart
+        return "moderate" if band == "strong" and flagged_groups else band
 
 
 class GroupUse(NamedTuple):
@@ -133,9 +142,11 @@ class Findings:
         """The name of the main utility figure, if it fell by much."""
         if not self.utility_changes:
             return None
-        name, change = next(iter(self.utility_changes.items()))
+        name = next(iter(self.utility_changes))
+        change = self.utility_changes[name]
         is_clear = change.interval is None or change.sign < 0
-        return name if is_clear and change.value <= -changes.NOTABLE_CHANGE else None
+        is_large = change.value <= -NOTABLE_CHANGE
+        return name if is_clear and is_large else None
 
     @property
     def change_verdict(self) -> str | None:
@@ -148,17 +159,18 @@ class Findings:
     @property
     def names(self) -> list[str]:
         """The findings that hold, of those that a pipeline can stop on."""
-        columns = [group for group in self.after.groups if not group.is_intersection]
+        whole_groups = [group for group in self.after.groups if not group.is_intersection]
+        knows_end = self.after.consistency.predictions.favourable is not None
         holds = {
             "uses_group": any(use.moved for use in self.group_uses),
             "disadvantaged": self.after.disadvantaged,
-            "adverse_impact": self.after.consistency.predictions.favourable and self.after.impacted,
+            "adverse_impact": knows_end and self.after.impacted,
             "gap_widened": self.widened,
             "utility_lost": self.lost_utility,
             "less_fair": self.change_verdict == "less_fair",
             "inconsistent": self.after.verdict in (None, "chance", "worse"),
-            "not_comparable": any(group.not_compared for group in columns),
-            "proxy": any(group.comparison.proxy for group in columns),
+            "not_comparable": any(group.not_compared for group in whole_groups),
+            "proxy": any(group.comparison.proxy for group in whole_groups),
             "fragile": not all(check.survives for check in self.robustness),
         }
         return [name for name, found in holds.items() if found]
@@ -177,107 +189,137 @@ def examine(
 
     `scales` are those that the oracle took from these people.
     """
-    given = {"after": after} if before is None else {"after": after, "before": before}
+    outputs = {"after": after}
+    if before is not None:
+        outputs["before"] = before
     probe = None if scales is None else ScaleProbe(peers, scales)
-    sides = {side: measure_consistency(peers, each, probe) for side, each in given.items()}
+    sides = {side: measure_consistency(peers, outputs[side], probe) for side in outputs}
     groupings = make_groupings(groups)
     comparisons = _comparisons(groupings, features, sides) if groups else []
-    codes, names = (labels.codes, labels.names) if labels else (None, ())
-    values = {
-        side: personal_values(each, codes, names) if groups else {} for side, each in given.items()
-    }
+    label_codes = labels.codes if labels else None
+    label_names = labels.names if labels else ()
 
-    def assess(side: str) -> Assessment:
-        by_group = measure_groups(sides[side], groupings, comparisons, side, values[side])
-        return Assessment(sides[side], measure_utility(sides[side], labels), by_group)
-
+    values = {}
+    assessments = {}
+    for side, consistency in sides.items():
+        values[side] = personal_values(outputs[side], label_codes, label_names) if groups else {}
+        by_group = measure_groups(consistency, groupings, comparisons, side, values[side])
+        utility = measure_utility(consistency, labels)
+        assessments[side] = Assessment(consistency, utility, by_group)
     if before is None:
-        return Findings(assess("after"))
-    new = assess("after")
-    old = assess("before")
-    change = changes.measure_change(old.consistency, new.consistency)
+        return Findings(assessments["after"])
+
+    new = assessments["after"]
+    old = assessments["before"]
+    change = measure_change(old.consistency, new.consistency)
     if change.verdict == "rescaled":  # A rescaling moves adjusted gaps, though nobody is worse off.
-        comparisons = [[replace(one, gaps={}) for one in each] for each in comparisons]
+        comparisons = [_without_gaps(compared) for compared in comparisons]
     direction = after.direction if after.favourable else 0
     return Findings(
-        new,
-        old,
-        change,
-        changes.decision_changes(before, after, peers.among, groups),
-        changes.widened_gaps(groupings, comparisons, values, peers.among, direction),
-        new.utility.changes_from(old.utility),
+        after=new,
+        before=old,
+        change=change,
+        decision_changes=decision_changes(before, after, peers.among, groups),
+        widened=widened_gaps(groupings, comparisons, values, peers.among, direction),
+        utility_changes=new.utility.changes_from(old.utility),
     )
 
 
 def _comparisons(
     groupings: Sequence[Grouping], features: ScaledFeatures | str, sides: dict[str, Consistency]
 ) -> list[list[Comparison]]:
-    def not_compared(reason: str) -> list[list[Comparison]]:
-        return [[Comparison(reason)] * len(each.groups.names) for each in groupings]
-
-    scores = {
-        side: each.predictions.score
-        for side, each in sides.items()
-        if each.predictions.score is not None and not each.is_constant
-    }
+    """Every group's comparison with like people, or the reason why there is none."""
+    scores = {}
+    for side, consistency in sides.items():
+        if consistency.predictions.score is not None and not consistency.is_constant:
+            scores[side] = consistency.predictions.score
     if not scores:
-        return not_compared("no_score" if sides["after"].predictions.score is None else "constant")
+        reason = "no_score" if sides["after"].predictions.score is None else "constant"
+        return _not_compared(groupings, reason)
     if isinstance(features, str):
-        return not_compared(features)
-    peers = sides["after"].peers
+        return _not_compared(groupings, reason=features)
+
     modelled = list(scores.values())
     if len(scores) == 2:
-        scores |= changes.combined_scores(scores["before"], scores["after"])
+        scores |= combined_scores(scores["before"], scores["after"])
+    peers = sides["after"].peers
     rows = peers.first(peers.among, MAX_COMPARED)
-    found = compare_groups(groupings, features, rows, scores, modelled)
-    return found or not_compared("too_many_features")
+    comparisons = compare_groups(groupings, features, rows, scores, modelled)
+    return comparisons or _not_compared(groupings, "too_many_features")
+
+
+def _not_compared(groupings: Sequence[Grouping], reason: str) -> list[list[Comparison]]:
+    return [[Comparison(reason)] * len(grouping.groups.names) for grouping in groupings]
+
+
+def _without_gaps(comparisons: Sequence[Comparison]) -> list[Comparison]:
+    return [replace(comparison, gaps={}) for comparison in comparisons]
 
 
 def check_robustness(findings: Findings, other: OtherOracle | None) -> list[RobustnessCheck]:
     """The verdict with another number of peers, and under the `other` oracle."""
-    peers = findings.peers
-    probe = findings.after.consistency.probe
-    found = []
     if findings.after.consistency.is_constant:
         return []
+    peers = findings.peers
+    checks = []
     if peers.other_k != peers.k:
         rows = np.sort(peers.first(peers.rows, MAX_CHECKED))
-        variant = replace(peers, k=peers.other_k, rows=rows)
-        found.append(_check(findings, variant, probe.scales if probe else None, None))
+        other_peers = replace(peers, k=peers.other_k, rows=rows)
+        probe = findings.after.consistency.probe
+        scales = probe.scales if probe else None
+        checks.append(_check(findings, other_peers, scales, kind=None))
     if other is not None:
-        twins = twin_keys(other.oracle)
-        assert twins is not None
-        blocks = Blocks(twins, peers.order)
-        affordable = MAX_SEARCHED_NUMBERS // (len(blocks) * other.width)
-        rows = np.sort(peers.first(peers.rows, min(max(affordable, MIN_CHECKED), MAX_CHECKED)))
-        ranking = rank_peers(other.oracle, blocks, rows, peers.depth)
-        variant = replace(peers, oracle=other.oracle, rows=rows, ranking=ranking)
-        found.append(_check(findings, variant, other.scales, other.kind))
-    return [check for check in found if check is not None]
+        other_peers = _peers_under(other, peers)
+        checks.append(_check(findings, other_peers, other.scales, other.kind))
+    return [check for check in checks if check is not None]
+
+
+def _peers_under(other: OtherOracle, peers: Peers) -> Peers:
+    """The peers that another oracle gives to a sample of the audited people."""
+    twins = twin_keys(other.oracle)
+    assert twins is not None
+    blocks = Blocks(twins, peers.order)
+    affordable = MAX_SEARCHED_NUMBERS // (len(blocks) * other.width)
+    count = min(max(affordable, MIN_CHECKED), MAX_CHECKED)
+    rows = np.sort(peers.first(peers.rows, count))
+    ranking = rank_peers(other.oracle, blocks, rows, peers.depth)
+    return replace(peers, oracle=other.oracle, rows=rows, ranking=ranking)
 
 
 def _check(
     findings: Findings, peers: Peers, scales: Scales | None, kind: str | None
 ) -> RobustnessCheck | None:
+    """The verdict and the change among these other `peers`; None if nobody has one."""
     if not peers.has_peer.any():
         return None
     probe = None if scales is None else ScaleProbe(peers, scales)
-    after, *earlier = (replace(side, peers=peers, probe=probe) for side in findings.sides)
+    after = replace(findings.after.consistency, peers=peers, probe=probe)
+
     change = None
     keeps_change = True
-    if findings.change and findings.change.figures:
-        change = after.change_from(earlier[0], after.lead)
+    if findings.before and findings.change and findings.change.figures:
+        before = replace(findings.before.consistency, peers=peers, probe=probe)
+        change = after.change_from(before, after.lead)
         if findings.change.verdict in ("fairer", "less_fair"):
-            keeps_change = change.value * findings.change.figures[after.lead].sign >= 0
-    low, high = after.progress.interval or (after.progress.value,) * 2
-    bands = {after.band, *map(band_of, np.linspace(low, high, 50))}
+            audited_sign = findings.change.figures[after.lead].sign
+            keeps_change = change.value * audited_sign >= 0
+
+    likely_verdicts = {findings.after.verdict_for(band) for band in _likely_bands(after)}
     return RobustnessCheck(
-        peers.k,
-        kind,
-        len(peers.rows),
-        after.figure(after.lead),
-        change,
-        findings.after.verdict_for(after.band),
-        any(findings.after.verdict_for(band) == findings.after.verdict for band in bands),
-        keeps_change,
+        k=peers.k,
+        oracle=kind,
+        people=len(peers.rows),
+        figure=after.figure(after.lead),
+        change=change,
+        verdict=findings.after.verdict_for(after.band),
+        keeps_verdict=findings.after.verdict in likely_verdicts,
+        keeps_change=keeps_change,
     )
+
+
+def _likely_bands(consistency: Consistency) -> set[str]:
+    """Its own band, and any other that the leading figure's interval reaches."""
+    progress = consistency.progress
+    low, high = progress.interval or (progress.value, progress.value)
+    bands = {band_of(point) for point in np.linspace(low, high, BAND_POINTS)}
+    return bands | {consistency.band}

@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from redress_jax.auditing.changes import DecisionChanges, GapChange
+from redress_jax.auditing.changes import DecisionChanges
 from redress_jax.auditing.consistency import Consistency
 from redress_jax.auditing.findings import Assessment, Findings, RobustnessCheck
+from redress_jax.auditing.gap_changes import GapChange
 from redress_jax.auditing.groups import FOUR_FIFTHS, RATES, GroupFigures
 from redress_jax.metrics.gaps import typical_gap
 from redress_jax.metrics.intervals import CONFIDENCE, Estimate

@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from redress_jax.auditing.groups import FOUR_FIFTHS, MIN_COMPARED
+from redress_jax.auditing.comparison import MIN_COMPARED
+from redress_jax.auditing.groups import FOUR_FIFTHS
 from redress_jax.auditing.summary import Summary
 from redress_jax.keywords import spell
 from redress_jax.metrics.group_gaps import MIN_GROUP_SIZE
