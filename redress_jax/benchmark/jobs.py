@@ -17,11 +17,12 @@ from redress_jax.training.networks.network import OwnNetwork
 from redress_jax.training.scope import MAX_FULL_BATCH
 from redress_jax.training.settings import Setup
 
-# Beside these, there are `plus` and users' own methods, which all go `from_vanilla`.
+# Beside these, there are the simple alternatives and users' own methods.
 TRAINERS: dict[str, Callable[[Trainer, Setup, RunOptions], Trained]] = {
     "vanilla": methods.vanilla,
     "early-stopped": methods.early_stopped,
     "redress": methods.redress,
+    "plus": methods.plus,
     "inform": weight_search.inform,
     "pfr": weight_search.pfr,
     "gfairhint": gfairhint.alone,
@@ -44,7 +45,7 @@ class JobResult(NamedTuple):
 
 def method_name(method: Any) -> str:
     """A user's own never gets the name of a built-in one."""
-    name, own = choose_part("method", method, [*TRAINERS, "plus", *ALTERNATIVES])
+    name, own = choose_part("method", method, [*TRAINERS, *ALTERNATIVES])
     if own is not None:
         choose_method(method)
     return name
@@ -112,7 +113,8 @@ def run_job(trainer: Trainer, method: Any, options: RunOptions) -> JobResult:
     if is_steered or "tried" in model.chosen:
         model = model._replace(chosen=model.chosen | {"select_by": figure})
     result |= model_figures(trainer, model)
-    if is_steered and name not in TRAINERS and trainer.trial.data.size <= MAX_FULL_BATCH:
+    is_plus_or_own = name == "plus" or name not in TRAINERS
+    if is_steered and is_plus_or_own and trainer.trial.data.size <= MAX_FULL_BATCH:
         found = _alternatives(trainer, options)
         result["alternatives"] = {other: figures for other, (figures, _) in found.items()}
     return JobResult(result, model.outputs, model.fit if is_steered else None)
@@ -122,7 +124,7 @@ def _train(trainer: Trainer, setup: Setup, given: Any, options: RunOptions) -> T
     name = method_name(given)
     if name in TRAINERS:
         return TRAINERS[name](trainer, setup, options)
-    method = choose_method(given) if options.recall else methods.sampled_redress(methods.ALPHAS[0])
+    method = choose_method(given)
     check_own_term(setup, method)
     return methods.from_vanilla(trainer, setup, options, method)
 

@@ -5,7 +5,9 @@ from dataclasses import replace
 from redress_jax.benchmark.options import RunOptions
 from redress_jax.benchmark.trainer import Trained, Trainer
 from redress_jax.core.gains import PAPER_ERR
-from redress_jax.training.methods import Method, algorithm_of, limits_for, reference_of
+from redress_jax.training.fairness.classes import rank_logits, rank_logits_and_agree
+from redress_jax.training.fairness.plus import choose_algorithm
+from redress_jax.training.methods import PLUS, Method, algorithm_of, limits_for, reference_of
 from redress_jax.training.settings import Setup
 from redress_jax.training.step import Loss
 from redress_jax.training.terms import ANCHORS, RedressTerm, anchors_for
@@ -24,6 +26,15 @@ def vanilla(trainer: Trainer, setup: Setup, options: RunOptions) -> Trained:
 
 def early_stopped(trainer: Trainer, setup: Setup, options: RunOptions) -> Trained:
     return trainer.vanilla(setup)
+
+
+def plus(trainer: Trainer, setup: Setup, options: RunOptions) -> Trained:
+    method = PLUS
+    if not options.recall:
+        method = sampled_redress(ALPHAS[0])
+    elif options.is_tuned and choose_algorithm(setup) is rank_logits:
+        method = PLUS._replace(algorithm=rank_logits_and_agree)
+    return from_vanilla(trainer, setup, options, method)
 
 
 def redress(trainer: Trainer, setup: Setup, options: RunOptions) -> Trained:

@@ -64,6 +64,7 @@ def limits_for(task: Task, *, is_warm: bool = False) -> EpochLimits:
 class Method(NamedTuple):
     name: str
     make_term: Callable[[Setup], Loss] | None = None  # None for vanilla, and for that of `plus`
+    algorithm: Callable[[Setup, Reference], Algorithm] | None = None  # None for the task's own
 
 
 def redress_term(setup: Setup) -> Loss:
@@ -193,7 +194,8 @@ def reference_of(setup: Setup, fit: Fit, limits: EpochLimits) -> Reference:
 
 def algorithm_of(method: Method, setup: Setup, vanilla: Reference) -> Algorithm:
     """That of `plus`. Any other method trains alike, but with its own term."""
-    algorithm = choose_algorithm(setup)(setup, vanilla)
+    make_algorithm = method.algorithm or choose_algorithm(setup)
+    algorithm = make_algorithm(setup, vanilla)
     if method.make_term is None:
         return algorithm
     return algorithm._replace(term=method.make_term(setup), search=None)

@@ -23,6 +23,8 @@ NOISY_BELOW = 0.85  # Labels count as noisy if vanilla's training utility stays 
 RARE_BELOW = 0.02  # A decision that a smaller share of people gets is too rare to judge by.
 # The disagreement ratio is a weaker term than the ranking losses, so its gamma starts higher.
 AGREEMENT_GAMMA = 0.5
+# Its weight beside the ranking losses. In a trial on Phy, 10 to 40 cost hardly any NDCG.
+AGREEMENT_WEIGHT = 30.0
 
 
 def agree_on_classes(setup: Setup, vanilla: Reference) -> Algorithm:
@@ -56,6 +58,13 @@ def rank_logits(setup: Setup, vanilla: Reference) -> Algorithm:
         held = np.setdiff1d(held, task.parts["validation"])
     same_classes = LabelLoss.of(held, vanilla.outputs.argmax(axis=1))
     return Algorithm(term, [Sum((task.loss(), same_classes), 0.5)])
+
+
+def rank_logits_and_agree(setup: Setup, vanilla: Reference) -> Algorithm:
+    """Both at once. Against a strong vanilla model, closer logits alone change few decisions."""
+    ranking = rank_logits(setup, vanilla)
+    agreement = Sum((_disagreement_term(setup, vanilla),), AGREEMENT_WEIGHT)
+    return ranking._replace(term=Sum((ranking.term, agreement)))
 
 
 def _disagreement_term(setup: Setup, vanilla: Reference) -> Loss:

@@ -7,6 +7,8 @@
 | amounts      | `close_amount_gaps`           | the same                 |
 | links        | `correlate_link_scores`       | `rank_embeddings`        |
 | `peer` links | `search_smoothing`            | the same                 |
+
+The benchmark's tuned recipe has `rank_logits_and_agree` in place of `rank_logits`.
 """
 
 from collections.abc import Callable
