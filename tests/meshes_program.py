@@ -81,7 +81,9 @@ def check_vmap_over_sharded_seeds():
 
     def loss(outputs, seed):
         drawn = rj.plus_loss(outputs, JACCARD, jax.random.key(seed), k=3)
-        return drawn + rj.fairness_loss(outputs, oracle, k=3)
+        own = rj.cosine_oracle(outputs).prepare(3)
+        measured = rj.ndcg(outputs, own, k=3).mean() + rj.peer_gap(outputs[:, 0], oracle, k=3)
+        return drawn + measured + rj.fairness_loss(outputs, oracle, k=3)
 
     mapped = jax.jit(jax.vmap(jax.value_and_grad(loss)))
     values, gradients = mapped(OUTPUTS, np.arange(2))

@@ -23,6 +23,7 @@ from redress_jax.core.metrics import ideal_dcg, mean_gaps
 from redress_jax.core.oracles import Oracle, is_prepared, top_peers
 from redress_jax.core.ranking import RankingInputs, check_inputs, predicted_lists
 from redress_jax.core.search import Neighbors
+from redress_jax.core.sharding import mappable
 from redress_jax.core.similarity import unit_rows
 from redress_jax.errors import InputError
 
@@ -90,6 +91,7 @@ def fairness_loss(
 
 
 @partial(jax.jit, static_argnums=(2, 3, 4, 5, 6))
+@mappable
 def ranking_loss(
     inputs: RankingInputs,
     alpha: ArrayLike,
@@ -168,6 +170,7 @@ def recall_loss(
 
 
 @partial(jax.jit, static_argnums=(3, 4, 5))
+@mappable
 def recall_term(
     inputs: RankingInputs, key: Array, alpha: ArrayLike, k: int, reduction: str, similarity: str
 ) -> Array:
@@ -256,6 +259,7 @@ def plus_loss(
 
 
 @partial(jax.jit, static_argnums=(2, 3, 4))
+@mappable
 def combined_loss(
     inputs: RankingInputs, key: Array, k: int, metric: Metric, weights: PlusWeights
 ) -> Array:

@@ -12,6 +12,7 @@ from redress_jax.core.arrays import safe_divide
 from redress_jax.core.gains import ERR, NDCG, Metric, dcg
 from redress_jax.core.oracles import Oracle, top_peers
 from redress_jax.core.ranking import RankingInputs, check_inputs, predicted_lists
+from redress_jax.core.sharding import mappable
 from redress_jax.errors import InputError
 
 
@@ -66,6 +67,7 @@ def ideal_dcg(inputs: RankingInputs, k: int) -> Array:
 
 
 @partial(jax.jit, static_argnums=(1, 2, 3))
+@mappable
 def ranking_metrics(
     inputs: RankingInputs, k: int, metrics: tuple[Metric, ...], similarity: str = "cosine"
 ) -> list[Array]:
@@ -116,6 +118,7 @@ def peer_gap(
 
 
 @partial(jax.jit, static_argnums=1)
+@mappable
 def gap_ratio(inputs: RankingInputs, k: int) -> Array:
     to_peers, to_anyone = mean_gaps(inputs, k)
     return to_peers / to_anyone

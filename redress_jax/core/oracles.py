@@ -13,6 +13,7 @@ from jax.typing import ArrayLike
 
 from redress_jax.core.arrays import Scorer, checked_indices, is_traced, map_rows
 from redress_jax.core.search import Lots, Neighbors, Pool, draw_lots, search
+from redress_jax.core.sharding import mappable
 from redress_jax.core.sources import DenseCosine, DenseMatrix, Source
 from redress_jax.core.tree_search import tree_beats_scan, tree_peers
 from redress_jax.errors import InputError
@@ -197,6 +198,7 @@ def _in_source(oracle: Oracle, indices: Array) -> Array:
 
 
 @jax.jit
+@mappable
 def _block(oracle: Oracle, rows: Array, cols: Array) -> Array:
     source = lax.stop_gradient(oracle.source)
     block = partial(source.block, cols=_in_source(oracle, cols))
@@ -204,6 +206,7 @@ def _block(oracle: Oracle, rows: Array, cols: Array) -> Array:
 
 
 @partial(jax.jit, static_argnames="k")
+@mappable
 def _search(oracle: Oracle, rows: Array, k: int, pool: Pool, lots: Lots) -> Neighbors:
     against = Partial(similarities_to, oracle)
     pool = pool._replace(identities=oracle.identities)

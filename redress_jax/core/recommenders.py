@@ -12,6 +12,7 @@ from redress_jax.core.arrays import full_dot, map_rows, replicated, safe_divide
 from redress_jax.core.losses import draw_negatives, ratio_to_chance
 from redress_jax.core.oracles import Oracle, top_peers
 from redress_jax.core.ranking import RankingInputs, check_inputs
+from redress_jax.core.sharding import mappable
 from redress_jax.core.similarity import unit_rows
 from redress_jax.errors import InputError
 
@@ -61,6 +62,7 @@ def overlap(
 
 
 @partial(jax.jit, static_argnums=2)
+@mappable
 def _overlap(items: Array, inputs: RankingInputs, k: int) -> Array:
     size, length = items.shape
     is_unmasked = inputs.pool.includes(jnp.arange(size))
@@ -123,6 +125,7 @@ def peer_loss(
 
 
 @partial(jax.jit, static_argnums=1)
+@mappable
 def _peer_loss(inputs: RankingInputs, k: int) -> Array:
     is_unmasked = inputs.pool.includes(jnp.arange(len(inputs.outputs)))[:, None]
     count = jnp.maximum(is_unmasked.sum(), 1)

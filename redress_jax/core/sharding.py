@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
+from functools import partial, wraps
 from typing import Any
 
 import jax
@@ -19,12 +19,12 @@ AXIS = "nodes"  # of the mesh that training makes for itself
 def _open_axes() -> tuple[str, ...]:
     """The axes of the mesh in force that no enclosing `shard_map` or `vmap` has split already."""
     mesh = jax.sharding.get_abstract_mesh()
-    taken = {*mesh.manual_axes, *filter(_is_mapped_over, mesh.explicit_axes)}
-    return tuple(name for name in mesh.axis_names if name not in taken)
+    unsplit = [name for name in mesh.axis_names if name not in mesh.manual_axes]
+    return tuple(name for name in unsplit if not _is_mapped_over(name))
 
 
 def _is_mapped_over(axis: str) -> bool:
-    """Whether a `vmap` runs over an array that is split along this explicit axis.
+    """Whether a `vmap` runs over an array that is split along this axis.
 
     JAX tells that in no public way other than by refusing a `shard_map` over the axis.
     """
@@ -33,6 +33,30 @@ def _is_mapped_over(axis: str) -> bool:
     except ValueError:
         return True
     return False
+
+
+def mappable(function: Callable[..., Any]) -> Callable[..., Any]:
+    """`function`, also under a `vmap` over arrays that are split along explicit mesh axes.
+
+    JAX cannot infer the sharding of a gather there, so those axes are left to the compiler.
+    """
+
+    @wraps(function)
+    def run(*arguments: Any, **keywords: Any) -> Any:
+        mapped = tuple(filter(_is_mapped_over, jax.sharding.get_abstract_mesh().explicit_axes))
+        if not mapped:
+            return function(*arguments, **keywords)
+        leaves, structure = jax.tree.flatten((arguments, keywords))
+        arrays = {place: leaf for place, leaf in enumerate(leaves) if isinstance(leaf, Array)}
+
+        def on_arrays(arrays: dict[int, Array]) -> Any:
+            merged = [arrays.get(place, leaf) for place, leaf in enumerate(leaves)]
+            arguments, keywords = jax.tree.unflatten(structure, merged)
+            return function(*arguments, **keywords)
+
+        return jax.sharding.auto_axes(on_arrays, axes=mapped, out_sharding=PartitionSpec())(arrays)
+
+    return run
 
 
 def shard_count() -> int:
