@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 # In inches. It is as wide as a page's text, so that labels are printed at their own size.
 WIDTH, HEIGHT = 7.0, 3.8
 LABEL_POINTS = 8
+LABEL_BACKGROUND = {"color": "white", "alpha": 0.8, "pad": 0}  # No curve may strike a label out.
 # Where a point's label may stand, in points from it, with the label's corner that lies there.
 PLACES = (
     ((4, 3), "left", "bottom"),
@@ -75,6 +76,7 @@ def _draw_curve(axes: "Axes", rows: list[Result], across: str, up: str, place: i
         marker=MARKERS[place % len(MARKERS)],
         markersize=5,
         elinewidth=0.6,
+        zorder=3 if len(rows) == 1 else 2,  # Curves begin at vanilla, and would hide it.
     )
 
 
@@ -100,9 +102,12 @@ def _write_labels(figure: "Figure", labels: list[tuple["Axes", str, Any, str]]) 
                 size=LABEL_POINTS,
                 color=colour,
                 in_layout=False,
+                bbox=LABEL_BACKGROUND,
+                zorder=10,
             )
             box = label.get_window_extent()
-            if not box.count_overlaps(taken):
+            is_inside = axes.bbox.containsx(box.x0) and axes.bbox.containsx(box.x1)
+            if is_inside and not box.count_overlaps(taken):
                 taken.append(box)
                 break
             label.remove()
