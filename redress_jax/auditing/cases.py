@@ -44,31 +44,34 @@ class ColumnComparer:
         return [slice(start, start + step) for start in range(0, pairs, step)]
 
     def between(self, first: np.ndarray, second: np.ndarray) -> Contrasts:
-        own = self.rows(first)
-        theirs = self.rows(second)
+        """How each person of `second` differs from the one at the same place in `first`."""
+        own = self._dense_rows(first)
+        theirs = self._dense_rows(second)
         changes = np.nan_to_num(theirs - own)
-        sizes = np.where(np.isnan(own) != np.isnan(theirs), 1, np.abs(changes))
-        gains = np.add.reduceat(changes * self._trends, self.starts, axis=1)
-        return Contrasts(
-            np.maximum.reduceat(sizes, self.starts, axis=1), np.sign(gains).astype(int)
-        )
+        only_one_is_missing = np.isnan(own) != np.isnan(theirs)
+        feature_sizes = np.where(only_one_is_missing, 1, np.abs(changes))
+        # A column of categories has several features, which are put together again here.
+        sizes = np.maximum.reduceat(feature_sizes, self.starts, axis=1)
+        advantages = np.add.reduceat(changes * self._trends, self.starts, axis=1)
+        return Contrasts(sizes, np.sign(advantages).astype(int))
 
     def is_better(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         """For each pair, whether any column speaks for the second person."""
         found = np.zeros(len(first), bool)
         for block in self.blocks(len(first)):
-            found[block] = (self.between(first[block], second[block]).favours > 0).any(axis=1)
+            contrasts = self.between(first[block], second[block])
+            found[block] = (contrasts.favours > 0).any(axis=1)
         return found
-
-    def rows(self, people: np.ndarray) -> np.ndarray:
-        rows = self.features[people]
-        return np.asarray(rows.toarray() if sp.issparse(rows) else rows, float)
 
     @property
     def can_judge(self) -> bool:
         """Whether it is known what makes one person better than another."""
         is_table = self.features.shape[1] <= MAX_TREND_FEATURES
         return is_table and self.predictions.favourable is not None
+
+    def _dense_rows(self, people: np.ndarray) -> np.ndarray:
+        rows = self.features[people]
+        return np.asarray(rows.toarray() if sp.issparse(rows) else rows, float)
 
     @cached_property
     def _trends(self) -> np.ndarray:
@@ -77,12 +80,18 @@ class ColumnComparer:
         if score is None or not self.can_judge:
             return np.zeros(self.features.shape[1])
         people = self.order[:TREND_PEOPLE]
-        middle = (len(people) + 1) / 2
-        good = ranks(self.predictions.direction * score[people]) - middle
-        features = np.array([ranks(each) - middle for each in np.nan_to_num(self.rows(people)).T])
-        lengths = np.linalg.norm(features, axis=1) * np.linalg.norm(good)
-        trends = features @ good / np.maximum(lengths, 1e-9)
-        return np.where(np.abs(trends) * len(people) ** 0.5 >= TREND_ERRORS, trends, 0)
+        features = np.nan_to_num(self._dense_rows(people))
+        feature_ranks = np.array([_centred_ranks(feature) for feature in features.T])
+        score_ranks = _centred_ranks(self.predictions.direction * score[people])
+        lengths = np.linalg.norm(feature_ranks, axis=1) * np.linalg.norm(score_ranks)
+        correlations = feature_ranks @ score_ranks / np.maximum(lengths, 1e-9)
+        # Without a trend, a correlation has a standard error of 1 / sqrt(people).
+        is_clear = np.abs(correlations) * len(people) ** 0.5 >= TREND_ERRORS
+        return np.where(is_clear, correlations, 0)
+
+
+def _centred_ranks(values: np.ndarray) -> np.ndarray:
+    return ranks(values) - (len(values) + 1) / 2
 
 
 class Cases(NamedTuple):
@@ -96,6 +105,7 @@ class Cases(NamedTuple):
 
 
 def find_cases(consistency: Consistency, comparer: ColumnComparer | None) -> Cases:
+    """The cases of `consistency`, with those that no column explains moved to the front."""
     peers = consistency.peers
     places = consistency.cases
     decisions = consistency.predictions.decisions
@@ -104,16 +114,19 @@ def find_cases(consistency: Consistency, comparer: ColumnComparer | None) -> Cas
     people = peers.rows[places]
     lists = peers.drawn.people[places, : peers.k]
     is_opposed = (lists >= 0) & (decisions[lists] != decisions[people, None])
+
     is_unexplained = np.zeros_like(is_opposed)
-    can_judge = comparer is not None and comparer.can_judge
-    if comparer is not None and can_judge:
+    unexplained = None
+    if comparer is not None and comparer.can_judge:
         case, slot = np.nonzero(is_opposed)
         is_unexplained[case, slot] = ~comparer.is_better(people[case], lists[case, slot])
+        unexplained = int(is_unexplained.any(axis=1).sum())
 
     # Stable sorts keep the closest peers, and the most outvoted people, first among their kind.
     priority = is_opposed.astype(int) + is_unexplained
     slots = np.argsort(-priority, axis=1, kind="stable")
-    slots = np.where(np.take_along_axis(is_opposed, slots, axis=1), slots, -1)
-    has_unexplained = is_unexplained.any(axis=1)
-    order = np.argsort(~has_unexplained, kind="stable")
-    return Cases(places[order], slots[order], int(has_unexplained.sum()) if can_judge else None)
+    is_shown = np.take_along_axis(is_opposed, slots, axis=1)
+    slots = np.where(is_shown, slots, -1)
+    is_explained = ~is_unexplained.any(axis=1)
+    order = np.argsort(is_explained, kind="stable")
+    return Cases(places[order], slots[order], unexplained)

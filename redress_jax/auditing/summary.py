@@ -36,7 +36,9 @@ SHOWN_GAPS = 0.995  # The few beyond this share would squeeze everybody else int
 
 
 def summarise(findings: Findings) -> Summary:
+    """Everything in `findings` that names nobody, in types that JSON can hold."""
     peers = findings.peers
+    weight_range = findings.weight_range
     before = findings.before
     return {
         "findings": findings.names,
@@ -47,7 +49,7 @@ def summarise(findings: Findings) -> Summary:
         "cases": len(findings.after.consistency.cases),
         "distribution": _distribution(findings.sides),
         "closeness": [each._asdict() for each in findings.peer_differences],
-        "weight_range": findings.weight_range and findings.weight_range._asdict(),
+        "weight_range": weight_range._asdict() if weight_range else None,
         "robustness": [_robustness(check) for check in findings.robustness],
         "peers": _peers(peers),
         "k": peers.k,
@@ -106,11 +108,13 @@ def _spread(consistency: Consistency) -> Summary:
     predictions = consistency.predictions
     score = predictions.score
     is_favoured = predictions.is_favoured
-    equal = consistency.nearest.blocks  # of people with equal outputs
-    twins = equal.counts[equal.of[peers.rows]] - 1
+    equal_outputs = consistency.nearest.blocks
+    own_blocks = equal_outputs.of[peers.rows]
+    twins = equal_outputs.counts[own_blocks] - 1
     return {
         "spread": consistency.spread,
         "tied": float((twins > peers.k).mean()),
+        # Sorting keeps the order of the rows from changing the last digit.
         "deviation": None if score is None else float(np.sort(score).std()),
         "typical_gap": None if score is None else float(typical_gap(score)),
         "favourable_rate": None if is_favoured is None else float(is_favoured[peers.among].mean()),
@@ -120,10 +124,11 @@ def _spread(consistency: Consistency) -> Summary:
 def _peers(peers: Peers) -> Summary:
     similarities = peers.similarities[:, : peers.k]
     median, lowest_tenth = np.quantile(similarities[similarities > 0], [0.5, 0.1])
+    has_tie_for_last = peers.candidates > peers.k
     return {
         "median_similarity": float(median),
         "low_similarity": float(lowest_tenth),
-        "tied": float((peers.candidates > peers.k)[peers.has_peer].mean()),
+        "tied": float(has_tie_for_last[peers.has_peer].mean()),
     }
 
 
@@ -132,7 +137,8 @@ def _group(group: GroupFigures, knows_end: bool) -> Summary:
     gap = group.figures.get("adjusted_gap")
     is_adverse = group.is_impacted and knows_end
     ratio = group.figures.get("favourable_ratio")
-    is_all_under = ratio is not None and (ratio.interval or (1, 1))[1] < FOUR_FIFTHS
+    interval = ratio.interval if ratio else None
+    is_all_under = interval is not None and interval[1] < FOUR_FIFTHS
     return {
         "name": group.name,
         "column": group.column,
@@ -158,11 +164,13 @@ def _change(findings: Findings) -> Summary | None:
     lost = findings.lost_utility
     if change is None:
         return None
-    real = {"without_rescaling": change.without_rescaling} if change.without_rescaling else {}
+    figures = dict(change.figures)
+    if change.without_rescaling:
+        figures["without_rescaling"] = change.without_rescaling
     return {
         "verdict": findings.change_verdict,
         "verdict_of_peers": change.verdict,
-        **_figures(change.figures | real, [*FAIRNESS_KEYS, "without_rescaling"]),
+        **_figures(figures, [*FAIRNESS_KEYS, "without_rescaling"]),
         "mostly_rescaling": bool(change.is_mostly_rescaling),
         "keeps_order": change.keeps_order,
         "decisions": _decisions(findings.decision_changes) if findings.decision_changes else {},
@@ -189,10 +197,13 @@ def _widened(gap: GapChange) -> Summary:
 def _decisions(changes: DecisionChanges) -> Summary:
     found: Summary = {"changed": changes.changed}
     if changes.ends:
-        found["to_favourable"] = changes.to(changes.ends[0])
-        found["to_unfavourable"] = changes.to(changes.ends[1])
+        favourable, unfavourable = changes.ends
+        found["to_favourable"] = changes.to(favourable)
+        found["to_unfavourable"] = changes.to(unfavourable)
     else:
-        found["moves"] = [{"from": old, "to": new, "nodes": n} for (old, new), n in changes.moves]
+        found["moves"] = [
+            {"from": old, "to": new, "nodes": count} for (old, new), count in changes.moves
+        ]
     if changes.groups:
         found["groups"] = [
             {"column": column, "name": name, "nodes": group.people, **_decisions(group)}
@@ -227,9 +238,13 @@ def _distribution(sides: list[Consistency]) -> Summary | None:
     high = 1.0
     if name == "signed_gap":
         sizes = np.abs(np.concatenate(series))
-        high = float(np.quantile(sizes, SHOWN_GAPS, method="higher") or sizes.max() or 1)
+        usual_limit = np.quantile(sizes, SHOWN_GAPS, method="higher")
+        high = float(usual_limit or sizes.max() or 1)
         low = -high
-    counts = [np.histogram(each.clip(low, high), BINS, (low, high))[0].tolist() for each in series]
+    counts = []
+    for values in series:
+        heights, _ = np.histogram(values.clip(low, high), BINS, (low, high))
+        counts.append(heights.tolist())
     return {
         "figure": name,
         "range": [low, high],
@@ -244,7 +259,12 @@ def _interval(estimate: Estimate) -> list[float] | None:
 
 
 def _figures(figures: Mapping[str, Estimate], keys: Iterable[str]) -> Summary:
-    present = {key: figures[key] for key in keys if key in figures}
-    values = {key: present[key].value if key in present else None for key in keys}
-    intervals = {key: _interval(each) for key, each in present.items() if each.interval}
+    """A value or None for each of the `keys`, and under "intervals" those that have one."""
+    values: Summary = {}
+    intervals = {}
+    for key in keys:
+        figure = figures.get(key)
+        values[key] = figure.value if figure else None
+        if figure and figure.interval:
+            intervals[key] = list(figure.interval)
     return values | {"intervals": intervals}

@@ -1,4 +1,8 @@
-"""Which figures of utility suit the outputs. An audit needs them, since a lottery can look fair."""
+"""Which figures of utility suit the outputs. An audit needs them, since a lottery can look fair.
+
+Classes get AUC, accuracy and log loss, amounts get R² and a rank correlation, and an embedding gets
+the agreement in labels among its nearest neighbours. Each stands beside an uninformed guess's.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -30,8 +34,10 @@ def measure_utility(consistency: Consistency, labels: Categories | None) -> Util
     truth = true_decisions(predictions, codes, names)
     if truth is not None:
         positive = None if predictions.score is None else predictions.score_class or names[-1]
-        return replace(_of_classes(predictions, rows, truth), positive=positive)
-    if predictions.is_regression or (predictions.kind == "score" and len(names) > 2):
+        figures = _of_classes(predictions, rows, truth)
+        return replace(figures, positive=positive)
+    has_ordered_classes = predictions.kind == "score" and len(names) > 2
+    if predictions.is_regression or has_ordered_classes:
         return _of_numbers(predictions, rows, codes, names)
     return _unchecked("other_classes")
 
@@ -49,13 +55,14 @@ def _of_classes(predictions: Predictions, rows: np.ndarray, truth: np.ndarray) -
         measured["auc"] = utility.auc(score, truth == 1)
         baseline["auc"] = 0.5
     if predictions.decisions is not None:
-        measured["accuracy"] = Utility.mean_of(predictions.decisions[rows] == truth)
+        decisions = predictions.decisions[rows]
+        measured["accuracy"] = Utility.mean_of(decisions == truth)
         baseline["accuracy"] = float(shares.max())
-        balanced = utility.balanced_accuracy(predictions.decisions[rows], truth)
-        measured["balanced_accuracy"] = balanced
+        measured["balanced_accuracy"] = utility.balanced_accuracy(decisions, truth)
         baseline["balanced_accuracy"] = 1 / np.count_nonzero(shares)
     if predictions.is_probability or predictions.score is None:
-        measured["log_loss"] = utility.log_loss(utility.log_probabilities(probabilities), truth)
+        logs = utility.log_probabilities(probabilities)
+        measured["log_loss"] = utility.log_loss(logs, truth)
         baseline["log_loss"] = float(-shares @ utility.log_probabilities(shares))
     return _figures("classes", len(rows), measured, baseline)
 
@@ -63,29 +70,34 @@ def _of_classes(predictions: Predictions, rows: np.ndarray, truth: np.ndarray) -
 def _of_numbers(
     predictions: Predictions, rows: np.ndarray, codes: np.ndarray, names: Sequence[str]
 ) -> UtilityFigures:
+    score = predictions.values[rows, 0]
     try:
-        score = predictions.values[rows, 0]
         truth = np.array(names, dtype=float)[codes]
     except ValueError:
         return _unchecked("unordered_classes")
-    measured = {"rank_correlation": utility.rank_correlation(score, truth)}
+    measured = {}
     if predictions.is_regression:
-        measured = {"r2": utility.r2(score, truth)} | measured
+        measured["r2"] = utility.r2(score, truth)
+    measured["rank_correlation"] = utility.rank_correlation(score, truth)
     basis = "amounts" if predictions.is_regression else "ordered_classes"
     return _figures(basis, len(rows), measured, dict.fromkeys(measured, 0.0))
 
 
 def _of_embedding(consistency: Consistency, labels: np.ndarray) -> UtilityFigures:
+    """How often people share a label with those whose outputs are nearest to theirs."""
     rows = consistency.peers.rows
     k = consistency.peers.k
-    own = labels[rows, None]
-    near = labels[consistency.nearest.cut(k).lists(rows, k).people]
-    counted = (own >= 0) & (near >= 0)
-    if not counted.any():
+    neighbours = consistency.nearest.cut(k).lists(rows, k).people
+    theirs = labels[neighbours]
+    own = np.broadcast_to(labels[rows, None], theirs.shape)
+    are_labelled = (own >= 0) & (theirs >= 0)
+    if not are_labelled.any():
         return _unchecked("no_labelled_neighbours")
-    counts = np.bincount(labels[labels >= 0])
-    at_random = (counts[np.broadcast_to(own, near.shape)[counted]] - 1) / (counts.sum() - 1)
-    figures = {"label_agreement": float((own == near)[counted].mean())}
+    own = own[are_labelled]
+    theirs = theirs[are_labelled]
+    class_sizes = np.bincount(labels[labels >= 0])
+    at_random = (class_sizes[own] - 1) / (class_sizes.sum() - 1)
+    figures = {"label_agreement": float((own == theirs).mean())}
     baseline = {"label_agreement": float(at_random.mean())}
     return UtilityFigures("", figures, baseline, basis="nearest_outputs")
 

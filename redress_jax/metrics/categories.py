@@ -19,18 +19,22 @@ class Categories:
     @property
     def targets(self) -> np.ndarray:
         """Each person's name as a number, or NaN. It raises ValueError if they are words."""
-        return np.array([*self.names, "nan"], dtype=float)[self.codes]
+        numbers = np.array([*self.names, "nan"], dtype=float)  # The code -1 takes the last.
+        return numbers[self.codes]
 
     def among(self, rows: np.ndarray) -> "Categories":
+        """The same column for only these people."""
         return replace(self, codes=self.codes[rows])
 
     @property
     def counts(self) -> dict[str, int]:
+        """How many people have each name."""
         counts = np.bincount(self.codes[self.codes >= 0], minlength=len(self.names))
         return dict(zip(self.names, counts.tolist(), strict=True))
 
     @property
     def missing(self) -> int:
+        """How many people have none."""
         return int(np.count_nonzero(self.codes < 0))
 
 
@@ -47,11 +51,20 @@ def intersect(columns: Sequence[Categories]) -> Categories:
     """The combinations that occur, such as "female & west". Whoever lacks a part is in none."""
     found = columns[0]
     for other in columns[1:]:
-        has_both = (found.codes >= 0) & (other.codes >= 0)
-        width = len(other.names)
-        pairs = found.codes[has_both].astype(np.int64) * width + other.codes[has_both]
-        codes = np.full(len(has_both), -1, np.int32)
-        pairs, codes[has_both] = np.unique(pairs, return_inverse=True)
-        names = (f"{found.names[pair // width]} & {other.names[pair % width]}" for pair in pairs)
-        found = Categories(f"{found.column} & {other.column}", codes, tuple(names))
+        found = _intersect_two(found, other)
     return found
+
+
+def _intersect_two(first: Categories, second: Categories) -> Categories:
+    has_both = (first.codes >= 0) & (second.codes >= 0)
+    # Each pair of codes becomes one whole number.
+    width = len(second.names)
+    pairs = first.codes[has_both].astype(np.int64) * width + second.codes[has_both]
+    present_pairs, pair_codes = np.unique(pairs, return_inverse=True)
+    codes = np.full(len(has_both), -1, np.int32)
+    codes[has_both] = pair_codes
+    names = []
+    for pair in present_pairs:
+        first_code, second_code = divmod(pair, width)
+        names.append(f"{first.names[first_code]} & {second.names[second_code]}")
+    return Categories(f"{first.column} & {second.column}", codes, tuple(names))

@@ -1,4 +1,8 @@
-"""People's columns in the units in which a distance compares them."""
+"""People's columns in the units in which a distance compares them.
+
+A number is measured from its column's median, in a unit at which two values are wholly unlike. A
+category is a whole code. So in any column, the distance is the difference capped at 1.
+"""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -34,33 +38,41 @@ class ScaledFeatures:
         values = np.empty(shape, np.float32, order="F")
         for place, (name, kind, plain) in enumerate(columns):
             plain = np.asarray(plain, np.float64)
-            middle, unit = (0.0, 1.0) if kind == "category" else distance_unit(plain)
+            middle = 0.0
+            unit = 1.0
+            if kind != "category":
+                middle, unit = distance_unit(plain)
             values[:, place] = np.clip((plain - middle) / unit, -MAX_UNITS, MAX_UNITS)
             found.append(Feature(name, kind, unit))
         return ScaledFeatures(tuple(found), values)
 
     @staticmethod
     def of_matrix(matrix: np.ndarray, categorical: Iterable[int] = ()) -> "ScaledFeatures":
+        """From a matrix whose columns are numbers, except at the `categorical` positions."""
         coded = set(categorical)
-        columns = (
-            (f"feature {place}", "category", _codes(column))
-            if place in coded
-            else (f"feature {place}", "number", column)
-            for place, column in enumerate(matrix.T)
-        )
-        return ScaledFeatures.of(columns, (len(matrix), matrix.shape[1]))
+
+        def describe(place: int) -> tuple[str, str, np.ndarray]:
+            name = f"feature {place}"
+            if place in coded:
+                return name, "category", _codes(matrix[:, place])
+            return name, "number", matrix[:, place]
+
+        people, width = matrix.shape
+        return ScaledFeatures.of(map(describe, range(width)), (people, width))
 
     def weights(self, named: Mapping[str, float] | None = None) -> np.ndarray:
         """Each column's weight, which is 1 unless it is `named`."""
-        return np.array([(named or {}).get(column.name, 1.0) for column in self.columns])
+        named = named or {}
+        return np.array([named.get(column.name, 1.0) for column in self.columns])
 
     def distances(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         """[pairs, columns]: what the distance oracle weighs, for these pairs of people."""
         gaps = np.minimum(np.abs(self.values[first] - self.values[second]), 1)
-        return np.where(np.isnan(gaps), self._unknown, gaps)
+        return np.where(np.isnan(gaps), self._mean_distances, gaps)
 
     @cached_property
-    def _unknown(self) -> np.ndarray:
+    def _mean_distances(self) -> np.ndarray:
+        """Each column's stands in for the distance to a missing value."""
         return np.array([mean_distance(column) for column in self.values.T], np.float32)
 
     def oracle(self, weights: Mapping[str, float] | None = None) -> Oracle:
@@ -74,4 +86,5 @@ class ScaledFeatures:
 
 
 def _codes(column: np.ndarray) -> np.ndarray:
-    return np.where(np.isnan(column), np.nan, np.unique(column, return_inverse=True)[1])
+    _, codes = np.unique(column, return_inverse=True)
+    return np.where(np.isnan(column), np.nan, codes)

@@ -30,8 +30,10 @@ def peer_gap_ratio(peers: Peers, values: np.ndarray) -> float:
     `values` is [people] or [people, columns], and the differences are summed over the columns.
     People without a peer are left out. Constant values give 1, as shuffled ones do.
     """
-    to_peers = to_anybody = 0.0
-    for column in np.array(values.reshape(len(values), -1).T, np.float64, order="C"):
+    columns = values.reshape(len(values), -1).T
+    to_peers = 0.0
+    to_anybody = 0.0
+    for column in np.array(columns, np.float64, order="C"):
         to_peers += _absolute_gaps(peers, column)[peers.has_peer].sum()
         to_anybody += _gaps_to_anybody(peers, column)[peers.has_peer].sum()
     return float(to_peers / to_anybody) if to_anybody else 1.0
@@ -44,37 +46,45 @@ def disagreement(peers: Peers, decisions: np.ndarray) -> float:
 
 def typical_gap(score: np.ndarray) -> float:
     """The mean absolute difference between two random people."""
+    size = len(score)
     steps = np.diff(np.sort(score))
-    below = np.arange(1.0, len(score))
-    return float(2 * (steps * below * below[::-1]).sum() / (len(score) * (len(score) - 1)))
+    # A step between two sorted scores counts for every pair with one person on each side of it.
+    people_below = np.arange(1.0, size)
+    people_above = size - people_below
+    sum_over_pairs = (steps * people_below * people_above).sum()
+    return float(2 * sum_over_pairs / (size * (size - 1)))
 
 
 def signed_gap_by_person(peers: Peers, score: np.ndarray, probe: ScaleProbe | None) -> PerPerson:
     """Each person's score minus their peers' mean."""
-    return _with_effects(peers, _signed_gaps(peers, score), score, np.subtract, probe)
+    means = _signed_gaps(peers, score)
+    return _with_effects(peers, means, score, np.subtract, probe)
 
 
 def peer_gap_by_person(peers: Peers, score: np.ndarray, probe: ScaleProbe | None) -> PerPerson:
     """The mean absolute difference between each person and their peers."""
-    return _with_effects(peers, _absolute_gaps(peers, score), score, lambda a, b: abs(a - b), probe)
+    means = _absolute_gaps(peers, score)
+    return _with_effects(peers, means, score, lambda own, other: abs(own - other), probe)
 
 
 def disagreement_by_person(
     peers: Peers, decisions: np.ndarray, probe: ScaleProbe | None
 ) -> PerPerson:
-    return _with_effects(peers, _disagreements(peers, decisions), decisions, np.not_equal, probe)
+    """The share of each person's peers who get another decision."""
+    means = _disagreements(peers, decisions)
+    return _with_effects(peers, means, decisions, np.not_equal, probe)
 
 
 def peer_gap_ratio_influence(
     peers: Peers, score: np.ndarray, peer_gaps: PerPerson, chosen: np.ndarray
 ) -> Influence:
     """The peer-gap ratio of the `chosen` audited people, from their `peer_gap_by_person`."""
+    to_peers = peer_gaps.mean(peers, chosen)
     to_anybody = PerPerson.independent(_gaps_to_anybody(peers, score)).mean(peers, chosen)
-    # Everybody is also one of the people with whom the chosen are compared.
-    own = score[peers.rows[chosen]]
-    as_other = _distance_sums(own, score) / (len(own) * (len(score) - 1))
-    to_anybody = replace(to_anybody, direct=to_anybody.direct + as_other - as_other.mean())
-    return peer_gaps.mean(peers, chosen).over(to_anybody)
+    chosen_scores = score[peers.rows[chosen]]
+    pairs = len(chosen_scores) * (len(score) - 1)
+    as_other = _distance_sums(chosen_scores, score) / pairs
+    return to_peers.over(_with_role_as_other(to_anybody, as_other))
 
 
 def disagreement_ratio_influence(
@@ -83,26 +93,34 @@ def disagreement_ratio_influence(
     """Their disagreement with peers over that with anybody; 1 if there is only one decision."""
     size = len(decisions)
     own = decisions[peers.rows]
-    of_peers = disagreements.mean(peers, chosen)
-    unlike = (size - np.bincount(decisions)[own]) / (size - 1)
-    to_anybody = PerPerson.independent(unlike).mean(peers, chosen)
-    if not to_anybody.value:
-        return replace(of_peers, value=1.0)
-    alike = np.bincount(own[chosen], minlength=decisions.max() + 1)[decisions]
-    as_other = (1 - alike / chosen.sum()) / (size - 1)
-    direct = to_anybody.direct + as_other - as_other.mean()
-    return of_peers.over(replace(to_anybody, direct=direct))
+    with_peers = disagreements.mean(peers, chosen)
+    shares_unlike = (size - np.bincount(decisions)[own]) / (size - 1)
+    with_anybody = PerPerson.independent(shares_unlike).mean(peers, chosen)
+    if not with_anybody.value:
+        return replace(with_peers, value=1.0)
+    chosen_counts = np.bincount(own[chosen], minlength=decisions.max() + 1)
+    share_of_chosen_alike = chosen_counts[decisions] / chosen.sum()
+    as_other = (1 - share_of_chosen_alike) / (size - 1)
+    return with_peers.over(_with_role_as_other(with_anybody, as_other))
+
+
+def _with_role_as_other(to_anybody: Influence, as_other: np.ndarray) -> Influence:
+    """Everybody is also one of those with whom the chosen are compared, and adds `as_other`."""
+    return replace(to_anybody, direct=to_anybody.direct + as_other - as_other.mean())
 
 
 def offers_around(
     peers: Peers, embeddings: np.ndarray, known: sp.csr_array | None, probe: ScaleProbe | None
 ) -> np.ndarray:
     """[people, 10]: the best partners of those whom an audit looks at, and -1 for the others."""
-    others = [peers.drawn.people, *((probe.rows, probe.borderline) if probe else ())]
-    asked = np.setdiff1d(np.concatenate([peers.rows, *map(np.ravel, others)]), -1)
-    found = best_partners(embeddings, asked, known, PARTNERS, peers.order)[0]
+    looked_at = [peers.rows, peers.drawn.people.ravel()]
+    if probe is not None:
+        looked_at += [probe.rows, probe.borderline.ravel()]
+    asked = np.unique(np.concatenate(looked_at))
+    asked = asked[asked >= 0]
+    partners = best_partners(embeddings, asked, known, PARTNERS, peers.order)[0]
     offered = np.full((len(embeddings), PARTNERS), -1)
-    offered[asked, : found.shape[1]] = found
+    offered[asked, : partners.shape[1]] = partners
     return offered
 
 
@@ -121,31 +139,40 @@ def _signed_gaps(peers: Peers, score: np.ndarray) -> np.ndarray:
     blocks = peers.ranking.blocks
     owner, block, _ = peers.shares
     # Measured from one member's score, a block's sum is exactly 0 if its members agree.
-    first = score[blocks.firsts]
-    excess = np.add.reduceat((score - first[blocks.of])[blocks.members], blocks.starts)
+    first_scores = score[blocks.firsts]
+    above_first = score - first_scores[blocks.of]
+    sums_above_first = np.add.reduceat(above_first[blocks.members], blocks.starts)
     own = score[peers.rows][owner]
-    return _mean_over_peers(peers, blocks.counts[block] * (own - first[block]) - excess[block])
+    gaps_to_first = own - first_scores[block]
+    block_sums = blocks.counts[block] * gaps_to_first - sums_above_first[block]
+    return _mean_over_peers(peers, block_sums)
 
 
 def _absolute_gaps(peers: Peers, score: np.ndarray) -> np.ndarray:
     blocks = peers.ranking.blocks
     owner, block, _ = peers.shares
     own = score[peers.rows][owner]
-    sums = np.abs(own - score[blocks.firsts][block])
+    block_sums = np.abs(own - score[blocks.firsts][block])
     # That is right for a block of one person. Only the larger ones need sorting.
     is_large = blocks.counts > 1
-    members = is_large[blocks.of]
-    asked = is_large[block]
-    sums[asked] = _block_distance_sums(blocks.of[members], score[members], block[asked], own[asked])
-    return _mean_over_peers(peers, sums)
+    is_in_large = is_large[blocks.of]
+    lists_large = is_large[block]
+    block_sums[lists_large] = _block_distance_sums(
+        others=score[is_in_large],
+        other_blocks=blocks.of[is_in_large],
+        points=own[lists_large],
+        point_blocks=block[lists_large],
+    )
+    return _mean_over_peers(peers, block_sums)
 
 
 def _disagreements(peers: Peers, decisions: np.ndarray) -> np.ndarray:
     blocks = peers.ranking.blocks
     owner, block, _ = peers.shares
     decisions = decisions.astype(np.intp)
+    own = decisions[peers.rows][owner]
     counts = sp.csr_array((np.ones(len(decisions)), (blocks.of, decisions)))  # [blocks, decisions]
-    agreeing = counts[block, decisions[peers.rows][owner]] if len(block) else 0
+    agreeing = counts[block, own] if len(block) else 0
     return _mean_over_peers(peers, blocks.counts[block] - agreeing)
 
 
@@ -157,6 +184,7 @@ def _mean_over_peers(peers: Peers, block_sums: np.ndarray) -> np.ndarray:
 
 
 def _gaps_to_anybody(peers: Peers, score: np.ndarray) -> np.ndarray:
+    """Each audited person's mean absolute difference to everybody else."""
     return _distance_sums(score, score[peers.rows]) / (len(score) - 1)
 
 
@@ -166,29 +194,39 @@ def _distance_sums(others: np.ndarray, points: np.ndarray) -> np.ndarray:
     middle = others[len(others) // 2]  # Centring keeps the digits in which scores differ.
     others = others - middle
     points = points - middle
-    sums = np.cumulative_sum(others, include_initial=True)
-    below = np.searchsorted(others, points)
-    return points * (2 * below - len(others)) + sums[-1] - 2 * sums[below]
+    running_sums = np.cumulative_sum(others, include_initial=True)
+    lower_count = np.searchsorted(others, points)
+    higher_count = len(others) - lower_count
+    lower_sum = running_sums[lower_count]
+    # The lower others add point - other, and the higher ones other - point.
+    return points * (lower_count - higher_count) + running_sums[-1] - 2 * lower_sum
 
 
 def _block_distance_sums(
-    blocks: np.ndarray, others: np.ndarray, asked: np.ndarray, points: np.ndarray
+    others: np.ndarray, other_blocks: np.ndarray, points: np.ndarray, point_blocks: np.ndarray
 ) -> np.ndarray:
-    """The same, but each point is compared only with the `others` of the block `asked` for it."""
+    """The sum of each point's absolute differences to the `others` in the block given for it."""
     # One whole number for each pair of a block and a score lets one sort order them by both.
-    distinct, codes = np.unique(np.r_[others, points], return_inverse=True)
-    keys = np.sort(blocks * len(distinct) + codes[: len(others)])
-    below = np.searchsorted(keys, asked * len(distinct) + codes[len(others) :])
-    blocks = keys // len(distinct)
-    others = distinct[keys % len(distinct)]
-    starts = np.cumulative_sum(np.bincount(blocks), include_initial=True)
-    start = starts[asked]
-    end = starts[asked + 1]
+    distinct, codes = np.unique(np.concatenate([others, points]), return_inverse=True)
+    other_keys = np.sort(other_blocks * len(distinct) + codes[: len(others)])
+    point_keys = point_blocks * len(distinct) + codes[len(others) :]
+    sorted_blocks, sorted_codes = np.divmod(other_keys, len(distinct))
+    sorted_others = distinct[sorted_codes]
+
+    # In that order a point's block runs from `start` to `end`, and the point falls at `split`.
+    block_starts = np.cumulative_sum(np.bincount(sorted_blocks), include_initial=True)
+    start = block_starts[point_blocks]
+    end = block_starts[point_blocks + 1]
+    split = np.searchsorted(other_keys, point_keys)
+
     # Measured from a block's lowest score, its sum is exactly 0 if its members agree.
-    sums = np.cumulative_sum(others - others[starts[blocks]], include_initial=True)
-    points = points - others[start]
-    to_lower = points * (below - start) - (sums[below] - sums[start])
-    to_higher = (sums[end] - sums[below]) - points * (end - below)
+    above_lowest = sorted_others - sorted_others[block_starts[sorted_blocks]]
+    points = points - sorted_others[start]
+    running_sums = np.cumulative_sum(above_lowest, include_initial=True)
+    lower_sum = running_sums[split] - running_sums[start]
+    higher_sum = running_sums[end] - running_sums[split]
+    to_lower = points * (split - start) - lower_sum
+    to_higher = higher_sum - points * (end - split)
     return np.maximum(to_lower + to_higher, 0)
 
 
@@ -200,12 +238,15 @@ def _with_effects(
     probe: ScaleProbe | None,
 ) -> PerPerson:
     """The `means` of a `gap` in `values`, with how each would fall without each of its peers."""
-    listed = peers.drawn.people
+    listed = peers.drawn.people  # the peers, and then the runner-up
     gaps = gap(values[peers.rows, None], values[listed])
     # The runner-up takes the free place. Where there is none, the other peers fill the mean.
-    substitute = np.where(listed[:, -1] >= 0, gaps[:, -1], means)
-    effects = (gaps[:, :-1] - substitute[:, None]) / np.maximum(peers.counts, 1)[:, None]
+    has_runner_up = listed[:, -1] >= 0
+    substitute = np.where(has_runner_up, gaps[:, -1], means)
+    peer_counts = np.maximum(peers.counts, 1)
+    effects = (gaps[:, :-1] - substitute[:, None]) / peer_counts[:, None]
     sensitivity = None
     if probe is not None:
-        sensitivity = probe.of_mean(gap(values[probe.rows, None], values[probe.borderline]))
+        borderline_gaps = gap(values[probe.rows, None], values[probe.borderline])
+        sensitivity = probe.of_mean(borderline_gaps)
     return PerPerson(means, listed[:, :-1], effects, sensitivity)

@@ -32,12 +32,20 @@ class Influence:
     people: int  # how many people the figure is a mean of
 
     def __sub__(self, other: "Influence") -> "Influence":
-        parts = self.value - other.value, self.direct - other.direct, self.listed - other.listed
-        return Influence(*parts, self.people)
+        return Influence(
+            value=self.value - other.value,
+            direct=self.direct - other.direct,
+            listed=self.listed - other.listed,
+            people=self.people,
+        )
 
     def __mul__(self, factor: float) -> "Influence":
-        parts = self.value * factor, self.direct * factor, self.listed * factor
-        return Influence(*parts, self.people)
+        return Influence(
+            value=self.value * factor,
+            direct=self.direct * factor,
+            listed=self.listed * factor,
+            people=self.people,
+        )
 
     def over(self, other: "Influence") -> "Influence":
         """The ratio, by the delta method."""
@@ -46,16 +54,20 @@ class Influence:
         return Influence(ratio, effects.direct, effects.listed, self.people)
 
     def estimate(self) -> Estimate:
+        """The figure with its interval."""
         effects = self.direct + self.listed.sum(axis=0)
         squares = np.square(effects - effects.mean())
-        total = squares.sum()
-        excess = self.listed.multiply(self.listed + self.listed.T).sum()
-        least = LEAST_SHARE_KEPT * min(total, np.square(self.direct).sum())
-        variance = max(total - CORRECTED_SHARE * excess, least)
+        jackknife = squares.sum()
+        counted_twice = self.listed.multiply(self.listed + self.listed.T).sum()
+        corrected = jackknife - CORRECTED_SHARE * counted_twice
+        floor = LEAST_SHARE_KEPT * min(jackknife, np.square(self.direct).sum())
+        variance = max(corrected, floor)
         variance *= self.people / max(self.people - 1, 1)
+
         # If a few people's effects make up the variance, it has only their degrees of freedom.
-        effective_people = 1 / np.square(squares / total).sum() if total else np.inf
-        return intervals.student(self.value, variance, min(self.people - 1, effective_people + 1))
+        effective_people = 1 / np.square(squares / jackknife).sum() if jackknife else np.inf
+        freedom = min(self.people - 1, effective_people + 1)
+        return intervals.student(self.value, variance, freedom)
 
 
 class PerPerson(NamedTuple):
@@ -69,7 +81,8 @@ class PerPerson(NamedTuple):
     @staticmethod
     def independent(values: np.ndarray) -> "PerPerson":
         """Values that depend on nobody else."""
-        return PerPerson(values, np.zeros((len(values), 0), int), np.zeros((len(values), 0)))
+        no_places = (len(values), 0)
+        return PerPerson(values, listed=np.zeros(no_places, int), effects=np.zeros(no_places))
 
     def mean(self, peers: Peers, chosen: np.ndarray) -> Influence:
         """The mean over the audited people for whom `chosen` is true."""
@@ -83,5 +96,6 @@ class PerPerson(NamedTuple):
             direct += self.sensitivity.effects_on_mean(chosen)
         owner, place = np.nonzero(listed >= 0)
         effects = self.effects[chosen][owner, place] / len(values)
-        matrix = sp.csr_array((effects, (rows[owner], listed[owner, place])), (size, size))
+        pairs = (rows[owner], listed[owner, place])
+        matrix = sp.csr_array((effects, pairs), shape=(size, size))
         return Influence(float(values.mean()), direct, matrix, len(values))

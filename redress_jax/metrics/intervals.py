@@ -29,17 +29,23 @@ class Estimate(NamedTuple):
 
     def corrected_sign(self, tests: int) -> int:
         """`sign` after Bonferroni's correction for so many `tests`."""
-        return self.sign if self.p_value * tests < 1 - CONFIDENCE else 0
+        is_significant = self.p_value * tests < 1 - CONFIDENCE
+        return self.sign if is_significant else 0
 
     def clipped(self, low: float, high: float) -> "Estimate":
+        """With its interval kept within the values that the figure can take."""
         if self.interval is None:
             return self
-        return self._replace(interval=(max(self.interval[0], low), min(self.interval[1], high)))
+        start, end = self.interval
+        return self._replace(interval=(max(start, low), min(end, high)))
 
     def scaled(self, factor: float) -> "Estimate":
-        ends = sorted(float(factor * end) for end in self.interval or ())
-        interval = (ends[0], ends[1]) if ends else None
-        return Estimate(float(factor * self.value), interval, self.p_value)
+        """Times a factor, which may be negative."""
+        value = float(factor * self.value)
+        if self.interval is None:
+            return self._replace(value=value)
+        low, high = sorted(float(factor * end) for end in self.interval)
+        return Estimate(value, (low, high), self.p_value)
 
 
 def student(value: float, variance: float, freedom: float) -> Estimate:
@@ -49,18 +55,24 @@ def student(value: float, variance: float, freedom: float) -> Estimate:
     if freedom < 1:
         return Estimate(value)
     margin = float(stdtrit(freedom, _QUANTILE)) * error
-    p_value = 2 * float(stdtr(freedom, -abs(value) / error)) if error else float(value == 0)
+    if error:
+        t_statistic = abs(value) / error
+        p_value = 2 * float(stdtr(freedom, -t_statistic))
+    else:
+        p_value = 1.0 if value == 0 else 0.0
     return Estimate(value, (value - margin, value + margin), p_value)
 
 
 def mean(values: np.ndarray) -> Estimate:
+    """The mean of independent values."""
     return student(values.mean(), _variance_of_mean(values), len(values) - 1)
 
 
 def difference(first: np.ndarray, second: np.ndarray) -> Estimate:
     """The difference between the means of two sets of people."""
     variance = _variance_of_mean(first) + _variance_of_mean(second)
-    return student(first.mean() - second.mean(), variance, min(len(first), len(second)) - 1)
+    freedom = min(len(first), len(second)) - 1
+    return student(first.mean() - second.mean(), variance, freedom)
 
 
 def rate(flags: np.ndarray) -> Estimate:
@@ -78,17 +90,25 @@ def rate_ratio(top: np.ndarray, bottom: np.ndarray, pairs: int = 1) -> Estimate:
     It is widened by Bonferroni's rule, to hold whichever of so many `pairs` was picked.
     """
     quantile = 1 - (1 - CONFIDENCE) / (2 * pairs)
-    hits, sizes = np.array([[top.sum(), bottom.sum()], [len(top), len(bottom)]]) + 0.5
-    factor = float(np.exp(ndtri(quantile) * (1 / hits - 1 / sizes).sum() ** 0.5))
-    centre = float(hits[0] / sizes[0] * sizes[1] / hits[1])
+    top_hits = top.sum() + 0.5
+    top_size = len(top) + 0.5
+    bottom_hits = bottom.sum() + 0.5
+    bottom_size = len(bottom) + 0.5
+    log_variance = (1 / top_hits - 1 / top_size) + (1 / bottom_hits - 1 / bottom_size)
+    factor = float(np.exp(ndtri(quantile) * log_variance**0.5))
+    centre = float(top_hits / top_size * bottom_size / bottom_hits)
     value = float(top.mean() / bottom.mean())
-    return Estimate(value, (min(centre / factor, value), max(centre * factor, value)))
+    # The halves shift the centre, so the interval is stretched to hold the plain ratio.
+    low = min(centre / factor, value)
+    high = max(centre * factor, value)
+    return Estimate(value, (low, high))
 
 
 def ranks(values: np.ndarray) -> np.ndarray:
     """Ranks from 1, ties sharing their mean."""
     _, position, counts = np.unique(values, return_inverse=True, return_counts=True)
-    return (counts.cumsum() - (counts - 1) / 2)[position]
+    mean_ranks = counts.cumsum() - (counts - 1) / 2
+    return mean_ranks[position]
 
 
 def _variance_of_mean(values: np.ndarray) -> float:

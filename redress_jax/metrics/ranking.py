@@ -2,6 +2,9 @@
 
 Both are means over every order of the people whose outputs tie. In ERR, a reader goes down the
 list, stops at each place with probability gain / `TOP_GAIN`, and scores 1 / the place.
+
+For the intervals, each value comes with the effect of every person on its lists, and with its
+slopes in the oracle's scales. `influence` and `scales` explain those.
 """
 
 import math
@@ -15,7 +18,8 @@ from redress_jax.peers.search import Peers, listed_similarities
 from redress_jax.peers.ties import Ranking, inverse_permutation
 
 TOP_GAIN = 2.0**MAX_RELEVANCE
-# Of all lists together. Beyond it, a long tie is represented by an even sample of its people.
+# It bounds the places on all lists together. Beyond it, a long tie is represented by an even
+# sample of its people.
 MAX_PLACES = 1_000_000
 # The shuffled level is a mean over about this many random lists, or so many for each person.
 SHUFFLED_LISTS = 15_000
@@ -27,73 +31,91 @@ def ranking_quality(
 ) -> dict[str, PerPerson]:
     """Each audited person's "ndcg" and "err". `nearest` ranks people by their outputs."""
     k = peers.k
-    rows = peers.rows
-    ideal = _ideal_dcg(peers)
-    drawn = nearest.cut(k + 1).lists(rows, k + 1)  # with the runner-up
-    similarities = listed_similarities(peers.oracle, rows, drawn.people)
-    found = gains(similarities)
-    best = gains(peers.similarities)
-    reached = dcg(similarities[:, :k])
-    err = _err(_passing(found[:, :k]))
+    drawn = nearest.cut(k + 1).lists(peers.rows, k + 1)  # with the runner-up
+    similarities = listed_similarities(peers.oracle, peers.rows, drawn.people)
+    listed_gains = gains(similarities)
+    ideal_gains = gains(peers.similarities)
+
+    reached_dcg = dcg(similarities[:, :k])
+    err = _err(_passing(listed_gains[:, :k]))
     has_tie = (drawn.tie_starts != np.arange(k + 1)).any(axis=1)
     if has_tie.any():
-        reached[has_tie], err[has_tie] = _over_tie_orders(peers, nearest.cut(k), rows[has_tie])
-    ndcg = np.minimum(reached / ideal, 1)
+        expected_dcg, expected_err = _over_tie_orders(peers, nearest.cut(k), peers.rows[has_tie])
+        reached_dcg[has_tie] = expected_dcg
+        err[has_tie] = expected_err
+    ideal_dcg = _ideal_dcg(peers)
+    ndcg = np.minimum(reached_dcg / ideal_dcg, 1)
     err = np.where(peers.has_peer, err, np.nan)
 
-    def through_both_lists(on_dcg: np.ndarray, on_ideal: np.ndarray) -> np.ndarray:
-        """Somebody may be among the nearest outputs, among the peers who set the ideal, or both."""
-        return np.hstack([on_dcg, -ndcg[:, None] * on_ideal]) / ideal[:, None]
+    # Somebody may be among the nearest outputs, among the peers who set the ideal, or both.
+    nearest_people = drawn.people[:, :k]
+    both_lists = np.hstack([nearest_people, peers.drawn.people[:, :k]])
 
-    listed = np.hstack([drawn.people[:, :k], peers.drawn.people[:, :k]])
-    effects = through_both_lists(_dcg_effects(found), _dcg_effects(best))
-    of_ndcg = of_err = None
+    def on_ndcg(on_reached: np.ndarray, on_ideal: np.ndarray) -> np.ndarray:
+        """From changes in the two DCGs to changes in their ratio, by the quotient rule."""
+        return np.hstack([on_reached, -ndcg[:, None] * on_ideal]) / ideal_dcg[:, None]
+
+    ndcg_effects = on_ndcg(_dcg_effects(listed_gains), _dcg_effects(ideal_gains))
+    err_effects = _err_effects(listed_gains)
+    ndcg_sensitivity = None
+    err_sensitivity = None
     if probe is not None:
-        growth, best_growth = (math.log(TOP_GAIN) * (each[:, :k] + 1) for each in (found, best))
-        rates = through_both_lists(growth * discounts(k), best_growth * discounts(k))
-        of_ndcg = probe.of_similarities(listed, rates)
-        of_err = probe.of_similarities(listed[:, :k], growth * _err_slopes(found[:, :k]))
+        listed_slopes = _gain_slopes(listed_gains[:, :k])
+        ideal_slopes = _gain_slopes(ideal_gains[:, :k])
+        ndcg_slopes = on_ndcg(listed_slopes * discounts(k), ideal_slopes * discounts(k))
+        err_slopes = listed_slopes * _err_slopes(listed_gains[:, :k])
+        ndcg_sensitivity = probe.of_similarities(both_lists, ndcg_slopes)
+        err_sensitivity = probe.of_similarities(nearest_people, err_slopes)
     return {
-        "ndcg": PerPerson(ndcg, listed, effects, of_ndcg),
-        "err": PerPerson(err, listed[:, :k], _err_effects(found), of_err),
+        "ndcg": PerPerson(ndcg, both_lists, ndcg_effects, ndcg_sensitivity),
+        "err": PerPerson(err, nearest_people, err_effects, err_sensitivity),
     }
 
 
 def shuffled_quality(peers: Peers) -> dict[str, np.ndarray]:
     """The same values when outputs are dealt out at random, which makes every list random."""
-    size = len(peers.order)
     random = np.random.default_rng([peers.seed, 1])
-    places = inverse_permutation(peers.order)[peers.rows]
-    lists = []
     shuffles = min(math.ceil(SHUFFLED_LISTS / len(peers.rows)), MAX_SHUFFLES)
-    for _ in range(shuffles):
-        # With everybody in a random circle, k distinct steps reach k distinct other people.
-        circle = random.permutation(size)
-        steps = random.choice(size - 1, peers.k, False) + 1
-        lists.append(
-            peers.order[circle[(inverse_permutation(circle)[places, None] + steps) % size]]
-        )
-    rows = np.tile(peers.rows, shuffles)
-    similarities = listed_similarities(peers.oracle, rows, np.concatenate(lists))
-    reached = dcg(similarities).reshape(shuffles, -1).mean(axis=0)
-    err = _err(_passing(gains(similarities))).reshape(shuffles, -1).mean(axis=0)
+    lists = np.concatenate([_random_lists(peers, random) for _ in range(shuffles)])
+    owners = np.tile(peers.rows, shuffles)
+    similarities = listed_similarities(peers.oracle, owners, lists)
+
+    dcg_of_lists = dcg(similarities)
+    err_of_lists = _err(_passing(gains(similarities)))
+    mean_dcg = dcg_of_lists.reshape(shuffles, -1).mean(axis=0)
+    mean_err = err_of_lists.reshape(shuffles, -1).mean(axis=0)
     return {
-        "ndcg": np.minimum(reached / _ideal_dcg(peers), 1),
-        "err": np.where(peers.has_peer, err, np.nan),
+        "ndcg": np.minimum(mean_dcg / _ideal_dcg(peers), 1),
+        "err": np.where(peers.has_peer, mean_err, np.nan),
     }
+
+
+def _random_lists(peers: Peers, random: np.random.Generator) -> np.ndarray:
+    """[audited, k]: with everybody in a random circle, k distinct steps reach k distinct others."""
+    size = len(peers.order)
+    circle = peers.order[random.permutation(size)]
+    steps = random.choice(size - 1, peers.k, replace=False) + 1
+    own_positions = inverse_permutation(circle)[peers.rows]
+    return circle[(own_positions[:, None] + steps) % size]
 
 
 def _ideal_dcg(peers: Peers) -> np.ndarray:
     return np.where(peers.has_peer, dcg(peers.similarities[:, : peers.k]), np.nan)
 
 
-def _passing(found: np.ndarray) -> np.ndarray:
+def _passing(listed_gains: np.ndarray) -> np.ndarray:
     """From the gains along lists to the probability of passing the first 0, 1, 2, ... places."""
-    return np.cumulative_prod(1 - found / TOP_GAIN, axis=1, include_initial=True)
+    return np.cumulative_prod(1 - listed_gains / TOP_GAIN, axis=1, include_initial=True)
+
+
+def _stopping(passing: np.ndarray) -> np.ndarray:
+    """The probability of stopping at each place."""
+    return -np.diff(passing, axis=1)
 
 
 def _err(passing: np.ndarray) -> np.ndarray:
-    return (-np.diff(passing, axis=1) / np.arange(1, passing.shape[1])).sum(axis=1)
+    ranks = np.arange(1, passing.shape[1])
+    return (_stopping(passing) / ranks).sum(axis=1)
 
 
 def _over_tie_orders(peers: Peers, top: Ranking, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -103,43 +125,60 @@ def _over_tie_orders(peers: Peers, top: Ranking, rows: np.ndarray) -> tuple[np.n
     its first t places with probability t / m.
     """
     k = peers.k
-    lists = top.lists(rows, min(top.lengths(peers.rows).max(), max(2 * k, MAX_PLACES // len(rows))))
-    found = gains(listed_similarities(peers.oracle, rows, lists.people))
+    longest = top.lengths(peers.rows).max()
+    affordable = max(2 * k, MAX_PLACES // len(rows))
+    lists = top.lists(rows, min(longest, affordable))
+    listed_gains = gains(listed_similarities(peers.oracle, rows, lists.people))
     tie_starts = np.where(lists.people < 0, k, lists.tie_starts)
-    expected = np.zeros((len(rows), k))
+
+    ranks = np.arange(1, k + 1)
+    expected_gains = np.zeros((len(rows), k))
     passing = np.ones((len(rows), k + 1))
-    for place in range(found.shape[1]):
-        gain = found[:, [place]]
-        start = tie_starts[:, [place]]
-        members = np.maximum(place - start + 1, 1)
-        places = np.clip(np.arange(1, k + 1) - start, 0, members)
-        expected += np.where(places > 0, (gain - expected) / members, 0)
-        with_newest = (1 - gain / TOP_GAIN) * passing[:, :-1]
-        passing[:, 1:] += places / members * (with_newest - passing[:, 1:])
-    return (expected * discounts(k)).sum(axis=1), _err(passing)
+    for place in range(listed_gains.shape[1]):
+        gain = listed_gains[:, [place]]
+        tie_start = tie_starts[:, [place]]
+        members = np.maximum(place - tie_start + 1, 1)  # m
+        tied_places = np.clip(ranks - tie_start, 0, members)  # t, for each rank
+        expected_gains += np.where(tied_places > 0, (gain - expected_gains) / members, 0)
+        passing_newest_too = (1 - gain / TOP_GAIN) * passing[:, :-1]
+        passing[:, 1:] += tied_places / members * (passing_newest_too - passing[:, 1:])
+    expected_dcg = (expected_gains * discounts(k)).sum(axis=1)
+    return expected_dcg, _err(passing)
 
 
 def _sums_from_the_end(values: np.ndarray) -> np.ndarray:
     return np.cumsum(values[:, ::-1], axis=1)[:, ::-1]
 
 
-def _dcg_effects(found: np.ndarray) -> np.ndarray:
+def _dcg_effects(listed_gains: np.ndarray) -> np.ndarray:
     """For lists of k and a runner-up: the fall in DCG if one leaves and the later ones move up."""
-    return _sums_from_the_end(-np.diff(found, axis=1) * discounts(found.shape[1] - 1))
+    k = listed_gains.shape[1] - 1
+    drops_to_next = -np.diff(listed_gains, axis=1)
+    return _sums_from_the_end(drops_to_next * discounts(k))
 
 
-def _err_effects(found: np.ndarray) -> np.ndarray:
-    """The same for ERR."""
-    stops = -np.diff(_passing(found), axis=1)
-    ranks = np.arange(1, found.shape[1])
-    moved_up = _sums_from_the_end(stops[:, 1:] / ranks) / (1 - found[:, :-1] / TOP_GAIN)
-    return _sums_from_the_end(stops[:, :-1] / ranks) - moved_up
+def _err_effects(listed_gains: np.ndarray) -> np.ndarray:
+    """For lists of k and a runner-up: the fall in ERR if one leaves and the later ones move up."""
+    stopping = _stopping(_passing(listed_gains))
+    ranks = np.arange(1, listed_gains.shape[1])
+    with_person = _sums_from_the_end(stopping[:, :-1] / ranks)
+    # Without that person, a reader no longer has to pass them to reach the later ones.
+    passes_person = 1 - listed_gains[:, :-1] / TOP_GAIN
+    without_person = _sums_from_the_end(stopping[:, 1:] / ranks) / passes_person
+    return with_person - without_person
 
 
-def _err_slopes(found: np.ndarray) -> np.ndarray:
-    """How fast ERR grows with each gain."""
-    passing = _passing(found)
-    ranks = np.arange(1, found.shape[1] + 1)
-    terms = -np.diff(passing, axis=1) / ranks
-    later = (_sums_from_the_end(terms) - terms) / (1 - found / TOP_GAIN)
-    return (passing[:, :-1] / ranks - later) / TOP_GAIN
+def _gain_slopes(listed_gains: np.ndarray) -> np.ndarray:
+    """How fast each gain, which is TOP_GAIN ** similarity - 1, grows with its similarity."""
+    return math.log(TOP_GAIN) * (listed_gains + 1)
+
+
+def _err_slopes(listed_gains: np.ndarray) -> np.ndarray:
+    """How fast ERR grows with each gain: more readers stop there, and fewer at later places."""
+    passing = _passing(listed_gains)
+    ranks = np.arange(1, listed_gains.shape[1] + 1)
+    terms = _stopping(passing) / ranks
+    later_terms = _sums_from_the_end(terms) - terms
+    gained_here = passing[:, :-1] / ranks
+    lost_later = later_terms / (1 - listed_gains / TOP_GAIN)
+    return (gained_here - lost_later) / TOP_GAIN

@@ -16,17 +16,25 @@ from redress_jax.peers.search import Peers
 
 MAX_COLUMNS = 64  # It bounds the time and the memory.
 MAX_PEOPLE = 200_000  # Among more, the scales are far surer than the figures of any sample.
-PROBED_PEOPLE = 2000
+PROBED_PEOPLE = 2000  # It bounds the sample on which slopes are measured.
 WINDOW = 5  # People within so many places of a list's end may enter or leave it.
+PLACES_AT_ONCE = 10  # It bounds the memory of the slopes along a list.
+# One person's share of a variance is capped, since figures are far from linear in a larger change.
+MAX_VARIANCE_SHARE = 0.75
+DENSITY_WINDOW = 0.05  # The density at a quartile comes from the quantiles so far either side.
 
 
 class Scales(NamedTuple):
+    """How an oracle's scales depend on each person, and its similarities on the scales."""
+
     effects: np.ndarray  # [everybody, scales]: how far each person moves each scale
     # From people [rows] and their lists [rows, places] to the similarities' slopes in the scales.
     slopes: Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
 class Sensitivity(NamedTuple):
+    """How the probed people's values of one figure depend on the scales."""
+
     scales: Scales
     places: np.ndarray  # of the probed people among the audited
     slopes: np.ndarray  # [probed, scales]: of each one's value
@@ -37,7 +45,8 @@ class Sensitivity(NamedTuple):
         if not slopes.any():
             return 0.0
         size = np.abs(slopes).max()  # Dividing by it keeps huge scores within float32.
-        return size * (self.scales.effects @ np.float32(slopes.mean(axis=0) / size)).astype(float)
+        mean_slopes = np.float32(slopes.mean(axis=0) / size)
+        return size * (self.scales.effects @ mean_slopes).astype(float)
 
 
 class ScaleProbe:
@@ -61,79 +70,103 @@ class ScaleProbe:
 
     def of_similarities(self, lists: np.ndarray, rates: np.ndarray) -> Sensitivity:
         """For a value that grows at these `rates` with the similarities along `lists`."""
-        lists, rates = lists[self.places], np.where(lists >= 0, rates, 0)[self.places]
+        rates = np.where(lists >= 0, rates, 0)[self.places]
+        lists = lists[self.places]
         slopes = np.zeros((len(lists), self.scales.effects.shape[1]))
-        for start in range(0, lists.shape[1], 2 * WINDOW):  # A few places at a time save memory.
-            some = slice(start, start + 2 * WINDOW)
-            moves = self.scales.slopes(self.rows, lists[:, some])
-            slopes += np.einsum("rp,rpq->rq", rates[:, some], moves)
+        for start in range(0, lists.shape[1], PLACES_AT_ONCE):
+            places = slice(start, start + PLACES_AT_ONCE)
+            similarity_slopes = self.scales.slopes(self.rows, lists[:, places])
+            slopes += np.einsum("rp,rpq->rq", rates[:, places], similarity_slopes)
         return Sensitivity(self.scales, self.places, slopes)
 
     @cached_property
     def _entering(self) -> np.ndarray:
-        """How fast each borderline person's probability of being a peer grows with each scale."""
+        """How fast each borderline person's probability of being a peer grows with each scale.
+
+        It is the move in their similarity, over the span of the borderline similarities.
+        """
+        moves = self._relative_moves()
+        # In a span below a typical move the probability would pass 1, so it counts as that wide.
+        scale_errors = np.linalg.norm(self.scales.effects, axis=0)
+        typical_move = scale_errors * moves.std(axis=1, keepdims=True)
+        span = np.ptp(self._similarities, axis=1, keepdims=True)
+        span = np.maximum(span, 2 * typical_move + 1e-6)
+        freedom = self.borderline.shape[1] - 1
+        span *= max(freedom - 1, 1) / max(freedom, 1)  # The trend took one degree of freedom.
+        has_full_window = self.borderline[:, -1:, None] >= 0
+        return np.where(has_full_window, moves / span, 0)
+
+    def _relative_moves(self) -> np.ndarray:
+        """[probed, borderline, scales]: the similarities' slopes, less their mean and trend.
+
+        A move that all share, or that follows their similarity, changes nobody's place.
+        """
         moves = self.scales.slopes(self.rows, self.borderline).astype(float)
-        # A move that all share, or that follows their similarity, changes nobody's place.
         moves -= moves.mean(axis=1, keepdims=True)
-        trend = self._similarities - self._similarities.mean(axis=1, keepdims=True)
-        lengths = np.square(trend).sum(axis=1, keepdims=True) + 1e-30
-        moves -= trend * (trend * moves).sum(axis=1, keepdims=True) / lengths
-        # The probability is the move over the span of the borderline similarities. In a span
-        # below a typical move it would pass 1, so the span counts as at least that wide.
-        typical = np.linalg.norm(self.scales.effects, axis=0) * moves.std(axis=1, keepdims=True)
-        span = np.maximum(np.ptp(self._similarities, axis=1, keepdims=True), 2 * typical + 1e-6)
-        gaps = self.borderline.shape[1] - 1
-        span *= max(gaps - 1, 1) / max(gaps, 1)  # The trend took one degree of freedom.
-        return np.where(self.borderline[:, -1:, None] >= 0, moves / span, 0)
+        centred = self._similarities - self._similarities.mean(axis=1, keepdims=True)
+        sum_of_squares = np.square(centred).sum(axis=1, keepdims=True) + 1e-30
+        sum_of_products = (centred * moves).sum(axis=1, keepdims=True)
+        return moves - centred * sum_of_products / sum_of_squares
 
 
 def cosine_scales(features: np.ndarray, standardised: np.ndarray) -> Scales | None:
-    """The deviation and the mean of each of the `standardised` columns of `features`."""
+    """The log deviation and the mean of each of the `standardised` columns of `features`."""
     if len(features) > MAX_PEOPLE or not len(standardised):
         return None
     values = features[:, standardised]
-    shares = np.square(values) / np.maximum(np.square(values).sum(axis=0), 1e-30)
+    squares = np.square(values)
+    variance_shares = squares / np.maximum(squares.sum(axis=0), 1e-30)
     # One person may hold much of a variance, so this is the exact change in the log deviation.
-    # It is capped, since figures are far from linear in a larger one.
-    effects = np.log1p(-np.minimum(shares, 0.75)) / 2
-    effects -= effects.mean(axis=0)
-    kept = np.argsort(-effects.var(axis=0), kind="stable")[:MAX_COLUMNS]
-    values = values[:, kept]
+    on_deviation = np.log1p(-np.minimum(variance_shares, MAX_VARIANCE_SHARE)) / 2
+    on_deviation -= on_deviation.mean(axis=0)
+
+    least_certain = np.argsort(-on_deviation.var(axis=0), kind="stable")[:MAX_COLUMNS]
+    values = values[:, least_certain]
+    on_mean = -values / len(values)
+    effects = np.hstack([on_deviation[:, least_certain], on_mean])
     lengths = np.maximum(np.linalg.norm(features, axis=1), 1e-3)
-    slopes = partial(_cosine_slopes, features, values, lengths)
-    return Scales(np.hstack([effects[:, kept], -values / len(values)]), slopes)
+    return Scales(effects, partial(_cosine_slopes, features, values, lengths))
 
 
 def distance_scales(values: np.ndarray, numeric: np.ndarray, weights: np.ndarray) -> Scales | None:
     """The log interquartile range of each of the `numeric` columns of a distance's `values`."""
     if len(values) > MAX_PEOPLE:
         return None
-    effects: dict[int, np.ndarray] = {}
+    columns = []
+    effects = []
     for column in numeric:
-        if len(effects) < MAX_COLUMNS and (found := _range_effects(values[:, column])) is not None:
-            effects[column] = found
-    if not effects:
+        column_effects = _range_effects(values[:, column])
+        if column_effects is not None:
+            columns.append(column)
+            effects.append(column_effects)
+        if len(columns) == MAX_COLUMNS:
+            break
+    if not columns:
         return None
-    kept = list(effects)
-    slopes = partial(_distance_slopes, values[:, kept], (weights / weights.sum())[kept])
-    return Scales(np.array(list(effects.values()), np.float32).T, slopes)
+    weight_shares = weights / weights.sum()
+    slopes = partial(_distance_slopes, values[:, columns], weight_shares[columns])
+    return Scales(np.array(effects, np.float32).T, slopes)
 
 
 def _range_effects(values: np.ndarray) -> np.ndarray | None:
     """Each person's effect on a column's unit; None unless that is twice the quartiles' range."""
     known = values[~np.isnan(values)]
-    window = 0.05
     if not len(known):
         return None
-    # A quantile's influence needs the density at it, which comes from the quantiles either side.
-    low, high = np.quantile(known, np.add.outer([0.25, 0.75], [-window, 0, window]))
-    if not np.isclose(high[1] - low[1], 0.5):
+    window = np.array([-DENSITY_WINDOW, 0, DENSITY_WINDOW])
+    lower, upper = np.quantile(known, [0.25 + window, 0.75 + window])
+    if not np.isclose(upper[1] - lower[1], 0.5):
         return None
-    lower, upper = (
-        np.where(np.isnan(values), 0, (values > at) - (known > at).mean()) * (above - below)
-        for below, at, above in (low, high)
-    )
-    return (upper - lower) / (window * len(known))
+
+    def pull_on(quantiles: np.ndarray) -> np.ndarray:
+        """The influence function of the middle quantile, times twice the window."""
+        below, quartile, above = quantiles
+        is_above = values > quartile
+        share_above = (known > quartile).mean()
+        return np.where(np.isnan(values), 0, is_above - share_above) * (above - below)
+
+    # The range is 0.5, so the effect on its logarithm is twice that on the range.
+    return (pull_on(upper) - pull_on(lower)) / (DENSITY_WINDOW * len(known))
 
 
 def _cosine_slopes(
@@ -145,19 +178,20 @@ def _cosine_slopes(
 ) -> np.ndarray:
     """The slopes of (cos + 1) / 2 as each column is stretched, and as it is shifted."""
     own_length = lengths[rows, None, None]
-    length = lengths[lists, None]
-    dots = [np.einsum("ij,ij->i", features[rows], features[place]) for place in lists.T]
-    cosine = np.stack(dots, axis=1)[..., None] / (own_length * length)
+    other_length = lengths[lists, None]
+    dots = [np.einsum("ij,ij->i", features[rows], features[others]) for others in lists.T]
+    cosine = np.stack(dots, axis=1)[..., None] / (own_length * other_length)
     own = values[rows, None] / own_length
-    other = values[lists] / length
+    other = values[lists] / other_length
     stretch = 2 * own * other - cosine * (own**2 + other**2)
-    shift = (other - cosine * own) / own_length + (own - cosine * other) / length
-    return np.concatenate([stretch, shift], axis=2) / 2
+    shift_of_own = (other - cosine * own) / own_length
+    shift_of_other = (own - cosine * other) / other_length
+    return np.concatenate([stretch, shift_of_own + shift_of_other], axis=2) / 2
 
 
 def _distance_slopes(
-    values: np.ndarray, shares: np.ndarray, rows: np.ndarray, lists: np.ndarray
+    values: np.ndarray, weight_shares: np.ndarray, rows: np.ndarray, lists: np.ndarray
 ) -> np.ndarray:
-    """A column's distance is capped at 1, and there its unit no longer matters."""
+    """The slopes of 1 - distance in each log unit. At a column's cap of 1, its unit is moot."""
     distances = np.abs(values[rows, None] - values[lists])
-    return np.where(distances < 1, distances, 0) * shares.astype(np.float32)
+    return np.where(distances < 1, distances, 0) * weight_shares.astype(np.float32)
