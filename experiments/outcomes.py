@@ -1,7 +1,6 @@
 """Measure what people get, beside smoothing over peers at equal utility.
 
     python experiments/outcomes.py classes
-    python experiments/outcomes.py offers
     python experiments/outcomes.py heterophilous --path squirrel_filtered_directed.npz
 
 Runs that have a record are skipped: delete the records to measure again. `reproduce.py` then puts
@@ -17,15 +16,14 @@ import numpy as np
 
 import redress_jax as rj
 from recorded import Record, per_seed
-from redress_jax.benchmark.protocol import PreparedDataset, Trial
+from redress_jax.benchmark.protocol import PreparedDataset
 from redress_jax.cli import parsing
 from redress_jax.cli.main import script
 from redress_jax.errors import InputError
-from redress_jax.training import alternatives
 from redress_jax.training.scope import Scope, make_disagreement
 from redress_jax.training.smoothing import STRENGTHS, smoothed
 from redress_jax.training.tasks.splits import PARTS
-from study.outcome_tables import CLASS_GRAPHS, HETEROPHILOUS, LINK_GRAPHS
+from study.outcome_tables import CLASS_GRAPHS, HETEROPHILOUS
 from study.records import rounded
 
 RECORDS = Path(__file__).parent / "results" / "outcomes"
@@ -47,16 +45,6 @@ def classes(name: str, seed: int) -> Record:
     curve = [[(each == labels)[test].mean(), disagreement(each).peers] for each in decided]
     found = result.report.summary["alternatives"]
     return {"fair": found["fair"], "vanilla": found["vanilla"], "curve": curve}
-
-
-def offers(name: str, oracle: str, seed: int) -> Record:
-    """The Hits@50 and overlap gain of smoothing at each strength, on the benchmark's split."""
-    trial = Trial(PreparedDataset(rj.load_dataset(name), "link"), seed)
-    rows, seen = alternatives.low_rank_allocation(trial.adjacency), trial.scope(oracle, "all")
-    smoothings = (alternatives.smoothed_directions(rows, seen, a) for a in (*STRENGTHS, 0))
-    tested = trial.scope(oracle, "test")
-    found = [alternatives.treatment_figures(trial.task, each, tested) for each in smoothings]
-    return {"curve": [[each["hits"], each["overlap_gain"]] for each in found]}
 
 
 def heterophilous(path: Path, verb: str, backbone: str, utility: str, seed: int) -> Record:
@@ -92,10 +80,9 @@ def heterophilous(path: Path, verb: str, backbone: str, utility: str, seed: int)
 def study(
     part: str, dataset: str = "", seed: str = "", path: Path = Path(), records: Path = RECORDS
 ) -> None:
-    """PART is classes, offers or heterophilous. The last takes a file with published splits."""
+    """PART is classes or heterophilous. The second takes a file with published splits."""
     runs = {
         "classes": {name: partial(classes, name) for name in CLASS_GRAPHS},
-        "offers": {"-".join(case): partial(offers, *case) for case in LINK_GRAPHS},
         "heterophilous": {"-".join(c): partial(heterophilous, path, *c) for c in HETEROPHILOUS},
     }
     (part,) = parsing.choices("part", part, runs)

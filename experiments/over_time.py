@@ -26,9 +26,9 @@ CASES = {"collegemsg": ("CollegeMsg.txt", 3), "bitcoin-otc": ("soc-sign-bitcoino
 FIGURES = {
     "overlap_gain": "Overlap gain",
     "hits": "Hits@50",
+    "top_hits": "Hits@10",
     "utility": "AUC",
-    "reach": "People offered",
-    "ndcg": "NDCG@10",
+    "reach": "Offered",
 }
 
 

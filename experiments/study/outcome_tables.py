@@ -2,18 +2,14 @@
 
 import json
 from collections.abc import Iterator
-from itertools import product
 from pathlib import Path
 
 import numpy as np
 
-from redress_jax.benchmark.options import RunOptions
-from redress_jax.benchmark.paper import Cell
 from study.paper_tables import Row
-from study.summary import Runs, Summary
+from study.summary import Runs
 
 CLASS_GRAPHS = ("cs", "phy", "cora", "citeseer")
-LINK_GRAPHS = tuple(product(("blogcatalog", "facebook", "flickr"), ("jaccard", "cosine")))
 HETEROPHILOUS = (
     ("train", "sage", "accuracy"),
     ("train", "sage", "balanced-accuracy"),
@@ -53,21 +49,6 @@ def classes(folder: Path) -> Iterator[Row]:
                 f"{theirs:.1f}",
                 f"{fair.mean('disagreement') / theirs:.2f}",
                 _change(runs, "log_loss"),
-            ]
-
-
-def offers(folder: Path, summary: Summary) -> Iterator[Row]:
-    for name, oracle in LINK_GRAPHS:
-        plus = summary.find(RunOptions(Cell("link", name, "peer", oracle)), "plus")
-        if plus and (runs := _runs(folder, f"offers-{name}-{oracle}")):
-            both = Runs([{"vanilla": each["reference"], "fair": each} for each in plus.records])
-            yield [
-                f"{name}, {oracle}",
-                _change(both, "hits"),
-                plus.inner("alternatives").inner("allocation").figure("hits"),
-                _change(both, "overlap_gain"),
-                f"{smoothing_at(runs, plus.mean('hits')):.1f}",
-                _change(both, "reach"),
             ]
 
 
