@@ -129,7 +129,7 @@ def measure(lastfm: Path, case: str, seed: int) -> Record:
     rng = np.random.default_rng(seed)
     links, validation, test = split_links(whole.links, rng)
     choice = OracleOptions(oracle)
-    all_peers = whole.peers(choice, K)
+    all_peers = whole.judging_peers(choice, K)
     seen_peers = replace(whole, links=links).peers(choice, K)
 
     def validation_hits(scores: np.ndarray) -> float:

@@ -217,7 +217,9 @@ def _wanted_pairs(
     if pairs is None:
         return None
     options = replace(reading, bipartite=items is not None)
-    return read_edges(pairs, ids, options, name="the pairs", items=items)
+    if graph is not None and items is not None:
+        options = replace(options, known=graph.written["known"])
+    return read_edges(pairs, ids, options, name="the pairs")
 
 
 def _read_people(

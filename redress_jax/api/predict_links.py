@@ -46,8 +46,16 @@ def _recommend(
     assert people.edges is not None
     window = recent_edges(people.edges, inputs.time_span, inputs.time_tick)
     data = LinkData.of(people, window, older=people.edges if inputs.edge_time else None)
+    if 2 * data.links.pattern.nnz < model.links:
+        notices.warn(
+            "These edges are under half as many as those in training. Lists are made from the "
+            "given edges alone, so pass the whole graph, also for the list of one person."
+        )
     if wanted is not None:
-        return _pair_frame(wanted, model.scores(data, wanted.pairs))
+        # The pairs number their items by themselves.
+        targets = pd.Index(window.targets.values).get_indexer(wanted.targets.values)
+        pairs = np.column_stack([wanted.pairs[:, 0], targets[wanted.pairs[:, 1]]])
+        return _pair_frame(wanted, model.scores(data, pairs))
     _note_absent(len(people) - len(data.people))
     return model.offers(data, top or PARTNERS)
 
@@ -93,8 +101,8 @@ def _pair_frame(wanted: EdgeList, scores: np.ndarray) -> pd.DataFrame:
     empty = int(np.isnan(scores).sum())
     if empty:
         notices.note(
-            f"Left {counted(empty, 'score')} empty, for pairs with somebody who has no edge in "
-            "that window."
+            f"Left {counted(empty, 'score')} empty, for pairs with a person or an item that has "
+            "no edge, or none in that window."
         )
     source = wanted.ids.values[wanted.pairs[:, 0]]
     target = wanted.targets.values[wanted.pairs[:, 1]]

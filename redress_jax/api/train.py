@@ -304,6 +304,8 @@ def _predictions(people: Dataset, model: Model, values: np.ndarray | None) -> pd
     if model.inputs.encoder is not None:  # Over time, the last snapshot's people taught it.
         features, _ = model.inputs.encoder.transform(people.source)
         people = replace(people, encoder=model.inputs.encoder, features=features)
+    elif not model.inputs.features:
+        people = replace(people, encoder=None, features=None)
     return predict_links(model, people)
 
 

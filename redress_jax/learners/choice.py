@@ -78,11 +78,12 @@ def _takes_ranker(people: Dataset, plan: Plan) -> bool:
         if is_ranker(backbone):
             raise InputError("`backbone='ranker'` predicts links: leave out `label`.")
         return False
-    if people.reading.bipartite is None and not edges.is_two_sided and has_two_kinds(edges.pairs):
+    is_open = people.reading.bipartite is None and not edges.is_two_sided
+    if is_open and has_two_kinds(edges.pairs, len(people)):
         raise InputError(
-            "Nobody stands at both ends of the edges, so they seem to link people with items. To "
-            "recommend items, list only the people in `nodes`, or pass the edges with "
-            "`bipartite=True`. To let anybody be offered to anybody, pass `bipartite=False`."
+            "The edges only link nodes of two different kinds, as people and items are. To "
+            "recommend items, give the edges as a table of people and items, list only the people "
+            "in any `nodes`, and pass `bipartite=True`. If all are people, pass `bipartite=False`."
         )
     if edges.is_two_sided and not (backbone is None or is_ranker(backbone)):
         raise InputError("People and items need `backbone='ranker'`, which is the default.")

@@ -18,7 +18,7 @@ from redress_jax.models.inputs import Preprocessing
 from redress_jax.models.link_data import LinkData
 from redress_jax.models.model import RANKER, Model
 from redress_jax.models.recommender import Recommender
-from redress_jax.peers.search import DEFAULT_SAMPLE, NoPeersError
+from redress_jax.peers.search import NoPeersError
 from redress_jax.recommend import fitting
 from redress_jax.recommend.figures import figures, usefulness
 from redress_jax.recommend.links import HeldOut, split_links
@@ -33,7 +33,7 @@ class Fitted(NamedTuple):
     model: Recommender
     trace: Trace
     tried: dict[str, fitting.Tried]
-    lists: dict[str, Shortlists]  # the "vanilla" and the "fair" ones, on the training links
+    lists: dict[str, Shortlists]  # the "vanilla" and the "fair" ones
     test_scores: np.ndarray  # the ranker's, of the test's pairs
 
 
@@ -52,8 +52,7 @@ def learn(people: Dataset, plan: Plan) -> Learned:
     fitted = fit(replace(whole, links=training), oracle, validation, test, plan, rng)
 
     # The report's peers are those of all links, as its audit's are.
-    sample = rng.permutation(len(people))[:DEFAULT_SAMPLE]
-    peers = whole.peers(oracle, options.k, np.sort(sample))
+    peers = whole.judging_peers(oracle, options.k)
     popular, popular_scores = make_shortlists(degree_product(training), training, test.pairs)
     useful = {
         side: usefulness(lists, test, fitted.test_scores, measure)
@@ -101,11 +100,14 @@ def fit(
         raise NoPeersError
     measure = link_measure(options.utility)
     budget = fitting.Budget(options.max_utility_drop, options.max_narrowing, measure)
+    judging_peers = data.judging_peers(oracle, options.k)
     steps = 0 if plan.is_vanilla else None
     fair, trace = fitting.fairest_lists(
-        vanilla, peers, validation, validation_scores, budget, steps
+        vanilla, peers, judging_peers, validation, validation_scores, budget, steps
     )
-    model = Recommender(choice, oracle, options.k, trace.chosen.epoch, options.max_narrowing)
+    model = Recommender(
+        choice, oracle, options.k, trace.chosen.epoch, options.max_narrowing, data.links.pattern.nnz
+    )
     return Fitted(model, trace, tried, {"fair": fair, "vanilla": vanilla}, test_scores)
 
 
@@ -144,6 +146,8 @@ def as_learned(
         )
         for side, lists in audited.items()
     }
+    if fitted.model.choice.name != "features" and fitted.model.oracle.kind == "jaccard":
+        inputs = replace(inputs, features=0, encoder=None)  # Predicting needs no node table.
     return Learned(
         model=Model(plan.task, "lists", (), inputs, fitted.model),
         predictions=None,
@@ -166,6 +170,6 @@ def _note_size(data: LinkData) -> None:
     if links.is_two_sided:
         size = f"There are {links.pattern.nnz:,} links with {links.shape[1]:,} items"
     else:
-        size = f"The graph has {links.pattern.nnz // 2:,} undirected edges"
+        size = f"The graph has {links.pattern.nnz // 2:,} undirected edges between people"
     alone = np.count_nonzero(links.person_degrees == 0)
     notices.note(f"{size}; {alone:,} people have none." if alone else f"{size}.")

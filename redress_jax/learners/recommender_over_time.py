@@ -54,6 +54,7 @@ class Stage(NamedTuple):
     oracle: OracleOptions
     fitted: recommender.Fitted  # with the lists of the whole window
     record: dict[str, Any]
+    groups: list[dict[str, Any]]  # what each group got
 
 
 def learn(people: Dataset, plan: Plan) -> Learned:
@@ -66,12 +67,15 @@ def learn(people: Dataset, plan: Plan) -> Learned:
 
     records = []
     last = None
+    groups = []
     for place, (start, end) in enumerate(zip(starts, ends, strict=True)):
         window = Window(place + 1, start, end, ends[min(place + 1, len(ends) - 1)])
         stage = _stage(people, edges, window, plan)
         if stage is not None:
             records.append(stage.record)
             last = stage
+            if stage.record["pairs_scored"]:  # The report has those of the last test.
+                groups = stage.groups
     if last is None or not any(record["pairs_scored"] for record in records):
         raise no_test_error(edges, len(ends))
     note_snapshots(edges, plan.timing, len(ends), len(records), last.window.snapshot)
@@ -79,7 +83,6 @@ def learn(people: Dataset, plan: Plan) -> Learned:
     measure = link_measure(plan.options.utility)
     timeline = Timeline(records, measure, plan.options.k, edges.tick, plan.is_vanilla)
     lists = last.fitted.lists
-    groups = group_offers(last.data.people.group_columns, lists, None, edges.is_two_sided)
     description = with_group_offers(timeline.describe(plan.options.max_utility_drop), groups)
     similarity = recommender.similarity_of(last.data, last.oracle)
     inputs = replace(
@@ -139,7 +142,8 @@ def _stage(people: Dataset, edges: EdgeList, window: Window, plan: Plan) -> Stag
         "standard_error": fitted.trace.error,
         **found,
     }
-    return Stage(window, everybody, data, oracle, fitted._replace(lists=lists), record)
+    groups = group_offers(data.people.group_columns, lists, test, edges.is_two_sided)
+    return Stage(window, everybody, data, oracle, fitted._replace(lists=lists), record, groups)
 
 
 def _tested(
@@ -149,6 +153,7 @@ def _tested(
     model = fitted.model
     pairs = np.zeros((0, 2), int) if test is None else test.pairs
     peers = data.peers(model.oracle, model.k)
+    judging_peers = data.judging_peers(model.oracle, model.k)
     vanilla, scores = make_shortlists(model.choice.scorer(data.links), data.links, pairs)
     fair = fair_lists(vanilla, peers, model.steps, model.max_narrowing)
     popular = make_shortlists(degree_product(data.links), data.links, pairs)
@@ -157,7 +162,7 @@ def _tested(
     sides = {"vanilla": (vanilla, scores), "fair": (fair, scores), "degrees": popular}
     for side, (lists, pair_scores) in sides.items():
         useful = None if test is None else usefulness(lists, test, pair_scores, measure)
-        found[side] = figures(lists, useful, peers) | {"ndcg": None}
+        found[side] = figures(lists, useful, judging_peers) | {"ndcg": None}
     return {"fair": fair, "vanilla": vanilla}, found
 
 

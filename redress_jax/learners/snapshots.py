@@ -233,7 +233,8 @@ def no_test_error(edges: EdgeList, count: int) -> InputError:
     return InputError(
         f"None of the {count} snapshots can be trained on and then tested. That takes "
         f"{LEAST_VALIDATION_PAIRS} recent links between people who were seen before, and one "
-        "in the next snapshot. Choose fewer `snapshots`, or a longer `period` or `window`."
+        "in the next snapshot. Choose fewer `snapshots`, or a longer `period` or `window`. If "
+        "people are each active only once, leave out `edge_time`."
         + "".join(f" {notice}" for notice in edges.notices)
     )
 

@@ -23,6 +23,7 @@ from redress_jax.recommend.peers import Similarity, cosine, find_peers, jaccard
 # Everybody is compared with everybody, and scores every candidate. Both take quadratic time.
 MAX_PEOPLE = 200_000
 MAX_PAIRS = 10**10
+JUDGED_PEOPLE = 5000  # They measure an overlap to about a quarter of a point.
 ORACLES = ("jaccard", "cosine", "distance")  # Only these can be applied to other people later.
 
 
@@ -64,17 +65,27 @@ class LinkData:
 
     def takes_part(self, pairs: np.ndarray) -> np.ndarray:
         """For pairs that are numbered as the edges are, whether both ends are in the links."""
-        return (self.rows[pairs[:, 0]] >= 0) & (self.columns[pairs[:, 1]] >= 0)
+        people, targets = pairs.T
+        return (self.rows[people] >= 0) & (targets >= 0) & (self.columns[targets] >= 0)
 
     def placed(self, pairs: np.ndarray) -> np.ndarray:
         """The rows and columns of those of such pairs that take part."""
         pairs = pairs[self.takes_part(pairs)]
         return np.column_stack([self.rows[pairs[:, 0]], self.columns[pairs[:, 1]]])
 
-    def peers(self, oracle: OracleOptions, k: int, rows: np.ndarray | None = None) -> np.ndarray:
-        """[people, k]: the peers of these `rows`, or of everybody. Empty places hold -1."""
+    def peers(self, oracle: OracleOptions, k: int) -> np.ndarray:
+        """[people, k]: everybody's peers. Empty places hold -1."""
+        everybody = np.arange(len(self.people))
+        return self._peers_of(everybody, oracle, k, lot=0)
+
+    def judging_peers(self, oracle: OracleOptions, k: int) -> np.ndarray:
+        """The same for a sample, and under another lot, so that fitting a lot gains nothing."""
+        sample = np.arange(min(len(self.people), JUDGED_PEOPLE))  # The rows are in random order.
+        return self._peers_of(sample, oracle, k, lot=1)
+
+    def _peers_of(self, rows: np.ndarray, oracle: OracleOptions, k: int, lot: int) -> np.ndarray:
         floor = oracle.min_similarity or 0
-        return find_peers(self._similarity(oracle), len(self.people), k, floor, rows)
+        return find_peers(self._similarity(oracle), rows, len(self.people), k, floor, lot)
 
     def _similarity(self, oracle: OracleOptions) -> Similarity:
         if oracle.kind == "jaccard":

@@ -22,6 +22,7 @@ class Recommender:
     k: int
     steps: int  # of reordering; 0 for the ranker's own lists
     max_narrowing: float
+    links: int  # how many it was fitted on, where one between people counts for both
 
     def lists(
         self, data: LinkData, pairs: np.ndarray = _NO_PAIRS, length: int = LENGTH
@@ -67,6 +68,7 @@ class Recommender:
             "k": self.k,
             "steps": self.steps,
             "max_narrowing": self.max_narrowing,
+            "links": self.links,
         }
 
     @staticmethod
@@ -75,7 +77,9 @@ class Recommender:
             stored["oracle"], stored["oracle_columns"], min_similarity=stored["min_similarity"]
         )
         choice = Choice(**stored["ranker"])
-        return Recommender(choice, oracle, stored["k"], stored["steps"], stored["max_narrowing"])
+        return Recommender(
+            choice, oracle, stored["k"], stored["steps"], stored["max_narrowing"], stored["links"]
+        )
 
 
 def _from_0_to_1(scores: np.ndarray, lists: Shortlists) -> np.ndarray:

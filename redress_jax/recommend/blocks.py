@@ -15,16 +15,17 @@ def row_blocks(rows: np.ndarray, width: int) -> Iterator[np.ndarray]:
         yield rows[start : start + height]
 
 
-def largest_entries(matrix: sp.csr_array, count: int) -> sp.csr_array:
-    """The `count` largest entries of each row. Of equal ones, those in earlier columns stay."""
+def largest_entries(matrix: sp.csr_array, count: int, firsts: np.ndarray) -> sp.csr_array:
+    """The `count` largest entries of each row. Ties go round from its column in `firsts`."""
     kept = []
-    for start, stop in zip(matrix.indptr[:-1], matrix.indptr[1:], strict=True):
+    for start, stop, first in zip(matrix.indptr[:-1], matrix.indptr[1:], firsts, strict=True):
         places = np.arange(stop - start)
         if len(places) > count:
             values = matrix.data[start:stop]
             last = np.partition(values, -count)[-count]
             places = np.flatnonzero(values >= last)
-            order = np.lexsort((matrix.indices[start + places], -values[places]))
+            turns = (matrix.indices[start + places] - first) % matrix.shape[1]
+            order = np.lexsort((turns, -values[places]))
             places = places[order[:count]]
         kept.append(start + places)
     ends = np.cumsum([0, *map(len, kept)])

@@ -23,7 +23,7 @@ class Choice(NamedTuple):
     """A ranker with its settings. It holds nothing about any person."""
 
     name: str  # a key of `RANKERS`
-    setting: float
+    setting: float  # EASE's penalty or a walk's discount. The others have none.
     popularity: float
 
     def scorer(self, links: Links) -> Scorer:
@@ -70,6 +70,7 @@ def best_choice(tried: dict[str, Tried]) -> Choice:
 def fairest_lists(
     lists: Shortlists,
     peers: np.ndarray,
+    judging_peers: np.ndarray,
     validation: HeldOut,
     ranker_scores: np.ndarray,
     budget: Budget,
@@ -77,10 +78,10 @@ def fairest_lists(
 ) -> tuple[Shortlists, Trace]:
     """The lists with the highest overlap gain that fit the budget, and the steps that were tried.
 
-    `ranker_scores` are those of `validation.pairs`.
+    The `peers` vote, and the `judging_peers` measure. `ranker_scores` are of `validation.pairs`.
     """
     before = usefulness(lists, validation, ranker_scores, budget.measure)
-    chosen = Check(0, 0.0, before.utility.value, overlap_gain(lists, peers), error=0.0)
+    chosen = Check(0, 0.0, before.utility.value, overlap_gain(lists, judging_peers), error=0.0)
     checks = [chosen]
     fairest = lists
     steps = islice(reorderings(lists, peers, budget.max_narrowing), most_steps)
@@ -92,7 +93,7 @@ def fairest_lists(
             epoch=number,
             gamma=step.strength,
             utility=after.utility.value,
-            fairness=overlap_gain(reordered, peers),
+            fairness=overlap_gain(reordered, judging_peers),
             error=after.hits.error_against(before.hits),
             refused=not (fits and step.is_broad),
         )

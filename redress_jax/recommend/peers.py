@@ -38,19 +38,23 @@ def cosine(features: Any) -> Similarity:
 
 
 def find_peers(
-    similarity: Similarity, size: int, k: int, floor: float = 0, people: np.ndarray | None = None
+    similarity: Similarity, people: np.ndarray, size: int, k: int, floor: float = 0, lot: int = 0
 ) -> np.ndarray:
-    """[size, k]: the peers of `people`, or of everybody. Empty places hold -1.
+    """[size, k]: the peers of `people`, closest first. Empty places and others' rows hold -1.
 
-    A peer has a similarity above 0, and of at least `floor`.
+    A peer has a similarity above 0, and of at least `floor`. Of those who tie, each person takes
+    the first from a starting row of their own, which the `lot` draws.
     """
+    # Unlike `default_rng`, `RandomState` gives the same numbers in every version of NumPy.
+    starts = np.random.RandomState(lot).randint(size, size=size)
     peers = np.full((size, k), -1, np.int32)
-    for block in row_blocks(np.arange(size) if people is None else people, size):
+    for block in row_blocks(people, size):
         # One more is kept, since people are most similar to themselves.
-        nearest = largest_entries(sp.csr_array(similarity(block)), k + 1).tocoo()
+        nearest = largest_entries(sp.csr_array(similarity(block)), k + 1, starts[block]).tocoo()
         owners = block[nearest.row]
         is_peer = (nearest.col != owners) & (nearest.data > 0) & (nearest.data >= floor)
-        order = np.lexsort((nearest.col, -nearest.data, nearest.row))
+        turns = (nearest.col - starts[owners]) % size
+        order = np.lexsort((turns, -nearest.data, nearest.row))
         order = order[is_peer[order]]
 
         rows = nearest.row[order]

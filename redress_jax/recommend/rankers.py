@@ -41,7 +41,7 @@ def walk(links: Links, discount: float) -> Scorer:
     to_people = sp.csr_array(_discounts(links.candidate_degrees, discount) @ links.pattern.T)
     to_candidates = _discounts(links.person_degrees, discount) @ links.pattern
     parts = [
-        largest_entries(to_people[block] @ to_candidates, MAX_WALK_WEIGHTS // candidates)
+        largest_entries(to_people[block] @ to_candidates, MAX_WALK_WEIGHTS // candidates, block)
         for block in row_blocks(np.arange(candidates), candidates)
     ]
     between_candidates = sp.vstack(parts, format="csr")

@@ -21,6 +21,7 @@ from redress_jax.training.options import TrainOptions
 from redress_jax.training.tasks.links import link_measure
 
 Row = dict[str, Any]
+GROUPS_TOLD = 8  # More would not fit a printed line or two.
 
 
 def describe_recommender(
@@ -37,7 +38,14 @@ def describe_recommender(
     statements = [f"{MODELS[ranker]} found the most validation links, and is vanilla."]
     image = None
     if options.method_name != "vanilla":
-        trade_off = TradeOff(trace, budget, measure, "overlap gain", means="reordering its lists")
+        trade_off = TradeOff(
+            trace,
+            budget,
+            measure,
+            "overlap gain",
+            means="reordering its lists",
+            bounds="lost too many hits, or narrowed the offers",
+        )
         statements += [spell(trade_off.statement()), *offer_statements(rows)]
         image = plots.png(trade_off.plot())
     rankers = {
@@ -101,7 +109,18 @@ def with_group_offers(description: Description, rows: list[Row]) -> Description:
     )
     headings = ["Group", "Share of people", *(titles[key] for key in known)]
     section = Section("Offers by group", [note], None, headings, table)
-    return description._replace(sections=[*description.sections, section], extras=extras)
+    lines = [_by_group(titles[key], key, rows) for key in known]
+    return description._replace(
+        statements=[*description.statements, *lines],
+        sections=[*description.sections, section],
+        extras=extras,
+    )
+
+
+def _by_group(title: str, key: str, rows: list[Row]) -> str:
+    changes = [f"{row['name']} {_change(row['vanilla'][key], row['fair'][key])}" for row in rows]
+    ending = " The report has the others." if len(rows) > GROUPS_TOLD else ""
+    return f"{title} by group: {'; '.join(changes[:GROUPS_TOLD])}.{ending}"
 
 
 def _rankers_section(rankers: Mapping[str, Row]) -> Section:

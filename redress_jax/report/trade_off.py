@@ -23,6 +23,7 @@ class TradeOff(NamedTuple):
     fairness: str  # its name
     others: Mapping[str, Sequence[Point]] = {}  # the alternatives, on the same data
     means: str = "fair training"
+    bounds: str = "did worse by another measure"  # why a checkpoint may have been ruled out
 
     @property
     def is_ratio(self) -> bool:
@@ -50,7 +51,7 @@ class TradeOff(NamedTuple):
         refused = [check for check in self.trace.checks if check.refused and check.utility >= floor]
         passed_over = ""
         if any(check.fairness > chosen.fairness for check in refused):
-            passed_over = " Others were ruled out, because they did worse by another measure."
+            passed_over = f" Others were ruled out, because they {self.bounds}."
         if not chosen.epoch:
             advice = passed_over or " A larger `max_utility_drop` may find one."
             return f"Nothing fairer fits the {budget}, so the vanilla model is kept.{advice}"

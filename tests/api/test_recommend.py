@@ -2,6 +2,7 @@
 
 import json
 
+import networkx
 import numpy as np
 import pandas as pd
 import pytest
@@ -66,8 +67,19 @@ def test_pairs_and_longer_lists_agree_with_the_ten_best(trained):
     assert long.score.between(0, 1).all()
     scored = rj.predict(trained[1], edges=PLAYS, pairs=long[["source", "target"]])
     np.testing.assert_allclose(scored.score, long.score)
-    with pytest.raises(rj.InputError, match="'u1' is not an id"):
-        rj.predict(trained[1], edges=PLAYS, pairs=pd.DataFrame({"user": ["u2"], "item": ["u1"]}))
+    unknown = pd.DataFrame({"item": ["i1", "a new item"], "user": ["u2", "u2"]})
+    scored = rj.predict(trained[1], edges=PLAYS, pairs=unknown)
+    assert scored.source.tolist() == ["u2", "u2"] and scored.score.isna().tolist() == [False, True]
+
+
+def test_people_and_items_go_by_their_names_in_training(trained):
+    swapped = rj.predict(trained[1], edges=PLAYS[["item", "user"]])
+    pd.testing.assert_frame_equal(swapped, trained[0].predictions)
+
+
+def test_a_small_part_of_the_graph_is_warned_of(trained):
+    offers = rj.predict(trained[1], edges=PLAYS[PLAYS.user == "u1"])
+    assert "pass the whole graph" in offers.attrs["notices"][-1]
 
 
 def test_the_order_of_the_rows_changes_nothing(trained):
@@ -176,6 +188,10 @@ def test_an_audit_finds_peers_by_shared_items():
         ({"max_narrowing": 10}, "`max_narrowing` must"),
         ({"nodes": PEOPLE, "id": "user", "label": "region"}, "link people with items"),
         ({"nodes": pd.DataFrame({"id": np.unique(PLAYS)}), "id": "id"}, "list only the people"),
+        ({"edges": networkx.Graph(PLAYS.to_numpy().tolist())}, "two different kinds"),
+        ({"edges": networkx.Graph(PLAYS.to_numpy().tolist()), "bipartite": True}, "which end"),
+        ({"edges": PLAYS[["item", "user"]], "bipartite": True}, "edge_ends='user,item'"),
+        ({"edges": NUMBERED[NUMBERED.user < 200].set_axis(["source", "target"], axis=1)}, "apart"),
         ({"edges": PLAYS[:2]}, "need 3 links"),
     ],
 )

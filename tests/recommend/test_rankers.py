@@ -102,11 +102,18 @@ def test_peers_are_the_most_similar_above_the_floor():
     linked = links.pattern.toarray() > 0
     similarities = 1 - pairwise_distances(linked, metric="jaccard")
     np.fill_diagonal(similarities, 0)
-    found = peers.find_peers(peers.jaccard(links), 40, 5, floor=0.21)
+    found = peers.find_peers(peers.jaccard(links), np.arange(40), 40, 5, floor=0.21)
     for person, listed in enumerate(found):
         best = np.sort(similarities[person])[::-1][:5]
         assert_allclose(similarities[person, listed[listed >= 0]], best[best >= 0.21])
     assert (found < 0).any() and (found >= 0).any()
+
+
+def test_each_person_draws_among_those_who_tie():
+    alike = peers.cosine(np.ones((200, 2)))
+    first, second = (peers.find_peers(alike, np.arange(200), 200, 5, lot=lot) for lot in (0, 1))
+    assert (first >= 0).all() and np.bincount(first.ravel()).max() < 20
+    assert (first == second).mean() < 0.1
 
 
 @pytest.mark.parametrize("links", [two_sided(40, 25), one_sided()])

@@ -61,7 +61,7 @@ def test_the_budget_holds_the_hits_among_ten_and_among_fifty(places):
     held_out = HeldOut(linked, RNG.integers(0, PEOPLE, linked.shape), np.ones(len(linked), bool))
     scores = SCORES[held_out.pairs[:, 0], held_out.pairs[:, 1]]
     budget = fitting.Budget(10, 0.1, "auc")
-    fair, trace = fitting.fairest_lists(LISTS, PEERS, held_out, scores, budget)
+    fair, trace = fitting.fairest_lists(LISTS, PEERS, PEERS, held_out, scores, budget)
     before = usefulness(LISTS, held_out, scores, "auc")
     after = usefulness(fair, held_out, scores, "auc")
     assert all(old.value - new.value <= 0.1 for old, new in zip(before, after, strict=True))

@@ -67,13 +67,11 @@ def read_edges(
     time: str | int | None = None,
     name: str = "the edge list",
     may_be_empty: bool = False,
-    items: Ids | None = None,
 ) -> EdgeList:
     """Read a list of pairs, a graph or an adjacency matrix, from a file or from memory.
 
     `weight` and `time` are header names or positions from 1; a matrix's values are "weight".
-    With `ids=None` the people are those in the source, in order of first appearance. So are any
-    items, unless `items` has them.
+    With `ids=None` the people are those in the source, in order of first appearance. So are items.
     """
     wanted = [str(column) for column in (weight, time) if column is not None]
     options = options or ReadOptions()
@@ -88,13 +86,17 @@ def read_edges(
     table = found.table
     weight_column = _value_column(table, weight, "`edge_weight`")
     time_column = _value_column(table, time, "`edge_time`")
+    if options.bipartite and options.known and all(map(table.find, options.known)):
+        # A model's people and items go by the names that they had in training.
+        options = replace(options, edge_ends=list(options.known))
     at_both_ends = None if options.bipartite else ids
     taken = {weight_column, time_column}
     ends, unused = _find_ends(table, taken, at_both_ends, options.edge_ends)
     notices = list(table.notices)
-    if is_two_sided(found, ends, ids, options.bipartite):
+    items = None
+    if is_two_sided(found, ends, ids, options):
         ids = ids or found.people or _ids_in_order_of_appearance(table, ends[:1])
-        items = items or _ids_in_order_of_appearance(table, ends[1:])
+        items = _ids_in_order_of_appearance(table, ends[1:])
         sources = found.locate(ids, ends[:1])
         pairs = np.column_stack([sources, items.locate(table, ends[1])])
         if options.bipartite is None:
@@ -110,6 +112,11 @@ def read_edges(
     if weight_column is not None:
         weights = read_numbers(table, weight_column)
         table.refuse(weight_column, weights < 0, "is negative, and a weight cannot be.")
+        if not weights.all():
+            notices.append(
+                f"{table.name}: {np.count_nonzero(weights == 0):,} rows have a weight of 0, and "
+                "count as no edge. Such pairs may be recommended."
+            )
     if time_column is not None:
         times, tick, order = read_times(table, time_column)
         if tick is None and _SERIAL_DAYS[0] <= times.min() and times.max() < _SERIAL_DAYS[1]:
@@ -208,7 +215,7 @@ def _only_ends(table: Table, free: list[str], ids: Ids | None) -> list[str]:
     possible = [name for name in candidates if _could_hold_people(table, name, ids)]
     if len(possible) > 2:
         raise InputError(
-            f"Which two of the columns {listed(possible)} of {table.name} are the people? Name "
+            f"Which two of the columns {listed(possible)} of {table.name} are the ends? Name "
             "both in `edge_ends`, with a comma between them, or head them 'source' and 'target'."
         )
     # With fewer than two, looking up the first columns will say what is wrong with them.

@@ -8,34 +8,73 @@ import re
 
 import numpy as np
 import pyarrow.compute as pc
+import scipy.sparse as sp
+from scipy.sparse.csgraph import connected_components
 
 from redress_jax.errors import InputError
-from redress_jax.files.edges.edge_sources import ENDPOINT_NAMES, EdgeTable
+from redress_jax.files.edges.edge_sources import EdgeTable
 from redress_jax.files.people.ids import Ids, id_texts
+from redress_jax.files.tables.table import ReadOptions, Table
 from redress_jax.words import fold
 
 _ITEM_NAMES = re.compile(
-    "item|product|movie|film|book|song|track|artist|album|video|game|article|paper|page|post(?!er)"
-    "|course|job|business|venue|event|group|project|recipe|isbn|asin|sku"
+    "item|product|movie|film|(?<!face)book|song|track|artist|album|video|game|article|paper|page"
+    "|post(?!er)|course|job|business|venue|event|group|project|recipe|isbn|asin|sku|restaurant"
+    "|hotel|shop|store|listing"
 )
-# Among people, a row that meets somebody again has them at the other end about every second
-# time. So after this many such meetings, it is no chance that nobody stands at both ends.
-LEAST_MEETINGS = 100
+# Among people, somebody who comes up again stands at the other end about every second time. So
+# after this many repeats, it is no chance that nobody stands at both ends.
+LEAST_REPEATS = 100
+# Two numberings: nearly all ids of the shorter are in the longer, which is clearly longer.
+CONTAINED_SHARE = 0.9
+SHORTER_SHARE = 0.9
+# And they meet in a row by chance. Graphs of people have no self-loops, or many more than that.
+MOST_LOOPS_OVER_CHANCE = 3
 
 
-def is_two_sided(found: EdgeTable, ends: list[str], ids: Ids | None, stated: bool | None) -> bool:
-    """`ids` are the people, if a node table has named them. `stated` is the user's `bipartite`."""
-    if stated is not None or found.by_position:
-        return bool(stated)
+def is_two_sided(found: EdgeTable, ends: list[str], ids: Ids | None, options: ReadOptions) -> bool:
+    """`ids` are the people, if a node table has named them."""
+    if options.bipartite is False:
+        return False
+    if found.by_position:
+        return bool(options.bipartite)
+    if found.nodes is not None:
+        if options.bipartite:
+            raise InputError(
+                f"A graph does not say which end of an edge is the person. Give {found.table.name} "
+                "as a table, with the people in its first column and the items in its second."
+            )
+        return False
+    if not (options.bipartite or _shows_two_sides(found, ends, ids)):
+        return False
+    if options.edge_ends is None and _names_items(ends) == [True, False]:
+        raise InputError(
+            f"The first end of {found.table.name} must hold the people, but {ends[0]!r} seems to "
+            f"hold items. Name the people's column first, as in `edge_ends='{ends[1]},{ends[0]}'`."
+        )
+    return True
+
+
+def has_two_kinds(pairs: np.ndarray, size: int) -> bool:
+    """Whether the nodes of a graph with many edges fall into two kinds that only link across."""
+    if pairs.size - len(np.unique(pairs)) < LEAST_REPEATS:
+        return False
+    graph = sp.csr_array((np.ones(len(pairs), bool), pairs.T), (size, size))
+    # Each edge crosses between two copies of the nodes. Only an odd cycle joins a node's copies.
+    doubled = sp.block_array([[None, graph], [graph, None]])
+    _, components = connected_components(doubled, directed=False)
+    return bool((components[:size] != components[size:]).all())
+
+
+def _shows_two_sides(found: EdgeTable, ends: list[str], ids: Ids | None) -> bool:
     table = found.table
     sources = id_texts(table, ends[0]).unique()
     targets = id_texts(table, ends[1]).unique()
     shared = sources.filter(pc.is_in(sources, targets))
-    names_items = [_ITEM_NAMES.search(fold(end)) is not None for end in ends]
-    says_so = found.says_bipartite or names_items[0] != names_items[1]
+    says_so = found.says_bipartite or sum(_names_items(ends)) == 1
 
     if len(shared):
-        if says_so or _are_two_numberings(found, ends, len(sources), len(targets), len(shared)):
+        if says_so or _are_two_numberings(table, ends, len(sources), len(targets), len(shared)):
             raise InputError(
                 f"Do the columns {ends[0]!r} and {ends[1]!r} of {table.name} hold people and "
                 f"items? It seems so, but {len(shared):,} ids, such as {shared[0].as_py()!r}, "
@@ -44,38 +83,22 @@ def is_two_sided(found: EdgeTable, ends: list[str], ids: Ids | None, stated: boo
             )
         return False
 
-    meetings = 2 * len(table) - len(sources) - len(targets)
-    if meetings < LEAST_MEETINGS and not says_so:
-        return False
-    if ids is not None and (ids.find(table, ends[1]) >= 0).all():
-        return False  # The node table lists both kinds.
-    if names_items[0] and not names_items[1]:
-        raise InputError(
-            f"The first end of {table.name} must hold the people, but {ends[0]!r} seems to hold "
-            f"items. Pass `edge_ends={ends[1] + ',' + ends[0]!r}`, or confirm the order with "
-            "`bipartite=True`."
-        )
-    return True
+    repeats = 2 * len(table) - len(sources) - len(targets)
+    lists_both_kinds = ids is not None and (ids.find(table, ends[1]) >= 0).all()
+    return (says_so or repeats >= LEAST_REPEATS) and not lists_both_kinds
 
 
-def has_two_kinds(pairs: np.ndarray) -> bool:
-    """Whether many pairs of one numbering have nobody at both ends."""
-    sources = np.unique(pairs[:, 0])
-    targets = np.unique(pairs[:, 1])
-    meetings = pairs.size - len(sources) - len(targets)
-    return meetings >= LEAST_MEETINGS and not np.isin(sources, targets).any()
+def _names_items(ends: list[str]) -> list[bool]:
+    return [_ITEM_NAMES.search(fold(end)) is not None for end in ends]
 
 
 def _are_two_numberings(
-    found: EdgeTable, ends: list[str], sources: int, targets: int, shared: int
+    table: Table, ends: list[str], sources: int, targets: int, shared: int
 ) -> bool:
-    """Then the clearly shorter lies wholly within the longer, and self-loops come by chance."""
-    table = found.table
-    if tuple(map(fold, ends)) in ENDPOINT_NAMES:
-        return False
     fewer = min(sources, targets)
     more = max(sources, targets)
-    if not shared == fewer < 0.8 * more:
+    if shared < CONTAINED_SHARE * fewer or fewer > SHORTER_SHARE * more:
         return False
     self_loops = pc.sum(pc.equal(id_texts(table, ends[0]), id_texts(table, ends[1]))).as_py()
-    return 0 < self_loops <= 3 * (1 + len(table) / more)
+    by_chance = 1 + len(table) / more
+    return 0 < self_loops <= MOST_LOOPS_OVER_CHANCE * by_chance
