@@ -15,7 +15,7 @@ from redress_jax.checks import check_choice
 from redress_jax.core.oracles import restrict
 from redress_jax.files.people.dataset import Dataset
 from redress_jax.files.people.oracles import OracleOptions, SimilarityMeasure, build_similarity
-from redress_jax.files.people.splits import sample_of
+from redress_jax.files.people.splits import sample_of, without_copies
 from redress_jax.metrics.anonymous import MIN_PEOPLE_PER_VALUE
 from redress_jax.metrics.predictions import Predictions
 from redress_jax.peers.search import Sampling, find_peers
@@ -55,8 +55,9 @@ def draw(scored: Scored, choice: OracleOptions) -> Drawn:
     """Validation people come first. Those with a judgement come on top."""
     rng = np.random.default_rng(SEED)
     similarity = None if choice.reads == "features" else build_similarity(scored.people, choice)
-    validation = _without_copies(scored.people, scored.validation)
-    others = _without_copies(scored.people, scored.others)
+    # Copies of a row would be each other's peers, and count as further evidence.
+    validation = without_copies(scored.validation, scored.people.originals)
+    others = without_copies(scored.others, scored.people.originals)
     rows = sample_of(validation, scored.truth, MAX_FITTED, SEED)
     rows = np.union1d(rows, rng.permutation(others)[: MAX_FITTED - len(rows)])
     if similarity is not None and similarity.judged is not None:
@@ -68,13 +69,6 @@ def draw(scored: Scored, choice: OracleOptions) -> Drawn:
         validated = replace(given, values=scored.given.values[scored.validation])
         given = replace(given, threshold=_anonymous_cut(validated))
     return Drawn(rows, scored.people.subset(rows), given, similarity)
-
-
-def _without_copies(people: Dataset, rows: np.ndarray) -> np.ndarray:
-    """Copies of a row would be each other's peers, and count as further evidence."""
-    if people.originals is None:
-        return rows
-    return np.sort(rows[np.unique(people.originals[rows], return_index=True)[1]])
 
 
 def _anonymous_cut(outputs: Predictions) -> float:

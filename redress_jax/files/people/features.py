@@ -25,7 +25,7 @@ from redress_jax.metrics.anonymous import MIN_PEOPLE_PER_VALUE, anonymous_quanti
 from redress_jax.metrics.categories import Categories
 from redress_jax.words import listed
 
-MAX_CATEGORIES = 100
+MAX_CATEGORIES = 100  # The commonest get a feature each, so that a table stays narrow.
 # Text with more values than this, most of which few people share, is no category.
 FEW_TEXTS = 20
 FILLS: dict[str, Callable[[np.ndarray], Any]] = {
@@ -68,23 +68,29 @@ def fit_encoder(
     left_out |= _covered(table, drop, "`drop`")
     as_categories = _covered(table, categorical, "`categorical`")
     named = {table.find(name) for name, _ in weight_items(chosen or (), table.columns)}
-    rows = np.arange(len(table))[slice(None) if rows is None else rows]
+    everybody = np.arange(len(table))
+    rows = everybody if rows is None else everybody[rows]
     if not len(rows):
         raise InputError(f"No rows of {table.name} are left to fit the features on.")
 
     fitter = _Fitter(table, rows, fill, anonymous, [])
-    columns, descriptions = [], {}
-    for name in (name for name in table.columns if name not in left_out):
+    columns = []
+    descriptions = {}
+    for name in table.columns:
+        if name in left_out:
+            continue
         is_named = name in named or table.about(name).title in named
         try:
             reason = why_no_feature(table, name, groups, is_named or name in as_categories)
-            column, description = (
-                _dropped(reason) if reason else fitter.fit(name, name in as_categories)
-            )
+            if reason:
+                column, description = _dropped(reason)
+            else:
+                column, description = fitter.fit(name, name in as_categories)
         except InputError as error:
             if is_named or not only_chosen:
                 raise
-            column, description = None, f"dropped, and nothing needs it. {error}".rstrip(".")
+            column = None
+            description = f"dropped, and nothing needs it. {error}".rstrip(".")
         descriptions[name] = description
         if column is None:
             fitter.notices.append(f"Column {name!r} was {description}.")
@@ -115,7 +121,8 @@ class _Fitter:
     notices: list[str]
 
     def fit(self, name: str, as_category: bool) -> Fitted:
-        table, about = self.table, self.table.about(name)
+        table = self.table
+        about = table.about(name)
         if about.is_index and not as_category:
             return _dropped("it is the index. If it holds the ids, pass it to `id`")
         if about.fault:
@@ -166,7 +173,8 @@ class _Fitter:
         found = categorise(self.table, name)
         names = (*found.names, "")  # An empty cell, whose code is -1, is the last.
         counts = np.bincount(found.codes[self.rows] % len(names), minlength=len(names))
-        distinct, filled = np.count_nonzero(counts[:-1]), counts[:-1].sum()
+        distinct = np.count_nonzero(counts[:-1])
+        filled = counts[:-1].sum()
         if not distinct:
             return _dropped("it is empty")
         is_like_name = distinct == filled > 2 or distinct > max(filled / 2, FEW_TEXTS)
@@ -178,7 +186,8 @@ class _Fitter:
             return _dropped("it is constant")
         is_shared = counts >= MIN_PEOPLE_PER_VALUE
         commonest = np.sort(np.argsort(-counts, kind="stable")[:MAX_CATEGORIES])
-        kept = [code for code in commonest if (is_shared if self.anonymous else counts)[code]]
+        may_be_kept = is_shared if self.anonymous else counts > 0
+        kept = [code for code in commonest if may_be_kept[code]]
         if not kept:
             return _dropped(f"none of its values is shared by {MIN_PEOPLE_PER_VALUE} people")
         # Reports are passed on, and a value may be somebody's name, so none is quoted.
@@ -189,9 +198,8 @@ class _Fitter:
         which = f"the {len(kept)} commonest of " if distinct > len(kept) else ""
         values = f"{which}{np.count_nonzero(counts):,} values"
         categories = tuple(names[code] for code in kept)
-        return EncodedColumn(
-            name, "category", categories=categories
-        ), f"text, one-hot encoded ({values})"
+        column = EncodedColumn(name, "category", categories=categories)
+        return column, f"text, one-hot encoded ({values})"
 
     def _scale(self, column: EncodedColumn, values: np.ndarray) -> Fitted:
         self._refuse_missing(column.name, np.isnan(values))
@@ -205,7 +213,8 @@ class _Fitter:
         filler = None if self.fill is None else float(FILLS[self.fill](known))
         if filler is not None:
             values[is_missing] = filler
-        mean, scale = float(values.mean()), float(values.std())
+        mean = float(values.mean())
+        scale = float(values.std())
         if scale <= _ROUNDING * abs(mean):
             return _dropped("it is constant")
         if self.anonymous and self.fill == "median":

@@ -17,7 +17,7 @@ from redress_jax.files.tables.writing import escape_formulas
 
 # A key with a few repeats is a faulty key, and not another kind of column.
 _DISTINCT_IN_KEY = 0.9
-_FIRST_ROWS = 1000
+_FIRST_ROWS = 1000  # They rule out most columns as keys, without a pass over all rows.
 MAX_ASKED = 1000  # More people would make a page on them too large to open.
 
 
@@ -67,8 +67,10 @@ class Ids:
         # This may be a file of our own, where ids that look like formulas have apostrophes.
         # Reading it has also turned carriage returns into line feeds.
         texts = pc.replace_substring_regex(self.texts, r"\r\n?", "\n").to_pylist()
-        spellings = (pa.array(escape_formulas(texts, again=again)) for again in (True, False))
-        candidates = [found, *(_positions(cells, spelling) for spelling in spellings)]
+        candidates = [found]
+        for again in (True, False):
+            escaped = pa.array(escape_formulas(texts, again=again))
+            candidates.append(_positions(cells, escaped))
         best = min(candidates, key=lambda people: (people < 0).sum())
         return np.where(best < 0, found, best)
 
@@ -113,7 +115,6 @@ class Ids:
 
 def could_be_key(table: Table, column: str) -> bool:
     """Whether a column has words or whole numbers that tell nearly all of its rows apart."""
-    # The first rows rule out most columns at once.
     for cells in (table.cells[column][:_FIRST_ROWS], table.cells[column]):
         if len(cells.unique()) <= _DISTINCT_IN_KEY * len(cells):
             return False
@@ -139,7 +140,8 @@ def id_texts(table: Table, column: str) -> pa.ChunkedArray:
         return pc.replace_substring_regex(table.text(column), r"\.0+$", "")
     if pa.types.is_floating(cells.type):
         values = cells.to_numpy()
-        inexact = np.abs(values) > 2.0 ** (np.finfo(values.dtype).nmant + 1)
+        largest_exact = 2.0 ** (np.finfo(values.dtype).nmant + 1)
+        inexact = np.abs(values) > largest_exact
         table.refuse(column, inexact, "is a float too large to be exact. Store ids as text.")
         if (values == np.floor(values)).all():
             return cells.cast(pa.int64()).cast(pa.string())
@@ -180,6 +182,7 @@ def find_people(ids: Ids, wanted: Any) -> list[int]:
     rows = ids.find(table, "id")
     if (rows < 0).any():
         known = f"a row number from 0 to {len(ids) - 1:,}"
-        known = f"an id in the column {ids.column!r}" if ids.column else known
+        if ids.column:
+            known = f"an id in the column {ids.column!r}"
         raise InputError(f"`person` must be {known}, but is {texts[rows.argmin()][:60]!r}.")
     return rows.tolist()

@@ -1,7 +1,6 @@
 """A model's schema: how each column is read and encoded, whoever else is in the table."""
 
-import re
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal
 
@@ -10,21 +9,23 @@ import pandas as pd
 import pyarrow as pa
 
 from redress_jax.errors import InputError
+from redress_jax.files.people.column_keywords import Weights, column_weights
 from redress_jax.files.people.labels import categorise
 from redress_jax.files.tables import limits
 from redress_jax.files.tables.parsing import Numbers, parse_dates, parse_numbers
-from redress_jax.files.tables.table import Table, find_name, suggest
+from redress_jax.files.tables.table import Table
 from redress_jax.files.tables.units import without_unit
 from redress_jax.metrics.categories import Categories
 from redress_jax.notices import warn
 from redress_jax.words import listed
 
-Weights = str | Mapping[str, float] | Iterable[str]
 Scaled = Literal["number", "date", "duration"]
 _SECONDS_IN = {"s": 1, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
 UNSEEN = "no category was learned for"
 UNPROVIDED = "is a missing value, and training had none. Supply it, or train with `fill`."
 FAR = 3  # widths of the usual range beyond its ends, which leaves room for a long tail
+_LARGEST_NUMBER = 1e150  # Beyond it, a variance overflows.
+_LARGEST_FEATURE = 1e30  # Features are float32, and a model still has to multiply them.
 
 
 @dataclass(frozen=True)
@@ -56,9 +57,10 @@ class EncodedColumn:
         is_newcomers = table.conventions != "inferred"
         table, name = self._within(table)
         stored = table.cells[name].type
+        period = table.about(name).period
         if self.kind == "date":
             values = parse_dates(table, name)[0]
-        elif period := table.about(name).period:  # Format 1 took periods as their count.
+        elif period:  # Format 1 took periods as their count.
             periods = pd.PeriodIndex(table.cells[name].to_pandas(), freq=period)
             values = np.where(periods.isna(), np.nan, periods.asi8)
         else:
@@ -74,16 +76,20 @@ class EncodedColumn:
         name = table.column(self.name, "a feature in training")
         if self.unit:
             table = without_unit(table, name, self.unit)
-        about, field = table.about(name), "dates" if self.kind == "date" else "decimal"
-        changes: dict[str, Any] = {
-            "traits": {name: replace(about, missing=(*about.missing, *self.missing))}
-        }
-        if not (table.conventions == "stated" and getattr(table, field)):
-            # Numbers that a frame or a workbook holds among texts are always written with points.
-            has_points = table.separator is None and self.convention == "comma"
-            changes |= {field: self.convention, "conventions": "stated" if has_points else "stored"}
-            changes["may_group"] = self.is_grouped
-        return replace(table, **changes), name
+        about = table.about(name)
+        about = replace(about, missing=(*about.missing, *self.missing))
+        table = replace(table, traits={name: about})
+        stated = table.dates if self.kind == "date" else table.decimal
+        if table.conventions == "stated" and stated:
+            return table, name
+        if self.kind == "date":
+            table = replace(table, dates=self.convention)
+        else:
+            table = replace(table, decimal=self.convention)
+        # Numbers that a frame or a workbook holds among texts are always written with points.
+        has_points = table.separator is None and self.convention == "comma"
+        table = replace(table, conventions="stated" if has_points else "stored")
+        return replace(table, may_group=self.is_grouped), name
 
 
 @dataclass(frozen=True)
@@ -160,7 +166,7 @@ class Encoder:
 
     def to_json(self) -> dict[str, Any]:
         """Without the descriptions and notices, which may quote somebody's value."""
-        return {"columns": list(map(asdict, self.columns)), "fill": self.fill}
+        return {"columns": [asdict(column) for column in self.columns], "fill": self.fill}
 
     @classmethod
     def from_json(cls, content: Mapping[str, Any]) -> "Encoder":
@@ -185,7 +191,8 @@ class Encoder:
         index = {category: code for code, category in enumerate(column.categories)}
         notices += unseen
         # The last entry serves the code -1 of empty cells.
-        return np.array([index.get(value, -1) for value in (*found.names, "")])[found.codes]
+        by_code = [index.get(value, -1) for value in (*found.names, "")]
+        return np.array(by_code)[found.codes]
 
     def _standardised(
         self, table: Table, name: str, column: EncodedColumn, notices: list[str], is_strict: bool
@@ -201,19 +208,21 @@ class Encoder:
         standardised = values - column.mean
         standardised[missing] = 0 if column.fill is None else column.fill - column.mean
         standardised /= column.scale
-        is_far = (standardised > 1e30) | (standardised < -1e30)
+        is_far = np.abs(standardised) > _LARGEST_FEATURE
         table.refuse(name, is_far, "is far outside the values in training.")
         return standardised
 
 
 def warn_if_far(name: str, values: np.ndarray, usual: Any, table: Table | None = None) -> None:
     """Of values in another unit, or of a code for missing that training never met."""
-    low, high = usual[0], usual[-1]
+    low = usual[0]
+    high = usual[-1]
     is_far = np.abs(values - np.clip(values, low, high)) > FAR * (high - low)
     # One small value is ordinary. A negative value, or a batch of mostly small ones, is not.
     if low >= 0:
         is_small = values < low / 10
-        is_far |= is_small if 2 * is_small.sum() > len(values) else values < 0
+        are_most_small = 2 * is_small.sum() > len(values)
+        is_far |= is_small if are_most_small else values < 0
     if is_far.any() and high > low:
         first = int(is_far.argmax())
         shown = f"{values[first]:g}" if table is None else table.text(name)[first].as_py()
@@ -228,53 +237,11 @@ def without_strays(table: Table, name: str, numbers: Numbers, is_fitted: bool) -
     others = "" if is_fitted else ", or name the column in `categorical` or `drop`"
     table.refuse(
         name,
-        numbers.words | (numbers.values > 1e150) | (numbers.values < -1e150),
+        numbers.words | (np.abs(numbers.values) > _LARGEST_NUMBER),
         "is not a usable number, but the column holds numbers. If it means 'not known', pass it to "
         f"`missing`. Otherwise correct it{others}.",
     )
     return numbers.values
-
-
-def by_column(
-    keyword: str, given: Weights, names: list[str], descriptions: Mapping[str, str]
-) -> dict[str, Any]:
-    """A value for some of the columns `names`, from a mapping or a list such as "age=2,income"."""
-    chosen = {}
-    for wanted, value in weight_items(given, names):
-        name = find_name(str(wanted), names) or find_name(feature_name(wanted), names)
-        if name is None:
-            dropped = find_name(wanted, descriptions)
-            why = f"It was {descriptions[dropped]}." if dropped else suggest(wanted, names)
-            raise InputError(f"`{keyword}`: {wanted!r} is not a feature column. {why}")
-        chosen[name] = value
-    return chosen
-
-
-def column_weights(
-    weights: Weights, names: list[str], descriptions: Mapping[str, str]
-) -> dict[str, float]:
-    chosen = {}
-    for name, weight in by_column("oracle_columns", weights, names, descriptions).items():
-        try:
-            chosen[name] = float(weight)
-        except ValueError:
-            chosen[name] = np.nan
-        if not 0 <= chosen[name] < np.inf:
-            raise InputError(
-                f"`oracle_columns`: the weight of {name!r} must be 0 or more, not {weight!r}."
-            )
-    if not any(chosen.values()):
-        raise InputError("`oracle_columns` needs a column with a weight above 0.")
-    return chosen
-
-
-def feature_name(position: int | str) -> str:
-    """What a column of a ready matrix is called."""
-    return f"feature {position}"
-
-
-def feature_position(name: str) -> int:
-    return int(name.removeprefix("feature "))
 
 
 def unseen_notices(column: str, found: Iterable[str], known: Collection[str]) -> list[str]:
@@ -287,20 +254,3 @@ def _missing_notice(table: Table, name: str, missing: np.ndarray, treatment: str
         f"Column {name!r}: {missing.sum():,} missing value(s) count {treatment}. "
         f"The first is in {table.where(int(missing.argmax()))}."
     )
-
-
-def weight_items(weights: Weights, names: list[str]) -> Iterator[tuple[str, Any]]:
-    """Each name with its weight. That of a column of lists stands for name_0, name_1 and so on."""
-    items: Iterable[tuple[str, Any]]
-    if isinstance(weights, Mapping):
-        items = weights.items()
-    else:
-        parts = weights.split(",") if isinstance(weights, str) else map(str, weights)
-        items = [
-            (part, 1) if "=" not in part or find_name(part, names) else part.rpartition("=")[::2]
-            for part in parts
-        ]
-    for wanted, weight in items:
-        is_part = re.compile(rf"{re.escape(str(wanted).strip())}_\d+").fullmatch
-        found = [] if find_name(wanted, names) else list(filter(is_part, names))
-        yield from ((name, weight) for name in found or [wanted])

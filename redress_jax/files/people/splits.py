@@ -23,13 +23,15 @@ def sample_of(people: np.ndarray, labels: np.ndarray, most: int, seed: int) -> n
     if len(people) <= most:
         return people
     extremes = people[[labels[people].argmin(), labels[people].argmax()]]
-    return np.union1d(np.random.default_rng(seed).choice(people, most - 2, replace=False), extremes)
+    drawn = np.random.default_rng(seed).choice(people, most - len(extremes), replace=False)
+    return np.union1d(drawn, extremes)
 
 
 def halves(amounts: np.ndarray, seen: np.ndarray) -> np.ndarray:
     """1 from the middle of the distinct amounts in `seen` up, and 0 below it."""
     distinct = np.unique(seen)
-    return 1 * (amounts >= (distinct[len(distinct) // 2] if len(distinct) else 0))
+    middle = distinct[len(distinct) // 2] if len(distinct) else 0
+    return 1 * (amounts >= middle)
 
 
 def split_people(
@@ -44,46 +46,69 @@ def split_people(
     people of a given split may be without a label. With `originals`, as a `Dataset` has them, a
     copy goes where its original does, and outside training it counts once.
     """
-    codes, nobody = strata(labels, given), np.zeros(0, np.intp)
+    codes = strata(labels, given)
+    nobody = np.zeros(0, np.intp)
     split = given or Split(np.arange(len(codes)), nobody, nobody)
-    train, validation = (rows[codes[rows] >= 0] for rows in (split.train, split.validation))
+    train = split.train[codes[split.train] >= 0]
+    validation = split.validation[codes[split.validation] >= 0]
     if not len(train):
         raise InputError("`split` marks no labelled person as 'train'.")
-    all_train = train
     if originals is not None:
         _refuse_parted_copies(split, originals)
-        train = np.sort(train[np.unique(originals[train], return_index=True)[1]])
-    parts = {"train": train, "validation": validation, "test": split.test}
+
+    parts = {"train": without_copies(train, originals), "validation": validation, "test": split.test}
     drawn = [name for name, rows in parts.items() if not len(rows)]
-    by_class = [rng.permutation(train[codes[train] == code]) for code in np.unique(codes[train])]
-    for place, name in enumerate(drawn):
-        counts = [round(HELD_OUT_SHARE * len(rows)) for rows in by_class]
-        taken = [rows[place * n :][:n] for rows, n in zip(by_class, counts, strict=True)]
-        parts[name] = np.sort(np.concatenate(taken))
-        parts["train"] = np.setdiff1d(parts["train"], parts[name])
+    parts |= _draw(parts["train"], codes, drawn, rng)
     if originals is not None:
-        parts["train"] = all_train[np.isin(originals[all_train], originals[parts["train"]])]
+        parts["train"] = train[np.isin(originals[train], originals[parts["train"]])]
 
     for name in ("train", "validation"):
         if len(np.unique(codes[parts[name]])) < 2:
-            raise InputError(
-                f"The {name} split needs labelled people of "
-                + (
-                    "both low and high amounts. "
-                    if labels.is_continuous
-                    else "at least two classes. "
-                )
-                + ("Label at least 3 people of each." if given is None else "Check `split`.")
-            )
+            needed = "both low and high amounts" if labels.is_continuous else "at least two classes"
+            fix = "Label at least 3 people of each." if given is None else "Check `split`."
+            raise InputError(f"The {name} split needs labelled people of {needed}. {fix}")
+    _tell_of_split(labels, codes, parts, drawn if given else None)
+    return parts
+
+
+def without_copies(rows: np.ndarray, originals: np.ndarray | None) -> np.ndarray:
+    """The first of the `rows` for each original."""
+    if originals is None:
+        return rows
+    _, firsts = np.unique(originals[rows], return_index=True)
+    return np.sort(rows[firsts])
+
+
+def _draw(
+    train: np.ndarray, codes: np.ndarray, names: list[str], rng: np.random.Generator
+) -> dict[str, np.ndarray]:
+    """A share of each class for each of the parts `names`, and the rest as "train"."""
+    by_class = [rng.permutation(train[codes[train] == code]) for code in np.unique(codes[train])]
+    parts = {"train": train}
+    for place, name in enumerate(names):
+        taken = []
+        for rows in by_class:
+            count = round(HELD_OUT_SHARE * len(rows))
+            taken.append(rows[place * count : (place + 1) * count])
+        parts[name] = np.sort(np.concatenate(taken))
+        parts["train"] = np.setdiff1d(parts["train"], parts[name])
+    return parts
+
+
+def _tell_of_split(
+    labels: Categories, codes: np.ndarray, parts: dict[str, np.ndarray], added: list[str] | None
+) -> None:
+    """`added` are the parts that were drawn for a given split; None if none was given."""
     sizes = ", ".join(f"{len(rows):,} {name}" for name, rows in parts.items())
-    how = "at random" if labels.is_continuous else "at random by class"
-    notices.note(f"Split {how if given is None else 'by `split`'}: {sizes}.")
-    if given is not None and drawn:
-        notices.note(f"Drew the {' and '.join(drawn)} people from those marked 'train'.")
-    if unseen := np.setdiff1d(np.arange(codes.max() + 1), codes[parts["train"]]).tolist():
+    at_random = "at random" if labels.is_continuous else "at random by class"
+    how = at_random if added is None else "by `split`"
+    notices.note(f"Split {how}: {sizes}.")
+    if added:
+        notices.note(f"Drew the {' and '.join(added)} people from those marked 'train'.")
+    unseen = np.setdiff1d(np.arange(codes.max() + 1), codes[parts["train"]])
+    if len(unseen):
         names = listed(labels.names[code] for code in unseen)
         notices.note(f"No training person has the label {names}, so it cannot be learned.")
-    return parts
 
 
 def _refuse_parted_copies(split: Split, originals: np.ndarray) -> None:

@@ -1,7 +1,7 @@
 """Data frames, arrays and lists as Arrow columns of text, numbers, booleans or times."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -10,14 +10,17 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-import scipy.sparse
 
 from redress_jax.errors import InputError
 from redress_jax.files.tables import limits
+from redress_jax.files.tables.arrays import as_array
 from redress_jax.files.tables.layout import RawTable
 from redress_jax.files.tables.table import ColumnTraits, is_date, is_text
 
 _COMPOSITE_TYPES = (dict, list, tuple, set, frozenset, np.ndarray, complex)
+# Besides floats, text and dates. A column of any other type becomes text.
+_KEPT_TYPES = (pa.types.is_integer, pa.types.is_decimal, pa.types.is_boolean, pa.types.is_duration)
+_LARGEST_EXACT = 2**53  # Up to here, a float holds every whole number.
 _NO_TRAITS = ColumnTraits()
 
 
@@ -45,7 +48,8 @@ def read_frame(name: str, source: Any) -> RawTable:
     if isinstance(source, pd.DataFrame | pd.Series):
         frame = source.to_frame() if isinstance(source, pd.Series) else source
         limits.check_shape(name, *frame.shape)
-        index, given = frame.index, _pandas_columns(name, frame)
+        index = frame.index
+        given = _pandas_columns(name, frame)
     elif isinstance(source, pa.Table | pa.RecordBatch):
         given = _arrow_columns(pa.table(source))
     elif nw.dependencies.is_into_series(source):
@@ -54,10 +58,9 @@ def read_frame(name: str, source: Any) -> RawTable:
     else:
         given = _arrow_columns(nw.from_native(source, eager_only=True).to_arrow())
     columns = [part for column in given for part in _plain_columns(name, column)]
-    if index is None and (levels := [one for one in columns if one.traits.is_index]):
-        names = [level.title or None for level in levels]
-        index = pd.MultiIndex.from_arrays([one.cells.to_pandas() for one in levels], names=names)
-        index = index if len(levels) > 1 else index.get_level_values(0)
+    if index is None:
+        index = _stored_index(columns)
+    traits = {place: one.traits for place, one in enumerate(columns) if one.traits != _NO_TRAITS}
     rows = len(columns[0].cells) if columns else 0
     limits.check_shape(name, rows, len(columns))
     return RawTable(
@@ -65,9 +68,19 @@ def read_frame(name: str, source: Any) -> RawTable:
         [column.cells for column in columns],
         np.arange(rows),
         line_word="row",
-        traits={i: one.traits for i, one in enumerate(columns) if one.traits != _NO_TRAITS},
+        traits=traits,
         index=index,
     )
+
+
+def _stored_index(columns: list[_Column]) -> pd.Index | None:
+    """The pandas index that some of an Arrow table's columns were, if any."""
+    levels = [column for column in columns if column.traits.is_index]
+    if not levels:
+        return None
+    names = [level.title or None for level in levels]
+    index = pd.MultiIndex.from_arrays([level.cells.to_pandas() for level in levels], names=names)
+    return index if len(levels) > 1 else index.get_level_values(0)
 
 
 def read_array(name: str, source: Any) -> RawTable:
@@ -87,68 +100,11 @@ def read_array(name: str, source: Any) -> RawTable:
     return replace(read_frame(name, frame), header=None, index=None)
 
 
-def as_array(name: str, source: Any) -> np.ndarray:
-    """A list, or an array of any library. Other types are refused, though NumPy would wrap them."""
-    source = from_tensor(source)
-    if scipy.sparse.issparse(source):
-        limits.check_shape(name, source.shape[0], source.shape[-1] if source.ndim > 1 else 1)
-        source = source.toarray()
-    kind, is_lazy = type(source), nw.dependencies.is_into_lazyframe(source)
-    if isinstance(source, list | tuple | range):
-        source, dtype = list(map(_as_python, source)), object
-    elif hasattr(kind, "__array__") and not is_lazy:
-        dtype = None
-    else:
-        library = kind.__module__.partition(".")[0].removeprefix("builtins")
-        what = f"{library} {kind.__name__}".strip()
-        fix = "Pass a path, a data frame, an array or a SciPy matrix."
-        if is_lazy:
-            fix = "Collect its rows first."
-        raise InputError(f"Cannot read a {what} as {name}. {fix}")
-    if np.ma.is_masked(source):
-        source = np.where(source.mask, np.nan if source.dtype.kind == "f" else None, source.data)
-    try:
-        array = np.asarray(source, dtype=dtype)
-    except (TypeError, ValueError, RuntimeError) as error:
-        raise InputError(f"Cannot read {name} as an array: {error}") from error
-    # Arrow knows neither JAX's bfloat16 and its like, nor another machine's byte order.
-    if array.dtype.kind == "V" and "float" in array.dtype.name:
-        return array.astype(np.float32)
-    return array.astype(array.dtype.newbyteorder("="), copy=False)
-
-
-def from_tensor(source: Any) -> Any:
-    """A PyTorch tensor's NumPy or SciPy copy, known by its methods. Anything else stays."""
-    if not all(hasattr(type(source), name) for name in ("detach", "to_sparse_coo")):
-        return source
-    tensor = source.detach().cpu()
-    if tensor.is_floating_point() and tensor.element_size() < 4:
-        tensor = tensor.float()
-    if "sparse" not in str(tensor.layout):
-        return tensor.numpy()
-    entries = tensor.to_sparse_coo().coalesce()
-    places = tuple(entries.indices().numpy())
-    return scipy.sparse.coo_array((entries.values().numpy(), places), tuple(tensor.shape))
-
-
-def from_records(source: Any) -> Any:
-    """A dict of one person's values or of columns, or a list of dicts, as a data frame."""
-    if isinstance(source, Mapping):
-        if not all(np.ndim(each) or isinstance(each, Mapping) for each in source.values()):
-            return from_records([source])
-    elif not (isinstance(source, list) and source and all(isinstance(x, Mapping) for x in source)):
-        return source
-    try:  # Objects stay objects, or a missing value would turn large whole numbers into floats.
-        return pd.DataFrame(source, dtype=object)
-    except ValueError as error:
-        raise InputError(f"Cannot read a dict as the people's columns: {error}.") from error
-
-
 def cell_text(cell: Any) -> str:
     """The text of one cell in a column that mixes types."""
     if not isinstance(cell, float | np.floating):
         return "" if cell is None else str(cell)
-    if cell.is_integer() and abs(float(cell)) < 2**53:
+    if cell.is_integer() and abs(float(cell)) < _LARGEST_EXACT:
         return str(int(cell))
     # 1.234 gets a fourth decimal, so that its point is never taken for a thousands separator.
     return re.sub(r"^-?[1-9]\d{0,2}\.\d{3}$", r"\g<0>0", str(cell))
@@ -156,12 +112,6 @@ def cell_text(cell: Any) -> str:
 
 def as_texts(cells: Iterable[Any]) -> pa.ChunkedArray:
     return pa.chunked_array([[cell_text(cell) for cell in cells]], pa.string())
-
-
-def _as_python(item: Any) -> Any:
-    """An item of a list may itself be an array, of any library and of any dimension."""
-    is_array = hasattr(item, "__array__") and not isinstance(item, np.generic)
-    return np.asarray(from_tensor(item)).tolist() if is_array else item
 
 
 def _pandas_columns(name: str, frame: pd.DataFrame) -> Iterator[_Column]:
@@ -204,7 +154,8 @@ def _arrow_columns(table: pa.Table) -> Iterator[_Column]:
                 title = "" if index.name is None else str(index.name)
                 yield _Column(title, pa.chunked_array([index.values]), ColumnTraits(is_index=True))
     columns = zip(table.column_names, table.columns, strict=True)
-    for title, cells in sorted(columns, key=lambda column: column[0] not in levels):
+    index_first = sorted(columns, key=lambda column: column[0] not in levels)
+    for title, cells in index_first:
         is_category = title in categories or pa.types.is_dictionary(cells.type)
         traits = ColumnTraits(is_index=title in levels, is_category=is_category)
         yield _Column("" if title.startswith("__index_level_") else title, cells, traits)
@@ -212,8 +163,8 @@ def _arrow_columns(table: pa.Table) -> Iterator[_Column]:
 
 def _plain_columns(name: str, column: _Column) -> list[_Column]:
     """A column as text, numbers, booleans or times. Lists of numbers become several columns."""
-    (title, cells, traits), types = column, pa.types
-    if types.is_dictionary(cells.type):
+    title, cells, traits = column
+    if pa.types.is_dictionary(cells.type):
         decoded = [chunk.dictionary_decode() for chunk in cells.chunks]
         cells = pa.chunked_array(decoded, cells.type.value_type)
     if isinstance(cells.type, pa.BaseExtensionType):
@@ -222,13 +173,13 @@ def _plain_columns(name: str, column: _Column) -> list[_Column]:
         cells = _without_extension(cells)
 
     kind = cells.type
-    kept = (types.is_integer, types.is_decimal, types.is_boolean, types.is_duration)
-    if types.is_nested(kind):
+    if pa.types.is_nested(kind):
         return _nested_columns(name, _Column(title, cells, traits))
-    if types.is_floating(kind):
-        cells = cells.cast(pa.float32()) if types.is_float16(kind) else cells
+    if pa.types.is_floating(kind):
+        if pa.types.is_float16(kind):
+            cells = cells.cast(pa.float32())
         cells = pc.if_else(pc.is_nan(cells), pa.scalar(None, cells.type), cells)
-    elif not (is_text(cells) or is_date(cells) or any(is_kind(kind) for is_kind in kept)):
+    elif not (is_text(cells) or is_date(cells) or any(is_kind(kind) for is_kind in _KEPT_TYPES)):
         try:
             cells = cells.cast(pa.string())
         except pa.ArrowException:  # such as bytes that are no text
@@ -250,23 +201,34 @@ def _nested_columns(name: str, column: _Column) -> list[_Column]:
     cells = column.cells
     if _is_dense_vector(cells):
         cells = pc.struct_field(cells, "values")
+    problem = _why_no_matrix(cells)
+    if problem is not None:
+        return [_unusable(name, column._replace(cells=as_texts(cells.to_pylist())), problem)]
+    (width,) = _list_lengths(cells)
+    limits.check_shape(name, len(cells), width)
+    traits = replace(column.traits, title=column.title.strip())
+    found = []
+    for place in range(width):
+        part = _Column(f"{traits.title}_{place}", pc.list_element(cells, place), traits)
+        found += _plain_columns(name, part)
+    return found
+
+
+def _why_no_matrix(cells: pa.ChunkedArray) -> str | None:
+    """What a nested column holds, unless that is lists of numbers of one length."""
     kind = cells.type
     if not isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType):
-        content = f"values of the type {kind}"
-    elif not (pa.types.is_floating(kind.value_type) or pa.types.is_integer(kind.value_type)):
-        content = "lists of other things than numbers"
-    else:
-        lengths = pc.list_value_length(cells).unique().drop_null().to_pylist()
-        if len(lengths) == 1 and lengths[0]:
-            limits.check_shape(name, len(cells), lengths[0])
-            traits = replace(column.traits, title=column.title.strip())
-            parts = (
-                _Column(f"{traits.title}_{place}", pc.list_element(cells, place), traits)
-                for place in range(lengths[0])
-            )
-            return [plain for part in parts for plain in _plain_columns(name, part)]
-        content = "lists that are empty or of different lengths"
-    return [_unusable(name, column._replace(cells=as_texts(cells.to_pylist())), content)]
+        return f"values of the type {kind}"
+    if not (pa.types.is_floating(kind.value_type) or pa.types.is_integer(kind.value_type)):
+        return "lists of other things than numbers"
+    lengths = _list_lengths(cells)
+    if len(lengths) != 1 or not lengths[0]:
+        return "lists that are empty or of different lengths"
+    return None
+
+
+def _list_lengths(cells: pa.ChunkedArray) -> list[int]:
+    return pc.list_value_length(cells).unique().drop_null().to_pylist()
 
 
 def _is_dense_vector(cells: pa.ChunkedArray) -> bool:

@@ -50,7 +50,8 @@ def judge_header(row: Row, below: list[Row], expected: Expected) -> Verdict:
     below = [other for other in below if other != row]  # Concatenated files repeat their header.
     if all(map(looks_numeric, cells)):
         return Verdict(_is_numbering(row, below, expected))
-    if {fold(cell) for cell in cells if is_word(cell)} & set(map(fold, expected.names)):
+    words = {fold(cell) for cell in cells if is_word(cell)}
+    if any(fold(name) in words for name in expected.names):
         return Verdict(True)
     if expected.ids is not None and pc.index(expected.ids, row[0]).as_py() >= 0:
         return Verdict(False)
@@ -103,7 +104,9 @@ def _judge_by_likeness(row: Row, below: list[Row]) -> Verdict:
 
 
 def _compare(row: Row, below: list[Row]) -> _Evidence:
-    fits, words_above_numbers, number_columns = [], 0, []
+    fits = []
+    words_above_numbers = 0
+    number_columns = []
     for place, cell in enumerate(row[:SAMPLE_SIZE]):
         column = [other[place] for other in below if place < len(other) and other[place]]
         if not (cell and column):

@@ -36,6 +36,7 @@ from redress_jax.words import fold
 
 _MAX_TITLE_ROWS = 30  # Reports put a few lines above a table, and never a page.
 MAX_NOTE_ROWS = 30  # The same goes for the lines below it.
+_MAX_DETAIL_ROWS = 6  # that stand right above the header, and are as wide as the table
 _TOTAL_ROUNDING = 1e-3  # A total may be the sum of more digits than its rows show.
 _PADDING = " \t\r\n\0\xa0\u200b\ufeff"
 _TOTALS = {"total", "totals", "grand total", "sum", "summe", "gesamt"}
@@ -65,31 +66,38 @@ class RawTable:
 
 def find_top(name: str, rows: list[Row], expected: Expected, options: ReadOptions) -> TableTop:
     """Where the table begins among the first `rows` of a sheet."""
-    if not any(map(any, rows)):
+    if not any(any(row) for row in rows):
         raise EmptyTableError(f"{name} is empty.")
-    known = set(map(fold, options.known or ()))
-    headers = [at for at, row in enumerate(rows) if known and known <= set(map(fold, row))]
-    if known and options.no_header:
-        start, verdict = list(map(any, rows)).index(True), Verdict(False)
-    elif headers and any(map(is_word, known)):
-        start, verdict = headers[0], Verdict(True)
-    else:
-        start = _first_full_row(rows)
-        while start and _is_data_above(rows[start - 1], rows[start]):
-            start -= 1
-        below = [row for row in rows[start + 1 :] if any(row)]
-        verdict = (
-            Verdict(False) if options.no_header else judge_header(rows[start], below, expected)
-        )
+    start, verdict = _first_row(rows, expected, options)
     notices = []
     if verdict.is_doubtful:
         notices.append(f"{name}: took the first line for a header. If not, pass `no_header`.")
-    titles = sum(map(any, rows[:start]))
+    titles = sum(any(row) for row in rows[:start])
     if titles:
         notices.append(f"{name}: skipped {titles} line(s) of text above the table.")
     if verdict.is_header:
         return TableTop(rows[start], start, start + 1, notices)
     return TableTop(None, start, start, notices)
+
+
+def _first_row(rows: list[Row], expected: Expected, options: ReadOptions) -> tuple[int, Verdict]:
+    """The table's first row, and whether that is its header."""
+    # A model knows its newcomers' columns, so nothing is left to guess.
+    known = {fold(name) for name in options.known or ()}
+    if known and options.no_header:
+        return next(place for place, row in enumerate(rows) if any(row)), Verdict(False)
+    if any(is_word(name) for name in known):
+        for place, row in enumerate(rows):
+            if known <= {fold(cell) for cell in row}:
+                return place, Verdict(True)
+
+    start = _first_full_row(rows)
+    while start and _is_data_above(rows[start - 1], rows[start]):
+        start -= 1
+    if options.no_header:
+        return start, Verdict(False)
+    below = [row for row in rows[start + 1 :] if any(row)]
+    return start, judge_header(rows[start], below, expected)
 
 
 def find_foot(name: str, last_rows: list[Row], width: int) -> tuple[int, list[str]]:
@@ -129,7 +137,7 @@ def _first_full_row(rows: list[Row]) -> int:
     # Details such as "Exported by, Ann" are as wide as a narrow table, and so are the names of
     # groups of columns. The true header then follows shortly: words with numbers below them.
     for index in full:
-        follows_blank_row = start < index <= start + 6 and not filled[index - 1]
+        follows_blank_row = start < index <= start + _MAX_DETAIL_ROWS and not filled[index - 1]
         follows_group_names = index == start + 1 and filled[start] < filled[index]
         tops_numbers = index + 1 < len(rows) and has_number[index + 1] and not has_number[index]
         if (follows_blank_row or follows_group_names) and tops_numbers:
@@ -151,19 +159,19 @@ def _is_data_above(above: Row, row: Row) -> bool:
 
 def tidy(name: str, raw: RawTable, options: ReadOptions) -> Table:
     """Trim the cells, name the columns, and drop what is no data. This empties `raw`."""
-    known, keep = options.known, np.ones(len(raw.lines), bool)
+    known = options.known
     # Newcomers may all lack a value, and without a header their column must keep its place.
     drops_blanks = raw.is_sheet and not (known and raw.separator and options.no_header)
     cells, traits = _named_columns(name, raw, drops_blanks)
-    if raw.is_sheet:
-        keep = _filled_rows(cells, len(raw.lines))
+    keep = _filled_rows(cells, len(raw.lines)) if raw.is_sheet else np.ones(len(raw.lines), bool)
     if not cells or not keep.any():
         raise EmptyTableError(f"{name} has no rows of data.")
     if not keep.all():
         for title, column in cells.items():
             cells[title] = column.filter(keep)
-    texts = [column for title, column in cells.items() if is_text(column) and not is_unnamed(title)]
-    sample = (text for column in texts[:SAMPLE_SIZE] for text in column[:SAMPLE_SIZE].to_pylist())
+    decimal = options.decimal
+    if decimal is None and known is None:
+        decimal = _evident_mark(cells)
     table = Table(
         name,
         cells,
@@ -171,7 +179,7 @@ def tidy(name: str, raw: RawTable, options: ReadOptions) -> Table:
         line_word=raw.line_word,
         has_header=raw.header is not None,
         separator=raw.separator,
-        decimal=options.decimal or evident_decimal_mark(sample if known is None else ()),
+        decimal=decimal,
         dates=options.dates,
         conventions="inferred" if known is None else "stated",
         notices=tuple(raw.notices),
@@ -179,6 +187,15 @@ def tidy(name: str, raw: RawTable, options: ReadOptions) -> Table:
         index=raw.index,
     )
     return _without_totals(table, known or {}) if raw.is_sheet else table
+
+
+def _evident_mark(cells: dict[str, pa.ChunkedArray]) -> str | None:
+    """The decimal mark that the table's first cells show, if they agree."""
+    texts = [column for title, column in cells.items() if is_text(column) and not is_unnamed(title)]
+    sample = []
+    for column in texts[:SAMPLE_SIZE]:
+        sample += column[:SAMPLE_SIZE].to_pylist()
+    return evident_decimal_mark(sample)
 
 
 def _named_columns(
@@ -190,7 +207,8 @@ def _named_columns(
     margin = 0  # Without a header, columns are numbered from the first that is not blank.
     for index in range(len(raw.columns)):
         # Popping frees each column as soon as its trimmed copy is made.
-        column, about = _trim(raw.columns.pop(0)), raw.traits.get(index)
+        column = _trim(raw.columns.pop(0))
+        about = raw.traits.get(index)
         title = header[index].strip(_PADDING) if index < len(header) else ""
         if drops_blanks and not (title or about or _is_filled(column).any()):
             continue
@@ -203,12 +221,19 @@ def _named_columns(
             continue
         if title in cells:
             fault = f"{name} has two columns named {title!r}. Rename one, or leave both unused."
-            traits[title] = about = ColumnTraits(title, fault=fault)
-            title = next(other for n in count(2) if (other := f"{title} ({n})") not in cells)
+            about = ColumnTraits(title, fault=fault)
+            traits[title] = about
+            title = _numbered(title, cells)
         cells[title] = column
         if about:
             traits[title] = about
     return cells, traits
+
+
+def _numbered(title: str, taken: Collection[str]) -> str:
+    """The first of "title (2)", "title (3)" and so on that is free."""
+    candidates = (f"{title} ({number})" for number in count(2))
+    return next(candidate for candidate in candidates if candidate not in taken)
 
 
 def _trim(column: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -238,13 +263,14 @@ def _without_totals(table: Table, known: Mapping[str, Collection[str]]) -> Table
     """A last row is left out if a word such as "Total" heads it, and its cells bear that out."""
     last = len(table) - 1
     filled = [name for name, column in table.cells.items() if _is_filled(column[last:])[0]]
-    heading = table.cells[filled[0]][last].as_py()
-    words = _TOTALS - set(map(fold, known.get(filled[0], ())))
+    first = filled[0]
+    heading = table.cells[first][last].as_py()
+    words = _TOTALS - {fold(category) for category in known.get(first, ())}
     if last == 0 or fold(str(heading)).rstrip(":") not in words:
         return table
-    if pc.index(table.cells[filled[0]], heading).as_py() < last:
+    if pc.index(table.cells[first], heading).as_py() < last:
         return table  # A word that also stands higher up is a value like any other.
-    others = [name for name in table.columns if name != filled[0]]
+    others = [name for name in table.columns if name != first]
     summing = [name for name in others if name not in filled or _ends_in_sum(table, name)]
     where = f"{table.line_word} {table.lines[last]}"
     if 2 * len(summing) < len(others):

@@ -65,6 +65,7 @@ _REFUSED = {
 # What programs on Western Windows write besides UTF-8. Any other encoding has to be named, since
 # the few accents of a table often fit a wrong one better than the right one.
 _GUESSED_ENCODINGS = ["cp1252", "utf_16", "utf_16_le", "utf_32"]
+_HEAD_BYTES = 8192  # A graph file may begin with comments before it shows its format.
 
 
 @dataclass
@@ -149,7 +150,7 @@ def open_file(source: str | os.PathLike[str]) -> Iterator[OpenFile]:
         except (InputError, OSError, MemoryError):
             raise
         except Exception as error:  # The parsers raise errors of every kind for a damaged file.
-            cause = str(error).partition("\n")[0][:200].rstrip(".")
+            cause = _cause_of(error)
             raise InputError(f"{path} is damaged or of an unknown format: {cause}.") from error
 
 
@@ -225,7 +226,7 @@ def _read_parts(folder: Path) -> pa.Table:
             limits.check_bytes(str(folder), size, limits.MAX_BYTES)
             return parts.to_table()
         except pa.ArrowException as error:
-            cause = str(error).partition("\n")[0][:200].rstrip(".")
+            cause = _cause_of(error)
             raise InputError(
                 f"{folder} is a folder, but not one of Parquet files with the same columns. Name "
                 f"a file in it. ({cause}.)"
@@ -237,15 +238,25 @@ def _read_stata(file: OpenFile, known: Mapping[str, Collection[str]]) -> pd.Data
     content = file.stream.read()
     with warnings.catch_warnings(action="ignore"):  # pandas warns of text that it mends.
         frame = pd.read_stata(io.BytesIO(content))
-        labelled = {
-            name: 2 * sum(isinstance(each, str) for each in column.cat.categories)
-            > len(column.cat.categories)
-            for name, column in frame.select_dtypes("category").items()
-        }
-        if amounts := [name for name, is_most in labelled.items() if not known.get(name, is_most)]:
+        amounts = []
+        for name, column in frame.select_dtypes("category").items():
+            # A model knows which of its columns hold categories.
+            if not known.get(name, _is_mostly_labelled(column)):
+                amounts.append(name)
+        if amounts:
             numbers = pd.read_stata(io.BytesIO(content), convert_categoricals=False)
             frame[amounts] = numbers[amounts]
     return frame
+
+
+def _is_mostly_labelled(column: pd.Series) -> bool:
+    values = column.cat.categories
+    return 2 * sum(isinstance(value, str) for value in values) > len(values)
+
+
+def _cause_of(error: Exception) -> str:
+    """The start of another library's message, which may run over pages."""
+    return str(error).partition("\n")[0][:200].rstrip(".")
 
 
 def _stored_frame(name: str, frame: Any) -> RawTable:
@@ -257,7 +268,7 @@ def _stored_frame(name: str, frame: Any) -> RawTable:
 
 def _head(stream: Any) -> bytes:
     stream.seek(0)
-    head = stream.read(8192)
+    head = stream.read(_HEAD_BYTES)
     stream.seek(0)
     return head
 

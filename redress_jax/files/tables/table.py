@@ -5,7 +5,6 @@ import re
 import unicodedata
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -16,7 +15,9 @@ import pyarrow.compute as pc
 from redress_jax.errors import InputError
 from redress_jax.words import fold, listed
 
-DECIMAL_MARKS, DATE_ORDERS = ("point", "comma"), ("month-first", "day-first")
+DECIMAL_MARKS = ("point", "comma")
+DATE_ORDERS = ("month-first", "day-first")
+_QUOTED_LENGTH = 60  # of a cell in a message, which must stay readable
 
 
 class EmptyTableError(InputError):
@@ -42,7 +43,8 @@ class ReadOptions:
 
     def __post_init__(self) -> None:
         for name, choices in (("decimal", DECIMAL_MARKS), ("dates", DATE_ORDERS)):
-            if (given := getattr(self, name)) not in (None, *choices):
+            given = getattr(self, name)
+            if given not in (None, *choices):
                 raise InputError(f"`{name}` is {choices[0]!r} or {choices[1]!r}, not {given!r}.")
 
 
@@ -97,7 +99,8 @@ class Table:
 
     def covered(self, name: str, flag: str = "") -> list[str]:
         """The columns that the user means by `name`: several for lists or a duplicate name."""
-        title = find_name(name, {about.title for about in self.traits.values() if about.title})
+        shared_titles = {about.title for about in self.traits.values() if about.title}
+        title = find_name(name, shared_titles)
         found = self.find(name)
         if title is not None and found in (None, title):
             return [column for column, about in self.traits.items() if about.title == title]
@@ -114,7 +117,8 @@ class Table:
     def column(self, name: str, flag: str = "") -> str:
         """The table's spelling of the one usable column that the user named with `flag`."""
         first, *others = self.covered(name, flag)
-        if fault := self.about(first).fault:
+        fault = self.about(first).fault
+        if fault:
             raise InputError(fault)
         if others:
             raise InputError(f"{self.name}: the column {name!r} holds lists, not single values.")
@@ -145,17 +149,18 @@ class Table:
         rows, written = factorize(self.text(column))
         # macOS stores an accent apart from its letter. Both spellings are one value.
         given = self.without_codes(column, written).to_pylist()
-        texts = pa.array(
-            map(partial(unicodedata.normalize, "NFC"), given), pa.string()
-        ).dictionary_encode()
+        composed = [unicodedata.normalize("NFC", text) for text in given]
+        texts = pa.array(composed, pa.string()).dictionary_encode()
         return texts.indices.to_numpy()[rows], texts.dictionary.to_pylist()
 
     def without_codes(self, column: str, texts: pa.Array) -> pa.Array:
         """`texts` from a column, with "" for its codes for missing. -9 also stands for -9.0."""
-        if not (codes := self.about(column).missing):
+        codes = self.about(column).missing
+        if not codes:
             return texts
         spellings = [code.lower() + end for code in codes for end in ("", ".0", ",0", ".00", ",00")]
-        return pc.if_else(pc.is_in(pc.utf8_lower(texts), pa.array(spellings)), "", texts)
+        is_code = pc.is_in(pc.utf8_lower(texts), pa.array(spellings))
+        return pc.if_else(is_code, "", texts)
 
     def where(self, row: int) -> str:
         return f"{self.name}, {self.line_word} {self.lines[row]}"
@@ -166,7 +171,7 @@ class Table:
         if not len(rows):
             return
         text = self.text(column)[int(rows[0])].as_py()
-        value = repr(text[:60]) if text else "an empty cell"
+        value = repr(text[:_QUOTED_LENGTH]) if text else "an empty cell"
         message = f"{self.where(rows[0])}, column {column!r}: {value} {problem}"
         if len(rows) > 1:
             message += f" ({len(rows):,} rows are affected.)"
@@ -178,12 +183,18 @@ class Table:
         """The end of an error message if a file's first row may belong to its header, or ""."""
         if not self.has_header or self.index is not None or len(self) < 2:
             return ""
-        first, second = ([str(cells[row]) for cells in self.cells.values()] for row in (0, 1))
-        has_number = [any(re.match(r"-?\d", cell) for cell in row) for row in (first, second)]
-        if has_number != [False, True] and first[0] not in ("", self.columns[0]):
+        first = [str(cells[0]) for cells in self.cells.values()]
+        second = [str(cells[1]) for cells in self.cells.values()]
+        tops_numbers = _has_number(second) and not _has_number(first)
+        begins_as_header = first[0] in ("", self.columns[0])
+        if not (tops_numbers or begins_as_header):
             return ""
         line = f"{self.line_word} {self.lines[0]}"
         return f" If {line} holds units or a second row of the header, remove it."
+
+
+def _has_number(cells: list[str]) -> bool:
+    return any(re.match(r"-?\d", cell) for cell in cells)
 
 
 def is_text(cells: pa.ChunkedArray) -> bool:
@@ -201,6 +212,13 @@ def to_mask(flags: pa.ChunkedArray | pa.Array) -> np.ndarray:
 def matching(texts: pa.ChunkedArray | pa.Array, pattern: str) -> np.ndarray:
     """Which texts contain the regular expression."""
     return to_mask(pc.match_substring_regex(texts, pattern))
+
+
+def rewritten(texts: pa.Array, rewrites: Iterable[tuple[str, str]]) -> pa.Array:
+    """After each regular expression in turn has given way to its replacement."""
+    for pattern, replacement in rewrites:
+        texts = pc.replace_substring_regex(texts, pattern, replacement)
+    return texts
 
 
 def factorize(cells: pa.ChunkedArray) -> tuple[np.ndarray, pa.Array]:

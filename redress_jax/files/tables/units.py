@@ -5,7 +5,8 @@ from dataclasses import replace
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from redress_jax.files.tables.parsing import MISSING, MONTH
+from redress_jax.files.tables.dates import MONTH
+from redress_jax.files.tables.parsing import MISSING
 from redress_jax.files.tables.table import Table, matching
 
 _AMOUNT = r"[+\-(]?\d[\d.,' \x{a0}\x{202f}]*\)?"
@@ -18,7 +19,7 @@ _LIKE_A_DATE = (
     r"^(?:\d{1,2}|\d{4})[./:-]\d{1,2}\b|^\d{1,2}[./-]\d{4}$|^\d{4}-?[QW]\d"
     rf"|^(?:\d{{1,2}}[ ./-]?)?{MONTH}[ ./'-]?\d"
 )
-_SAMPLE = 1000  # distinct texts
+_SAMPLE = 1000  # distinct texts, which show how a column is written
 
 
 def shared_unit(table: Table, column: str) -> str | None:

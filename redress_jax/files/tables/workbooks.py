@@ -1,4 +1,4 @@
-"""The table in an xlsx workbook."""
+"""The table in an xlsx workbook, which pandas reads through openpyxl."""
 
 import re
 import warnings
@@ -35,39 +35,57 @@ def read_workbook(
     name: str, stream: IO[bytes], options: ReadOptions, expected: Expected
 ) -> RawTable:
     """The sheet that the user named, or the only one that holds a table."""
-    from openpyxl.utils import get_column_letter
-
     lacks_values = _scan_archive(name, stream)
     sheets = _read_sheets(stream, formulas=False)
     title, notices = _choose_sheet(name, sheets, options.sheet)
     cells = sheets[title]
     uncomputed = np.zeros(cells.shape, bool)
     if lacks_values:
-        # openpyxl reads such a formula as an empty cell, so compare with a reading of the formulas.
-        formulas = _read_sheets(stream, formulas=True)[title]
-        margins = np.subtract(formulas.shape, cells.shape)
-        cells = np.pad(cells, [(0, margin) for margin in margins], constant_values="")
-        uncomputed = (cells == "") & (formulas != "")
-        if any(re.match(r"(?i)(grand )?total|sum", str(cell)) for cell in cells[-1]):
-            uncomputed[-1] = False  # A last row of totals is skipped anyway.
+        cells, uncomputed = _find_uncomputed(cells, _read_sheets(stream, formulas=True)[title])
 
     top = find_top(name, _as_rows(cells[:SAMPLE_SIZE]), expected, options)
     last_rows = _as_rows(cells[top.data_start + 1 :][-MAX_NOTE_ROWS:])
     note_rows, skipped_notes = find_foot(name, last_rows, cells.shape[1])
     end = len(cells) - note_rows
-    cells, uncomputed = cells[:end], uncomputed[:end]
-    lines = np.arange(top.data_start, len(cells)) + 1
-    traits = {
-        index: ColumnTraits(
-            fault=f"{name}, cell {get_column_letter(index + 1)}{lines[column.argmax()]} is a "
-            "formula whose value was never stored. Open the file in a spreadsheet, and save it."
-        )
-        for index, column in enumerate(uncomputed[top.data_start :].T)
-        if column.any()
-    }
-    columns = [_sheet_column(column) for column in cells[top.data_start :].T]
-    notices += top.notices + skipped_notes
-    return RawTable(top.header, columns, lines, "row", None, notices, traits, is_sheet=True)
+    lines = np.arange(top.data_start, end) + 1
+    return RawTable(
+        top.header,
+        [_sheet_column(column) for column in cells[top.data_start : end].T],
+        lines,
+        line_word="row",
+        notices=notices + top.notices + skipped_notes,
+        traits=_formula_faults(name, uncomputed[top.data_start : end], lines),
+        is_sheet=True,
+    )
+
+
+def _find_uncomputed(cells: np.ndarray, formulas: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The cells at the size of the `formulas`, and which hold a formula without a value.
+
+    openpyxl reads such a formula as an empty cell, so only a reading of the formulas shows it.
+    """
+    margins = np.subtract(formulas.shape, cells.shape)
+    cells = np.pad(cells, [(0, margin) for margin in margins], constant_values="")
+    uncomputed = (cells == "") & (formulas != "")
+    if any(re.match(r"(?i)(grand )?total|sum", str(cell)) for cell in cells[-1]):
+        uncomputed[-1] = False  # A last row of totals is skipped anyway.
+    return cells, uncomputed
+
+
+def _formula_faults(name: str, uncomputed: np.ndarray, lines: np.ndarray) -> dict[int, ColumnTraits]:
+    """By position, the columns that cannot be used because a formula in them has no value."""
+    from openpyxl.utils import get_column_letter
+
+    traits = {}
+    for place, column in enumerate(uncomputed.T):
+        if column.any():
+            cell = f"{get_column_letter(place + 1)}{lines[column.argmax()]}"
+            fault = (
+                f"{name}, cell {cell} is a formula whose value was never stored. Open the file in "
+                "a spreadsheet, and save it."
+            )
+            traits[place] = ColumnTraits(fault=fault)
+    return traits
 
 
 def _as_rows(cells: np.ndarray) -> list[Row]:
@@ -93,7 +111,8 @@ def _scan_archive(name: str, stream: IO[bytes]) -> bool:
             if not part.startswith("xl/worksheets/"):
                 continue
             xml = archive.read(part)
-            letters, last_row = {b"A"}, b"0"
+            letters = {b"A"}
+            last_row = b"0"
             for cell in _FILLED_CELL.finditer(xml):
                 letter, last_row = cell.groups()
                 letters.add(letter)
@@ -124,7 +143,8 @@ def _choose_sheet(
     if not filled:
         raise EmptyTableError(f"{name} is empty.")
     if wanted is not None:
-        if title := find_name(str(wanted), filled):
+        title = find_name(str(wanted), filled)
+        if title:
             return title, []
         raise InputError(f"{name} has no sheet {wanted!r} (`sheet`). {suggest(wanted, filled)}")
     if len(filled) == 1:
