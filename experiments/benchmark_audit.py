@@ -44,7 +44,8 @@ def faiss_seconds(features: np.ndarray, scores: np.ndarray) -> list[float]:
 def time_bail(nodes: Path, folder: Path, repeats: int) -> None:
     from sklearn.linear_model import LogisticRegression
 
-    from redress_jax.files.people.dataset import Columns, read_dataset
+    from redress_jax.files.people.reading import read_dataset
+    from redress_jax.files.people.roles import Columns
 
     people = read_dataset(nodes, Columns(label="RECID", group="WHITE", drop="TIME")).with_features()
     assert people.labels is not None

@@ -18,7 +18,8 @@ from benchmarks.timing import cold_run
 
 READ = """
 import sys
-from redress_jax.files.people.dataset import Columns, read_dataset
+from redress_jax.files.people.roles import Columns
+from redress_jax.files.people.reading import read_dataset
 path, size = sys.argv[1:]
 assert len(read_dataset(path, Columns(id="id")).with_features().features) == int(size)
 """

@@ -21,8 +21,9 @@ import redress_jax as rj
 from recorded import Record, per_seed, print_header
 from redress_jax.cli import parsing
 from redress_jax.cli.main import script
-from redress_jax.files.people.dataset import Columns, dataset_of_edges, read_dataset
 from redress_jax.files.people.oracles import OracleOptions
+from redress_jax.files.people.reading import dataset_of_edges, read_dataset
+from redress_jax.files.people.roles import Columns
 from redress_jax.files.tables.table import ReadOptions
 from redress_jax.metrics.recommendations import count_offers, overlaps
 from redress_jax.models.link_data import LinkData

@@ -19,8 +19,8 @@ from layer import DATA
 from recorded import Record, per_seed, print_header
 from redress_jax.cli import parsing
 from redress_jax.cli.main import script
-from redress_jax.files.people.dataset import read_dataset
 from redress_jax.files.people.oracles import scaled_features
+from redress_jax.files.people.reading import read_dataset
 from redress_jax.metrics.features import ScaledFeatures
 from simulate_audit import RESULTS, judge
 

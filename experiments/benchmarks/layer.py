@@ -21,7 +21,7 @@ from benchmarks import peers
 from benchmarks.timing import cold_run, in_new_process, peak_gib, side_by_side
 from layer import DATA
 from redress_jax.errors import InputError
-from redress_jax.files.people.dataset import read_dataset
+from redress_jax.files.people.reading import read_dataset
 from redress_jax.scorecard import fitting
 
 Record = dict[str, Any]

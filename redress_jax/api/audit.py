@@ -13,9 +13,9 @@ from redress_jax.api.audit_people import audit_people
 from redress_jax.api.audit_result import AuditResult
 from redress_jax.api.given_model import GivenModel, is_model
 from redress_jax.core.oracles import Oracle
-from redress_jax.files.people.dataset import Columns, Names
 from redress_jax.files.people.ids import find_people
 from redress_jax.files.people.oracles import OracleOptions, build_similarity
+from redress_jax.files.people.roles import Columns, Names
 from redress_jax.files.storage.atomic import ensure_folder
 from redress_jax.files.storage.claims import check_writes
 from redress_jax.files.tables.reading import TableLike

@@ -18,17 +18,12 @@ from redress_jax.files.outputs.table import (
     read_outputs,
     with_index_named,
 )
-from redress_jax.files.people.dataset import (
-    Columns,
-    Dataset,
-    Names,
-    dataset_of_outputs,
-    read_dataset,
-    split_names,
-    unpack_graph,
-)
+from redress_jax.files.people.dataset import Dataset
+from redress_jax.files.people.matrices import unpack_graph
 from redress_jax.files.people.non_features import refuse_score_copies
 from redress_jax.files.people.oracles import MAX_TABLE_COLUMNS, OracleOptions
+from redress_jax.files.people.reading import dataset_of_outputs, read_dataset
+from redress_jax.files.people.roles import Columns, Names, split_names
 from redress_jax.files.tables.parsing import parse_numbers
 from redress_jax.files.tables.reading import TableLike
 from redress_jax.files.tables.table import ReadOptions

@@ -10,16 +10,12 @@ from redress_jax.core.graphs import nodes_of
 from redress_jax.core.oracles import Oracle
 from redress_jax.errors import InputError
 from redress_jax.files.edges.edges import read_judged_pairs
-from redress_jax.files.people.dataset import (
-    Columns,
-    as_matrix,
-    is_table,
-    read_dataset,
-    unpack_graph,
-)
 from redress_jax.files.people.ids import Ids
 from redress_jax.files.people.learned_weights import learn_weights
+from redress_jax.files.people.matrices import as_matrix, is_table, unpack_graph
 from redress_jax.files.people.oracles import OracleOptions, build_similarity, checked_matrix
+from redress_jax.files.people.reading import read_dataset
+from redress_jax.files.people.roles import Columns
 from redress_jax.files.tables.table import ReadOptions
 from redress_jax.metrics.features import ScaledFeatures
 

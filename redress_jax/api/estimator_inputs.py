@@ -16,10 +16,13 @@ from sklearn.utils.validation import check_array, validate_data
 
 from redress_jax.api.probes import places_of
 from redress_jax.errors import InputError
-from redress_jax.files.people.dataset import Columns, Dataset, read_dataset
+from redress_jax.files.people.column_keywords import feature_position
+from redress_jax.files.people.dataset import Dataset
 from redress_jax.files.people.groups import read_groups
 from redress_jax.files.people.oracles import OracleOptions
-from redress_jax.files.people.schema import Encoder, feature_position
+from redress_jax.files.people.reading import read_dataset
+from redress_jax.files.people.roles import Columns
+from redress_jax.files.people.schema import Encoder
 from redress_jax.files.tables.frames import is_frame
 from redress_jax.files.tables.reading import read_table
 from redress_jax.files.tables.table import ReadOptions, Table

@@ -1,6 +1,5 @@
 """The fair layer around any scikit-learn estimator. Only fitting imports JAX."""
 
-import inspect
 import warnings
 from collections.abc import Iterator
 from copy import deepcopy
@@ -9,22 +8,19 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn import get_config, model_selection
-from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, RegressorMixin, clone
-from sklearn.exceptions import NotFittedError
-from sklearn.pipeline import Pipeline
+from sklearn import model_selection
+from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, RegressorMixin
 from sklearn.utils import _safe_indexing, check_consistent_length, get_tags
-from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import (
     _check_method_params,
     _check_sample_weight,
     check_is_fitted,
-    has_fit_parameter,
 )
 
 from redress_jax import forks, notices
 from redress_jax.api import estimator_inputs as inputs
+from redress_jax.api.inner_estimator import fitted_copy, is_fitted, takes_groups, weight_keyword
 from redress_jax.api.probes import class_chances, with_donors
 from redress_jax.checks import MAX_SEED, check_whole
 from redress_jax.errors import InputError
@@ -36,6 +32,9 @@ from redress_jax.metrics.predictions import Predictions
 from redress_jax.models.card_columns import date_columns, encoder_for
 from redress_jax.models.fair_layer import EXPLAINS_THE_MOVE, KEEPS_SCORE, FairLayer, explanation
 from redress_jax.scorecard.options import ODDS_RATIO, CardOptions
+
+CHECKED_PEOPLE = 2000  # who show whether an estimator decides by a threshold of its own
+TIED_SHARE = 0.01  # So many may get another class than the likeliest through ties alone.
 
 _ARGUMENTS = """
 
@@ -140,15 +139,15 @@ class _FairEstimator(MetaEstimatorMixin, BaseEstimator):
         check_consistent_length(X, y, groups)
         check_size(len(y))
         weights = _check_sample_weight(sample_weight, y, ensure_non_negative=True)
-        is_given = _is_fitted(self.estimator)
+        is_given = is_fitted(self.estimator)
         if is_given:
             self.estimator_ = deepcopy(self.estimator)
         else:
             if sample_weight is not None:
-                fit_params |= _weight_keyword(self.estimator, weights)
-            if groups is not None and _takes_groups(self.estimator):
+                fit_params |= weight_keyword(self.estimator, weights)
+            if groups is not None and takes_groups(self.estimator):
                 fit_params["groups"] = groups
-            self.estimator_ = _fitted_copy(self.estimator, X, y, fit_params)
+            self.estimator_ = fitted_copy(self.estimator, X, y, fit_params)
         truth, strata = self._truth(y)
         self.layer_: FairLayer | None = None
         self._trace: dict[Any, Any] | None = None
@@ -180,7 +179,8 @@ class _FairEstimator(MetaEstimatorMixin, BaseEstimator):
         """
         outputs, rows = self._read(X)
         after = outputs if self.layer_ is None else self.layer_.apply(outputs, rows)
-        shown = np.arange(len(after)), after.argmax(axis=1) if after.shape[1] > 2 else -1
+        column = after.argmax(axis=1) if after.shape[1] > 2 else -1
+        shown = np.arange(len(after)), column
         moves = pd.DataFrame({"before": outputs[shown], "after": after[shown]})
         moves = inputs.indexed_like(X, moves.join(explanation(self.layer_, outputs, rows)))
         moves.attrs["notices"] = [EXPLAINS_THE_MOVE]
@@ -231,10 +231,11 @@ class _FairEstimator(MetaEstimatorMixin, BaseEstimator):
 
     def _cross_validated(self, X: Any, y: Any, groups: Any, fit_params: Any) -> np.ndarray:
         """NaN for anybody whom no fold holds out. The folds get the labels as they were given."""
-        outputs = np.full((len(y), len(getattr(self, "classes_", [0]))), np.nan)
+        width = len(self._class_names()) or 1
+        outputs = np.full((len(y), width), np.nan)
         for train, test in self._folds(X, y, groups):
             params = _check_method_params(X, fit_params, train)
-            fitted = _fitted_copy(self.estimator, _safe_indexing(X, train), y[train], params)
+            fitted = fitted_copy(self.estimator, _safe_indexing(X, train), y[train], params)
             outputs[test] = self._outputs(fitted, _safe_indexing(X, test))
         return outputs
 
@@ -325,13 +326,16 @@ class FairClassifier(ClassifierMixin, _FairEstimator):
         """A class that a fold would never see stays in its training, so all have every class."""
         for train, test in super()._folds(X, y, groups):
             unseen = np.flatnonzero(~np.isin(y, np.unique(y[train])))
-            if len(held_out := np.setdiff1d(test, unseen)):
+            held_out = np.setdiff1d(test, unseen)
+            if len(held_out):
                 yield np.concatenate([train, unseen]), held_out
 
     def _cautions(self, X: Any) -> list[str]:
-        X = _safe_indexing(X, np.arange(0, X.shape[0], X.shape[0] // 2000 + 1))
+        step = X.shape[0] // CHECKED_PEOPLE + 1
+        X = _safe_indexing(X, np.arange(0, X.shape[0], step))
         likeliest = self.classes_[self._outputs(self.estimator_, X).argmax(axis=1)]
-        if (differs := np.mean(likeliest != np.ravel(self.estimator_.predict(X)))) <= 0.01:
+        differs = np.mean(likeliest != np.ravel(self.estimator_.predict(X)))
+        if differs <= TIED_SHARE:
             return []
         return [
             f"For {differs:.0%} of people the estimator does not predict the likeliest class, as "
@@ -371,41 +375,3 @@ class FairRegressor(RegressorMixin, _FairEstimator):
 
     def _truth(self, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return y, 1 * (y > np.median(np.unique(y)))
-
-
-def _fitted_copy(estimator: Any, X: Any, y: Any, fit_params: dict[str, Any]) -> Any:
-    try:
-        copy = clone(estimator)
-    except RuntimeError:
-        # CatBoost, for one, changes its own parameters. It is not fitted, so a plain copy serves.
-        copy = deepcopy(estimator)
-    copy.fit(X, y, **fit_params)
-    return copy
-
-
-def _is_fitted(estimator: Any) -> bool:
-    try:
-        check_is_fitted(estimator)
-    except NotFittedError:
-        return False
-    return True
-
-
-def _takes_groups(estimator: Any) -> bool:
-    """Also true of a search whose own folds go by group."""
-    splitter = get_routing_for_object(getattr(estimator, "cv", None))
-    return has_fit_parameter(estimator, "groups") or bool(splitter.consumes("split", ["groups"]))
-
-
-def _weight_keyword(estimator: Any, weights: np.ndarray) -> dict[str, np.ndarray]:
-    """The keyword under which `weights` reach the estimator that learns from them."""
-    if get_config()["enable_metadata_routing"] or has_fit_parameter(estimator, "sample_weight"):
-        return {"sample_weight": weights}
-    if isinstance(estimator, Pipeline):
-        name, last = estimator.steps[-1]
-        return {f"{name}__{key}": weights for key in _weight_keyword(last, weights)}
-    if inspect.getfullargspec(inspect.unwrap(estimator.fit)).varkw:  # A search or an ensemble.
-        inner = getattr(estimator, "estimator", None)
-        return {"sample_weight": weights} if inner is None else _weight_keyword(inner, weights)
-    warnings.warn("The estimator takes no weights, so they weigh only utility.", stacklevel=3)
-    return {}

@@ -15,8 +15,8 @@ from redress_jax.auditing.findings import GroupUse
 from redress_jax.errors import InputError
 from redress_jax.files.outputs.names import PREDICTION, probability_columns, stated_class
 from redress_jax.files.outputs.table import InOrder, OutputTable, read_outputs
-from redress_jax.files.people.dataset import Columns
 from redress_jax.files.people.ids import Ids
+from redress_jax.files.people.roles import Columns
 from redress_jax.files.tables.frames import is_default_index, is_frame
 from redress_jax.metrics.categories import Categories
 from redress_jax.metrics.predictions import Predictions

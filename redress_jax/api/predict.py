@@ -15,20 +15,14 @@ from redress_jax.checks import check_whole
 from redress_jax.errors import InputError
 from redress_jax.files.edges.edges import EdgeList, read_edges
 from redress_jax.files.outputs.table import read_output_table, read_outputs
-from redress_jax.files.people.dataset import (
-    Columns,
-    Dataset,
-    Names,
-    as_matrix,
-    check_features,
-    is_table,
-    unpack_graph,
-    with_codes,
-)
+from redress_jax.files.people.dataset import Dataset
 from redress_jax.files.people.ids import Ids, read_ids
+from redress_jax.files.people.matrices import as_matrix, check_features, is_table, unpack_graph
+from redress_jax.files.people.roles import Columns, Names
 from redress_jax.files.storage.claims import check_writes, paths_among
 from redress_jax.files.tables import limits
-from redress_jax.files.tables.frames import from_records
+from redress_jax.files.tables.arrays import from_records
+from redress_jax.files.tables.codes import with_codes
 from redress_jax.files.tables.reading import TableLike, read_table
 from redress_jax.files.tables.table import ReadOptions, Table
 from redress_jax.files.tables.writing import check_table_path, write_table

@@ -19,8 +19,9 @@ from redress_jax.errors import InputError
 from redress_jax.files.outputs.decisions import turning_scores
 from redress_jax.files.outputs.table import OutputTable
 from redress_jax.files.outputs.writing import check_outputs_path, updated_frame
-from redress_jax.files.people.dataset import Columns, Dataset, Names
+from redress_jax.files.people.dataset import Dataset
 from redress_jax.files.people.oracles import OracleOptions, SimilarityMeasure, build_similarity
+from redress_jax.files.people.roles import Columns, Names
 from redress_jax.files.storage.atomic import ensure_folder
 from redress_jax.files.storage.claims import check_writes
 from redress_jax.files.tables.reading import TableLike
@@ -36,9 +37,10 @@ from redress_jax.report.sections import Description
 from redress_jax.scorecard.options import CardOptions
 from redress_jax.training.scope import Scope
 
+# A move holds a few float64 copies of all outputs, and needs everybody's peers.
 MAX_PEOPLE = 1_000_000
 MAX_OUTPUTS = 30_000_000
-DEFAULT_CHANGE = 0.1
+DEFAULT_CHANGE = 0.1  # of the outputs' spread
 
 
 @notices.collecting()
@@ -196,7 +198,9 @@ class _Repair:
     rule: DecisionRule
 
     def by_moves(self, max_change: float, method: str) -> RepairResult:
-        given, k, seed = self.given, self.sampling.k, self.sampling.seed
+        given = self.given
+        k = self.sampling.k
+        seed = self.sampling.seed
         similarity = build_similarity(self.people, self.choice)
         oracle, recall = prepare_everybody(similarity.oracle, k, seed)
 
@@ -212,9 +216,10 @@ class _Repair:
             reason = "They are the same for everybody."
         elif np.array_equal(values, given.values):
             reason = "There was no room to move."
-        elif _is_fairer((result := result_of(values)).report.summary):
-            return result
         else:
+            result = result_of(values)
+            if _is_fairer(result.report.summary):
+                return result
             reason = "No move within `max_change` that was tried made them fairer."
         return result_of(given.values.copy(), reason)
 
@@ -235,7 +240,8 @@ class _Repair:
         description: Description,
         among: np.ndarray | None = None,
     ) -> RepairResult:
-        given, values = self.given, after.values
+        given = self.given
+        values = after.values
         with notices.collecting() as outdated:
             table = updated_frame(given, self.before, after)
         threshold = after.threshold
@@ -252,8 +258,9 @@ class _Repair:
             among=among,
             rule=self.rule,
         )
+        outputs = values[:, 0] if values.shape[1] == 1 else values
         return RepairResult(
-            (values[:, 0] if values.shape[1] == 1 else values)[given.people],
+            outputs[given.people],
             table,
             relative_change(given.values, values),
             float(np.abs(values - given.values).max()),
@@ -279,7 +286,8 @@ def _check_layer(
 
 def _is_fairer(summary: dict[str, Any]) -> bool:
     """Whether the leading figure improved at all. The report says whether that is a clear gain."""
-    change, lead = summary["change"], summary["leading_figure"]
+    change = summary["change"]
+    lead = summary["leading_figure"]
     if change["keeps_order"] or change[lead] is None:
         return False
     return change[lead] * (1 if lead == "ndcg" else -1) > 0

@@ -20,16 +20,11 @@ from redress_jax.checks import check_choice
 from redress_jax.core.oracles import Oracle
 from redress_jax.core.sharding import on_host
 from redress_jax.errors import InputError
-from redress_jax.files.people.dataset import (
-    Columns,
-    Dataset,
-    Names,
-    check_features,
-    dataset_of_edges,
-    read_dataset,
-    unpack_graph,
-)
+from redress_jax.files.people.dataset import Dataset
+from redress_jax.files.people.matrices import check_features, unpack_graph
 from redress_jax.files.people.oracles import OracleOptions
+from redress_jax.files.people.reading import dataset_of_edges, read_dataset
+from redress_jax.files.people.roles import Columns, Names
 from redress_jax.files.storage.atomic import ensure_folder
 from redress_jax.files.storage.claims import check_writes
 from redress_jax.files.tables.limits import check_size

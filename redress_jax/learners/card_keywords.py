@@ -4,8 +4,8 @@ import math
 from typing import Any
 
 from redress_jax.errors import InputError
+from redress_jax.files.people.column_keywords import by_column
 from redress_jax.files.people.dataset import Dataset
-from redress_jax.files.people.schema import by_column
 from redress_jax.models.card_model import ANY
 
 DIRECTIONS = {"up": 1, "+": 1, "1": 1, "+1": 1, "down": -1, "-": -1, "-1": -1, "none": 0, "0": 0}

@@ -18,7 +18,7 @@ from redress_jax.core.ranking import RankingInputs
 from redress_jax.errors import InputError
 from redress_jax.files.people.dataset import Dataset
 from redress_jax.files.people.oracles import OracleOptions, SimilarityMeasure, build_similarity
-from redress_jax.files.tables.parsing import format_time
+from redress_jax.files.tables.dates import format_time
 from redress_jax.learners.checkpoints import Saved, resumable, run_key
 from redress_jax.learners.network import choose_backbone
 from redress_jax.learners.padding import (

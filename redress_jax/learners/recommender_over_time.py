@@ -15,7 +15,7 @@ from redress_jax.files.edges.edges import EdgeList
 from redress_jax.files.edges.graphs import in_order_of_time
 from redress_jax.files.people.dataset import Dataset
 from redress_jax.files.people.oracles import OracleOptions
-from redress_jax.files.tables.parsing import format_time
+from redress_jax.files.tables.dates import format_time
 from redress_jax.learners import recommender
 from redress_jax.learners.plan import Learned, Plan
 from redress_jax.learners.snapshots import (

@@ -19,7 +19,7 @@ from redress_jax.core.graphs import pair_keys, undirected
 from redress_jax.errors import InputError
 from redress_jax.files.edges.edges import EdgeList
 from redress_jax.files.edges.graphs import in_order_of_time, is_link, recent_activity
-from redress_jax.files.tables.parsing import format_time
+from redress_jax.files.tables.dates import format_time
 from redress_jax.training.tasks.links import LinkPrediction, sample_non_edges
 from redress_jax.words import counted
 

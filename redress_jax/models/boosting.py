@@ -4,8 +4,7 @@ Trees are kept as plain arrays, so that they are stored without a pickle and app
 """
 
 import warnings
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Iterator
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -16,13 +15,17 @@ from redress_jax.errors import TrainingError
 from redress_jax.metrics.utility import log_likelihood, r2
 
 BOOSTING = "boosting"  # as `backbone` names it
-BLOCK_WALKS = 2**18  # pairs of a person and a tree that are followed at once
-CHECKED_PEOPLE = 2000
+BLOCK_WALKS = 2**18  # pairs of a person and a tree that are followed at once, to bound the memory
+CHECKED_PEOPLE = 2000  # on whom our sums are compared with scikit-learn's
 
 # A round of boosting takes time by the features times the trees that it grows: one for each of
 # more than two classes. These bound that product for a model, and for a mere comparison.
-MAX_WORK, MAX_COMPARED_WORK = 1000, 250
-ROUNDS, MAX_ROUNDS, PATIENCE = 100, 800, 30
+MAX_WORK = 1000
+MAX_COMPARED_WORK = 250
+# The rounds double from the first number, until the best one lies `PATIENCE` rounds back.
+ROUNDS = 100
+MAX_ROUNDS = 800
+PATIENCE = 30
 # On fewer people, threads gain little, and on a busy machine they spend most of the time waiting.
 FEW_FOR_THREADS = 50_000
 NEVER = -30.0  # the logit of a class that nobody in training has
@@ -47,15 +50,19 @@ class Trees(NamedTuple):
         grown = model._predictors[:rounds]
         size = max(len(tree.nodes) for each in grown for tree in each)
         nodes = np.array([[np.resize(tree.nodes, size) for tree in each] for each in grown])
-        children = (
-            np.where(nodes["is_leaf"], np.arange(size), nodes[side]) for side in ("left", "right")
+        itself = np.arange(size)
+        trees = Trees(
+            feature=np.ascontiguousarray(nodes["feature_idx"]),
+            threshold=np.ascontiguousarray(nodes["num_threshold"]),
+            left=np.where(nodes["is_leaf"], itself, nodes["left"]),
+            right=np.where(nodes["is_leaf"], itself, nodes["right"]),
+            value=np.ascontiguousarray(nodes["value"]),
+            start=model._baseline_prediction.ravel(),
         )
-        parts = nodes["feature_idx"], nodes["num_threshold"], *children, nodes["value"]
-        trees = Trees(*map(np.ascontiguousarray, (*parts, model._baseline_prediction.ravel())))
-        features = features[:CHECKED_PEOPLE]
-        stages = getattr(model, "staged_decision_function", model.staged_predict)(features)
-        own = next(islice(stages, rounds - 1, None)).reshape(len(features), -1)
-        if not np.allclose(trees.sums(features), own, rtol=1e-9, atol=1e-9 * np.abs(own).max()):
+        checked = features[:CHECKED_PEOPLE]
+        after_rounds = next(islice(_stages(model, checked), rounds - 1, None))
+        own = after_rounds.reshape(len(checked), -1)
+        if not np.allclose(trees.sums(checked), own, rtol=1e-9, atol=1e-9 * np.abs(own).max()):
             raise TrainingError(
                 "The trees that were read from scikit-learn do not predict as it does, so they "
                 "cannot be stored. Install another version of scikit-learn."
@@ -64,19 +71,34 @@ class Trees(NamedTuple):
 
     def sums(self, features: np.ndarray) -> np.ndarray:
         """[people, outputs]: logits, or amounts."""
-        rounds, outputs, size = self.value.shape
-        roots, found = size * np.arange(rounds * outputs), []
-        feature, threshold, left, right, value = (part.ravel() for part in self[:-1])
-        step = max(1, BLOCK_WALKS // len(roots))
+        rounds, outputs, _ = self.value.shape
+        step = max(1, BLOCK_WALKS // (rounds * outputs))
+        found = []
         for block in np.split(features, range(step, len(features), step)):
-            at, walking = np.tile(roots, len(block)), np.arange(len(block) * len(roots))
-            while len(walking):
-                here = at[walking]
-                goes_left = block[walking // len(roots), feature[here]] <= threshold[here]
-                at[walking] = here - here % size + np.where(goes_left, left[here], right[here])
-                walking = walking[at[walking] != here]
-            found.append(value[at].reshape(-1, rounds, outputs).sum(axis=1))
+            values = self.value.ravel()[self._leaves(block)]
+            found.append(values.reshape(-1, rounds, outputs).sum(axis=1))
         return self.start + np.vstack(found)
+
+    def _leaves(self, features: np.ndarray) -> np.ndarray:
+        """For each person and then each tree, the leaf reached, as an index into all nodes."""
+        rounds, outputs, size = self.value.shape
+        trees = rounds * outputs
+        at = np.tile(size * np.arange(trees), len(features))
+        walking = np.arange(len(at))
+        while len(walking):
+            here = at[walking]
+            own_values = features[walking // trees, self.feature.ravel()[here]]
+            goes_left = own_values <= self.threshold.ravel()[here]
+            child = np.where(goes_left, self.left.ravel()[here], self.right.ravel()[here])
+            root = here - here % size
+            at[walking] = root + child
+            walking = walking[at[walking] != here]
+        return at
+
+
+def _stages(model: Any, features: np.ndarray) -> Iterator[np.ndarray]:
+    """A classifier's logits or a regressor's amounts, after each round."""
+    return getattr(model, "staged_decision_function", model.staged_predict)(features)
 
 
 class Examples(NamedTuple):
@@ -90,6 +112,7 @@ class Examples(NamedTuple):
         """A column on the second axis for every class, from scikit-learn's for the `seen` ones."""
         sums = sums[:, None] if sums.ndim == 1 else sums
         logits = np.full((len(sums), self.classes, *sums.shape[2:]), absent, sums.dtype)
+        # Of two classes, scikit-learn gives only the second one's lead over the first.
         logits[:, seen[0]] = 0
         logits[:, seen[-sums.shape[1] :]] = sums
         return logits
@@ -97,7 +120,8 @@ class Examples(NamedTuple):
 
 def suits_table_models(features: Any, classes: int, most: int = MAX_COMPARED_WORK) -> bool:
     is_dense = features is not None and not sp.issparse(features)
-    return is_dense and features.shape[1] * (classes if classes > 2 else 1) <= most
+    trees_per_round = classes if classes > 2 else 1
+    return is_dense and features.shape[1] * trees_per_round <= most
 
 
 def fit_boosting(
@@ -121,7 +145,8 @@ def _boost(examples: Examples, seed: int, directions: list[int] | None, most_rou
     from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
     features, targets, classes, train, validation = examples
-    model = (HistGradientBoostingClassifier if classes else HistGradientBoostingRegressor)(
+    kind = HistGradientBoostingClassifier if classes else HistGradientBoostingRegressor
+    model = kind(
         max_iter=ROUNDS,
         min_samples_leaf=int(np.clip(len(train) // 20, 1, 20)),
         l2_regularization=1.0,  # Without it, the leaves of a rare class can grow without bound.
@@ -130,25 +155,28 @@ def _boost(examples: Examples, seed: int, directions: list[int] | None, most_rou
         warm_start=True,
         random_state=seed,
     )
-    utility: Callable[..., Any] = partial(r2, amounts=targets[validation])
     while True:
         model.fit(features[train], targets[train])
+        stages = _stages(model, features[validation])
         if classes:
-            staged = model.staged_decision_function(features[validation])
-            stages = (examples.as_logits(each, model.classes_) for each in staged)
-            utility = partial(log_likelihood, labels=targets[validation])
+            logits = (examples.as_logits(stage, model.classes_) for stage in stages)
+            utilities = [log_likelihood(each, targets[validation]).value for each in logits]
         else:
-            stages = model.staged_predict(features[validation])
-        rounds = 1 + int(np.argmax([utility(each).value for each in stages]))
+            utilities = [r2(stage, targets[validation]).value for stage in stages]
+        rounds = 1 + int(np.argmax(utilities))
         if rounds + PATIENCE <= model.max_iter or model.max_iter >= most_rounds:
             break
         model.max_iter *= 2
     trees = Trees.of(model, rounds, features[validation])
-    if not classes:
-        return trees
-    # A class without trees gets stumps that add nothing.
-    grown = (examples.as_logits(part, model.classes_, 0) for part in trees[:-1])
-    return Trees(*grown, examples.as_logits(trees.start[None], model.classes_)[0])  # type: ignore[call-arg]
+    return _for_every_class(trees, examples, model.classes_) if classes else trees
+
+
+def _for_every_class(trees: Trees, examples: Examples, seen: np.ndarray) -> Trees:
+    """A class without trees gets stumps that add nothing."""
+    parts = trees._asdict()
+    start = examples.as_logits(parts.pop("start")[None], seen)[0]
+    padded = {name: examples.as_logits(part, seen, 0) for name, part in parts.items()}
+    return Trees(**padded, start=start)
 
 
 def table_alternatives(
@@ -160,13 +188,16 @@ def table_alternatives(
 
     features, targets, classes, train, _ = examples
     wide = features.astype(np.float64)
-    scaled = (wide - wide[train].mean(axis=0)) / (wide[train].std(axis=0).max() or 1)
+    # One scale for all, since the features of a table are standardised already.
+    scale = wide[train].std(axis=0).max() or 1
+    scaled = (wide - wide[train].mean(axis=0)) / scale
     if classes:
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             model = LogisticRegression(max_iter=300).fit(scaled[train], targets[train])
         found = {"logistic": examples.as_logits(model.decision_function(scaled), model.classes_)}
     else:
-        found = {"linear": Ridge().fit(scaled[train], targets[train]).predict(scaled)[:, None]}
+        model = Ridge().fit(scaled[train], targets[train])
+        found = {"linear": model.predict(scaled)[:, None]}
     if boosts:
         found["boosting"] = fit_boosting(examples, seed, None, most_rounds).sums(features)
     return found

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from redress_jax.files.people.schema import Encoder, feature_position, warn_if_far
+from redress_jax.files.people.column_keywords import feature_position
+from redress_jax.files.people.schema import Encoder, warn_if_far
 from redress_jax.scorecard.columns import Cells, Column
 
 

@@ -38,93 +38,119 @@ class PeerLayer:
         rows, notices = self._compared(source)
         blocks = np.split(rows, range(BLOCK, len(rows), BLOCK))
         peers = np.vstack([self._nearest(block) for block in blocks])
-        if lonely := np.count_nonzero(peers[:, 0] < 0):
+        lonely = np.count_nonzero(peers[:, 0] < 0)
+        if lonely:
             notices.append(f"{lonely:,} of these people have no peer among those stored.")
         return peers, notices
 
     def apply(self, outputs: np.ndarray, peers: np.ndarray) -> np.ndarray:
-        moved = np.empty_like(given := scores_of(outputs))
+        given = scores_of(outputs)
+        moved = np.empty_like(given)
         for place, stored in enumerate(self.arrays["scores"].T):
-            theirs = np.where(peers < 0, np.inf, stored[peers])
-            moved[:, place] = self._pull(given[:, place], theirs, *self.arrays["links"][str(place)])
+            of_peers = np.where(peers < 0, np.inf, stored[peers])
+            moved[:, place] = self._pull(given[:, place], of_peers, self._link(place))
         if moved.shape[1] > 1:
             moved /= moved.sum(axis=1, keepdims=True)
         return outputs_of(moved, outputs.shape[1])
 
     def check(self, outputs: np.ndarray, peers: np.ndarray) -> list[str]:
-        links = self.arrays["links"]
-        low, high = np.transpose([links[str(place)][0, [0, -1]] for place in range(len(links))])
-        far = np.count_nonzero(np.abs(scores_of(outputs) - (low + high) / 2) > high - low)
+        given = scores_of(outputs)
+        far = 0
+        for place, own in enumerate(given.T):
+            knots, _ = self._link(place)
+            middle = (knots[0] + knots[-1]) / 2
+            far += np.count_nonzero(np.abs(own - middle) > knots[-1] - knots[0])
         return [f"{far:,} output(s) lie far outside the range that the layer knows."] if far else []
 
     def explain(self, outputs: np.ndarray, peers: np.ndarray) -> pd.DataFrame:
         """For each person, the ids of the peers who lie the way that the score went."""
         ids = np.array(json.loads(self.arrays["ids"].tobytes()), dtype=object)
-        old, new = scores_of(outputs), scores_of(self.apply(outputs, peers))
-        pulls = np.einsum("nkc,nc->nk", self.arrays["scores"][peers] - old[:, None], new - old)
-        pairs = zip(peers, (pulls > 0) & (peers >= 0), strict=True)
-        return pd.DataFrame({"peers": ["; ".join(ids[own[did]]) for own, did in pairs]})
+        given = scores_of(outputs)
+        moves = scores_of(self.apply(outputs, peers)) - given
+        towards_peers = self.arrays["scores"][peers] - given[:, None]
+        pulls = np.einsum("nkc,nc->nk", towards_peers, moves)
+        did_pull = (pulls > 0) & (peers >= 0)
+        named = ["; ".join(ids[own[did]]) for own, did in zip(peers, did_pull, strict=True)]
+        return pd.DataFrame({"peers": named})
 
-    def _pull(
-        self, scores: np.ndarray, peers: np.ndarray, knots: np.ndarray, levels: np.ndarray
-    ) -> np.ndarray:
-        k, inside = peers.shape[1], np.clip(scores, knots[0], knots[-1])
+    def _link(self, place: int) -> np.ndarray:
+        """That of one output, as two rows: its knots, and its levels at them."""
+        return self.arrays["links"][str(place)]
+
+    def _pull(self, scores: np.ndarray, of_peers: np.ndarray, link: np.ndarray) -> np.ndarray:
+        """`of_peers` [people, k] are the peers' scores, with infinity for no peer."""
+        knots, levels = link
+        k = of_peers.shape[1]
+        inside = np.clip(scores, knots[0], knots[-1])
+        counts = np.isfinite(of_peers).sum(axis=1, keepdims=True)
         # Column j is the solution if j peers lie below it. These fall with j, and the sorted peers
         # rise, so the true one is where they cross.
-        slopes = (2 * np.arange(k + 1) - np.isfinite(peers).sum(axis=1, keepdims=True)) / k
+        slopes = (2 * np.arange(k + 1) - counts) / k
         wanted = np.interp(inside, knots, levels)[:, None] - self.settings["strength"] * slopes
         solutions = np.interp(wanted, levels, knots) + (scores - inside)[:, None]
-        return np.minimum(solutions[:, 0], np.maximum(solutions[:, 1:], np.sort(peers)).min(axis=1))
+        crossing = np.maximum(solutions[:, 1:], np.sort(of_peers)).min(axis=1)
+        return np.minimum(solutions[:, 0], crossing)
 
     def _compared(self, source: Any) -> tuple[np.ndarray, list[str]]:
         """People's rows as those of the stored people were made, and notices."""
-        oracle, notices = self.settings["likeness"], list[str]()
+        oracle = self.settings["likeness"]
         encoder = oracle["encoder"] and Encoder.from_json(oracle["encoder"])
         if encoder and oracle["oracle"] == "cosine":
             features, notices = encoder.transform(source)
-            rows = encoder.oracle_features(features, oracle["weights"]).astype(np.float64)
-        else:
-            rows = _plain(source, encoder, notices)
-            middles, units, _ = np.transpose(oracle["scales"])
-            if oracle["oracle"] == "distance":
-                return np.float32(np.clip((rows - middles) / units, -MAX_UNITS, MAX_UNITS)), notices  # type: ignore[return-value]
-            rows = np.where(np.isnan(rows), middles, rows)
-        lengths = np.linalg.norm(rows, axis=1, keepdims=True)
-        return (rows / np.where(lengths, lengths, 1)).astype(np.float32), notices
+            return _unit(encoder.oracle_features(features, oracle["weights"])), notices
+        rows, notices = _plain(source, encoder)
+        middles, units, _ = np.transpose(oracle["scales"])
+        if oracle["oracle"] == "distance":
+            scaled = np.clip((rows - middles) / units, -MAX_UNITS, MAX_UNITS)
+            return scaled.astype(np.float32), notices
+        return _unit(np.where(np.isnan(rows), middles, rows)), notices
 
     def _nearest(self, block: np.ndarray) -> np.ndarray:
-        oracle, stored = self.settings["likeness"], self.arrays["rows"]
+        oracle = self.settings["likeness"]
+        stored = self.arrays["rows"]
         count = min(self.settings["count"], len(stored))
         if oracle["oracle"] == "cosine":
-            cosines, places = jax.lax.top_k(np.float32(np.float64(block) @ stored.T), count)
+            all_cosines = block.astype(np.float64) @ stored.T
+            cosines, places = jax.lax.top_k(all_cosines.astype(np.float32), count)
             similarities = (cosines + 1) / 2
         else:
             weights = np.ones(stored.shape[1], np.float32)
             if oracle["encoder"]:
-                weights[:] = [oracle["weights"][c["name"]] for c in oracle["encoder"]["columns"]]
-            unknown = np.float32(np.transpose(oracle["scales"])[2])
+                columns = oracle["encoder"]["columns"]
+                weights[:] = [oracle["weights"][column["name"]] for column in columns]
+            _, _, unknown = np.transpose(oracle["scales"]).astype(np.float32)
             padded = np.resize(block, (BLOCK, block.shape[1]))
             similarities, places = _closest(padded, stored, weights / weights.sum(), unknown, count)
         is_peer = (similarities > 0) & (similarities >= oracle["floor"] - ROUNDING)
         return np.where(is_peer, places, -1)[: len(block)]
 
 
-def _plain(source: Any, encoder: Encoder | None, notices: list[str]) -> np.ndarray:
+def _unit(rows: np.ndarray) -> np.ndarray:
+    rows = rows.astype(np.float64)
+    lengths = np.linalg.norm(rows, axis=1, keepdims=True)
+    return (rows / np.where(lengths, lengths, 1)).astype(np.float32)
+
+
+def _plain(source: Any, encoder: Encoder | None) -> tuple[np.ndarray, list[str]]:
+    """The columns in their own units, with a code for each category, and notices."""
     if not encoder:
-        return np.array(source.toarray() if sp.issparse(source) else source, np.float64)
+        return np.array(source.toarray() if sp.issparse(source) else source, np.float64), []
     columns = []
+    notices = []
     for column in encoder.columns:
         if column.kind == "category":
             found, unseen = column.read_categories(source)
             # Hashes that float32 holds exactly give a category one code in every table.
             hashes = pd.util.hash_array(np.array(found.names, dtype=object)) % 2**24
-            columns.append(np.append(hashes, np.nan)[found.codes])
+            values = np.append(hashes, np.nan)[found.codes]
             notices += unseen
         else:
-            columns.append(encoder.plain_values(source, column))
-        if missing := np.isnan(columns[-1]).sum():
+            values = encoder.plain_values(source, column)
+        missing = np.isnan(values).sum()
+        if missing:
             notices.append(f"Column {column.name!r}: {missing:,} missing value(s) match nobody.")
-    return np.column_stack(columns)
+        columns.append(values)
+    return np.column_stack(columns), notices
 
 
 @jax.jit(static_argnums=4)

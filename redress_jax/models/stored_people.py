@@ -44,12 +44,14 @@ class StoredPeople:
         is_jaccard = len(self.id_hashes) > 0
         compare = self._jaccard(ids, adjacency) if is_jaccard else self._cosine(oracle_features)
         step = block_rows(max(self.rows.shape))
-        found = [
-            rank_stored(compare(slice(start, start + step)), self.order, self.count)
-            for start in range(0, len(ids), step)
-        ]
-        indices, similarities = map(np.vstack, zip(*found, strict=True))
-        return averaging_matrix(indices, similarities > 0, self.rows.shape[0])
+        indices = []
+        is_similar = []
+        for start in range(0, len(ids), step):
+            similarities = compare(slice(start, start + step))
+            nearest, of_nearest = rank_stored(similarities, self.order, self.count)
+            indices.append(nearest)
+            is_similar.append(of_nearest > 0)
+        return averaging_matrix(np.vstack(indices), np.vstack(is_similar), self.rows.shape[0])
 
     def to_arrays(self) -> dict[str, Any]:
         sizes = np.array([*self.rows.shape, self.count])
@@ -78,12 +80,18 @@ class StoredPeople:
         stored = _unit(self.rows)
         if stored.nnz > DENSE_ABOVE * np.prod(stored.shape):
             stored = stored.toarray()
-        return lambda some: ((stored @ given[some].toarray().T).T + 1) / 2
+
+        def similarities(some: slice) -> np.ndarray:
+            cosines = (stored @ given[some].toarray().T).T
+            return (cosines + 1) / 2
+
+        return similarities
 
     def _jaccard(self, ids: Ids, adjacency: sp.csr_array) -> Callable[[slice], np.ndarray]:
         """As `_cosine`, from neighbours, who are matched to the stored people by their ids."""
         _, given, stored = np.intersect1d(_hashes(ids), self.id_hashes, return_indices=True)
-        same = sp.csr_array((np.ones(len(given)), (given, stored)), (len(ids), len(self.id_hashes)))
+        shape = len(ids), len(self.id_hashes)
+        same = sp.csr_array((np.ones(len(given)), (given, stored)), shape)
         neighbours = (adjacency != 0) @ same
         degrees = np.diff(adjacency.indptr)
         stored_degrees = np.diff(self.rows.indptr)

@@ -1,1 +1,1 @@
-"""Fairness after training: the scorecard and bounded moves, which change any model's outputs."""
+"""Fairness after training without labels: a bounded move of any model's outputs."""

@@ -29,6 +29,7 @@ from redress_jax.training.step import Objective, Problem, adam, initial_state
 from redress_jax.training.terms import PlusTerm
 
 REPAIR_METHODS = ("plus", "inform")
+# Of Adam, with a rate that falls along a cosine. The rate is in units of the largest allowed move.
 STEPS = 300
 FIRST_RATE = 0.3
 LAST_RATE = 0.015
@@ -39,6 +40,9 @@ WEIGHTS = PlusWeights(
 )
 # The best length of InFoRM's lists of peers differs between graphs. These are multiples of k.
 INFORM_LIST_FACTORS = (0.3, 1, 3)
+# About one for each binary digit of the result.
+BISECTIONS_IN_FLOAT64 = 60
+BISECTIONS_IN_FLOAT32 = 20
 
 
 def norm(values: np.ndarray) -> float:
@@ -56,7 +60,7 @@ def centred(values: np.ndarray) -> np.ndarray:
 def relative_change(before: np.ndarray, after: np.ndarray) -> float:
     """The norm of the change over that of the centred outputs; 0 if nothing changed."""
     moved = norm(after - before)
-    return moved and moved / norm(centred(before))
+    return moved / norm(centred(before)) if moved else 0.0
 
 
 @jax.tree_util.register_dataclass
@@ -96,7 +100,7 @@ class Bounds:
         fixed = moves if xp is np else jax.lax.stop_gradient(moves)
         low = fixed.min(**along)
         high = fixed.max(**along)
-        for _ in range(60 if xp is np else 20):
+        for _ in range(BISECTIONS_IN_FLOAT64 if xp is np else BISECTIONS_IN_FLOAT32):
             shift = (low + high) / 2
             is_short = xp.clip(fixed - shift, self.lower, self.upper).sum(**along) > 0
             low = xp.where(is_short, shift, low)
@@ -195,10 +199,11 @@ def _apply(outcomes: Predictions, moves: np.ndarray, max_change: float) -> np.nd
     margin = 1e-9
     while margin < 1:
         moved = values + (1 - margin) * moves
-        if outcomes.kind != "embedding":
-            # A probability that was rounded up past 1 stays as it was.
-            top = values.max() if outcomes.kind == "score" else np.maximum(values, 1)
-            moved = np.clip(moved, values.min() if outcomes.kind == "score" else 0, top)
+        if outcomes.kind == "score":
+            moved = np.clip(moved, values.min(), values.max())
+        elif outcomes.kind == "probabilities":
+            # One that was rounded up past 1 stays as it was.
+            moved = np.clip(moved, 0, np.maximum(values, 1))
         if relative_change(values, moved) <= max_change * (1 - 1e-10):
             return moved
         margin *= 4

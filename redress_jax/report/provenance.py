@@ -14,10 +14,11 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from redress_jax.files.people.dataset import MAX_GROUP_COLUMNS
+from redress_jax.files.people.roles import MAX_GROUP_COLUMNS
 from redress_jax.files.storage.cache import fingerprint
 from redress_jax.files.storage.claims import paths_among
-from redress_jax.files.tables.frames import from_tensor, is_frame
+from redress_jax.files.tables.arrays import from_tensor
+from redress_jax.files.tables.frames import is_frame
 
 Keywords = ParamSpec("Keywords")
 Result = TypeVar("Result")

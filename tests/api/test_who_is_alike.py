@@ -10,7 +10,8 @@ from applicants import APPLICANTS, DOCKED, IS_WEST, ROLES, accused, audited, fin
 from generated_people import SIZE
 from redress_jax.auditing.groups import _favourable_ratios, _is_adverse
 from redress_jax.files.people.copies import find_originals
-from redress_jax.files.people.dataset import Columns, read_dataset
+from redress_jax.files.people.reading import read_dataset
+from redress_jax.files.people.roles import Columns
 from redress_jax.files.people.splits import split_people
 
 COLUMNS = ["income", "debt", "tenure"]

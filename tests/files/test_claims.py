@@ -149,7 +149,8 @@ def test_a_read_only_file_is_not_replaced(trained, folder, tmp_path, monkeypatch
 
 TERMINATED = """
 import os, pathlib, signal, sys, time
-from redress_jax.files.storage.atomic import locked, replacing, replacing_together
+from redress_jax.files.storage.folders import locked, replacing_together
+from redress_jax.files.storage.atomic import replacing
 folder = pathlib.Path(sys.argv[1])
 with locked(folder), replacing_together(folder) as staged, replacing(folder / "out.csv") as scratch:
     for path in (scratch, staged / "nodes.csv"):

@@ -10,8 +10,8 @@ from table_samples import named, saved
 import redress_jax as rj
 from redress_jax.errors import InputError
 from redress_jax.files.edges.edges import read_edges, read_judgements
-from redress_jax.files.people.dataset import dataset_of_edges
 from redress_jax.files.people.ids import Ids
+from redress_jax.files.people.reading import dataset_of_edges
 from redress_jax.files.tables.table import ReadOptions
 
 THREE = Ids.row_numbers(3)

@@ -7,7 +7,8 @@ from table_samples import HEADER, ROWS, cells, lines, saved
 
 from redress_jax.errors import InputError
 from redress_jax.files.edges.edges import read_edges
-from redress_jax.files.people.dataset import Columns, read_dataset
+from redress_jax.files.people.reading import read_dataset
+from redress_jax.files.people.roles import Columns
 from redress_jax.files.tables.reading import read_table
 from redress_jax.files.tables.table import ReadOptions
 

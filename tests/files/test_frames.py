@@ -15,10 +15,12 @@ from table_samples import NODES, both_ways
 from redress_jax.errors import InputError
 from redress_jax.files.edges.edges import read_edges
 from redress_jax.files.outputs.table import read_outputs
-from redress_jax.files.people.dataset import Columns, read_dataset
 from redress_jax.files.people.ids import Ids
+from redress_jax.files.people.reading import read_dataset
+from redress_jax.files.people.roles import Columns
 from redress_jax.files.people.schema import EncodedColumn, Encoder
-from redress_jax.files.tables.parsing import parse_dates, read_numbers
+from redress_jax.files.tables.dates import parse_dates
+from redress_jax.files.tables.parsing import read_numbers
 from redress_jax.files.tables.reading import read_table
 
 

@@ -8,8 +8,9 @@ from table_samples import NODES, read_saved
 
 from redress_jax.errors import InputError
 from redress_jax.files.outputs.table import read_outputs
-from redress_jax.files.people.dataset import Columns, dataset_of_outputs, read_dataset
 from redress_jax.files.people.ids import read_ids
+from redress_jax.files.people.reading import dataset_of_outputs, read_dataset
+from redress_jax.files.people.roles import Columns
 from redress_jax.files.tables.reading import read_table
 from redress_jax.files.tables.table import ReadOptions
 

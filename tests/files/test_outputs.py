@@ -13,8 +13,9 @@ from redress_jax.files.outputs.meaning import read_meaning
 from redress_jax.files.outputs.names import probability_columns
 from redress_jax.files.outputs.table import read_outputs
 from redress_jax.files.outputs.writing import updated_frame, write_outputs
-from redress_jax.files.people.dataset import Columns, read_dataset
 from redress_jax.files.people.ids import Ids, read_ids
+from redress_jax.files.people.reading import read_dataset
+from redress_jax.files.people.roles import Columns
 from redress_jax.files.tables.reading import read_table
 from redress_jax.files.tables.table import ReadOptions
 from redress_jax.files.tables.writing import write_table

@@ -7,7 +7,8 @@ import pytest
 from table_samples import both_ways, lines, read_saved, saved
 
 from redress_jax.errors import InputError
-from redress_jax.files.tables.parsing import parse_dates, read_numbers
+from redress_jax.files.tables.dates import parse_dates
+from redress_jax.files.tables.parsing import read_numbers
 from redress_jax.files.tables.reading import read_table
 from redress_jax.files.tables.table import ReadOptions
 

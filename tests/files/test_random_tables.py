@@ -17,8 +17,9 @@ import scipy.io
 from redress_jax.errors import InputError
 from redress_jax.files.edges.edges import read_edges, read_judgements
 from redress_jax.files.outputs.table import read_outputs
-from redress_jax.files.people.dataset import Columns, read_dataset
 from redress_jax.files.people.ids import Ids
+from redress_jax.files.people.reading import read_dataset
+from redress_jax.files.people.roles import Columns
 from redress_jax.files.tables.table import ReadOptions
 from redress_jax.files.tables.writing import write_table
 

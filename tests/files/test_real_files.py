@@ -7,10 +7,11 @@ import numpy as np
 import pytest
 
 from redress_jax.files.edges.edges import read_edges
-from redress_jax.files.people.dataset import Columns, read_dataset
 from redress_jax.files.people.features import fit_encoder
 from redress_jax.files.people.ids import read_ids
 from redress_jax.files.people.labels import read_labels
+from redress_jax.files.people.reading import read_dataset
+from redress_jax.files.people.roles import Columns
 from redress_jax.files.tables.reading import read_table
 
 

@@ -2,7 +2,7 @@ import pytest
 import scipy.sparse as sp
 
 from redress_jax import InputError
-from redress_jax.files.tables.frames import as_array
+from redress_jax.files.tables.arrays import as_array
 
 
 def test_a_huge_sparse_matrix_is_refused_before_it_is_made_dense():

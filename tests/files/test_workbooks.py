@@ -8,7 +8,8 @@ import pandas as pd
 import pytest
 
 from redress_jax.errors import InputError
-from redress_jax.files.people.dataset import Columns, read_dataset
+from redress_jax.files.people.reading import read_dataset
+from redress_jax.files.people.roles import Columns
 from redress_jax.files.tables.parsing import read_numbers
 from redress_jax.files.tables.reading import read_table
 from redress_jax.files.tables.table import ReadOptions

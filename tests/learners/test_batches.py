@@ -9,7 +9,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 import redress_jax as rj
 from lowering import assert_suits_accelerators, lowered
 from redress_jax.benchmark.generated import generate
-from redress_jax.files.people.dataset import Columns, read_dataset
+from redress_jax.files.people.reading import read_dataset
+from redress_jax.files.people.roles import Columns
 from redress_jax.files.tables import limits
 from redress_jax.learners import batches
 from redress_jax.learners.tasks import make_task

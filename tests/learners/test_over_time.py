@@ -11,7 +11,7 @@ from sklearn.metrics import roc_auc_score
 
 import redress_jax as rj
 from redress_jax.cli.main import main
-from redress_jax.files.people.dataset import read_dataset
+from redress_jax.files.people.reading import read_dataset
 from redress_jax.learners import checkpoints
 from redress_jax.learners import over_time as time_walk
 from redress_jax.learners.padding import carried_over

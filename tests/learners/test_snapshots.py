@@ -9,7 +9,7 @@ from redress_jax.core.graphs import undirected
 from redress_jax.errors import InputError
 from redress_jax.files.edges.edges import read_edges
 from redress_jax.files.people.ids import Ids
-from redress_jax.files.tables.parsing import format_time
+from redress_jax.files.tables.dates import format_time
 from redress_jax.learners.snapshots import Timing
 from redress_jax.models.inputs import id_codes, with_structure
 

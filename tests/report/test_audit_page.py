@@ -15,8 +15,8 @@ import redress_jax as rj
 import reference
 from generated_people import EDGES, EMBEDDING, FEATURES, LOGITS, PEOPLE, ROLES, SCORES, SIGNAL, SIZE
 from redress_jax.api.audit_people import audit_people
-from redress_jax.files.people.dataset import read_dataset
 from redress_jax.files.people.oracles import OracleOptions, build_similarity
+from redress_jax.files.people.reading import read_dataset
 from redress_jax.metrics.predictions import Predictions
 from redress_jax.metrics.utility import UtilityFigures
 from redress_jax.report.audit_page import PageOptions

@@ -21,7 +21,7 @@ import scipy.sparse
 
 from redress_jax.errors import InputError
 from redress_jax.files.people.ids import Ids
-from redress_jax.files.tables import frames, limits, reading
+from redress_jax.files.tables import arrays, frames, limits, reading
 from redress_jax.files.tables.delimited import read_delimited
 from redress_jax.files.tables.header import Expected
 from redress_jax.files.tables.layout import tidy
@@ -84,7 +84,7 @@ def split_ends(edge_ends: Any) -> list[str]:
 def read_edge_table(
     source: TableLike, ids: Ids | None, options: ReadOptions, name: str, wanted: list[str]
 ) -> EdgeTable:
-    source = frames.from_tensor(source)
+    source = arrays.from_tensor(source)
     if ids is not None:
         options = replace(options, no_header=False)  # That option is about the node table.
     is_path = isinstance(source, str | os.PathLike)
@@ -287,7 +287,7 @@ def _side_by_side(name: str, parts: Sequence[Any]) -> pd.DataFrame:
     if len(set(lengths)) > 1:
         raise InputError(f"As (sources, targets), {name} needs equal lengths, not {lengths}.")
     columns = [
-        part if isinstance(part, pd.Series) else pd.Series(frames.as_array(name, part))
+        part if isinstance(part, pd.Series) else pd.Series(arrays.as_array(name, part))
         for part in parts
     ]
     if not all(column.index.equals(columns[0].index) for column in columns):
@@ -299,7 +299,7 @@ def _from_array(
     name: str, source: Any, ids: Ids | None, options: ReadOptions, wanted: list[str]
 ) -> EdgeTable:
     """An array or a list: a matrix, a row for each edge, or PyTorch Geometric's edge index."""
-    array = frames.as_array(name, source)
+    array = arrays.as_array(name, source)
     if array.ndim == 2:
         rows, columns = array.shape
         if rows == columns:

@@ -13,7 +13,8 @@ from redress_jax.errors import InputError
 from redress_jax.files.edges.edge_sources import ENDPOINT_NAMES, read_edge_table, split_ends
 from redress_jax.files.edges.sides import is_two_sided
 from redress_jax.files.people.ids import Ids, id_texts
-from redress_jax.files.tables.parsing import holds_dates, parse_numbers, read_numbers, read_times
+from redress_jax.files.tables.dates import holds_dates, read_times
+from redress_jax.files.tables.parsing import parse_numbers, read_numbers
 from redress_jax.files.tables.reading import TableLike
 from redress_jax.files.tables.table import (
     EmptyTableError,

@@ -14,6 +14,7 @@ import scipy.sparse as sp
 from redress_jax import notices
 from redress_jax.errors import InputError
 from redress_jax.files.edges.edges import EdgeList, read_edges
+from redress_jax.files.people.column_keywords import Weights, feature_name
 from redress_jax.files.people.copies import find_originals
 from redress_jax.files.people.features import NoFeaturesError, fit_encoder
 from redress_jax.files.people.groups import read_bands
@@ -21,7 +22,7 @@ from redress_jax.files.people.ids import Ids
 from redress_jax.files.people.labels import categorise
 from redress_jax.files.people.non_features import ID_NAME, recoding_columns
 from redress_jax.files.people.roles import Columns, split_names
-from redress_jax.files.people.schema import Encoder, Weights, feature_name
+from redress_jax.files.people.schema import Encoder
 from redress_jax.files.tables.reading import TableLike
 from redress_jax.files.tables.table import ReadOptions, Table
 from redress_jax.metrics.categories import Categories, Split, intersect

@@ -8,17 +8,13 @@ import numpy as np
 import pyarrow as pa
 
 from redress_jax.errors import InputError
+from redress_jax.files.people.column_keywords import Weights, weight_items
 from redress_jax.files.people.labels import categorise, means_unknown, merge_spellings
 from redress_jax.files.people.missing_codes import warn_of_codes
 from redress_jax.files.people.non_features import why_no_feature
-from redress_jax.files.people.schema import (
-    EncodedColumn,
-    Encoder,
-    Weights,
-    weight_items,
-    without_strays,
-)
-from redress_jax.files.tables.parsing import Numbers, holds_dates, parse_dates, parse_numbers
+from redress_jax.files.people.schema import EncodedColumn, Encoder, without_strays
+from redress_jax.files.tables.dates import holds_dates, parse_dates
+from redress_jax.files.tables.parsing import Numbers, parse_numbers
 from redress_jax.files.tables.table import Table
 from redress_jax.files.tables.units import may_be_measured, shared_unit, without_unit
 from redress_jax.metrics.anonymous import MIN_PEOPLE_PER_VALUE, anonymous_quantiles

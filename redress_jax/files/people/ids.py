@@ -10,7 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from redress_jax.errors import InputError
-from redress_jax.files.tables.parsing import holds_dates, parse_numbers
+from redress_jax.files.tables.dates import holds_dates
+from redress_jax.files.tables.parsing import parse_numbers
 from redress_jax.files.tables.reading import read_table
 from redress_jax.files.tables.table import Table, factorize, is_unnamed, matching, to_mask
 from redress_jax.files.tables.writing import escape_formulas

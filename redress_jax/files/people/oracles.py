@@ -15,9 +15,9 @@ from redress_jax.core.oracles import Oracle, node_count, restrict
 from redress_jax.errors import InputError
 from redress_jax.files.edges.edges import read_judged_pairs, read_judgements
 from redress_jax.files.edges.graphs import joint_graph
+from redress_jax.files.people.column_keywords import column_weights, feature_name, feature_position
 from redress_jax.files.people.dataset import Dataset
 from redress_jax.files.people.learned_weights import Agreement, learn_weights
-from redress_jax.files.people.schema import column_weights, feature_name, feature_position
 from redress_jax.files.tables.reading import TableLike
 from redress_jax.metrics.features import ScaledFeatures
 from redress_jax.metrics.scales import Scales, cosine_scales

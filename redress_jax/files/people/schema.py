@@ -12,7 +12,8 @@ from redress_jax.errors import InputError
 from redress_jax.files.people.column_keywords import Weights, column_weights
 from redress_jax.files.people.labels import categorise
 from redress_jax.files.tables import limits
-from redress_jax.files.tables.parsing import Numbers, parse_dates, parse_numbers
+from redress_jax.files.tables.dates import parse_dates
+from redress_jax.files.tables.parsing import Numbers, parse_numbers
 from redress_jax.files.tables.table import Table
 from redress_jax.files.tables.units import without_unit
 from redress_jax.metrics.categories import Categories

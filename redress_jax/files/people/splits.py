@@ -56,7 +56,11 @@ def split_people(
     if originals is not None:
         _refuse_parted_copies(split, originals)
 
-    parts = {"train": without_copies(train, originals), "validation": validation, "test": split.test}
+    parts = {
+        "train": without_copies(train, originals),
+        "validation": validation,
+        "test": split.test,
+    }
     drawn = [name for name, rows in parts.items() if not len(rows)]
     parts |= _draw(parts["train"], codes, drawn, rng)
     if originals is not None:

@@ -1,4 +1,4 @@
-"""Replacing a file, or several files of a folder, so that a crash leaves all old or all new."""
+"""Replacing a file, so that a crash leaves the old one or the new, and nothing else."""
 
 import json
 import os
@@ -7,15 +7,12 @@ import signal
 import tempfile
 import threading
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from redress_jax.errors import InputError
-
-_LOCK = ".redress-jax.lock"
-_STAGE = ".redress-jax.staged"
 
 
 @contextmanager
@@ -32,7 +29,7 @@ class _Terminated(BaseException):
 
 
 @contextmanager
-def _cleaning_up_on_sigterm() -> Iterator[None]:
+def cleaning_up_on_sigterm() -> Iterator[None]:
     """Let `finally` blocks run before SIGTERM ends the process. A program's own handler stays."""
     is_main = threading.current_thread() is threading.main_thread()
     if not is_main or signal.getsignal(signal.SIGTERM) != signal.SIG_DFL:
@@ -70,10 +67,10 @@ def check_file_path(path: Path) -> None:
             path.stat()  # This fails for a name that is too long, and for a loop of links.
         if path.is_dir():
             raise InputError(f"{path} is a folder, but the name of a file is needed.")
-        _refuse_read_only(path)
+        refuse_read_only(path)
 
 
-def _refuse_read_only(path: Path) -> None:
+def refuse_read_only(path: Path) -> None:
     """A rename needs only the folder's permission, and would replace a file that is protected."""
     if path.is_file() and not os.access(path, os.W_OK):
         raise InputError(f"{path} is read-only. Make it writable, or choose another place.")
@@ -86,10 +83,11 @@ def replacing(path: Path, *, is_private: bool = False) -> Iterator[Path]:
     A link stays a link, a file keeps its permissions, and a pipe or a device is written to.
     """
     check_file_path(path)
-    with _cleaning_up_on_sigterm(), explaining_os_errors(f"write {path}"):
+    with cleaning_up_on_sigterm(), explaining_os_errors(f"write {path}"):
         if _is_stream(path):
             with tempfile.TemporaryDirectory() as folder:
-                yield (scratch := Path(folder) / path.name)
+                scratch = Path(folder) / path.name
+                yield scratch
                 with scratch.open("rb") as written, path.open("ab") as stream:
                     shutil.copyfileobj(written, stream)
             return
@@ -102,13 +100,13 @@ def replacing(path: Path, *, is_private: bool = False) -> Iterator[Path]:
             yield scratch
             with scratch.open("rb+") as written:
                 os.fsync(written.fileno())
-            _inherit_access(target, scratch)
+            inherit_access(target, scratch)
             scratch.replace(target)
         finally:
             scratch.unlink(missing_ok=True)
 
 
-def _inherit_access(old: Path, new: Path) -> None:
+def inherit_access(old: Path, new: Path) -> None:
     """Give `new` the permissions of `old`, and its owners where the system allows that."""
     with suppress(FileNotFoundError):
         about = old.stat()
@@ -128,141 +126,6 @@ def write_text(path: Path, text: str, *, is_private: bool = False) -> None:
 def write_json(path: Path, content: Any) -> None:
     """Write strict JSON: a NaN is refused, since other languages' parsers reject it."""
     write_text(path, json.dumps(content, indent=1, allow_nan=False) + "\n")
-
-
-@contextmanager
-def locked(folder: Path) -> Iterator[None]:
-    """Wait for other writers of `folder`, and clean up after one that was killed."""
-    import filelock
-
-    ensure_folder(folder)
-    lock = filelock.FileLock(folder / _LOCK)
-    with _cleaning_up_on_sigterm(), explaining_os_errors(f"write into {folder}"), lock:
-        try:
-            _remove_stage(folder)
-            yield
-        finally:
-            # Whoever waits for the lock sees that its file is gone, and makes a new one.
-            with suppress(OSError):
-                (folder / _LOCK).unlink()
-
-
-@contextmanager
-def replacing_together(folder: Path, outdated: Iterable[str] = ()) -> Iterator[Path]:
-    """Yield an empty folder, whose files then replace those of the `locked` folder.
-
-    The files named in `outdated` disappear at the same moment, unless they were written again.
-    """
-    new = folder / _STAGE / "new"
-    try:
-        new.parent.mkdir()
-        # It is private until its files have the permissions of the old ones. On Windows, a mode
-        # given to `mkdir` would stay with the files.
-        new.mkdir()
-        with suppress(PermissionError):
-            new.chmod(0o700)
-        yield new
-        written = sorted(path.name for path in new.iterdir())
-        # A file under a new name, as weights are, is as private as the most private of the others.
-        old = [folder / name for name in (*outdated, *written) if (folder / name).is_file()]
-        model = min(old, key=lambda path: (path.stat().st_mode & 0o077).bit_count(), default=None)
-        for path in old:
-            _refuse_read_only(path)
-        for name in written:
-            is_private = not (new / name).stat().st_mode & 0o077
-            if folder / name in old:
-                _inherit_access(folder / name, new / name)
-            elif model and not is_private:
-                _inherit_access(model, new / name)
-        _inherit_access(new.parent, new)
-        # A link or a pipe of the user's must stay one, so its target is replaced separately.
-        linked = [name for name in written if _is_link_or_stream(folder / name)]
-        for name in linked:
-            with replacing(folder / name) as scratch:
-                shutil.copyfile(new / name, scratch)
-        _switch(folder, sorted({*written, *outdated} - {*linked}))
-    finally:
-        _remove_stage(folder)
-
-
-def refuse_foreign_files(
-    folder: Path, result: str, tests: Mapping[str, Callable[[bytes], bool]], keyword: str = "out"
-) -> None:
-    """Refuse to replace a file unless its test recognises the content as an earlier `result`."""
-    with explaining_os_errors(f"write into {folder}"):
-        taken = [name for name, is_ours in tests.items() if is_foreign(folder / name, is_ours)]
-    if taken:
-        raise InputError(
-            f"{folder} holds {' and '.join(taken)}, which no earlier {result} wrote and which "
-            f"would be overwritten. Choose another `{keyword}`."
-        )
-    for name in tests:
-        _refuse_read_only(folder / name)
-
-
-def is_foreign(path: Path, is_ours: Callable[[bytes], bool]) -> bool:
-    if not path.is_file():
-        return path.is_dir()
-    with path.open("rb") as file:
-        return not is_ours(file.read(1 << 26))  # The user's file may be too large to load.
-
-
-def _is_link_or_stream(path: Path) -> bool:
-    return path.is_symlink() or (path.exists() and not path.is_file())
-
-
-def _switch(folder: Path, names: list[str]) -> None:
-    """Make the folder show the stage's new files in place of the old, all at one moment.
-
-    A rename changes only one name. So each file first becomes a link that leads through the link
-    `current` to its old content, and one rename then points `current` at the new files.
-    `_remove_stage` turns the links back into files, also if a kill comes at any step between.
-    """
-    stage = folder / _STAGE
-    try:
-        _prepare_links(folder, names)
-    except OSError:
-        # The drive has no links. Rename the new files one by one, then delete the outdated ones.
-        for name in sorted(names, key=lambda name: not (stage / "new" / name).exists()):
-            _move_or_delete(stage / "new" / name, folder / name)
-        return
-    for name in names:
-        (stage / "links" / name).replace(folder / name)
-    (stage / "next").replace(stage / "current")
-
-
-def _prepare_links(folder: Path, names: list[str]) -> None:
-    """Make every link within the stage, where a failure does no harm."""
-    stage = folder / _STAGE
-    for part in ("old", "links"):
-        (stage / part).mkdir()
-    # Setting `current` by a rename shows that this drive can switch it.
-    (stage / "current").symlink_to("new")
-    (stage / "next").symlink_to("old")
-    (stage / "next").replace(stage / "current")
-    (stage / "next").symlink_to("new")
-    for name in names:
-        if (folder / name).exists():
-            (stage / "old" / name).hardlink_to(folder / name)
-        (stage / "links" / name).symlink_to(Path(_STAGE, "current", name))
-
-
-def _remove_stage(folder: Path) -> None:
-    """Put the files that `current` shows in the place of their links, and remove the stage."""
-    stage = folder / _STAGE
-    if not stage.exists():
-        return
-    for path in list(folder.iterdir()):
-        if path.is_symlink() and path.readlink() == Path(_STAGE, "current", path.name):
-            _move_or_delete(stage / "current" / path.name, path)
-    shutil.rmtree(stage)
-
-
-def _move_or_delete(source: Path, target: Path) -> None:
-    if source.exists():
-        source.replace(target)
-    else:
-        target.unlink(missing_ok=True)
 
 
 def is_same_file(first: Path, second: Path) -> bool:

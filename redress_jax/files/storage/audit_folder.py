@@ -5,10 +5,14 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from redress_jax.errors import InputError
-from redress_jax.files.storage.atomic import locked, refuse_foreign_files, replacing_together
+from redress_jax.files.storage.folders import locked, refuse_foreign_files, replacing_together
 
-REPORT, SUMMARY = "report.html", "summary.json"  # These name nobody.
-NODES, CASES, PEOPLE = "nodes.csv", "cases.csv", "people.html"
+REPORT = "report.html"
+SUMMARY = "summary.json"
+# Only these three name people.
+NODES = "nodes.csv"
+CASES = "cases.csv"
+PEOPLE = "people.html"
 # How to recognise each file of an earlier audit, whichever release wrote it.
 IS_OURS: dict[str, Callable[[bytes], bool]] = {
     REPORT: lambda content: b"Made by redress-jax" in content,

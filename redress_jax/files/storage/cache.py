@@ -15,7 +15,8 @@ from redress_jax.version import __version__
 
 
 def cache_folder() -> Path:
-    if folder := os.environ.get("REDRESS_CACHE"):
+    folder = os.environ.get("REDRESS_CACHE")
+    if folder:
         return Path(folder)
     import pooch
 

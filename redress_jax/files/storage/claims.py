@@ -7,7 +7,8 @@ from typing import Any
 
 from redress_jax.errors import InputError
 from redress_jax.files.storage import audit_folder, model_folder, records_folder
-from redress_jax.files.storage.atomic import is_foreign, is_same_file
+from redress_jax.files.storage.atomic import is_same_file
+from redress_jax.files.storage.folders import is_foreign
 
 # A model that replaces one of an earlier format deletes that one's records.
 _IN_MODEL = (*model_folder.FILES, *records_folder.FILES)
@@ -28,19 +29,15 @@ def check_writes(
     is_layer: bool = False,
 ) -> None:
     """`file` takes a table. The others are folders. `is_layer` if the model is `repair`'s."""
-    filled = [Path(audit, name) for name in audit_folder.FILES] if audit else []
-    filled += [Path(model, name) for name in _IN_MODEL] if model else []
-    filled += [Path(records, name) for name in records_folder.FILES] if records else []
-    for path in [*filled, *([Path(file)] if file else [])]:
+    filled = _paths(audit, audit_folder.FILES)
+    filled += _paths(model, _IN_MODEL)
+    filled += _paths(records, records_folder.FILES)
+    written = [*filled, Path(file)] if file else filled
+    for path in written:
         if any(is_same_file(path, each) for each in inputs):
             raise InputError(f"The results would overwrite the input {path}. Choose another `out`.")
-    if file and (
-        _is_part_of_result(Path(os.path.realpath(file)))
-        or any(
-            is_same_file(Path(file), each) for each in [*filled, *(one.parent for one in filled)]
-        )
-    ):
-        raise InputError(f"{file} belongs to a model or to its report. Choose another `out`.")
+    if file:
+        _check_file(Path(file), filled)
     if audit:
         audit_folder.check_replaceable(Path(audit))
     if model:
@@ -48,6 +45,18 @@ def check_writes(
     if records:
         _check_apart(Path(records), model)
         records_folder.check_replaceable(Path(records))
+
+
+def _paths(folder: Any, names: Iterable[str]) -> list[Path]:
+    return [Path(folder, name) for name in names] if folder else []
+
+
+def _check_file(file: Path, filled: list[Path]) -> None:
+    """It must be no part of an earlier result, nor of the one that will fill those paths."""
+    taken = [*filled, *(path.parent for path in filled)]
+    is_taken = any(is_same_file(file, path) for path in taken)
+    if is_taken or _is_part_of_result(Path(os.path.realpath(file))):
+        raise InputError(f"{file} belongs to a model or to its report. Choose another `out`.")
 
 
 def _check_apart(records: Path, model: Any) -> None:

@@ -10,7 +10,6 @@ import re
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
-from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -19,15 +18,14 @@ import safetensors.numpy
 
 from redress_jax.errors import InputError
 from redress_jax.files.storage import records_folder
-from redress_jax.files.storage.atomic import (
+from redress_jax.files.storage.atomic import replacing, write_json
+from redress_jax.files.storage.audit_folder import IS_OURS, REPORT, SUMMARY
+from redress_jax.files.storage.folders import (
     is_foreign,
     locked,
     refuse_foreign_files,
-    replacing,
     replacing_together,
-    write_json,
 )
-from redress_jax.files.storage.audit_folder import IS_OURS, REPORT, SUMMARY
 from redress_jax.version import __version__
 
 FORMAT = "redress-jax model"
@@ -65,8 +63,9 @@ def write(
 
 def holds_model(folder: Path) -> bool:
     """Whether the folder's model.json is ours, of whatever version."""
-    with suppress(OSError), (folder / MANIFEST).open("rb") as file:
-        return FORMAT.encode() in file.read(1 << 26)
+    path = folder / MANIFEST
+    with suppress(OSError):
+        return path.is_file() and not is_foreign(path, lambda content: FORMAT.encode() in content)
     return False
 
 
@@ -127,7 +126,8 @@ def check_replaceable(folder: Path, is_layer: bool) -> None:
             manifest = _read_manifest(folder)
         except InputError as error:
             raise InputError(f"{error} Choose another `out`, or delete that file.") from error
-        if (was_layer := manifest.get("backbone") is None) != is_layer:
+        was_layer = manifest.get("backbone") is None
+        if was_layer != is_layer:
             maker = "repair" if was_layer else "train"
             raise InputError(f"{folder} holds a model from `{maker}`. Choose another folder.")
         tests = {name: IS_OURS[name] for name in (REPORT, SUMMARY)}
@@ -174,7 +174,10 @@ def _nested(arrays: Mapping[str, np.ndarray]) -> dict[str, Any]:
     tree: dict[str, Any] = {}
     for path, array in arrays.items():
         *parents, name = path.split("/")
-        reduce(lambda branch, key: branch.setdefault(key, {}), parents, tree)[name] = array
+        branch = tree
+        for parent in parents:
+            branch = branch.setdefault(parent, {})
+        branch[name] = array
     return tree
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from redress_jax.errors import InputError
 from redress_jax.files.storage import audit_folder
-from redress_jax.files.storage.atomic import (
+from redress_jax.files.storage.folders import (
     is_foreign,
     locked,
     refuse_foreign_files,

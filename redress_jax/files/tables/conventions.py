@@ -47,7 +47,8 @@ class Question:
         if self.table.conventions == "stored" or is_open.any():
             problem = (
                 f"does not fit `{self.keyword}={convention!r}`, by which the model reads this "
-                f"column. Correct it, or pass `{self.keyword}={other!r}` if all rows are written so."
+                f"column. Correct it, or pass `{self.keyword}={other!r}` if all rows are "
+                "written so."
             )
             self.table.refuse(self.column, is_other[self.rows], problem)
         return {convention: self.fits[convention], other: is_other}

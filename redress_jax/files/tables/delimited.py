@@ -158,7 +158,9 @@ def _split_on_separator(
     body = _without_spaces_before_quotes(body, separator)
     names = [str(index) for index in range(width)]
     # Arrow numbers the rows only when one thread reads them.
-    reading = pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=_BLOCK_BYTES)
+    reading = pyarrow.csv.ReadOptions(
+        column_names=names, use_threads=False, block_size=_BLOCK_BYTES
+    )
     parsing = pyarrow.csv.ParseOptions(
         delimiter=separator,
         newlines_in_values=has_quotes,

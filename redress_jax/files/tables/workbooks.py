@@ -72,7 +72,9 @@ def _find_uncomputed(cells: np.ndarray, formulas: np.ndarray) -> tuple[np.ndarra
     return cells, uncomputed
 
 
-def _formula_faults(name: str, uncomputed: np.ndarray, lines: np.ndarray) -> dict[int, ColumnTraits]:
+def _formula_faults(
+    name: str, uncomputed: np.ndarray, lines: np.ndarray
+) -> dict[int, ColumnTraits]:
     """By position, the columns that cannot be used because a formula in them has no value."""
     from openpyxl.utils import get_column_letter
 

@@ -53,7 +53,9 @@ def write_table(
         if suffixes[-1:] == [".parquet"]:
             _one_type_each(frame).to_parquet(file, index=False)
             return
-        titles = _escaped(pa.array(map(str, frame.columns), pa.string())).to_pylist()
+        titles = _escaped(
+            pa.array([str(title) for title in frame.columns], pa.string())
+        ).to_pylist()
         table = pa.table([_csv_column(column) for _, column in frame.items()], titles)
         delimiter = "\t" if ".tsv" in suffixes else ","
         options = pyarrow.csv.WriteOptions(include_header=header, delimiter=delimiter)
