@@ -59,7 +59,7 @@ class PeerLayer:
         for place, own in enumerate(given.T):
             knots, _ = self._link(place)
             middle = (knots[0] + knots[-1]) / 2
-            far += np.count_nonzero(np.abs(own - middle) > knots[-1] - knots[0])
+            far += int(np.count_nonzero(np.abs(own - middle) > knots[-1] - knots[0]))
         return [f"{far:,} output(s) lie far outside the range that the layer knows."] if far else []
 
     def explain(self, outputs: np.ndarray, peers: np.ndarray) -> pd.DataFrame:
