@@ -27,7 +27,7 @@ from redress_jax.scorecard.search import Search, reference_check
 from redress_jax.scorecard.segments import Segments
 from redress_jax.scorecard.shares import class_offsets, result_curve
 
-# Of the budget. On real tables, newcomers lose up to a fifth more than those it was fitted on.
+# Of the budget. On real tables, newcomers lose about a fifth more than those it was fitted on.
 SPENT_BY_LAYER = 0.85
 # A card alone follows a path for each of these pairs of weights: on peers, and on the range.
 MIXTURES = ((1.0, 0.1), (0.05, 1.0))
