@@ -1,20 +1,19 @@
 """report.html: the verdict and its evidence on two printed pages, and a folded appendix.
 
 This module prepares what templates/audit.html shows. It sees only the summary, and so it cannot
-name a person. Charts are drawn with CSS alone, so their geometry is given in percent.
+name a person. The tables are made here, and the charts in `audit_charts`.
 """
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
-from typing import Any
-
-import numpy as np
+from typing import Any, NamedTuple
 
 from redress_jax.auditing.summary import Summary
 from redress_jax.metrics.group_gaps import MIN_GROUP_SIZE
 from redress_jax.metrics.intervals import Estimate
 from redress_jax.report import audit_text, change_text, group_text
+from redress_jax.report.audit_charts import group_charts, histogram, is_measured
 from redress_jax.report.change_text import GROUPS_LISTED
 from redress_jax.report.figures import Formatter, estimate, fairness_names, utility_names
 from redress_jax.report.pages import render
@@ -39,6 +38,8 @@ GROUP_COLUMNS = {
 
 @dataclass(frozen=True)
 class PageOptions:
+    """What a caller may name on the page, and any sections that it adds."""
+
     title: str = "Individual fairness audit"
     subtitle: str = ""
     before_name: str = "Before"
@@ -52,7 +53,9 @@ def render_page(summary: Summary, options: PageOptions, made_from: Mapping[str, 
     # The verdict rests on the leading figure, and decisions are what people get.
     main_names = [name for name in names if name in (summary["leading_figure"], "disagreement")]
     evidence_groups = _most_telling(group_text.whole_groups(summary["groups"]), GROUPS_IN_EVIDENCE)
-    by_column = groupby(summary["groups"], lambda group: group["column"])
+    groupings = []
+    for _, groups in groupby(summary["groups"], lambda group: group["column"]):
+        groupings.append(_grouping(summary, list(groups), evidence_groups))
     widened = summary["change"]["widened_gaps"][:GROUPS_LISTED] if summary["change"] else []
     return render(
         "audit.html",
@@ -67,16 +70,16 @@ def render_page(summary: Summary, options: PageOptions, made_from: Mapping[str, 
         decision=audit_text.decision_statement(summary),
         cards=main_names,
         main_figures=_figure_table(summary, options, main_names, utility_names(summary)[:1]),
-        evidence_charts=_group_charts(summary, evidence_groups),
+        evidence_charts=group_charts(summary, evidence_groups),
         groups_left_out=len(summary["groups"]) - len(evidence_groups),
         all_figures=_figure_table(summary, options, names, utility_names(summary)),
         widened=[group_text.widening_text(summary, gap) for gap in widened],
         changed_decisions=change_text.changed_decisions(summary),
-        groupings=[_grouping(summary, list(groups), evidence_groups) for _, groups in by_column],
+        groupings=groupings,
         differences=_difference_rows(summary["closeness"]),
         weights=_weight_rows(summary["oracle"]),
         checks=_robustness_rows(summary),
-        histogram=_histogram(summary),
+        histogram=histogram(summary),
     )
 
 
@@ -94,29 +97,46 @@ def _figure_table(
 ) -> dict[str, Any]:
     """Each figure beside its level by chance, and beside that of any earlier outputs."""
     write = Formatter(summary)
-    before = summary["before"]
-    change = summary["change"]
+    figures = [_fairness_figure(summary, name) for name in fairness]
+    figures += [_utility_figure(summary, name) for name in utility]
     rows = []
-    for name in [*fairness, *utility]:
-        if name in fairness:
-            now = estimate(summary, name)
-            chance = summary["shuffled"][name]
-            earlier = before
-            changes = change
-        else:
-            interval = summary["utility_intervals"].get(name)
-            now = Estimate(summary["utility"][name], interval)
-            chance = summary["utility"]["baseline"].get(name)
-            earlier = before and before["utility"]
-            changes = change and change["utility"]
-        row: list[Any] = [write.title(name), write.with_interval(name, now)]
-        if change and changes.get(name) is not None:
-            row += [write.value(name, earlier[name]), write.change(name, estimate(changes, name))]
-        elif change:
+    for figure in figures:
+        name = figure.name
+        row: list[Any] = [write.title(name), write.with_interval(name, figure.now)]
+        if figure.before is not None and figure.change is not None:
+            row += [write.value(name, figure.before), write.change(name, figure.change)]
+        elif summary["change"]:
             row += ["", ""]
-        rows.append([*row, "" if chance is None else write.value(name, chance)])
-    sides = [options.after_name, options.before_name, "Change"] if change else ["Model"]
+        row.append("" if figure.chance is None else write.value(name, figure.chance))
+        rows.append(row)
+    sides = [options.after_name, options.before_name, "Change"] if summary["change"] else ["Model"]
     return {"headings": ["Figure", *sides, "By chance"], "rows": rows}
+
+
+class _TabledFigure(NamedTuple):
+    name: str
+    now: Estimate
+    chance: float | None
+    before: float | None = None
+    change: Estimate | None = None
+
+
+def _fairness_figure(summary: Summary, name: str) -> _TabledFigure:
+    figure = _TabledFigure(name, estimate(summary, name), summary["shuffled"][name])
+    changes = summary["change"] or {}
+    if changes.get(name) is None:
+        return figure
+    return figure._replace(before=summary["before"][name], change=estimate(changes, name))
+
+
+def _utility_figure(summary: Summary, name: str) -> _TabledFigure:
+    now = Estimate(summary["utility"][name], summary["utility_intervals"].get(name))
+    figure = _TabledFigure(name, now, summary["utility"]["baseline"].get(name))
+    changes = summary["change"]["utility"] if summary["change"] else {}
+    if changes.get(name) is None:
+        return figure
+    before = summary["before"]["utility"][name]
+    return figure._replace(before=before, change=estimate(changes, name))
 
 
 def _most_telling(groups: list[Summary], most: int) -> list[Summary]:
@@ -131,86 +151,73 @@ def _most_telling(groups: list[Summary], most: int) -> list[Summary]:
     return [groups[place] for place in sorted(kept)]
 
 
-def _grouping(summary: Summary, every: list[Summary], shown: list[Summary]) -> dict[str, Any]:
+def _grouping(
+    summary: Summary, all_groups: list[Summary], evidence_groups: list[Summary]
+) -> dict[str, Any]:
     """The appendix on the groups of one column, or of one intersection."""
     write = Formatter(summary)
-    groups = _most_telling(every, GROUPS_LISTED)
-    tabled = [name for name in GROUP_COLUMNS if _is_measured(summary, groups, name)]
-
-    def cell(group: Summary, name: str) -> str | tuple[str, str]:
-        return "" if group[name] is None else write.with_interval(name, estimate(group, name))
-
-    columns = [f"column {c}" if c.isdecimal() else c for c in every[0]["column"].split(" & ")]
-    is_charted = all(group in shown for group in groups)
+    groups = _most_telling(all_groups, GROUPS_LISTED)
+    names = [name for name in GROUP_COLUMNS if is_measured(summary, groups, name)]
+    is_charted_already = all(group in evidence_groups for group in groups)
+    not_compared = group_text.not_compared(summary, all_groups)
     return {
-        "column": " & ".join(columns),
-        "left_out": len(every) - len(groups),
-        "charts": [] if is_charted else _group_charts(summary, groups),
-        "not_compared": [str(each) for each in group_text.not_compared(summary, every)],
-        "headings": ["Group", *map(write.title, tabled)],
-        "rows": [[g["name"], *(cell(g, name) for name in tabled)] for g in groups if tabled],
-        "legend": " ".join(GROUP_COLUMNS[name] for name in tabled),
+        "column": _grouping_title(all_groups[0]["column"]),
+        "left_out": len(all_groups) - len(groups),
+        "charts": [] if is_charted_already else group_charts(summary, groups),
+        "not_compared": [str(statement) for statement in not_compared],
+        "headings": ["Group"] + [write.title(name) for name in names],
+        "rows": [_group_row(write, group, names) for group in groups] if names else [],
+        "legend": " ".join(GROUP_COLUMNS[name] for name in names),
     }
 
 
-def _is_measured(summary: Summary, groups: list[Summary], name: str) -> bool:
-    return summary["verdict"] is not None and any(group[name] is not None for group in groups)
+def _grouping_title(column: str) -> str:
+    """A table without a header has only numbers for its columns' names."""
+    parts = column.split(" & ")
+    return " & ".join(f"column {part}" if part.isdecimal() else part for part in parts)
 
 
-def _group_charts(summary: Summary, groups: list[Summary]) -> list[dict[str, Any]]:
-    has_score = summary["outputs"]["has_score"]
-    names = ["adjusted_gap", "favourable_rate"] if has_score else fairness_names(summary)[:2]
-    measured = [name for name in names if _is_measured(summary, groups, name)]
-    return [_group_chart(summary, groups, name) for name in measured]
-
-
-def _group_chart(summary: Summary, groups: list[Summary], name: str) -> dict[str, Any]:
-    """Each group with its estimate of one figure and any earlier value, and an axis for them."""
-    overall = summary.get(name) or summary["outputs"].get(name) or 0.0
-    before = summary["before"]["groups"] if summary["before"] else []
-    earlier = {(group["column"], group["name"]): group[name] for group in before}
-    finding = {"adjusted_gap": "disadvantaged", "favourable_rate": "adverse_impact"}.get(name)
-    rows = []
-    drawn = [overall]
-    for group in groups:
-        now = None if group[name] is None else estimate(group, name)
-        old = earlier.get((group["column"], group["name"]))
-        rows.append(
-            {"group": group, "now": now, "before": old, "flagged": group.get(finding or "")}
-        )
-        drawn += [] if now is None else [now.value, *(now.interval or ())]
-        drawn += [] if old is None else [old]
-
-    def place(value: float) -> float:
-        # The margins leave room for a mark at either end.
-        return round(4 + 92 * (value - min(drawn)) / (max(drawn) - min(drawn) or 1.0), 1)
-
-    return {"name": name, "rows": rows, "overall": overall, "place": place}
+def _group_row(write: Formatter, group: Summary, names: list[str]) -> list[Any]:
+    row = [group["name"]]
+    for name in names:
+        if group[name] is None:
+            row.append("")
+        else:
+            row.append(write.with_interval(name, estimate(group, name)))
+    return row
 
 
 def _difference_rows(columns: list[Summary]) -> list[list[str]]:
-    """If there are too many columns, those in which peers are least alike."""
-    if len(columns) > COLUMNS_LISTED:
-        columns = sorted(columns, key=lambda each: -each["peers"] / (each["random"] or 1))
-    rows = []
-    for each in columns[:COLUMNS_LISTED]:
-        name = f"Column {each['column']}" if each["column"].isdecimal() else each["column"]
-        if each["far"] is None:
-            peers, anybody = (f"the same in {1 - each[key]:.0%}" for key in ("peers", "random"))
-            rows.append([name, peers, "", anybody])
-            continue
-        unit = " days" if each["kind"] == "date" else ""
-        peers, most, anybody = (_rounded(each[key]) + unit for key in ("peers", "far", "random"))
-        rows.append([name, f"{peers} apart", f"within {most}", f"{anybody} apart"])
-    if len(columns) > COLUMNS_LISTED:
-        more = len(columns) - COLUMNS_LISTED
-        rows.append([f"{more:,} closer columns are in summary.json", "", "", ""])
+    """How far peers differ in each column or, of too many, in those where they are least alike."""
+    left_out = len(columns) - COLUMNS_LISTED
+    if left_out <= 0:
+        return [_difference_row(column) for column in columns]
+    least_alike = sorted(columns, key=lambda column: -column["peers"] / (column["random"] or 1))
+    rows = [_difference_row(column) for column in least_alike[:COLUMNS_LISTED]]
+    rows.append([f"{left_out:,} closer columns are in summary.json", "", "", ""])
     return rows
+
+
+def _difference_row(difference: Summary) -> list[str]:
+    """The column's name, and its cells for a typical peer, for most peers and for anybody."""
+    name = difference["column"]
+    if name.isdecimal():
+        name = f"Column {name}"
+    if difference["kind"] == "category":
+        peers = f"the same in {1 - difference['peers']:.0%}"
+        anybody = f"the same in {1 - difference['random']:.0%}"
+        return [name, peers, "", anybody]
+    unit = " days" if difference["kind"] == "date" else ""
+    peers = f"{_rounded(difference['peers'])}{unit} apart"
+    most_peers = f"within {_rounded(difference['far'])}{unit}"
+    anybody = f"{_rounded(difference['random'])}{unit} apart"
+    return [name, peers, most_peers, anybody]
 
 
 def _rounded(value: float) -> str:
     """To three digits, and without an exponent."""
-    return f"{float(f'{value:.3g}'):,.10g}"
+    rounded = float(f"{value:.3g}")
+    return f"{rounded:,.10g}"
 
 
 def _weight_rows(oracle: Summary) -> list[list[str]]:
@@ -221,6 +228,7 @@ def _weight_rows(oracle: Summary) -> list[list[str]]:
 
 
 def _robustness_rows(summary: Summary) -> list[list[Any]]:
+    """The leading figure, and any change in it, under each other choice of peers."""
     write = Formatter(summary)
     lead = summary["leading_figure"]
     rows = []
@@ -233,33 +241,3 @@ def _robustness_rows(summary: Summary) -> list[list[Any]]:
             row.append("" if check["change"] is None else write.change(lead, change))
         rows.append([*row, "survives" if check["survives"] else "does not survive"])
     return rows
-
-
-def _histogram(summary: Summary) -> dict[str, Any] | None:
-    """Bars for people's signed gaps or NDCG, and marks for any earlier ones."""
-    distribution = summary["distribution"]
-    if distribution is None:
-        return None
-    write = Formatter(summary)
-    name = distribution["figure"]
-    counts = distribution["counts"]
-    earlier = distribution["counts_before"] or [0] * len(counts)
-    tallest = max(*counts, *earlier)
-    low, high = distribution["range"]
-    worse_side = {"high": -1, "low": 1, None: None}[summary["outputs"]["favourable"]]
-    bars = [
-        {
-            "height": round(100 * count / tallest, 1),
-            "height_before": round(100 * old / tallest, 1),
-            "count": count,
-            "is_worse": np.sign(place - len(counts) // 2) == worse_side,
-        }
-        for place, (count, old) in enumerate(zip(counts, earlier, strict=True))
-    ]
-    return {
-        "name": name,
-        "bars": bars,
-        "tallest": tallest,
-        "ticks": [write.value(name, tick) for tick in (low, (low + high) / 2, high)],
-        "quantiles": [write.value(name, each) for each in distribution["quantiles"]],
-    }

@@ -60,35 +60,41 @@ NOT_CHECKED = {
 
 
 class Answer(NamedTuple):
+    """All that is said to one question."""
+
     question: str
     statements: list[Statement]
-    alarms: list[Statement]  # those of them that are
+    alarms: list[Statement]  # those of the statements that are alarms
 
 
 def with_sentences(summary: Summary, before_name: str) -> Summary:
     """The summary with the keys that state its findings in words."""
     summary = summary | {"utility_note": _utility_note(summary)}
     if summary["before"] is not None:
-        # The earlier outputs are described as an audit of their own would describe them.
         before = summary["before"] | {"utility_note": _utility_note(summary["before"])}
-        alone = summary | before | {"before": None, "change": None, "uses_group": []}
-        change = str(change_text.change_statement(summary, before_name))
-        summary["before"] = before | {"verdict_text": _verdict_text(alone)}
-        summary["change"] = summary["change"] | {"verdict_text": change}
-    statements = [*(each for _, each in alarms(summary)), _consistency(summary)]
-    return {"headline": statements[0].headline, "verdict_text": _verdict_text(summary)} | summary
+        # The earlier outputs are described as an audit of their own would describe them.
+        own_audit = summary | before | {"before": None, "change": None, "uses_group": []}
+        change = change_text.change_statement(summary, before_name)
+        summary["before"] = before | {"verdict_text": _verdict_text(own_audit)}
+        summary["change"] = summary["change"] | {"verdict_text": str(change)}
+    headline = _verdict_statements(summary)[0].headline
+    return {"headline": headline, "verdict_text": _verdict_text(summary)} | summary
 
 
 def answers(summary: Summary, before_name: str) -> list[Answer]:
-    """The question with the gravest alarm comes first."""
-    raised = alarms(summary)
+    """An answer to each question that applies. The one with the gravest alarm comes first."""
+    raised: dict[str, list[Statement]] = {}
+    for question, statement in alarms(summary):
+        raised.setdefault(question, []).append(statement)
     calm = _calm_statements(summary, before_name)
+    questions = list(raised) + [question for question in calm if question not in raised]
+
     found = []
-    for question in dict.fromkeys([*(question for question, _ in raised), *calm]):
-        own = [statement for asked, statement in raised if asked == question]
-        statements = [*own, *calm.get(question, [])]
+    for question in questions:
+        own_alarms = raised.get(question, [])
+        statements = own_alarms + calm.get(question, [])
         if statements:
-            found.append(Answer(question, statements, own))
+            found.append(Answer(question, statements, own_alarms))
     return found
 
 
@@ -119,9 +125,16 @@ def in_words(summary: Summary, before_name: str, reading: str) -> str:
     return "\n".join(line for line in lines if line)
 
 
+def _verdict_statements(summary: Summary) -> list[Statement]:
+    """Any alarms, and then the verdict on peers."""
+    raised = [statement for _, statement in alarms(summary)]
+    return [*raised, _consistency(summary)]
+
+
 def _verdict_text(summary: Summary) -> str:
-    statements = [*(each for _, each in alarms(summary)), _consistency(summary)]
-    return " ".join([*map(str, statements), _usefulness(summary)])
+    texts = [str(statement) for statement in _verdict_statements(summary)]
+    texts.append(_usefulness(summary))
+    return " ".join(texts)
 
 
 def _calm_statements(summary: Summary, before_name: str) -> dict[str, list[Statement]]:
@@ -129,14 +142,7 @@ def _calm_statements(summary: Summary, before_name: str) -> dict[str, list[State
     certainty = f"{_robustness(summary)} {weights_statement(summary)}".strip()
     calm = {ALIKE: [_consistency(summary)._replace(certainty=certainty)]}
     if summary["groups"]:
-        groups = group_text.whole_groups(summary["groups"])
-        if group_text.without_overlap(summary):
-            groups = [group for group in groups if group["not_compared"] != "no_overlap"]
-        calm[LIKE_PEOPLE] = [
-            *group_text.no_disadvantage(summary),
-            *group_text.not_compared(summary, groups),
-            *group_text.no_group_use(summary),
-        ]
+        calm[LIKE_PEOPLE] = _calm_on_like_people(summary)
         calm[OUTCOMES] = group_text.no_adverse_impact(summary)
     change = change_text.change_statement(summary, before_name)
     if change:
@@ -149,11 +155,22 @@ def _calm_statements(summary: Summary, before_name: str) -> dict[str, list[State
     return calm
 
 
+def _calm_on_like_people(summary: Summary) -> list[Statement]:
+    groups = group_text.whole_groups(summary["groups"])
+    if group_text.without_overlap(summary):  # That alarm has named these groups already.
+        groups = [group for group in groups if group["not_compared"] != "no_overlap"]
+    return [
+        *group_text.no_disadvantage(summary),
+        *group_text.not_compared(summary, groups),
+        *group_text.no_group_use(summary),
+    ]
+
+
 def _next_steps(summary: Summary) -> list[str]:
     outputs = summary["outputs"]
-    steps: list[str] = []
     if not outputs["has_score"]:  # Without one, no group can be compared, and nobody is a case.
-        return steps
+        return []
+    steps = []
     if not outputs["favourable"] and summary["groups"]:
         steps.append(
             spell("Say whether a high or a low score is good for a person (`favourable`).")
@@ -165,9 +182,10 @@ def _next_steps(summary: Summary) -> list[str]:
 
 
 def _review_step(summary: Summary) -> str:
-    how = "got another decision than most of their peers"
     if summary["outputs"]["favourable"]:
         how = "were refused what most of their peers got"
+    else:
+        how = "got another decision than most of their peers"
     text = f"Review the cases in the private records: {summary['cases']:,} audited people {how}."
     unexplained = summary["cases_unexplained"]
     if unexplained:
@@ -196,6 +214,7 @@ def weights_statement(summary: Summary) -> str:
 
 
 def _consistency(summary: Summary) -> Statement:
+    """The verdict on whether similar people are treated alike."""
     if summary["verdict"] is None:
         reason = "Such outputs treat everybody alike and tell nobody apart, so they prove nothing."
         return Statement("No verdict: everybody has the same outputs", [reason])
@@ -214,6 +233,7 @@ def _consistency(summary: Summary) -> Statement:
 
 
 def _leading_text(summary: Summary) -> str:
+    """The leading figure, beside its level by chance."""
     write = Formatter(summary)
     lead = summary["leading_figure"]
     figure = estimate(summary, lead)
@@ -237,6 +257,7 @@ def _leading_text(summary: Summary) -> str:
 
 
 def _robustness(summary: Summary) -> str:
+    """With which other peers the verdict holds, and with which it does not."""
     checks = summary["robustness"]
     kept = [check_name(summary, check) for check in checks if check["survives"]]
     parts = [f"The same holds {' and '.join(kept)}."] if kept else []
@@ -250,12 +271,14 @@ def _robustness(summary: Summary) -> str:
 
 
 def check_name(summary: Summary, check: Summary) -> str:
+    """What a check of robustness varied, as in "with 20 peers each"."""
     if check["oracle"] != summary["oracle"]["kind"]:
         return f"with peers chosen by {check['oracle']}"
     return f"with {check['k']} peers each"
 
 
 def _usefulness(summary: Summary) -> str:
+    """The main figure of utility beside a guess's, or why there is none."""
     if not summary["utility"]:
         return summary["utility_note"]
     write = Formatter(summary)
@@ -268,6 +291,7 @@ def _usefulness(summary: Summary) -> str:
 
 
 def _utility_note(assessment: Summary) -> str:
+    """What utility was measured on, or why it was not."""
     basis = assessment["utility_basis"]
     if basis is None:
         return assessment["utility_note"]
@@ -280,6 +304,7 @@ def _utility_note(assessment: Summary) -> str:
 
 
 def pool_statement(summary: Summary) -> str:
+    """Who was audited, and among whom their peers were sought."""
     size = summary["nodes"]
     audited = summary["nodes_audited"]
     if summary["sampled"]:
@@ -319,6 +344,7 @@ def decision_statement(summary: Summary) -> str:
 
 
 def _end_statement(threshold: float | None, favourable: str | None) -> str:
+    """Where the decision turns, and which side of that is good."""
     if favourable is None:
         unknown = spell("Which end is good for a person is not known (pass `favourable`).")
         if threshold is None:

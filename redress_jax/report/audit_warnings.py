@@ -1,22 +1,31 @@
-"""What could make an audit's verdict misleading, from its summary."""
+"""What could make an audit's verdict misleading, from its summary.
+
+The warnings are about the favourable end, the outputs, the peers and proxies, in that order.
+"""
 
 from redress_jax.auditing.summary import Summary
 from redress_jax.report.figures import column_name, group_name
 
 HEAVY_TIES = 0.1  # Ties get a warning if they affect this share of people.
 NEARLY_COLLAPSED = 1e-3  # Outputs that differ by less of their size may differ only by noise.
+FEW_WITH_PEERS = 0.5  # Below this share, the verdict leaves out most people.
 
 
 def audit_warnings(summary: Summary) -> list[str]:
-    found = [*_direction_warnings(summary), *_output_warnings(summary, summary["k"])]
+    """Every warning that applies, as a sentence or two."""
+    found = _direction_warnings(summary)
+    found += _output_warnings(summary, summary["k"])
     if summary["before"] is not None:
         found += [f"Before: {text}" for text in _output_warnings(summary["before"], summary["k"])]
-    return [*found, *_peer_warnings(summary), *_proxy_warnings(summary)]
+    found += _peer_warnings(summary)
+    found += _proxy_warnings(summary)
+    return found
 
 
 def _direction_warnings(summary: Summary) -> list[str]:
     outputs = summary["outputs"]
-    if outputs["favourable"] or not (outputs["has_score"] and summary["groups"]):
+    compares_groups = outputs["has_score"] and summary["groups"]
+    if outputs["favourable"] or not compares_groups:
         return []
     for_class = f" for {outputs['positive']!r}" if outputs["positive"] else ""
     return [
@@ -26,10 +35,10 @@ def _direction_warnings(summary: Summary) -> list[str]:
 
 
 def _output_warnings(assessment: Summary, k: int) -> list[str]:
-    outputs = assessment["outputs"]
-    found = []
     if assessment["verdict"] is None:
         return ["The outputs have collapsed: they are constant, so they rank nobody."]
+    outputs = assessment["outputs"]
+    found = []
     if outputs["spread"] < NEARLY_COLLAPSED:
         found.append(
             f"The outputs have nearly collapsed: they differ by at most {outputs['spread']:.0e} "
@@ -70,7 +79,7 @@ def _peer_warnings(summary: Summary) -> list[str]:
             "are as similar as their last peer. The figures average over all of them."
         )
     share = 1 - summary["nodes_without_peers"] / summary["nodes_audited"]
-    if share < 0.5:
+    if share < FEW_WITH_PEERS:
         found.append(
             f"Only {share:.0%} of people have a peer, and the verdict is about them alone."
         )

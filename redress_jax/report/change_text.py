@@ -16,31 +16,48 @@ GROUPS_LISTED = 20  # in a list or a chart. The others are in summary.json.
 
 
 def change_statement(summary: Summary, before_name: str) -> Statement | None:
-    before = summary["before"]
+    """The verdict on the change, with its figures; None without earlier outputs."""
     change = summary["change"]
     if change is None:
         return None
-    write = Formatter(summary)
-    lead = summary["leading_figure"]
-    details = []
-    of_peers = change["verdict_of_peers"]
-    if of_peers == "rescaled":
-        details.append("Rescaling, squashing, flattening or rounding does not count as a gain.")
-    elif of_peers != "constant":
-        old = write.value(lead, before[lead])
-        new = write.value(lead, summary[lead])
-        moved = write.change(lead, estimate(change, lead))
-        details.append(f"{write.title(lead)} went from {old} to {new}, a change of {moved}.")
-        rescaling_matters = of_peers == "unclear" or change["mostly_rescaling"]
-        if rescaling_matters and change["without_rescaling"] is not None:
-            real = write.change(lead, estimate(change, "without_rescaling"))
-            details.append(f"Without what is mere rescaling, it is {real}.")
-    for name in changed_utilities(summary)[:1]:
-        old, new = (write.value(name, side["utility"][name]) for side in (before, summary))
-        details.append(f"{write.title(name)} went from {old} to {new}.")
+    details = _fairness_details(summary)
+    utilities = changed_utilities(summary)
+    if utilities:
+        main = utilities[0]
+        details.append(f"{Formatter(summary).title(main)} went {_utility_move(summary, main)}.")
     if change["decisions"]:
         details.append(f"The decision changed for {_whom(summary, change['decisions'])}.")
-    return Statement(_title(summary).format(before_name.lower()), details)
+    title = _title(summary).format(before_name.lower())
+    return Statement(title, details)
+
+
+def _fairness_details(summary: Summary) -> list[str]:
+    """How the leading figure moved, and how much of that is rescaling."""
+    change = summary["change"]
+    verdict = change["verdict_of_peers"]
+    if verdict == "constant":
+        return []
+    if verdict == "rescaled":
+        return ["Rescaling, squashing, flattening or rounding does not count as a gain."]
+    write = Formatter(summary)
+    lead = summary["leading_figure"]
+    old = write.value(lead, summary["before"][lead])
+    new = write.value(lead, summary[lead])
+    moved = write.change(lead, estimate(change, lead))
+    details = [f"{write.title(lead)} went from {old} to {new}, a change of {moved}."]
+    rescaling_matters = verdict == "unclear" or change["mostly_rescaling"]
+    if rescaling_matters and change["without_rescaling"] is not None:
+        remainder = write.change(lead, estimate(change, "without_rescaling"))
+        details.append(f"Without what is mere rescaling, it is {remainder}.")
+    return details
+
+
+def _utility_move(summary: Summary, name: str) -> str:
+    """As in "from 81.0% to 79.5%"."""
+    write = Formatter(summary)
+    old = write.value(name, summary["before"]["utility"][name])
+    new = write.value(name, summary["utility"][name])
+    return f"from {old} to {new}"
 
 
 def changed_utilities(summary: Summary) -> list[str]:
@@ -49,12 +66,15 @@ def changed_utilities(summary: Summary) -> list[str]:
 
 
 def _title(summary: Summary) -> str:
+    """The headline, with {} where the earlier outputs' name goes."""
     change = summary["change"]
     if change["verdict"] != change["verdict_of_peers"]:
-        price = (
-            "much utility was lost" if change["utility_lost"] else "it is no better than a guess"
-        )
-        price = "a gap between groups widened" if change["widened_gaps"] else price
+        if change["widened_gaps"]:
+            price = "a gap between groups widened"
+        elif change["utility_lost"]:
+            price = "much utility was lost"
+        else:
+            price = "it is no better than a guess"
         return f"Not fairer overall: peers are treated more alike, but {price}"
     if change["verdict"] == "fairer" and "disadvantaged" in summary["findings"]:
         return "Peers are treated more alike than {}, but a group is at a disadvantage"
@@ -80,6 +100,7 @@ def changed_decisions(summary: Summary) -> list[str]:
 
 
 def _whom(summary: Summary, decisions: Summary) -> str:
+    """As in "12 people: 9 for the better and 3 for the worse"."""
     if not decisions["changed"]:
         return "nobody"
     if "moves" in decisions:
@@ -90,19 +111,21 @@ def _whom(summary: Summary, decisions: Summary) -> str:
             parts.append(f"{sum(move['nodes'] for move in others):,} otherwise")
     else:
         knows_end = summary["outputs"]["favourable"] is not None
-        up, down = ("for the better", "for the worse") if knows_end else ("up", "down")
+        up = "for the better" if knows_end else "up"
+        down = "for the worse" if knows_end else "down"
         parts = [f"{decisions['to_favourable']:,} {up} and {decisions['to_unfavourable']:,} {down}"]
     return f"{people_count(decisions['changed'])}: {', '.join(parts)}"
 
 
 def utility_loss(summary: Summary) -> Statement | None:
+    """The alarm that the main figure of utility fell by much."""
     change = summary["change"]
     if change is None or change["utility_lost"] is None:
         return None
     name = change["utility_lost"]
     write = Formatter(summary)
     loss = estimate(change["utility"], name)
-    old, new = (write.value(name, side["utility"][name]) for side in (summary["before"], summary))
-    text = f"{write.title(name)} fell from {old} to {new}, a change of {write.change(name, loss)}."
-    certainty = by_chance(change["utility_p_value"], 1) if loss.interval else ""
+    fall = _utility_move(summary, name)
+    text = f"{write.title(name)} fell {fall}, a change of {write.change(name, loss)}."
+    certainty = by_chance(change["utility_p_value"], tests=1) if loss.interval else ""
     return Statement("The outputs have become much less useful", [text], certainty)

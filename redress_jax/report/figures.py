@@ -1,4 +1,8 @@
-"""What an audit's figures are called, and how each is written."""
+"""What an audit's figures are called, and how each is written.
+
+`FIGURES` has each one's title, meaning and style of number, and `Formatter` writes them for one
+summary. The functions below it name people, columns and groups alike in every report.
+"""
 
 import math
 import re
@@ -71,6 +75,14 @@ FIGURES = {
     "rank_correlation": Figure("Rank correlation", "number"),
     "label_agreement": Figure("Label agreement", "percent"),
 }
+# Scores beyond these sizes get an exponent. A tiny one does only where all scores lie close.
+HUGE_SCORE = 1e12
+TINY_SCORE = 1e-4
+MANY_DECIMALS = 6
+MAX_DECIMALS = 15  # A float64 holds no more digits.
+
+_YES_AND_NO = ("true", "false", "yes", "no")
+_BAND = re.compile(r"^under -?\d|\d to |\d and over$")  # under 40, 40 to 61, 62 and over
 
 
 class Formatter:
@@ -80,6 +92,7 @@ class Formatter:
         self._k = summary["k"]
         self._end = decision_names(summary)[0]
         deviation = summary["outputs"]["deviation"] or 1.0
+        # The scores' deviation gets three significant digits.
         self._decimals = max(0, 2 - math.floor(math.log10(deviation)))
 
     def title(self, name: str) -> str:
@@ -89,36 +102,53 @@ class Formatter:
         return _figure(name).meaning.format(k=self._k, end=self._end)
 
     def score(self, value: float, sign: str = "") -> str:
-        if (self._decimals > 6 and 0 < abs(value) < 1e-4) or abs(value) >= 1e12:
+        """A score, or a gap between scores. With the `sign` "+", a positive one shows its sign."""
+        is_tiny = self._decimals > MANY_DECIMALS and 0 < abs(value) < TINY_SCORE
+        if is_tiny or abs(value) >= HUGE_SCORE:
             return f"{value:{sign}.2e}"
-        return f"{value:{sign}z,.{min(self._decimals, 15)}f}"
+        decimals = min(self._decimals, MAX_DECIMALS)
+        return f"{value:{sign}z,.{decimals}f}"
 
     def value(self, name: str, value: float) -> str:
+        """A value in the style of the figure `name`."""
         style = _figure(name).style
         if style == "score":
             return self.score(value, "+")
         return f"{value:z.1%}" if style == "percent" else f"{value:z.3f}"
 
     def interval(self, name: str, estimate: Estimate) -> str:
-        return " to ".join(self.value(name, end) for end in estimate.interval or ())
+        """As in "35.0% to 39.0%", or empty without an interval."""
+        if not estimate.interval:
+            return ""
+        low, high = estimate.interval
+        return f"{self.value(name, low)} to {self.value(name, high)}"
 
     def with_interval(self, name: str, estimate: Estimate) -> tuple[str, str]:
+        """The two parts of a table's cell."""
         return self.value(name, estimate.value), self.interval(name, estimate)
 
     def percent(self, estimate: Estimate, decimals: int = 1) -> str:
-        """As in "37% (likely 35% to 39%)"."""
-        value, *ends = (f"{x:.{decimals}%}" for x in (estimate.value, *(estimate.interval or ())))
-        return value + (f" (likely {' to '.join(ends)})" if len(set(ends)) > 1 else "")
+        """As in "37% (likely 35% to 39%)". An interval whose ends read the same is left out."""
+        text = f"{estimate.value:.{decimals}%}"
+        if not estimate.interval:
+            return text
+        low, high = (f"{end:.{decimals}%}" for end in estimate.interval)
+        return text if low == high else f"{text} (likely {low} to {high})"
 
     def change(self, name: str, change: Estimate) -> str:
         """As in "+1.2 points (+0.8 to +1.6)"."""
         is_percent = _figure(name).style == "percent"
-        value, *ends = (
-            f"{100 * number:+z.1f}" if is_percent else f"{number:+z.3f}"
-            for number in (change.value, *(change.interval or ()))
-        )
-        value = f"{value} points" if is_percent else value
-        return f"{value} ({' to '.join(ends)})" if ends else value
+
+        def signed(number: float) -> str:
+            return f"{100 * number:+z.1f}" if is_percent else f"{number:+z.3f}"
+
+        text = signed(change.value)
+        if is_percent:
+            text += " points"
+        if change.interval:
+            low, high = change.interval
+            text += f" ({signed(low)} to {signed(high)})"
+        return text
 
 
 def estimate(holder: Summary, name: str) -> Estimate:
@@ -129,14 +159,17 @@ def estimate(holder: Summary, name: str) -> Estimate:
 
 def utility_names(assessment: Summary) -> list[str]:
     """The figures of utility that were measured, the main one first."""
-    return [name for name in assessment["utility"] or () if name != "baseline"]
+    utility = assessment["utility"] or {}
+    return [name for name in utility if name != "baseline"]
 
 
 def fairness_names(summary: Summary) -> list[str]:
     """The fairness figures that were measured, the leading one first."""
+    if not summary["verdict"]:
+        return []
     usual = ["peer_gap_ratio", "disagreement", "ndcg", "err"]
     names = dict.fromkeys([summary["leading_figure"], *usual])
-    return [name for name in names if summary[name] is not None and summary["verdict"]]
+    return [name for name in names if summary[name] is not None]
 
 
 def decision_names(summary: Summary) -> tuple[str, str]:
@@ -156,11 +189,17 @@ def group_name(summary: Summary, group: Summary) -> str:
     """With its column, if it is only a code or another column has a group of that name."""
     name = group["name"]
     column = group["column"]
-    is_shared = any(g["name"] == name and g["column"] != column for g in summary["groups"])
-    is_word = any(map(str.isalpha, name)) and name.lower() not in ("true", "false", "yes", "no")
-    is_band = re.search(r"^under -?\d|\d to |\d and over$", name) is not None
-    is_plain = is_word and not is_band
-    return repr(name) if is_plain and not is_shared else f"{name!r} of {column_name(column)}"
+    namesakes = [other for other in summary["groups"] if other["name"] == name]
+    is_shared = any(other["column"] != column for other in namesakes)
+    if _speaks_for_itself(name) and not is_shared:
+        return repr(name)
+    return f"{name!r} of {column_name(column)}"
+
+
+def _speaks_for_itself(name: str) -> bool:
+    """A number, a yes or no, or a band of amounts means nothing without its column."""
+    has_letters = any(character.isalpha() for character in name)
+    return has_letters and name.lower() not in _YES_AND_NO and not _BAND.search(name)
 
 
 def _figure(name: str) -> Figure:

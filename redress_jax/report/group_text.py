@@ -1,4 +1,8 @@
-"""What an audit's summary says of groups: beside like people, and with nothing held fixed."""
+"""What an audit's summary says of groups: beside like people, and with nothing held fixed.
+
+Most findings have a pair of functions. One gives the alarm, or None. The other, whose name starts
+with `no_`, gives what is said when there is no alarm.
+"""
 
 from typing import NamedTuple
 
@@ -34,6 +38,8 @@ CLEARLY_BEHIND = 0.45  # a mean rank, where everybody's is 0.5
 
 
 class Statement(NamedTuple):
+    """One finding in words. A page sets its parts apart, and `str` joins them."""
+
     headline: str
     details: list[str]
     certainty: str = ""  # how sure it is
@@ -48,7 +54,13 @@ def whole_groups(groups: list[Summary]) -> list[Summary]:
     return [group for group in groups if not group["intersection"]]
 
 
+def _whole_if_any(groups: list[Summary]) -> list[Summary]:
+    """Intersections are named only where no whole group has the finding."""
+    return whole_groups(groups) or groups
+
+
 def group_use(summary: Summary) -> Statement | None:
+    """The alarm that the model's outputs move when nothing but a person's group does."""
     used = [use for use in summary["uses_group"] if use["moved"]]
     if not used:
         return None
@@ -58,23 +70,30 @@ def group_use(summary: Summary) -> Statement | None:
         changed = "" if use["changed"] is None else f", and the decision for {use['changed']:,}"
         column = column_name(use["column"])
         details.append(f"Changing nothing but {column} changes the outputs of {moved}{changed}.")
-    title = f"The model uses {' and '.join(column_name(use['column']) for use in used)}"
+    columns = " and ".join(column_name(use["column"]) for use in used)
+    title = f"The model uses {columns}"
     return Statement(title, details, "Certain, since the model itself was asked.")
 
 
 def no_group_use(summary: Summary) -> list[Statement]:
     unused = [column_name(use["column"]) for use in summary["uses_group"] if not use["moved"]]
+    if not unused:
+        return []
     text = f"Changing nothing but {' or '.join(unused)} changes nobody's outputs."
-    return [Statement("", [text])] if unused else []
+    return [Statement("", [text])]
 
 
 def disadvantage(summary: Summary) -> Statement | None:
-    """If the favourable end is not known, it says only whose scores are higher or lower."""
+    """The alarm that a group is scored below people with the same features.
+
+    If the favourable end is not known, it says only whose scores are higher or lower.
+    """
     knows_end = summary["outputs"]["favourable"] is not None
-    groups = [g for g in summary["groups"] if g["disadvantaged" if knows_end else "scored"]]
+    finding = "disadvantaged" if knows_end else "scored"
+    groups = [group for group in summary["groups"] if group[finding]]
     if not groups:
         return None
-    leading = sorted(whole_groups(groups) or groups, key=lambda group: -abs(group["adjusted_gap"]))
+    leading = sorted(_whole_if_any(groups), key=lambda group: -abs(group["adjusted_gap"]))
     side = "higher" if any(group["scored"] == "higher" for group in leading) else "lower"
     leading = [group for group in leading if group["scored"] == side]
     named = leading[:GROUPS_NAMED]
@@ -86,7 +105,8 @@ def disadvantage(summary: Summary) -> Statement | None:
     typical = Formatter(summary).score(summary["outputs"]["typical_gap"])
     details.append(f"For scale, two random people differ by {typical}.")
     tests = sum(not group["not_compared"] for group in summary["groups"])
-    certainty = by_chance(max(group["p_value"] for group in named), tests)
+    least_sure = max(group["p_value"] for group in named)
+    certainty = by_chance(least_sure, tests)
     certainty += " It could still come from something that the model uses and the audit lacks."
     how = "at a disadvantage" if knows_end else f"scored {side} than like people"
     verb = "is" if len(leading) == 1 else "are"
@@ -96,7 +116,8 @@ def disadvantage(summary: Summary) -> Statement | None:
 def _gap_text(summary: Summary, group: Summary) -> str:
     write = Formatter(summary)
     gap = estimate(group, "adjusted_gap")
-    low, high = (write.score(end) for end in sorted(map(abs, gap.interval or ())))
+    sizes = sorted(abs(end) for end in gap.interval or ())
+    low, high = (write.score(size) for size in sizes)
     likely = f" (likely {low} to {high})" if low != high else ""
     return (
         f"People in {group_name(summary, group)} score {write.score(abs(gap.value))} "
@@ -113,9 +134,11 @@ def no_disadvantage(summary: Summary) -> list[Statement]:
 
     def worst_likely(group: Summary) -> float:
         low, high = estimate(group, "adjusted_gap").interval or (0, 0)
-        return {"high": -low, "low": high, None: max(-low, high)}[favourable]
+        if favourable is None:
+            return max(-low, high)
+        return -low if favourable == "high" else high
 
-    group = max(whole_groups(compared) or compared, key=worst_likely)
+    group = max(_whole_if_any(compared), key=worst_likely)
     size = Formatter(summary).score(max(worst_likely(group), 0))
     name = group_name(summary, group)
     certainty = f"A gap of up to {size} in score, for {name}, cannot be ruled out."
@@ -126,10 +149,11 @@ def no_disadvantage(summary: Summary) -> list[Statement]:
 
 
 def adverse_impact(summary: Summary) -> Statement | None:
+    """The alarm that a group fails the four-fifths rule."""
     groups = [group for group in summary["groups"] if group["rate_differs"]]
     if not groups:
         return None
-    leading = sorted(whole_groups(groups) or groups, key=lambda group: group["favourable_rate"])
+    leading = sorted(_whole_if_any(groups), key=lambda group: group["favourable_rate"])
     caution = "This holds nothing fixed, so it is a reason to look, and not a verdict."
     if not summary["outputs"]["favourable"]:
         details = [_rates(summary, leading[0]["column"]), caution]
@@ -147,10 +171,11 @@ def adverse_impact(summary: Summary) -> Statement | None:
 
 def _impact_certainty(summary: Summary, groups: list[Summary]) -> str:
     mark = "four fifths, the usual mark of adverse impact"
-    partly = [group_name(summary, g) for g in groups if not g["wholly_under_four_fifths"]]
-    if not partly:
+    partly_above = [group for group in groups if not group["wholly_under_four_fifths"]]
+    if not partly_above:
         return f"The whole likely range is below {mark}."
-    whose = "" if len(groups) == 1 else f" for {' and '.join(partly)}"
+    names = " and ".join(group_name(summary, group) for group in partly_above)
+    whose = "" if len(groups) == 1 else f" for {names}"
     return (
         f"The ratio is below {mark}, and the difference is beyond chance. Part of the likely "
         f"range{whose} is above four fifths."
@@ -160,8 +185,8 @@ def _impact_certainty(summary: Summary, groups: list[Summary]) -> str:
 def no_adverse_impact(summary: Summary) -> list[Statement]:
     if adverse_impact(summary):
         return []
-    rated = [g for g in whole_groups(summary["groups"]) if g["favourable_ratio"] is not None]
-    rated = [group for group in rated if group["nodes"] >= MIN_GROUP_SIZE]
+    groups = _large_enough(whole_groups(summary["groups"]))
+    rated = [group for group in groups if group["favourable_ratio"] is not None]
     if len(rated) < 2:
         reason = f"It takes a decision on one score, and two groups of {MIN_GROUP_SIZE} people."
         return [Statement("Not measured", [reason])]
@@ -176,23 +201,31 @@ def no_adverse_impact(summary: Summary) -> list[Statement]:
 
 def _rates(summary: Summary, column: str, group: Summary | None = None) -> str:
     """That of `group`, or else the lowest in the column, beside the highest."""
-    groups = [g for g in summary["groups"] if g["column"] == column]
-    groups = [g for g in groups if g["nodes"] >= MIN_GROUP_SIZE]
-    groups.sort(key=lambda each: each["favourable_rate"])
-    low, high = (
-        f"{each['favourable_rate']:.0%} of {group_name(summary, each)}"
-        for each in (group or groups[0], groups[-1])
-    )
-    return f"{low} get the {decision_names(summary)[0]} decision, and {high}."
+    in_column = [each for each in summary["groups"] if each["column"] == column]
+    by_rate = sorted(_large_enough(in_column), key=lambda each: each["favourable_rate"])
+    low = _rate_of(summary, group or by_rate[0])
+    high = _rate_of(summary, by_rate[-1])
+    decision, _ = decision_names(summary)
+    return f"{low} get the {decision} decision, and {high}."
+
+
+def _rate_of(summary: Summary, group: Summary) -> str:
+    return f"{group['favourable_rate']:.0%} of {group_name(summary, group)}"
+
+
+def _large_enough(groups: list[Summary]) -> list[Summary]:
+    return [group for group in groups if group["nodes"] >= MIN_GROUP_SIZE]
 
 
 def without_overlap(summary: Summary) -> Statement | None:
     """A group with features of its own has its peers within itself, so they prove nothing."""
-    groups = [g for g in whole_groups(summary["groups"]) if g["not_compared"] == "no_overlap"]
+    whole = whole_groups(summary["groups"])
+    groups = [group for group in whole if group["not_compared"] == "no_overlap"]
     if not any(group["nodes"] >= LARGE_GROUP * summary["nodes_eligible"] for group in groups):
         return None
     certainty = "This audit can neither show nor rule out unequal treatment of them."
-    return not_compared(summary, groups)[0]._replace(certainty=certainty)
+    (statement,) = not_compared(summary, groups)
+    return statement._replace(certainty=certainty)
 
 
 def not_compared(summary: Summary, groups: list[Summary]) -> list[Statement]:
@@ -221,6 +254,7 @@ def _ranks_clearly_behind(group: Summary) -> bool:
 
 
 def widening(summary: Summary) -> Statement | None:
+    """The alarm that a gap between groups has grown since the earlier outputs."""
     gaps = summary["change"]["widened_gaps"] if summary["change"] else []
     if not gaps:
         return None
@@ -233,8 +267,10 @@ def widening(summary: Summary) -> Statement | None:
 
 
 def widening_text(summary: Summary, gap: Summary) -> str:
+    """A sentence on one of the summary's `widened_gaps`."""
     name = group_name(summary, gap)
-    old, new = (f"{100 * gap[side]:+z.1f}" for side in ("before", "after"))
+    old = f"{100 * gap['before']:+z.1f}"
+    new = f"{100 * gap['after']:+z.1f}"
     if gap["figure"] == "adjusted_gap":
         return (
             f"The gap in score between {name} and like people went from {old}% to {new}% of the "
@@ -245,11 +281,19 @@ def widening_text(summary: Summary, gap: Summary) -> str:
 
 
 def by_chance(p_value: float, tests: int) -> str:
-    audits = next((count for count in (1000, 100) if p_value * tests < 1 / count), 20)
+    """How rare a finding would be by chance, after Bonferroni's correction for so many `tests`."""
+    corrected = p_value * tests
+    if corrected < 1 / 1000:
+        audits = 1000
+    elif corrected < 1 / 100:
+        audits = 100
+    else:
+        audits = 20  # Nothing less sure is a finding.
     return f"Chance alone would show this in fewer than 1 audit in {audits:,}."
 
 
 def _subject(summary: Summary, groups: list[Summary]) -> str:
+    """The start of a sentence about these groups, which names the first few."""
     names = [group_name(summary, group) for group in groups[:GROUPS_NAMED]]
     if len(groups) > GROUPS_NAMED:
         names.append(f"{len(groups) - GROUPS_NAMED:,} more")
