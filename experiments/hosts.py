@@ -19,9 +19,9 @@ from typer import Option
 
 import redress_jax as rj
 from benchmarks.large import write_graph
+from redress_jax.api.learners.checkpoints import NAME as CHECKPOINT
 from redress_jax.cli.main import script
-from redress_jax.files.storage.atomic import write_json
-from redress_jax.learners.checkpoints import NAME as CHECKPOINT
+from redress_jax.common.atomic import write_json
 
 FORMAT_VERSION = 1
 HOSTS = {"redress0": "10.77.0.1", "redress1": "10.77.0.2"}

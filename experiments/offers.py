@@ -19,6 +19,7 @@ import scipy.sparse as sp
 
 import redress_jax as rj
 from recorded import Record, per_seed, print_header
+from redress_jax.api.models.link_data import LinkData
 from redress_jax.cli import parsing
 from redress_jax.cli.main import script
 from redress_jax.files.people.oracles import OracleOptions
@@ -26,7 +27,6 @@ from redress_jax.files.people.reading import dataset_of_edges, read_dataset
 from redress_jax.files.people.roles import Columns
 from redress_jax.files.tables.table import ReadOptions
 from redress_jax.metrics.recommendations import count_offers, overlaps
-from redress_jax.models.link_data import LinkData
 from redress_jax.recommend.links import HeldOut, Links, split_links
 from redress_jax.recommend.shortlists import highest
 from study.records import rounded

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from redress_jax.cli import parsing
-from redress_jax.files.storage.atomic import write_json
+from redress_jax.common.atomic import write_json
 
 Record = dict[str, Any]
 

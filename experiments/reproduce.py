@@ -5,10 +5,10 @@ from typing import Annotated
 
 from typer import Option
 
-from redress_jax import notices
 from redress_jax.cli import parsing
 from redress_jax.cli.main import script
 from redress_jax.cli.reporter import reporting
+from redress_jax.common import notices
 from redress_jax.errors import InputError
 
 Subset = Annotated[str | None, Option(help="A comma-separated subset.", show_default="all")]
@@ -34,7 +34,7 @@ def reproduce(
     data_dir: Annotated[Path | None, Option(help="Folder of dataset files.")] = None,
 ) -> None:
     """Run the studies behind docs/results.md. Results already in --out are not run again."""
-    from redress_jax.files.storage.atomic import ensure_folder
+    from redress_jax.common.atomic import ensure_folder
     from study import plan, records
     from study.results_page import write_page
     from study.runner import Job, Runner

@@ -23,8 +23,8 @@ from redress_jax.auditing.changes import measure_change
 from redress_jax.auditing.consistency import measure_consistency
 from redress_jax.auditing.findings import examine
 from redress_jax.auditing.groups import compare_groups, make_groupings
+from redress_jax.common.atomic import write_json
 from redress_jax.core.oracles import Oracle
-from redress_jax.files.storage.atomic import write_json
 from redress_jax.metrics.categories import Categories
 from redress_jax.metrics.features import ScaledFeatures
 from redress_jax.metrics.intervals import Estimate

@@ -33,8 +33,8 @@ if TYPE_CHECKING:
     from redress_jax.core.oracles import Oracle
     from redress_jax.core.recommenders import overlap, peer_loss
     from redress_jax.core.similarity import similarity_matrix
+    from redress_jax.core.steering import steer
     from redress_jax.core.step import make_step
-    from redress_jax.steering import steer
     from redress_jax.training.networks.backbones import backbone
 
 # Each is imported on first use. So the core needs none of the analyst's libraries, and neither
@@ -60,7 +60,7 @@ _MODULES = {
     "core.similarity": ["similarity_matrix"],
     "core.step": ["make_step"],
     "training.networks.backbones": ["backbone"],
-    "steering": ["steer"],
+    "core.steering": ["steer"],
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}
 

@@ -6,7 +6,7 @@ import jax
 import jaxlib
 import pytest
 
-from redress_jax.models import boosting
+from redress_jax.api.models import boosting
 from redress_jax.training import methods
 from redress_jax.training.networks import peer
 

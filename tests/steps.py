@@ -6,15 +6,15 @@ import numpy as np
 from scipy.special import softmax
 
 import redress_jax as rj
+from redress_jax.api.learners.batches import Batches
+from redress_jax.api.learners.network_gaps import NetworkGaps
 from redress_jax.benchmark.generated import generate
 from redress_jax.core.losses import FOR_LOGITS
-from redress_jax.learners.batches import Batches
-from redress_jax.learners.network_gaps import NetworkGaps
 from redress_jax.metrics.predictions import DecisionRule, Predictions
-from redress_jax.postprocess.moves import repair_problem
 from redress_jax.training.baselines import InformTerm
 from redress_jax.training.fairness.classes import ImitationLoss, OnProbability
 from redress_jax.training.fairness.decisions import DisagreementRatio, ShareTerm, SoftDecisions
+from redress_jax.training.moves import repair_problem
 from redress_jax.training.networks.network import choose_network
 from redress_jax.training.networks.peer import OracleFeatures
 from redress_jax.training.networks.sampled import HostGraph

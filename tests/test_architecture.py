@@ -13,7 +13,7 @@ import typer
 import redress_jax as rj
 from generated_people import PEOPLE, ROLES
 from redress_jax.cli.main import app
-from redress_jax.keywords import flag_of, spell, spelled_as_flags
+from redress_jax.common.keywords import flag_of, spell, spelled_as_flags
 
 SOURCES = {
     path: ast.parse(path.read_text("utf-8"))

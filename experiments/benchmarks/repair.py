@@ -9,7 +9,7 @@ import redress_jax as rj
 from benchmarks.timing import in_new_process, peak_gib, side_by_side
 from redress_jax.benchmark.generated import generate
 from redress_jax.metrics.predictions import Predictions
-from redress_jax.postprocess.moves import repair_problem
+from redress_jax.training.moves import repair_problem
 from redress_jax.training.scope import Scope
 from redress_jax.training.step import initial_state, step
 

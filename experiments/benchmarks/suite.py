@@ -22,9 +22,9 @@ from benchmarks import (
 )
 from benchmarks.timing import in_new_process, this_process_only
 from redress_jax.benchmark.record import environment
-from redress_jax.checks import check_choice
+from redress_jax.common.atomic import ensure_folder, write_json
+from redress_jax.common.checks import check_choice
 from redress_jax.errors import InputError
-from redress_jax.files.storage.atomic import ensure_folder, write_json
 from study.records import rounded
 
 FORMAT_VERSION = 1

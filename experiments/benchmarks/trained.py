@@ -10,7 +10,7 @@ from redress_jax.benchmark.options import RunOptions
 from redress_jax.benchmark.paper import Cell
 from redress_jax.benchmark.protocol import PreparedDataset, Trial
 from redress_jax.benchmark.trainer import Trainer
-from redress_jax.files.storage.cache import cached_array, fingerprint
+from redress_jax.common.cache import cached_array, fingerprint
 from redress_jax.training.methods import PLUS
 
 CELLS = {

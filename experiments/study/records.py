@@ -6,9 +6,9 @@ from typing import Any
 
 from redress_jax.benchmark.datasets import DATASETS
 from redress_jax.benchmark.record import environment
+from redress_jax.common.atomic import write_text
+from redress_jax.common.cache import fingerprint
 from redress_jax.errors import InputError
-from redress_jax.files.storage.atomic import write_text
-from redress_jax.files.storage.cache import fingerprint
 from study.runner import Job
 
 FORMAT_VERSION = 1

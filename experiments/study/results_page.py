@@ -11,7 +11,7 @@ from matplotlib.ticker import NullLocator
 
 from redress_jax.benchmark import paper
 from redress_jax.benchmark.options import RunOptions
-from redress_jax.files.storage.atomic import write_text
+from redress_jax.common.atomic import write_text
 from redress_jax.report import plots
 from redress_jax.version import __version__
 from study import outcome_tables, paper_tables, peer_tables, plan, plus_tables, tuned_tables

@@ -7,16 +7,16 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from redress_jax import forks, notices
 from redress_jax.api.audit_inputs import OutputOptions, is_regression, read_inputs
 from redress_jax.api.audit_people import audit_people
 from redress_jax.api.audit_result import AuditResult
 from redress_jax.api.given_model import GivenModel, is_model
+from redress_jax.common import forks, notices
+from redress_jax.common.atomic import ensure_folder
 from redress_jax.core.oracles import Oracle
 from redress_jax.files.people.ids import find_people
 from redress_jax.files.people.oracles import OracleOptions, build_similarity
 from redress_jax.files.people.roles import Columns, Names
-from redress_jax.files.storage.atomic import ensure_folder
 from redress_jax.files.storage.claims import check_writes
 from redress_jax.files.tables.reading import TableLike
 from redress_jax.files.tables.table import ReadOptions

@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from redress_jax import notices
-from redress_jax.checks import check_choice
+from redress_jax.common import notices
+from redress_jax.common.checks import check_choice
+from redress_jax.common.words import listed
 from redress_jax.core.oracles import Oracle
 from redress_jax.errors import InputError
 from redress_jax.files.outputs.meaning import read_meaning
@@ -28,7 +29,6 @@ from redress_jax.files.tables.parsing import parse_numbers
 from redress_jax.files.tables.reading import TableLike
 from redress_jax.files.tables.table import ReadOptions
 from redress_jax.metrics.predictions import DecisionRule, Predictions
-from redress_jax.words import listed
 
 CHECKED_PEOPLE = 20_000  # enough to tell a copy of the score
 

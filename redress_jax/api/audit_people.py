@@ -6,12 +6,14 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from redress_jax import notices
 from redress_jax.api.audit_result import AuditResult, Lookup
 from redress_jax.auditing.features import peer_differences, weight_range
 from redress_jax.auditing.findings import Findings, GroupUse, OtherOracle, check_robustness, examine
 from redress_jax.auditing.groups import MAX_TERMS
 from redress_jax.auditing.summary import Summary, summarise
+from redress_jax.common import notices
+from redress_jax.common.keywords import printable, spell
+from redress_jax.common.words import listed
 from redress_jax.core.oracles import restrict
 from redress_jax.errors import InputError
 from redress_jax.files.people.dataset import Dataset
@@ -22,7 +24,6 @@ from redress_jax.files.people.oracles import (
     fitted_scales,
     scaled_features,
 )
-from redress_jax.keywords import printable, spell
 from redress_jax.metrics.categories import Categories
 from redress_jax.metrics.features import ScaledFeatures
 from redress_jax.metrics.predictions import DecisionRule, Predictions
@@ -36,7 +37,6 @@ from redress_jax.report.provenance import provenance
 from redress_jax.report.records import Records
 from redress_jax.report.sections import Description
 from redress_jax.version import __version__
-from redress_jax.words import listed
 
 FORMAT_VERSION = 2  # of summary.json
 

@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from redress_jax.common.atomic import write_json, write_text
+from redress_jax.common.keywords import printable
 from redress_jax.files.people.ids import Ids, find_people
 from redress_jax.files.people.oracles import SimilarityMeasure
 from redress_jax.files.storage import audit_folder
-from redress_jax.files.storage.atomic import write_json, write_text
 from redress_jax.files.storage.claims import check_writes
 from redress_jax.files.tables.writing import write_table
-from redress_jax.keywords import printable
 from redress_jax.report.audit_text import alarms
 from redress_jax.report.pages import framed
 from redress_jax.report.people_page import PersonResult, cards_of

@@ -10,17 +10,17 @@ from sklearn.utils import check_consistent_length
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
-from redress_jax import forks, notices
 from redress_jax.api import estimator_inputs as inputs
-from redress_jax.checks import check_number
+from redress_jax.api.models.card_columns import encoder_for
+from redress_jax.common import forks, notices
+from redress_jax.common.checks import check_number
+from redress_jax.common.keywords import printable
+from redress_jax.common.limits import check_size
 from redress_jax.errors import InputError
 from redress_jax.files.people.dataset import Dataset
 from redress_jax.files.people.schema import UNSEEN
-from redress_jax.files.tables.limits import check_size
-from redress_jax.keywords import printable
 from redress_jax.metrics.predictions import DecisionRule, Predictions
 from redress_jax.metrics.scores import outputs_of
-from redress_jax.models.card_columns import encoder_for
 from redress_jax.scorecard.options import CardOptions
 
 
@@ -166,8 +166,8 @@ class ScorecardClassifier(ClassifierMixin, BaseEstimator):
     def _fit_card(
         self, X: Any, people: Dataset, truth: np.ndarray, judgements: Any, options: CardOptions
     ) -> None:
-        from redress_jax.learners import card_fits
-        from redress_jax.learners.card_sample import Scored
+        from redress_jax.api.learners import card_fits
+        from redress_jax.api.learners.card_sample import Scored
         from redress_jax.report import scorecard as report
         from redress_jax.report.training import trace_frame
         from redress_jax.scorecard.plain import Labels
@@ -193,9 +193,9 @@ class ScorecardClassifier(ClassifierMixin, BaseEstimator):
         notices.warn(*fit.similarity.warnings)
         self.card_ = model or plain_model
         self._trace = trace_frame(fit.outcome.trace).to_dict("list")
-        certified = {"fitted": report.Certified.of(plain_model, self.card_, values)}
+        certified = self.card_.certified_beside(plain_model, {"fitted": values})
         statements = report.card_statements(fit.outcome, options, "sensitive_features")
-        statements += report.certified_statements(self.card_, certified)
+        statements += report.certified_statements(certified)
         text = "\n".join(statements).replace("On validation data", "On the people in fitting")
         self.summary_ = printable(text)
 

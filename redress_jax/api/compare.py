@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jraph
 
-from redress_jax import notices
 from redress_jax.benchmark import jobs
 from redress_jax.benchmark.datasets import load_dataset
 from redress_jax.benchmark.figures import Model, Result, means
@@ -17,7 +16,8 @@ from redress_jax.benchmark.options import RunOptions, default_recipe
 from redress_jax.benchmark.paper import Cell
 from redress_jax.benchmark.protocol import PreparedDataset, Trial
 from redress_jax.benchmark.trainer import Trainer
-from redress_jax.checks import MAX_SEED, check_choice, check_number, check_whole
+from redress_jax.common import notices
+from redress_jax.common.checks import MAX_SEED, check_choice, check_number, check_whole
 from redress_jax.core.oracles import Oracle
 from redress_jax.errors import InputError
 from redress_jax.metrics.utility import GUESS_MARGIN

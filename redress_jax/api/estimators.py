@@ -18,19 +18,19 @@ from sklearn.utils.validation import (
     check_is_fitted,
 )
 
-from redress_jax import forks, notices
 from redress_jax.api import estimator_inputs as inputs
 from redress_jax.api.inner_estimator import fitted_copy, is_fitted, takes_groups, weight_keyword
+from redress_jax.api.models.card_columns import date_columns, encoder_for
+from redress_jax.api.models.fair_layer import EXPLAINS_THE_MOVE, KEEPS_SCORE, FairLayer, explanation
 from redress_jax.api.probes import class_chances, with_donors
-from redress_jax.checks import MAX_SEED, check_whole
+from redress_jax.common import forks, notices
+from redress_jax.common.checks import MAX_SEED, check_whole
+from redress_jax.common.keywords import printable
+from redress_jax.common.limits import check_size
 from redress_jax.errors import InputError
 from redress_jax.files.people.dataset import Dataset
 from redress_jax.files.people.schema import UNSEEN
-from redress_jax.files.tables.limits import check_size
-from redress_jax.keywords import printable
 from redress_jax.metrics.predictions import Predictions
-from redress_jax.models.card_columns import date_columns, encoder_for
-from redress_jax.models.fair_layer import EXPLAINS_THE_MOVE, KEEPS_SCORE, FairLayer, explanation
 from redress_jax.scorecard.options import ODDS_RATIO, CardOptions
 
 CHECKED_PEOPLE = 2000  # who show whether an estimator decides by a threshold of its own
@@ -259,8 +259,8 @@ class _FairEstimator(MetaEstimatorMixin, BaseEstimator):
         options: CardOptions,
     ) -> None:
         """Sets the layer's attributes."""
-        from redress_jax.learners.card_fits import fit_layer
-        from redress_jax.learners.card_sample import Scored
+        from redress_jax.api.learners.card_fits import fit_layer
+        from redress_jax.api.learners.card_sample import Scored
         from redress_jax.report.layer import Wording, impact_statements, layer_statements
         from redress_jax.report.trade_off import resolution_warnings
         from redress_jax.report.training import trace_frame

@@ -9,9 +9,11 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from redress_jax import notices
 from redress_jax.api.probes import class_chances, places_of, with_donors
 from redress_jax.auditing.findings import GroupUse
+from redress_jax.common import notices
+from redress_jax.common.spelling import spelled_as
+from redress_jax.common.words import fold, listed
 from redress_jax.errors import InputError
 from redress_jax.files.outputs.names import PREDICTION, probability_columns, stated_class
 from redress_jax.files.outputs.table import InOrder, OutputTable, read_outputs
@@ -20,8 +22,6 @@ from redress_jax.files.people.roles import Columns
 from redress_jax.files.tables.frames import is_default_index, is_frame
 from redress_jax.metrics.categories import Categories
 from redress_jax.metrics.predictions import Predictions
-from redress_jax.spelling import spelled_as
-from redress_jax.words import fold, listed
 
 # These bound the calls of the model. Of each column, the largest groups are tried.
 PROBED_PEOPLE = 50_000

@@ -10,8 +10,14 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from redress_jax import forks, notices
-from redress_jax.checks import check_whole
+from redress_jax.api.models.boosting import Trees
+from redress_jax.api.models.card_model import CardModel
+from redress_jax.api.models.fair_layer import EXPLAINS_THE_MOVE, explanation
+from redress_jax.api.models.inputs import Preprocessing
+from redress_jax.api.models.model import Model, to_predictions
+from redress_jax.common import forks, limits, notices
+from redress_jax.common.checks import check_whole
+from redress_jax.common.words import listed
 from redress_jax.errors import InputError
 from redress_jax.files.edges.edges import EdgeList, read_edges
 from redress_jax.files.outputs.table import read_output_table, read_outputs
@@ -20,18 +26,11 @@ from redress_jax.files.people.ids import Ids, read_ids
 from redress_jax.files.people.matrices import as_matrix, check_features, is_table, unpack_graph
 from redress_jax.files.people.roles import Columns, Names
 from redress_jax.files.storage.claims import check_writes, paths_among
-from redress_jax.files.tables import limits
 from redress_jax.files.tables.arrays import from_records
 from redress_jax.files.tables.codes import with_codes
 from redress_jax.files.tables.reading import TableLike, read_table
 from redress_jax.files.tables.table import ReadOptions, Table
 from redress_jax.files.tables.writing import check_table_path, write_table
-from redress_jax.models.boosting import Trees
-from redress_jax.models.card_model import CardModel
-from redress_jax.models.fair_layer import EXPLAINS_THE_MOVE, explanation
-from redress_jax.models.inputs import Preprocessing
-from redress_jax.models.model import Model, to_predictions
-from redress_jax.words import listed
 
 if TYPE_CHECKING:
     from redress_jax.api.results import RepairResult, TrainResult

@@ -7,17 +7,17 @@ import pandas as pd
 import scipy.sparse as sp
 from scipy.special import expit
 
-from redress_jax import notices
+from redress_jax.api.models.inputs import Preprocessing
+from redress_jax.api.models.link_data import LinkData
+from redress_jax.api.models.model import Model
+from redress_jax.api.models.recommender import Recommender
+from redress_jax.api.models.trained import TrainedNetwork
+from redress_jax.common import notices
+from redress_jax.common.words import counted
 from redress_jax.files.edges.edges import EdgeList
 from redress_jax.files.edges.graphs import given_graph, recent_edges
 from redress_jax.files.people.dataset import Dataset
 from redress_jax.metrics.recommendations import PARTNERS, best_partners, link_scores
-from redress_jax.models.inputs import Preprocessing
-from redress_jax.models.link_data import LinkData
-from redress_jax.models.model import Model
-from redress_jax.models.recommender import Recommender
-from redress_jax.models.trained import TrainedNetwork
-from redress_jax.words import counted
 
 
 def predict_links(

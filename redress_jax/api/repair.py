@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from redress_jax import forks, notices
 from redress_jax.api.audit_inputs import OutputOptions, is_regression, read_inputs
 from redress_jax.api.audit_people import audit_people
 from redress_jax.api.repair_layer import repair_by_layer
 from redress_jax.api.results import RepairResult
-from redress_jax.checks import MAX_SEED, check_choice, check_number, check_whole
+from redress_jax.common import forks, notices
+from redress_jax.common.atomic import ensure_folder
+from redress_jax.common.checks import MAX_SEED, check_choice, check_number, check_whole
 from redress_jax.core.oracles import Oracle
 from redress_jax.errors import InputError
 from redress_jax.files.outputs.decisions import turning_scores
@@ -22,19 +23,18 @@ from redress_jax.files.outputs.writing import check_outputs_path, updated_frame
 from redress_jax.files.people.dataset import Dataset
 from redress_jax.files.people.oracles import OracleOptions, SimilarityMeasure, build_similarity
 from redress_jax.files.people.roles import Columns, Names
-from redress_jax.files.storage.atomic import ensure_folder
 from redress_jax.files.storage.claims import check_writes
 from redress_jax.files.tables.reading import TableLike
 from redress_jax.files.tables.table import ReadOptions
 from redress_jax.metrics.predictions import DecisionRule, Predictions
 from redress_jax.peers.index import prepare_everybody
 from redress_jax.peers.search import DEFAULT_SAMPLE, Sampling
-from redress_jax.postprocess.moves import REPAIR_METHODS, relative_change, repair_outputs
 from redress_jax.report.audit_page import PageOptions
 from redress_jax.report.provenance import input_files, recorded
 from redress_jax.report.repair import describe_moves
 from redress_jax.report.sections import Description
 from redress_jax.scorecard.options import CardOptions
+from redress_jax.training.moves import REPAIR_METHODS, relative_change, repair_outputs
 from redress_jax.training.scope import Scope
 
 # A move holds a few float64 copies of all outputs, and needs everybody's peers.

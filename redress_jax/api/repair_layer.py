@@ -5,20 +5,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from redress_jax import notices
+from redress_jax.api.learners.card_fits import FittedLayer, fit_layer
+from redress_jax.api.learners.card_sample import MAX_FITTED
+from redress_jax.api.learners.layer import apply_layer, score_people
+from redress_jax.api.models.card_columns import encoder_for
+from redress_jax.api.models.inputs import Preprocessing
+from redress_jax.api.models.model import Decision, Model, at_stored_cut
+from redress_jax.common import notices
 from redress_jax.errors import InputError
 from redress_jax.files.outputs.table import OutputTable
 from redress_jax.files.outputs.writing import decision_texts
 from redress_jax.files.people.dataset import Dataset
 from redress_jax.files.people.oracles import OracleOptions, SimilarityMeasure
-from redress_jax.learners.card_fits import FittedLayer, fit_layer
-from redress_jax.learners.card_sample import MAX_FITTED
-from redress_jax.learners.layer import apply_layer, score_people
 from redress_jax.metrics.predictions import Predictions, true_decisions
 from redress_jax.metrics.utility import auc
-from redress_jax.models.card_columns import encoder_for
-from redress_jax.models.inputs import Preprocessing
-from redress_jax.models.model import Decision, Model, at_stored_cut
 from redress_jax.report.sections import Description
 from redress_jax.scorecard.options import CardOptions
 from redress_jax.scorecard.sample import MIN_VALIDATION_PEOPLE

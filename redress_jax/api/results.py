@@ -11,12 +11,12 @@ import numpy as np
 import pandas as pd
 
 from redress_jax.api.audit_result import AuditResult
+from redress_jax.api.models.model import Model
 from redress_jax.files.outputs.table import OutputTable
 from redress_jax.files.outputs.writing import write_outputs
 from redress_jax.files.storage.claims import check_writes
 from redress_jax.files.storage.records_folder import PREDICTIONS, replacing_records
 from redress_jax.files.tables.writing import write_table
-from redress_jax.models.model import Model
 
 
 @dataclass(frozen=True, eq=False)

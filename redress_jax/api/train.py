@@ -11,12 +11,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from redress_jax import forks, notices
 from redress_jax.api.audit_people import audit_people
 from redress_jax.api.audit_result import AuditResult
+from redress_jax.api.learners import checkpoints
+from redress_jax.api.learners.choice import choose_learner, is_ranker, table_backbone
+from redress_jax.api.learners.network import trains_in_batches
+from redress_jax.api.learners.plan import Learned, Plan
+from redress_jax.api.learners.snapshots import Timing
+from redress_jax.api.models.model import Model, at_stored_cut
 from redress_jax.api.predict_links import predict_links
 from redress_jax.api.results import TrainResult
-from redress_jax.checks import check_choice
+from redress_jax.common import forks, notices
+from redress_jax.common.atomic import ensure_folder
+from redress_jax.common.checks import check_choice
+from redress_jax.common.limits import check_size
 from redress_jax.core.oracles import Oracle
 from redress_jax.core.sharding import on_host
 from redress_jax.errors import InputError
@@ -25,18 +33,10 @@ from redress_jax.files.people.matrices import check_features, unpack_graph
 from redress_jax.files.people.oracles import OracleOptions
 from redress_jax.files.people.reading import dataset_of_edges, read_dataset
 from redress_jax.files.people.roles import Columns, Names
-from redress_jax.files.storage.atomic import ensure_folder
 from redress_jax.files.storage.claims import check_writes
-from redress_jax.files.tables.limits import check_size
 from redress_jax.files.tables.reading import TableLike
 from redress_jax.files.tables.table import ReadOptions
-from redress_jax.learners import checkpoints
-from redress_jax.learners.choice import choose_learner, is_ranker, table_backbone
-from redress_jax.learners.network import trains_in_batches
-from redress_jax.learners.plan import Learned, Plan
-from redress_jax.learners.snapshots import Timing
 from redress_jax.metrics.predictions import BY_WORDS, DecisionRule
-from redress_jax.models.model import Model, at_stored_cut
 from redress_jax.peers.search import NoPeersError, Sampling
 from redress_jax.report.audit_page import PageOptions
 from redress_jax.report.provenance import input_files, recorded
@@ -46,6 +46,7 @@ from redress_jax.training import devices
 from redress_jax.training.networks.network import choose_network
 from redress_jax.training.options import MAX_NARROWING, TrainOptions
 from redress_jax.training.tasks import TASKS
+from redress_jax.training.tasks.regression import Regression
 
 # A label with more different numbers than these may be, and surely is, an amount.
 DOUBTFUL_CLASSES = 20
@@ -188,7 +189,7 @@ def train(
         drop=drop,
         categorical=categorical,
         fill=fill,
-        task=None if name == "links" else task,
+        task=_kind_of_label(name, task),
         is_continuous=name == "regression",
         bands=bands,
     )
@@ -378,3 +379,10 @@ def _check_for_amounts(people: Dataset) -> None:
     if len(numbers) > MAX_NUMBERED_CLASSES and not are_codes:
         raise InputError(f"{doubt}, and if they are classes, `task='classification'`.")
     notices.note(f"{doubt}.")
+
+
+def _kind_of_label(name: str, given: str | None) -> str | None:
+    """How the label is read under the task `name`. None leaves it to the label's values."""
+    if issubclass(TASKS[name], Regression):
+        return "regression"
+    return None if name == "links" else given

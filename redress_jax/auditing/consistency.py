@@ -15,12 +15,11 @@ from redress_jax.metrics.intervals import Estimate
 from redress_jax.metrics.predictions import Predictions
 from redress_jax.metrics.ranking import ranking_quality, shuffled_quality
 from redress_jax.metrics.scales import ScaleProbe
+from redress_jax.metrics.scores import FLOAT64_ROUNDING
 from redress_jax.peers.outputs import OutputIndex, nearest_lists
 from redress_jax.peers.search import Peers
 from redress_jax.peers.ties import Ranking, inverse_permutation
 
-# Outputs that differ by less than this share of their size differ only by float64's rounding.
-ROUNDING = 1e-14
 # Where each verdict begins, on the way from shuffled outputs (0) to perfect ones (1).
 BANDS = {"strong": 0.6, "moderate": 0.25, "weak": 0.05}
 RATIOS = ("peer_gap_ratio", "disagreement_ratio")  # Of these leading figures, lower is fairer.
@@ -47,7 +46,7 @@ class Consistency:
 
     @property
     def is_constant(self) -> bool:
-        return self.spread <= ROUNDING
+        return self.spread <= FLOAT64_ROUNDING
 
     @property
     def lead(self) -> str:

@@ -5,8 +5,8 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
+from redress_jax.common.cache import cache_folder
 from redress_jax.errors import InputError
-from redress_jax.files.storage.cache import cache_folder
 
 TIMEOUT_SECONDS = 8
 

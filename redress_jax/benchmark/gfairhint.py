@@ -15,8 +15,8 @@ from jax import Array
 from redress_jax.benchmark.methods import redress_from_vanilla
 from redress_jax.benchmark.options import RunOptions
 from redress_jax.benchmark.trainer import Trained, Trainer
+from redress_jax.common.cache import cached_array, fingerprint
 from redress_jax.core.graphs import propagate
-from redress_jax.files.storage.cache import cached_array, fingerprint
 from redress_jax.training.baselines import peer_graph
 from redress_jax.training.loop import Optimisation
 from redress_jax.training.networks.backbones import Backbone

@@ -13,6 +13,7 @@ import numpy as np
 import scipy.io
 import scipy.sparse as sp
 
+from redress_jax.common.limits import check_size
 from redress_jax.core.graphs import (
     dense_features,
     edge_ends,
@@ -20,7 +21,6 @@ from redress_jax.core.graphs import (
     undirected,
 )
 from redress_jax.errors import InputError
-from redress_jax.files.tables.limits import check_size
 
 _MASKS = ("train_masks?", "val(id|idation)?_masks?", "test_masks?")
 _DAMAGE = (ValueError, TypeError, OSError, EOFError, zlib.error, zipfile.BadZipFile)

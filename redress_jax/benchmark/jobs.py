@@ -8,8 +8,8 @@ from redress_jax.benchmark import control, gfairhint, methods, weight_search
 from redress_jax.benchmark.figures import WITHOUT_BUDGET, Result, model_figures, output_figures
 from redress_jax.benchmark.options import RunOptions
 from redress_jax.benchmark.trainer import Trained, Trainer
+from redress_jax.common.own_parts import choose_part
 from redress_jax.errors import InputError
-from redress_jax.own_parts import choose_part
 from redress_jax.training.alternatives import LINK_ALTERNATIVES, NODE_ALTERNATIVES, alternatives
 from redress_jax.training.loop import Fit
 from redress_jax.training.methods import check_own_term, choose_method

@@ -5,7 +5,7 @@ from typing import Any
 
 from redress_jax.benchmark import paper
 from redress_jax.benchmark.paper import Cell, Schedule
-from redress_jax.checks import MAX_SEED, check_choice, check_number, check_whole
+from redress_jax.common.checks import MAX_SEED, check_choice, check_number, check_whole
 from redress_jax.core.gains import METRICS
 from redress_jax.metrics.utility import UTILITIES
 

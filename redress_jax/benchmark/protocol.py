@@ -12,12 +12,12 @@ import numpy as np
 import scipy.sparse as sp
 
 from redress_jax.benchmark.graph_files import BenchmarkGraph
-from redress_jax.checks import check_choice
+from redress_jax.common.cache import cached_array, fingerprint
+from redress_jax.common.checks import check_choice
 from redress_jax.core.builders import adjacency_oracle, cosine_oracle, factored_cosine_oracle
 from redress_jax.core.graphs import dense_features, rows_summing_to_one
 from redress_jax.core.oracles import Oracle, node_count
 from redress_jax.errors import InputError
-from redress_jax.files.storage.cache import cached_array, fingerprint
 from redress_jax.metrics.categories import Categories
 from redress_jax.metrics.predictions import Kind
 from redress_jax.training import tuning

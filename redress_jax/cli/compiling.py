@@ -18,7 +18,7 @@ def keeping_programs(command: Callable[..., None]) -> Callable[..., None]:
     @wraps(command)
     def run(**keywords: Any) -> None:
         # Only now, so that the help is quick.
-        from redress_jax.files.storage.cache import cache_folder
+        from redress_jax.common.cache import cache_folder
 
         # Of several hosts only the first would write, and GPUs that compile wait for each other.
         if os.environ.get("JAX_COMPILATION_CACHE_DIR") or keywords.get("coordinator"):

@@ -16,8 +16,8 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from redress_jax.common.keywords import printable, spell
 from redress_jax.errors import InputError
-from redress_jax.keywords import printable, spell
 
 _STREAM_FAILURES = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EPIPE, errno.EBADF, errno.EIO)
 

@@ -7,7 +7,7 @@ from typing import Any
 import typer
 
 from redress_jax.cli.flags import Flag, Panel, benchmark, files, fitting, people
-from redress_jax.keywords import flag_of
+from redress_jax.common.keywords import flag_of
 
 PANELS: list[Panel] = [
     benchmark.BENCHMARK,

@@ -11,8 +11,8 @@ from redress_jax.cli import audit, run, train
 from redress_jax.cli.compiling import keeping_programs
 from redress_jax.cli.console import printing, say
 from redress_jax.cli.declare import FLAGS
+from redress_jax.common.keywords import spelled_as_flags
 from redress_jax.errors import InputError, TrainingError
-from redress_jax.keywords import spelled_as_flags
 from redress_jax.version import __version__
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from redress_jax.checks import check_choice
+from redress_jax.common.checks import check_choice
 from redress_jax.errors import InputError
 
 

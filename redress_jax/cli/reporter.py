@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
 from redress_jax.cli.console import say
-from redress_jax.notices import LOGGER
+from redress_jax.common.notices import LOGGER
 
 
 class Reporter(logging.Handler):

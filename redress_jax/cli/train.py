@@ -29,7 +29,7 @@ from redress_jax.errors import InputError
 )
 def train(coordinator: str = "", processes: int = 1, process_id: int = 0, **keywords: Any) -> None:
     """Train a fair model on your own files: to predict --label, or without it, links."""
-    from redress_jax.learners import checkpoints
+    from redress_jax.api.learners import checkpoints
     from redress_jax.training import devices
 
     # The report compares with vanilla, and has a utility of its own.

@@ -11,12 +11,12 @@ from typing import Any, Literal
 
 import numpy as np
 
-from redress_jax.checks import check_number
+from redress_jax.common.checks import check_number
+from redress_jax.common.spelling import NUMBER, canonical, spelled_as
+from redress_jax.common.words import fold, listed
 from redress_jax.errors import InputError
 from redress_jax.metrics.categories import Categories
 from redress_jax.metrics.utility import UtilityFigures
-from redress_jax.spelling import NUMBER, canonical, spelled_as
-from redress_jax.words import fold, listed
 
 Kind = Literal["score", "probabilities", "embedding", "lists"]
 LARGEST_OUTPUT = 1e150  # Beyond it, a variance overflows.

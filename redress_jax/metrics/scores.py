@@ -2,6 +2,9 @@
 
 import numpy as np
 
+# Outputs that differ by less than this share of their size differ only by float64's rounding.
+FLOAT64_ROUNDING = 1e-14
+
 
 def scores_of(outputs: np.ndarray, score_column: int = -1) -> np.ndarray:
     """Of two probabilities, the one that is the score. Any other outputs stay as they are."""

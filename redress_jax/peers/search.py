@@ -14,7 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from redress_jax.checks import check_whole
+from redress_jax.common.checks import check_whole
 from redress_jax.core.arrays import block_rows
 from redress_jax.core.oracles import (
     Oracle,

@@ -6,7 +6,7 @@ Harm to a group, or to usefulness, is an alarm, and comes before any gain betwee
 from typing import NamedTuple
 
 from redress_jax.auditing.summary import Summary
-from redress_jax.keywords import spell
+from redress_jax.common.keywords import spell
 from redress_jax.report import change_text, group_text
 from redress_jax.report.figures import (
     Formatter,

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable
 
-from redress_jax.checks import check_choice
+from redress_jax.common.checks import check_choice
 from redress_jax.errors import InputError
 
 # Each finding, and the keywords that an audit needs in order to find it.

@@ -9,7 +9,8 @@ from typing import NamedTuple
 from redress_jax.auditing.comparison import MIN_COMPARED
 from redress_jax.auditing.groups import FOUR_FIFTHS
 from redress_jax.auditing.summary import Summary
-from redress_jax.keywords import spell
+from redress_jax.common.keywords import spell
+from redress_jax.common.words import counted
 from redress_jax.metrics.group_gaps import MIN_GROUP_SIZE
 from redress_jax.report.figures import (
     Formatter,
@@ -19,7 +20,6 @@ from redress_jax.report.figures import (
     group_name,
     people_count,
 )
-from redress_jax.words import counted
 
 NOT_COMPARED = {
     "no_score": "The outputs are not one score (choose a class with `positive`).",

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from redress_jax.keywords import spell
+from redress_jax.common.keywords import spell
+from redress_jax.common.words import listed
 from redress_jax.metrics.predictions import Predictions
 from redress_jax.report.card_plots import write_value
 from redress_jax.report.card_trade_off import card_trade_off, group_statement
@@ -16,7 +17,6 @@ from redress_jax.scorecard.fitting import Outcome
 from redress_jax.scorecard.impact import Impact, Moved, Swapped
 from redress_jax.scorecard.options import CardOptions
 from redress_jax.scorecard.segments import MIN_SEGMENT_SIZE, Segment
-from redress_jax.words import listed
 
 
 @dataclass(frozen=True)

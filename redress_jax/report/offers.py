@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from redress_jax.keywords import spell
+from redress_jax.common.keywords import spell
 from redress_jax.metrics.categories import Categories
 from redress_jax.metrics.recommendations import HITS_AT, PARTNERS, count_offers
 from redress_jax.metrics.trace import Trace

@@ -4,7 +4,7 @@ import io
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from redress_jax.files.storage.atomic import replacing
+from redress_jax.common.atomic import replacing
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

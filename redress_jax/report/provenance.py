@@ -14,8 +14,8 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
+from redress_jax.common.cache import fingerprint
 from redress_jax.files.people.roles import MAX_GROUP_COLUMNS
-from redress_jax.files.storage.cache import fingerprint
 from redress_jax.files.storage.claims import paths_among
 from redress_jax.files.tables.arrays import from_tensor
 from redress_jax.files.tables.frames import is_frame

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from redress_jax.common.keywords import spell
 from redress_jax.files.outputs.table import OutputTable
-from redress_jax.keywords import spell
 from redress_jax.peers.index import LEAST_RECALL
-from redress_jax.postprocess.moves import relative_change
 from redress_jax.report.sections import Description, Section
+from redress_jax.training.moves import relative_change
 
 OUTLIER_FACTOR = 5
 

@@ -12,8 +12,8 @@ from redress_jax.benchmark.figures import Model, Result, means
 from redress_jax.benchmark.options import RunOptions
 from redress_jax.benchmark.record import environment, whole_recipe
 from redress_jax.benchmark.trainer import Trainer
-from redress_jax.files.storage.atomic import ensure_folder, replacing, write_json, write_text
-from redress_jax.files.storage.folders import locked, refuse_foreign_files, replacing_together
+from redress_jax.common.atomic import ensure_folder, replacing, write_json, write_text
+from redress_jax.common.folders import locked, refuse_foreign_files, replacing_together
 from redress_jax.report import plots
 from redress_jax.report.run_plot import trade_off_curves
 from redress_jax.report.run_table import comparison_table, printed_table

@@ -8,11 +8,11 @@ import numpy as np
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 
+from redress_jax.common.words import counted
 from redress_jax.metrics.utility import UTILITIES, UtilityFigures
 from redress_jax.report import plots
 from redress_jax.report.sections import Description, Section
 from redress_jax.report.trade_off import resolution_warnings
-from redress_jax.words import counted
 
 Row = Mapping[str, Any]
 ON_LATER_LINKS = ("utility", "hits")

@@ -4,11 +4,10 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
-from redress_jax.keywords import spell
+from redress_jax.common.keywords import spell
 from redress_jax.metrics.group_gaps import MIN_GROUP_SIZE, Gap
 from redress_jax.metrics.trace import Trace
 from redress_jax.metrics.utility import UTILITIES, write_utility
-from redress_jax.models.model import Decision
 from redress_jax.report import plots
 from redress_jax.report.alternatives import (
     alternative_warnings,
@@ -94,12 +93,12 @@ def trace_frame(trace: Trace) -> pd.DataFrame:
     return pd.DataFrame(trace.checks).assign(chosen=[each is trace.chosen for each in trace.checks])
 
 
-def decision_statements(decision: Decision | None, top_share: float | None) -> list[str]:
-    if decision is None or top_share is None:
+def decision_statements(threshold: float | None, top_share: float | None) -> list[str]:
+    if threshold is None or top_share is None:
         return []
     return [
         f"The top {100 * top_share:g}% of the validation people begins at a score of "
-        f"{decision.threshold:.4g}. That threshold is stored, and decides for everybody."
+        f"{threshold:.4g}. That threshold is stored, and decides for everybody."
     ]
 
 

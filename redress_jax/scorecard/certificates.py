@@ -28,6 +28,13 @@ class Certificates(NamedTuple):
     is_certified: np.ndarray  # whether every value within the tolerance gets the same decision
 
 
+class CertifiedShares(NamedTuple):
+    """The shares of some people whose decisions are certified."""
+
+    plain: float  # by the card with no term of fairness
+    kept: float
+
+
 def tolerance_of(
     columns: Sequence[Column], values: np.ndarray, stated: Mapping[str, float]
 ) -> np.ndarray:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from redress_jax.checks import check_choice, check_number, check_whole
+from redress_jax.common.checks import check_choice, check_number, check_whole
 from redress_jax.errors import InputError
 from redress_jax.metrics.group_gaps import MAX_WIDENING
 from redress_jax.metrics.utility import UTILITIES

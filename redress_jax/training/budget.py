@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
+from redress_jax.core.steering import Steering
 from redress_jax.metrics.trace import Check
 from redress_jax.metrics.utility import Utility
-from redress_jax.steering import Steering
 from redress_jax.training.loop import Fit
 from redress_jax.training.scope import Judge
 from redress_jax.training.step import Loss

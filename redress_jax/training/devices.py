@@ -19,7 +19,7 @@ import numpy as np
 from jax.experimental import multihost_utils
 from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
 
-from redress_jax import notices
+from redress_jax.common import notices
 from redress_jax.core.sharding import AXIS
 from redress_jax.core.sparse import SparseRows
 from redress_jax.errors import InputError, TrainingError

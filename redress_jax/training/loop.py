@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from redress_jax import notices
+from redress_jax.common import notices
+from redress_jax.core.steering import SteeringState
 from redress_jax.metrics.trace import Check, Trace
-from redress_jax.steering import SteeringState
 from redress_jax.training import devices
 from redress_jax.training.step import Objective, Problem, State, advance
 

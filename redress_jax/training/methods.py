@@ -16,9 +16,9 @@ import numpy as np
 import optax
 from jax.tree_util import Partial
 
+from redress_jax.common.own_parts import check_arguments, choose_part
+from redress_jax.core.steering import steer
 from redress_jax.core.step import taking_key
-from redress_jax.own_parts import check_arguments, choose_part
-from redress_jax.steering import steer
 from redress_jax.training import devices
 from redress_jax.training.budget import Bound, Budget
 from redress_jax.training.fairness.parts import Algorithm, Reference, Search

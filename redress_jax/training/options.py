@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
-from redress_jax.checks import MAX_SEED, check_choice, check_number, check_whole
+from redress_jax.common.checks import MAX_SEED, check_choice, check_number, check_whole
+from redress_jax.common.own_parts import describe_part
 from redress_jax.metrics.utility import UTILITIES
-from redress_jax.own_parts import describe_part
 from redress_jax.peers.search import MAX_K
 from redress_jax.training.methods import METHODS, choose_method
 

@@ -14,8 +14,8 @@ from flax.traverse_util import flatten_dict
 
 import redress_jax as rj
 from generated_people import EDGES, FEATURES, PEOPLE
-from redress_jax import notices
 from redress_jax.cli.main import main
+from redress_jax.common import notices
 
 pytestmark = pytest.mark.usefixtures("brief_training")
 

@@ -93,7 +93,7 @@ def test_the_order_of_the_rows_changes_nothing(trained):
 
 
 def test_the_test_links_decide_nothing(trained, monkeypatch):
-    from redress_jax.learners import recommender
+    from redress_jax.api.learners import recommender
 
     split_links = recommender.split_links
 

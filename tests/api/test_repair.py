@@ -15,9 +15,9 @@ import redress_jax as rj
 from generated_people import EDGES, EMBEDDING, FEATURES, PEOPLE, ROLES, SCORES, SIZE
 from redress_jax.api import repair as workflow
 from redress_jax.cli.main import main
-from redress_jax.postprocess import moves as moving
-from redress_jax.postprocess.moves import Bounds
+from redress_jax.training import moves as moving
 from redress_jax.training.baselines import inform_moves
+from redress_jax.training.moves import Bounds
 
 ORACLE = rj.cosine_oracle(FEATURES)
 KINDS = {

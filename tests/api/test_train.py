@@ -11,10 +11,9 @@ from scipy.special import expit
 
 import redress_jax as rj
 from generated_people import COLUMNS, EDGES, FEATURES, PEOPLE, ROLES, SIGNAL, SIZE
-from redress_jax import notices
-from redress_jax.files.tables import limits
-from redress_jax.learners import network
-from redress_jax.models import trained as trained_network
+from redress_jax.api.learners import network
+from redress_jax.api.models import trained as trained_network
+from redress_jax.common import limits, notices
 from redress_jax.training import scope as scopes
 
 pytestmark = pytest.mark.usefixtures("brief_training")

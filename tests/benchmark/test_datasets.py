@@ -18,7 +18,7 @@ from redress_jax.benchmark.download import Remote, fetch
 from redress_jax.benchmark.generated import generate
 from redress_jax.benchmark.graph_files import read_npz
 from redress_jax.benchmark.protocol import PreparedDataset
-from redress_jax.files.storage.cache import cached_array
+from redress_jax.common.cache import cached_array
 
 CONTENT = b"a graph" * 1000
 CHECKSUM = f"sha256:{hashlib.sha256(CONTENT).hexdigest()}"

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from redress_jax.cli import compiling
 
-STORED = Path(__file__).parents[1] / "models" / "stored_v1"
+STORED = Path(__file__).parents[1] / "api" / "models" / "stored_v1"
 LIBRARY = """
 import sys, jax
 before = dict(jax.config.values)

@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 
 from generated_people import EDGES, PEOPLE, ROLES
-from redress_jax import notices
 from redress_jax.cli.main import main
+from redress_jax.common import notices
 
 pytestmark = pytest.mark.usefixtures("brief_training")
 

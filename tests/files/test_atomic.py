@@ -15,12 +15,12 @@ import pandas as pd
 import pytest
 
 from redress_jax.api.audit_result import AuditResult
+from redress_jax.common.atomic import check_file_path, write_text
+from redress_jax.common.folders import locked
 from redress_jax.errors import InputError
 from redress_jax.files.storage import model_folder
-from redress_jax.files.storage.atomic import check_file_path, write_text
 from redress_jax.files.storage.audit_folder import FILES, REPORT, SUMMARY
 from redress_jax.files.storage.claims import check_writes, paths_among
-from redress_jax.files.storage.folders import locked
 
 REPORTS = [REPORT, SUMMARY]
 SIGNS = 'Made by redress-jax "nodes_audited" closest_similarity peer_better_in,"prediction"'

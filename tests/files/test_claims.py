@@ -13,7 +13,7 @@ import pytest
 import redress_jax as rj
 from generated_people import PEOPLE, ROLES, SCORES
 
-STORED = Path(__file__).parents[1] / "models" / "stored"
+STORED = Path(__file__).parents[1] / "api" / "models" / "stored"
 
 pytestmark = pytest.mark.usefixtures("brief_training")
 
@@ -149,8 +149,8 @@ def test_a_read_only_file_is_not_replaced(trained, folder, tmp_path, monkeypatch
 
 TERMINATED = """
 import os, pathlib, signal, sys, time
-from redress_jax.files.storage.folders import locked, replacing_together
-from redress_jax.files.storage.atomic import replacing
+from redress_jax.common.folders import locked, replacing_together
+from redress_jax.common.atomic import replacing
 folder = pathlib.Path(sys.argv[1])
 with locked(folder), replacing_together(folder) as staged, replacing(folder / "out.csv") as scratch:
     for path in (scratch, staged / "nodes.csv"):

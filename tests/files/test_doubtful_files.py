@@ -9,7 +9,7 @@ import scipy.sparse as sp
 
 import redress_jax as rj
 from generated_people import EDGES, FEATURES, PEOPLE, ROLES, SCORES, SIZE
-from redress_jax import notices
+from redress_jax.common import notices
 from redress_jax.files.people.reading import read_dataset
 from redress_jax.files.people.roles import Columns
 from redress_jax.files.tables.dates import parse_dates

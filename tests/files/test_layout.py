@@ -5,7 +5,7 @@ import gzip
 import pytest
 from table_samples import HEADER, ROWS, cells, lines, saved
 
-from redress_jax import notices
+from redress_jax.common import notices
 from redress_jax.errors import InputError
 from redress_jax.files.people.reading import read_dataset
 from redress_jax.files.people.roles import Columns

@@ -10,11 +10,11 @@ import pandas as pd
 import pytest
 from table_samples import HEADER, NODES, ROWS, cells, lines, read_saved, saved
 
+from redress_jax.common import limits
 from redress_jax.errors import InputError
 from redress_jax.files.people.ids import read_ids
 from redress_jax.files.people.reading import read_dataset
 from redress_jax.files.people.roles import Columns
-from redress_jax.files.tables import limits
 from redress_jax.files.tables.parsing import read_numbers
 from redress_jax.files.tables.reading import read_table
 from redress_jax.files.tables.table import ReadOptions

@@ -5,8 +5,8 @@ import pytest
 from scipy.special import expit
 
 import redress_jax as rj
+from redress_jax.api.learners import card_sample
 from redress_jax.benchmark.generated import generate
-from redress_jax.learners import card_sample
 from redress_jax.peers import index
 
 SIZE = 4096

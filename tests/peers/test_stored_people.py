@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 
 import reference
-from redress_jax.models.stored_people import StoredPeople
+from redress_jax.api.models.stored_people import StoredPeople
 from redress_jax.peers.search import rank_stored
 
 SIZE = 900

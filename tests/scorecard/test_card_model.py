@@ -10,8 +10,8 @@ from sklearn.metrics import r2_score
 
 import redress_jax as rj
 from documented_sql import ENGINES, recomputed
-from redress_jax import forks
 from redress_jax.cli.main import main
+from redress_jax.common import forks
 
 SIZE = 1500
 random = np.random.default_rng(0)

@@ -26,7 +26,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from sklearn.utils.estimator_checks import check_estimator
 
 import redress_jax as rj
-from redress_jax.learners import card_sample
+from redress_jax.api.learners import card_sample
 
 pytestmark = pytest.mark.filterwarnings("ignore:The validation set is too small")
 

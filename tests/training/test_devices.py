@@ -86,7 +86,7 @@ def test_losses_and_gradients_match_one_device(tmp_path, start, on_one_device, p
 COMMAND = """
 import os, sys
 from redress_jax.cli.main import main
-from redress_jax.learners import checkpoints
+from redress_jax.api.learners import checkpoints
 from redress_jax.training import devices, loop, methods
 methods.LIMITS = methods.EpochLimits(60, 60, 10)
 checkpoints.SECONDS_BETWEEN_SAVES, devices.SILENCE_SECONDS = 0, 15
@@ -151,7 +151,7 @@ def test_processes_with_different_settings_are_refused(tmp_path, start):
 
 IN_BATCHES = """
 from redress_jax.training import scope
-from redress_jax.learners import batches
+from redress_jax.api.learners import batches
 scope.MAX_FULL_BATCH, batches.TRAINED, batches.ANCHORS, batches.SEARCHED = 100, 21, 5, 33
 methods.LIMITS = methods.EpochLimits(20, 20, 10)
 original = loop.advance

@@ -19,6 +19,7 @@ from typing import Any
 import pandas as pd
 import scipy.sparse
 
+from redress_jax.common.words import counted
 from redress_jax.errors import InputError
 from redress_jax.files.edges.comments import split_comments
 from redress_jax.files.edges.edge_table import EDGE_COLUMNS, EdgeTable
@@ -36,7 +37,6 @@ from redress_jax.files.tables.header import Expected
 from redress_jax.files.tables.layout import tidy
 from redress_jax.files.tables.reading import OpenFile, TableLike, read_table
 from redress_jax.files.tables.table import ReadOptions, Table
-from redress_jax.words import counted
 
 _NUMBERED_STEMS = ("id", "id_", "node", "node_", "v", "user", "person")
 # The usual headings of an edge's two ends.

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import scipy.sparse
 
+from redress_jax.common.words import fold, listed
 from redress_jax.errors import InputError
 from redress_jax.files.edges.edge_sources import ENDPOINT_NAMES, read_edge_table, split_ends
 from redress_jax.files.edges.sides import is_two_sided
@@ -24,7 +25,6 @@ from redress_jax.files.tables.table import (
     is_unnamed,
     to_mask,
 )
-from redress_jax.words import fold, listed
 
 _SERIAL_DAYS = (32_874, 51_136)  # the years 1990 to 2039, as a spreadsheet counts their days
 _VALUE_NAMES = {"weight", "time", "timestamp", "date", "rating", "similarity"}

@@ -9,10 +9,11 @@ from typing import Any
 import pandas as pd
 import pyarrow.compute as pc
 
+from redress_jax.common import limits
 from redress_jax.errors import InputError
 from redress_jax.files.edges.edge_table import EDGE_COLUMNS, EdgeTable
 from redress_jax.files.people.ids import Ids
-from redress_jax.files.tables import frames, limits
+from redress_jax.files.tables import frames
 from redress_jax.files.tables.layout import tidy
 from redress_jax.files.tables.reading import OpenFile
 from redress_jax.files.tables.table import EmptyTableError, ReadOptions

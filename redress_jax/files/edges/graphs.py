@@ -4,12 +4,12 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from redress_jax import notices
+from redress_jax.common import notices
+from redress_jax.common.limits import check_size
 from redress_jax.core.graphs import undirected
 from redress_jax.errors import InputError
 from redress_jax.files.edges.edges import EdgeList
 from redress_jax.files.tables.dates import format_time
-from redress_jax.files.tables.limits import check_size
 
 HALF_LIFE = 0.125  # of an edge's weight in `recent_activity`, as a share of all the edges
 

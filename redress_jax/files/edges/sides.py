@@ -11,11 +11,11 @@ import pyarrow.compute as pc
 import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
 
+from redress_jax.common.words import fold
 from redress_jax.errors import InputError
-from redress_jax.files.edges.edge_sources import EdgeTable
+from redress_jax.files.edges.edge_sources import ENDPOINT_NAMES, EdgeTable
 from redress_jax.files.people.ids import Ids, id_texts
 from redress_jax.files.tables.table import ReadOptions, Table
-from redress_jax.words import fold
 
 _ITEM_NAMES = re.compile(
     "item|product|movie|film|(?<!face)book|song|track|artist|album|video|game|article|paper|page"
@@ -95,6 +95,8 @@ def _names_items(ends: list[str]) -> list[bool]:
 def _are_two_numberings(
     table: Table, ends: list[str], sources: int, targets: int, shared: int
 ) -> bool:
+    if tuple(map(fold, ends)) in ENDPOINT_NAMES:  # Such as "from" and "to", which are of one kind.
+        return False
     fewer = min(sources, targets)
     more = max(sources, targets)
     if shared < CONTAINED_SHARE * fewer or fewer > SHORTER_SHARE * more:

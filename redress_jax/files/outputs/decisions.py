@@ -4,7 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from redress_jax import notices
+from redress_jax.common import notices
+from redress_jax.common.spelling import spelled_as
+from redress_jax.common.words import fold, listed
 from redress_jax.errors import InputError
 from redress_jax.files.outputs.names import names_decisions
 from redress_jax.files.outputs.table import OutputTable
@@ -12,8 +14,6 @@ from redress_jax.files.people.labels import categorise, merge_spellings
 from redress_jax.metrics.categories import Categories
 from redress_jax.metrics.predictions import DecisionRule, Predictions, class_code, end_by_words
 from redress_jax.metrics.utility import auc
-from redress_jax.spelling import spelled_as
-from redress_jax.words import fold, listed
 
 # Decisions follow a score if it tells them apart with this AUC. That leaves room for overrides.
 FOLLOWING_AUC = 0.7

@@ -9,6 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from redress_jax.common.words import listed
 from redress_jax.errors import InputError
 from redress_jax.files.outputs.decisions import with_own_decisions
 from redress_jax.files.outputs.names import (
@@ -27,7 +28,6 @@ from redress_jax.metrics.predictions import (
     true_decisions,
 )
 from redress_jax.metrics.utility import auc
-from redress_jax.words import listed
 
 # An AUC is clearly on one side of 50% from so many standard errors, which chance gives to about
 # one useless model in a thousand, and from so far away, since no model is reversed by less.

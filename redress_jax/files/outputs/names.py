@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from redress_jax.common.spelling import spelled_as
+from redress_jax.common.words import fold
 from redress_jax.metrics.predictions import BAD_NEWS, GOOD_NEWS, class_code
-from redress_jax.spelling import spelled_as
-from redress_jax.words import fold
 
 # The names that we write.
 PREDICTION = "prediction"

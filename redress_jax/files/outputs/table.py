@@ -13,7 +13,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from redress_jax import notices
+from redress_jax.common import notices
+from redress_jax.common.words import fold, listed
 from redress_jax.errors import InputError
 from redress_jax.files.outputs.names import names_decisions, names_probability
 from redress_jax.files.people.ids import Ids, could_be_key
@@ -31,7 +32,6 @@ from redress_jax.files.tables.table import (
     matching,
 )
 from redress_jax.metrics.predictions import BAD_NEWS, GOOD_NEWS, Kind, class_code
-from redress_jax.words import fold, listed
 
 # Probabilities may each be rounded to two decimals, but their sum must still be near 1.
 _ROUNDING = 0.0051

@@ -8,9 +8,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from redress_jax import notices
+from redress_jax.common import notices
+from redress_jax.common.atomic import check_file_path, replacing
 from redress_jax.files.outputs.table import OutputTable
-from redress_jax.files.storage.atomic import check_file_path, replacing
 from redress_jax.files.tables.frames import is_default_index
 from redress_jax.files.tables.table import Table, is_text
 from redress_jax.files.tables.writing import check_table_path, write_table

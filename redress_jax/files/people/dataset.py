@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from redress_jax import notices
+from redress_jax.common import notices
+from redress_jax.common.words import listed
 from redress_jax.errors import InputError
 from redress_jax.files.edges.edges import EdgeList, read_edges
 from redress_jax.files.people.column_keywords import Weights, feature_name
@@ -26,7 +27,6 @@ from redress_jax.files.people.schema import Encoder
 from redress_jax.files.tables.reading import TableLike
 from redress_jax.files.tables.table import ReadOptions, Table
 from redress_jax.metrics.categories import Categories, Split, intersect
-from redress_jax.words import listed
 
 # So that the list of what was read fits on a screen.
 COLUMNS_TOLD = 40

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from redress_jax.common.words import listed
 from redress_jax.errors import InputError
 from redress_jax.files.people.column_keywords import Weights, weight_items
 from redress_jax.files.people.labels import categorise, means_unknown, merge_spellings
@@ -19,7 +20,6 @@ from redress_jax.files.tables.table import Table
 from redress_jax.files.tables.units import may_be_measured, shared_unit, without_unit
 from redress_jax.metrics.anonymous import MIN_PEOPLE_PER_VALUE, anonymous_quantiles
 from redress_jax.metrics.categories import Categories
-from redress_jax.words import listed
 
 MAX_CATEGORIES = 100  # The commonest get a feature each, so that a table stays narrow.
 # Text with more values than this, most of which few people share, is no category.

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from redress_jax import notices
+from redress_jax.common import notices
+from redress_jax.common.words import listed
 from redress_jax.errors import InputError
 from redress_jax.files.people.labels import categorise, means_unknown, merge_spellings
 from redress_jax.files.people.schema import without_strays
 from redress_jax.files.tables.parsing import parse_numbers
 from redress_jax.files.tables.table import Table, find_name
 from redress_jax.metrics.categories import Categories
-from redress_jax.words import listed
 
 MAX_GROUPS = 1000  # Each takes a regression of its own.
 MAX_NUMBERED_GROUPS = 10  # More different numbers are likelier an amount, such as age, than codes.

@@ -7,12 +7,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from redress_jax.common.spelling import NUMBER, canonical, spelled_as
+from redress_jax.common.words import fold, listed
 from redress_jax.errors import InputError
 from redress_jax.files.tables.parsing import MISSING, parse_numbers
 from redress_jax.files.tables.table import Table
 from redress_jax.metrics.categories import Categories, Split
-from redress_jax.spelling import NUMBER, canonical, spelled_as
-from redress_jax.words import fold, listed
 
 _SPLITS = {
     **dict.fromkeys(("train", "training", "tr", "trn"), 0),

@@ -15,14 +15,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from redress_jax import notices
+from redress_jax.common import notices
+from redress_jax.common.words import fold, listed
 from redress_jax.errors import InputError
 from redress_jax.files.people.ids import Ids, could_be_key, id_texts, refuse_repeats, row_index
 from redress_jax.files.tables.arrays import as_array
 from redress_jax.files.tables.frames import is_default_index, is_frame
 from redress_jax.files.tables.reading import read_table
 from redress_jax.files.tables.table import Table, is_unnamed
-from redress_jax.words import fold, listed
 
 
 class Match(NamedTuple):

@@ -6,7 +6,7 @@ is an extreme that many people share and that lies far from all the rest.
 
 import numpy as np
 
-from redress_jax.notices import warn
+from redress_jax.common.notices import warn
 
 # What surveys and credit bureaus write, besides -1 to -9: 88, 999, -9998 and so on.
 _NINES = [int("9" * count + last) for count in range(1, 10) for last in "6789"]

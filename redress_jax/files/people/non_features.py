@@ -12,12 +12,12 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
+from redress_jax.common.words import fold
 from redress_jax.errors import InputError
 from redress_jax.files.tables.parsing import parse_numbers
 from redress_jax.files.tables.table import Table, factorize, is_unnamed
 from redress_jax.metrics.categories import Categories, intersect
 from redress_jax.metrics.intervals import ranks
-from redress_jax.words import fold
 
 ID_NAME = re.compile(r"(?i:(.*[ _.-])?id)|.*[a-z]I[dD]")
 # A pattern counts once so many people bear it out. Chance would give it less than once in 1,000.

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from redress_jax import notices
-from redress_jax.checks import check_number
+from redress_jax.common import notices
+from redress_jax.common.checks import check_number
 from redress_jax.core.builders import adjacency_oracle, cosine_oracle, matrix_oracle, with_floor
 from redress_jax.core.oracles import Oracle, node_count, restrict
 from redress_jax.errors import InputError

@@ -5,7 +5,8 @@ from typing import Any
 
 import pandas as pd
 
-from redress_jax import notices
+from redress_jax.common import notices
+from redress_jax.common.words import listed
 from redress_jax.errors import InputError
 from redress_jax.files.edges.edges import read_edges
 from redress_jax.files.people.dataset import Dataset
@@ -20,7 +21,6 @@ from redress_jax.files.tables.header import Expected
 from redress_jax.files.tables.reading import TableLike, read_table
 from redress_jax.files.tables.table import ReadOptions, Table, find_name
 from redress_jax.metrics.categories import intersect
-from redress_jax.words import listed
 
 
 def read_dataset(

@@ -8,17 +8,17 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from redress_jax.common import limits
+from redress_jax.common.notices import warn
+from redress_jax.common.words import listed
 from redress_jax.errors import InputError
 from redress_jax.files.people.column_keywords import Weights, column_weights
 from redress_jax.files.people.labels import categorise
-from redress_jax.files.tables import limits
 from redress_jax.files.tables.dates import parse_dates
 from redress_jax.files.tables.parsing import Numbers, parse_numbers
 from redress_jax.files.tables.table import Table
 from redress_jax.files.tables.units import without_unit
 from redress_jax.metrics.categories import Categories
-from redress_jax.notices import warn
-from redress_jax.words import listed
 
 Scaled = Literal["number", "date", "duration"]
 _SECONDS_IN = {"s": 1, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from redress_jax import notices
+from redress_jax.common import notices
+from redress_jax.common.words import listed
 from redress_jax.errors import InputError
 from redress_jax.metrics.categories import Categories, Split
-from redress_jax.words import listed
 
 HELD_OUT_SHARE = 0.2  # of each class, for validation and again for the test
 

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from redress_jax.common.folders import locked, refuse_foreign_files, replacing_together
 from redress_jax.errors import InputError
-from redress_jax.files.storage.folders import locked, refuse_foreign_files, replacing_together
 
 REPORT = "report.html"
 SUMMARY = "summary.json"

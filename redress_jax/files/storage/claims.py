@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from redress_jax.common.atomic import is_same_file
+from redress_jax.common.folders import is_foreign
 from redress_jax.errors import InputError
 from redress_jax.files.storage import audit_folder, model_folder, records_folder
-from redress_jax.files.storage.atomic import is_same_file
-from redress_jax.files.storage.folders import is_foreign
 
 # A model that replaces one of an earlier format deletes that one's records.
 _IN_MODEL = (*model_folder.FILES, *records_folder.FILES)

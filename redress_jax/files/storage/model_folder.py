@@ -16,16 +16,16 @@ from typing import Any
 import numpy as np
 import safetensors.numpy
 
-from redress_jax.errors import InputError
-from redress_jax.files.storage import records_folder
-from redress_jax.files.storage.atomic import replacing, write_json
-from redress_jax.files.storage.audit_folder import IS_OURS, REPORT, SUMMARY
-from redress_jax.files.storage.folders import (
+from redress_jax.common.atomic import replacing, write_json
+from redress_jax.common.folders import (
     is_foreign,
     locked,
     refuse_foreign_files,
     replacing_together,
 )
+from redress_jax.errors import InputError
+from redress_jax.files.storage import records_folder
+from redress_jax.files.storage.audit_folder import IS_OURS, REPORT, SUMMARY
 from redress_jax.version import __version__
 
 FORMAT = "redress-jax model"

@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from redress_jax.errors import InputError
-from redress_jax.files.storage import audit_folder
-from redress_jax.files.storage.folders import (
+from redress_jax.common.folders import (
     is_foreign,
     locked,
     refuse_foreign_files,
     replacing_together,
 )
+from redress_jax.errors import InputError
+from redress_jax.files.storage import audit_folder
 
 PREDICTIONS = "predictions.csv"
 OF_AUDIT = (audit_folder.NODES, audit_folder.CASES, audit_folder.PEOPLE)

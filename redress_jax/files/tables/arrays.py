@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 import scipy.sparse
 
+from redress_jax.common import limits
 from redress_jax.errors import InputError
-from redress_jax.files.tables import limits
 
 
 def as_array(name: str, source: Any) -> np.ndarray:

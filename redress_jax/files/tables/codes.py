@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
+from redress_jax.common.spelling import canonical
 from redress_jax.files.tables.frames import cell_text
 from redress_jax.files.tables.table import ColumnTraits, Table
-from redress_jax.spelling import canonical
 
 
 def with_codes(table: Table, missing: Any) -> Table:

@@ -14,8 +14,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from redress_jax.common import limits
 from redress_jax.errors import InputError
-from redress_jax.files.tables import limits
 from redress_jax.files.tables.header import SAMPLE_SIZE, Expected
 from redress_jax.files.tables.layout import MAX_NOTE_ROWS, RawTable, find_foot, find_top
 from redress_jax.files.tables.separators import (

@@ -11,8 +11,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from redress_jax.common import limits
 from redress_jax.errors import InputError
-from redress_jax.files.tables import limits
 from redress_jax.files.tables.arrays import as_array
 from redress_jax.files.tables.layout import RawTable
 from redress_jax.files.tables.table import ColumnTraits, is_date, is_text

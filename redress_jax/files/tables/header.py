@@ -14,8 +14,8 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from redress_jax.common.words import fold
 from redress_jax.files.tables.parsing import is_word, looks_numeric
-from redress_jax.words import fold
 
 # This runs cell by cell in Python, so it looks at no more than so many rows and columns.
 SAMPLE_SIZE = 200

@@ -15,6 +15,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from redress_jax.common.words import fold
 from redress_jax.errors import InputError
 from redress_jax.files.tables.header import SAMPLE_SIZE, Expected, Row, Verdict, judge_header
 from redress_jax.files.tables.parsing import (
@@ -32,7 +33,6 @@ from redress_jax.files.tables.table import (
     is_unnamed,
     to_mask,
 )
-from redress_jax.words import fold
 
 _MAX_TITLE_ROWS = 30  # Reports put a few lines above a table, and never a page.
 MAX_NOTE_ROWS = 30  # The same goes for the lines below it.

@@ -18,9 +18,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
 
+from redress_jax.common import limits
+from redress_jax.common.atomic import explaining_os_errors
 from redress_jax.errors import InputError
-from redress_jax.files.storage.atomic import explaining_os_errors
-from redress_jax.files.tables import frames, limits
+from redress_jax.files.tables import frames
 from redress_jax.files.tables.delimited import as_one_text, read_delimited
 from redress_jax.files.tables.header import Expected
 from redress_jax.files.tables.layout import RawTable, tidy

@@ -12,8 +12,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from redress_jax.common.words import fold, listed
 from redress_jax.errors import InputError
-from redress_jax.words import fold, listed
 
 DECIMAL_MARKS = ("point", "comma")
 DATE_ORDERS = ("month-first", "day-first")

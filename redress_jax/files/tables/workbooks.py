@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from redress_jax.common import limits
+from redress_jax.common.words import listed
 from redress_jax.errors import InputError
-from redress_jax.files.tables import limits
 from redress_jax.files.tables.frames import as_texts, cell_text
 from redress_jax.files.tables.header import SAMPLE_SIZE, Expected, Row
 from redress_jax.files.tables.layout import MAX_NOTE_ROWS, RawTable, find_foot, find_top
@@ -21,7 +22,6 @@ from redress_jax.files.tables.table import (
     find_name,
     suggest,
 )
-from redress_jax.words import listed
 
 # These search a sheet's XML, where a cell is <c r="B2"><f>formula</f><v>value</v></c>.
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c r="([A-Z]{1,3})(\d+)"[^>/]*>')

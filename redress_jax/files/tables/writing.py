@@ -11,8 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from redress_jax.common.atomic import check_file_path, replacing
 from redress_jax.errors import InputError
-from redress_jax.files.storage.atomic import check_file_path, replacing
 
 _FORMULA_SIGN = "[=+\\-@\uff1d\uff0b\uff0d\uff20]"  # = + - @ and their full-width forms
 _SIGNED_NUMBER = r"[+-][\d.,]+(?:[eE][+-]?\d+)?\Z"

@@ -15,7 +15,7 @@ import jraph
 import scipy.sparse as sp
 from jax import Array
 
-from redress_jax.checks import check_choice, check_whole
+from redress_jax.common.checks import check_choice, check_whole
 from redress_jax.core.graphs import ordinary_graph, pack_features, packed_graph, propagate
 
 GLOROT = nn.initializers.glorot_uniform()

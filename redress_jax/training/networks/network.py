@@ -14,9 +14,9 @@ import numpy as np
 import scipy.sparse as sp
 from jax import Array
 
+from redress_jax.common.own_parts import check_arguments, choose_part, describe_part
 from redress_jax.core.graphs import dense_features, ordinary_graph
 from redress_jax.errors import InputError
-from redress_jax.own_parts import check_arguments, choose_part, describe_part
 from redress_jax.training.networks.backbones import BACKBONES, Backbone, Needs
 from redress_jax.training.networks.peer import PeerClassifier, PeerEmbedding
 

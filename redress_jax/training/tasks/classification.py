@@ -10,7 +10,7 @@ from jax import Array
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax, softmax
 
-from redress_jax.checks import check_choice
+from redress_jax.common.checks import check_choice
 from redress_jax.errors import InputError
 from redress_jax.metrics.categories import Categories
 from redress_jax.metrics.predictions import DecisionRule, Kind, Predictions

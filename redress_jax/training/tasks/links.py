@@ -8,7 +8,7 @@ import jax
 import numpy as np
 import scipy.sparse as sp
 
-from redress_jax.checks import check_choice
+from redress_jax.common.checks import check_choice
 from redress_jax.core.graphs import pair_keys, undirected
 from redress_jax.core.oracles import top_peers
 from redress_jax.errors import InputError

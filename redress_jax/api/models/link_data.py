@@ -1,0 +1,148 @@
+"""People and their edges as the recommender takes them, alike in training and in predicting.
+
+People and candidates are put in the order of a hash of their ids. Ties go by that order, so the
+order of a file's rows changes nothing.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+
+from redress_jax.common.limits import check_size
+from redress_jax.errors import InputError
+from redress_jax.files.edges.edges import EdgeList
+from redress_jax.files.edges.graphs import freshness, is_link
+from redress_jax.files.people.dataset import Dataset
+from redress_jax.files.people.ids import Ids
+from redress_jax.files.people.oracles import OracleOptions, build_similarity, cosine_features
+from redress_jax.recommend.links import Links
+from redress_jax.recommend.peers import Similarity, cosine, find_peers, jaccard
+
+# Everybody is compared with everybody, and scores every candidate. Both take quadratic time.
+MAX_PEOPLE = 200_000
+MAX_PAIRS = 10**10
+JUDGED_PEOPLE = 5000  # They measure an overlap to about a quarter of a point.
+ORACLES = ("jaccard", "cosine", "distance")  # Only these can be applied to other people later.
+
+
+@dataclass(frozen=True, eq=False)
+class LinkData:
+    links: Links
+    people: Dataset  # those of the links' rows, in that order
+    candidate_ids: Ids  # of the links' columns
+    # The row of each of everybody, and the column of each target. It is -1 for those left out.
+    rows: np.ndarray
+    columns: np.ndarray
+
+    @staticmethod
+    def of(everybody: Dataset, edges: EdgeList, older: EdgeList | None = None) -> "LinkData":
+        """Over time, only those with one of the `edges` take part. No `older` link is offered."""
+        check_size(len(edges.ids), len(edges.pairs))
+        edges = edges.take(is_link(edges))
+        sources, targets = _both_ways(edges, edges.pairs).T
+        is_timed = edges.times is not None
+        people = _in_hash_order(edges.ids, sources if is_timed else None)
+        candidates = _in_hash_order(edges.targets, targets if is_timed else None)
+        check_pairs(len(people), len(candidates))
+
+        rows = _places(people, len(edges.ids))
+        columns = _places(candidates, len(edges.targets))
+        pairs = np.column_stack([rows[sources], columns[targets]])
+        shape = len(people), len(candidates)
+        subset = everybody.subset(people)
+        links = Links(_weights(edges, pairs, shape), edges.is_two_sided, subset.features)
+        if is_timed:
+            links = replace(links, recency=_recency(edges, pairs, links))
+        data = LinkData(links, subset, edges.targets.take(candidates, None), rows, columns)
+        if older is None:
+            return data
+
+        older_pairs = data.placed(_both_ways(older, older.pairs[is_link(older)]))
+        older_links = sp.csr_array((np.ones(len(older_pairs)), older_pairs.T), shape)
+        return replace(data, links=replace(links, older=older_links))
+
+    def takes_part(self, pairs: np.ndarray) -> np.ndarray:
+        """For pairs that are numbered as the edges are, whether both ends are in the links."""
+        people, targets = pairs.T
+        return (self.rows[people] >= 0) & (targets >= 0) & (self.columns[targets] >= 0)
+
+    def placed(self, pairs: np.ndarray) -> np.ndarray:
+        """The rows and columns of those of such pairs that take part."""
+        pairs = pairs[self.takes_part(pairs)]
+        return np.column_stack([self.rows[pairs[:, 0]], self.columns[pairs[:, 1]]])
+
+    def peers(self, oracle: OracleOptions, k: int) -> np.ndarray:
+        """[people, k]: everybody's peers. Empty places hold -1."""
+        everybody = np.arange(len(self.people))
+        return self._peers_of(everybody, oracle, k, lot=0)
+
+    def judging_peers(self, oracle: OracleOptions, k: int) -> np.ndarray:
+        """The same for a sample, and under another lot, so that fitting a lot gains nothing."""
+        sample = np.arange(min(len(self.people), JUDGED_PEOPLE))  # The rows are in random order.
+        return self._peers_of(sample, oracle, k, lot=1)
+
+    def _peers_of(self, rows: np.ndarray, oracle: OracleOptions, k: int, lot: int) -> np.ndarray:
+        floor = oracle.min_similarity or 0
+        return find_peers(self._similarity(oracle), rows, len(self.people), k, floor, lot)
+
+    def _similarity(self, oracle: OracleOptions) -> Similarity:
+        if oracle.kind == "jaccard":
+            return jaccard(self.links)
+        if oracle.kind == "cosine":
+            return cosine(cosine_features(self.people, oracle))
+        distance = build_similarity(self.people, oracle).oracle
+        everybody = np.arange(len(self.people))
+        return lambda rows: np.asarray(distance.similarity(rows, everybody))
+
+
+def fits_limits(people: int, candidates: int) -> bool:
+    return people <= MAX_PEOPLE and people * candidates <= MAX_PAIRS
+
+
+def check_pairs(people: int, candidates: int) -> None:
+    if not fits_limits(people, candidates):
+        raise InputError(
+            f"There are {people:,} people and {candidates:,} candidates. The backbone ranker takes "
+            f"{MAX_PEOPLE:,} people, and {MAX_PAIRS:,} pairs of a person and a candidate."
+        )
+
+
+def _both_ways(edges: EdgeList, pairs: np.ndarray) -> np.ndarray:
+    return pairs if edges.is_two_sided else np.vstack([pairs, pairs[:, ::-1]])
+
+
+def _in_hash_order(ids: Ids, present: np.ndarray | None) -> np.ndarray:
+    order = np.argsort(pd.util.hash_array(ids.values, categorize=False))
+    return order if present is None else order[np.isin(order, present)]
+
+
+def _places(order: np.ndarray, size: int) -> np.ndarray:
+    places = np.full(size, -1)
+    places[order] = np.arange(len(order))
+    return places
+
+
+def _weights(edges: EdgeList, pairs: np.ndarray, shape: tuple[int, int]) -> sp.csr_array:
+    """A pair that is listed again keeps its largest weight."""
+    given = np.ones(len(pairs)) if edges.weights is None else np.resize(edges.weights, len(pairs))
+    keys, pair = np.unique(pairs[:, 0] * shape[1] + pairs[:, 1], return_inverse=True)
+    weights = np.zeros(len(keys))
+    np.maximum.at(weights, pair, given)
+    if len(weights):
+        # Counts such as plays have a long tail. The logarithm keeps one link from outweighing all.
+        weights = np.log2(1 + weights / np.median(weights))
+    rows, columns = np.divmod(keys, shape[1])
+    ends = rows.astype(np.int32), columns.astype(np.int32)
+    return sp.csr_array((weights.astype(np.float32), ends), shape)
+
+
+def _recency(edges: EdgeList, pairs: np.ndarray, links: Links) -> tuple[np.ndarray, np.ndarray]:
+    """Each person's and each candidate's recent activity for each link that they have."""
+    assert edges.times is not None
+    fresh = np.resize(freshness(edges.times), len(pairs))
+    usual = fresh.sum() / max(links.pattern.nnz, 1)
+    of_people = np.bincount(pairs[:, 0], fresh, links.shape[0]) / links.person_degrees
+    of_candidates = np.bincount(pairs[:, 1], fresh, links.shape[1]) / links.candidate_degrees
+    return (of_people / usual).astype(np.float32), (of_candidates / usual).astype(np.float32)
