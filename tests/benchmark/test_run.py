@@ -137,7 +137,7 @@ from redress_jax.benchmark import options
 from redress_jax.cli.main import app
 options.DEFAULT_SCHEDULE = options.Schedule(10.0, 1, 1)
 app(["run", "--method", "vanilla", "--recipe", "paper"], standalone_mode=False)
-others = "auditing", "scorecard", "api.learners", "api.models", "files.people", "files.tables.reading"
+others = "auditing", "scorecard", "recommend", "files", "api.learners", "report.audit_page"
 unwanted = {"pandas", "pyarrow", "jinja2", "matplotlib", *(f"redress_jax.{o}" for o in others)}
 assert not unwanted & set(sys.modules), unwanted & set(sys.modules)
 """
