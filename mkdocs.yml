@@ -25,26 +25,23 @@ validation:
   anchors: warn
 nav:
   - Start: README.md
-  - docs/choosing.md
-  - docs/glossary.md
-  - Guides:
+  - For researchers:
+      - docs/run.md
+      - docs/method.md
+      - docs/results.md
+  - For engineers:
+      - docs/api.md
+      - docs/reference.md
+      - docs/performance.md
+  - For analysts:
       - docs/guide.md
       - docs/audit.md
       - docs/layer.md
       - docs/scorecard.md
-      - docs/scorecard-csv.md
       - docs/repair.md
       - docs/train.md
       - docs/recommend.md
-      - docs/time.md
-      - docs/api.md
-      - docs/run.md
-  - Reference:
-      - docs/reference.md
       - docs/files.md
-      - docs/method.md
-      - docs/results.md
-      - docs/performance.md
   - Project:
       - docs/architecture.md
       - docs/contributing.md

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 ENGINES = ["sqlite", "duckdb"]
-MANUAL = Path(__file__).parents[1] / "docs" / "scorecard-csv.md"
+MANUAL = Path(__file__).parents[1] / "docs" / "scorecard.md"
 
 
 def recomputed(engine, folder, people, scores=None):

@@ -9,7 +9,6 @@ from pathlib import Path
 
 import jax
 import jraph
-import networkx
 import numpy as np
 import pandas as pd
 import pytest
@@ -35,8 +34,8 @@ BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 NOT_RUN = {
     r"python3 -m venv|pip install": "They install the package, as .ci/run does.",
     r"python experiments/": "The measurements take minutes to hours, and most need real data.",
-    r"redress-jax train \.\.\.": "It needs several processes. fit/test_devices.py starts those.",
-    r"WITH pieces": "postprocess/test_layer.py runs this query beside `predict`.",
+    r"redress-jax train \.\.\.": "It needs several processes, as in training/test_devices.py.",
+    r"CREATE|SELECT|WITH": "documented_sql.py runs these queries beside `predict`.",
 }
 # The guide counts the people of Adult, and the made-up file has fewer.
 SMALLER = {"14000": str(SIZE), "27000": str(2 * SIZE)}
@@ -77,10 +76,9 @@ def write_files():
     for name in ("scores.csv", "new_scores.csv"):
         scores.to_csv(name, index=False)
     PAIRS.to_csv("edges.txt", sep=" ", index=False, header=False)
-    PAIRS[-5:].to_csv("pairs.csv", index=False)
-    messages = PAIRS.assign(sent=np.arange(len(PAIRS)))
-    messages.to_csv("messages.csv", index=False)
-    messages.to_csv("CollegeMsg.txt", sep=" ", index=False, header=False)
+    PAIRS.assign(sent=np.arange(len(PAIRS))).to_csv("messages.csv", index=False)
+    plays = pd.DataFrame({"user": EDGES[:, 0], "song": EDGES[:, 1] % 60})
+    plays.to_csv("plays.csv", index=False)
 
     data = GRAPH()
     arrays = {key: getattr(data.adjacency, key) for key in ("data", "indices", "indptr", "shape")}
@@ -105,10 +103,9 @@ def given_names():
     small = jraph.GraphsTuple(
         features[:20], None, *EDGES[:50].T % 20, None, np.array([20]), np.array([50])
     )
-    people, logits = PEOPLE.assign(sex=SEX), features[:, :6]
+    people = PEOPLE.assign(sex=SEX)
     return {
         "rj": rj,
-        "networkx": networkx,
         "HistGradientBoostingClassifier": HistGradientBoostingClassifier,
         "X": PEOPLE[COLUMNS],
         "y": PEOPLE.repaid,
@@ -118,21 +115,11 @@ def given_names():
         "new_people": people,
         "edges": PAIRS,
         "new_edges": PAIRS,
-        "pairs": PAIRS[-5:],
-        "edge_index": EDGES.T,
-        "graph": networkx.from_edgelist(EDGES.tolist()),
         "graphs": [small, small],
         "features": FEATURES,
         "scores": SCORES,
-        "probabilities": np.column_stack([1 - SCORES, SCORES]),
         "embeddings": EMBEDDING,
-        "test_labels": np.where(np.arange(SIZE) < 200, -1, PEOPLE.repaid),
-        "logits": logits,
-        "outputs": logits,
-        "train_nodes": np.arange(64),
-        "task_loss": lambda outputs, batch: (outputs**2).mean(),
         "Mine": own["Mine"],
-        "module": own["Mine"](2),
         "pull": own["pull"],
     }
 
@@ -172,7 +159,8 @@ def test_the_programs_of_a_page_run(page, workplace):
             assert stop.value.code == 0, text
 
     if page == "api.md":
-        state, found = names["state"], names["measure"](names["state"].best_params)
+        state = names["state"]
+        found = names["measure"](state.best_params, names["oracle"])
         assert state.best_update > 0 and found["fairness"] == state.best_fairness
         assert found["utility"] >= state.reference_utility - 0.01
         assert np.isfinite(names["losses"]).all()
@@ -185,7 +173,7 @@ def anchors(page):
 
 def test_links_and_their_anchors_lead_somewhere():
     broken = []
-    for page in PAGES.values():
+    for page in [*PAGES.values(), ROOT / "CHANGELOG.md"]:
         for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)", page.read_text("utf-8")):
             target = page.parent / path if path else page
             if not target.exists() or (anchor and anchor not in anchors(target)):
