@@ -1,5 +1,6 @@
 """Reading the program that a platform would run, which needs no such device."""
 
+import math
 import re
 
 import jax
@@ -26,6 +27,21 @@ def top_k_shapes(text):
     """The rows and columns that each `top_k` is given."""
     shapes = re.findall(r'(?:chlo\.top_k"? |mhlo\.topk\().*?: \(tensor<(\d+)x(\d+)xf32>', text)
     return {(int(rows), int(columns)) for rows, columns in shapes}
+
+
+def _result_sizes(operation, text):
+    lines = [line for line in text.splitlines() if f"stablehlo.{operation}" in line]
+    shapes = [re.findall(r"tensor<((?:\d+x)*)\w+>", line)[-1] for line in lines]
+    return [math.prod(map(int, shape.split("x")[:-1])) for shape in shapes]
+
+
+def gathered_elements(text):
+    """Those that are gathered or scattered. The program must have no loop, which counts once."""
+    updates = re.findall(
+        r'(?s)"stablehlo\.scatter".*?\}\) : \(.*?tensor<((?:\d+x)*)\w+>\) ->', text
+    )
+    scattered = [math.prod(map(int, shape.split("x")[:-1])) for shape in updates]
+    return sum(_result_sizes('gather"', text)) + sum(scattered)
 
 
 def assert_suits_accelerators(text):

@@ -16,8 +16,9 @@ from benchmarks.trained import CELLS, METHODS, trained_outputs, trainer_of
 from redress_jax.benchmark import datasets
 from redress_jax.benchmark.figures import model_figures
 from redress_jax.benchmark.options import RunOptions
-from redress_jax.core.approximate import approximate_search
-from redress_jax.core.search import Pool, search_outputs
+from redress_jax.core.search.approximate import approximate_search
+from redress_jax.core.search.choice import search_outputs
+from redress_jax.core.search.lists import Pool
 from redress_jax.core.similarity import output_space
 from redress_jax.training.terms import ANCHORS, OwnTerm
 

@@ -102,7 +102,9 @@ def run_job(trainer: Trainer, method: Any, options: RunOptions) -> JobResult:
     started = time.perf_counter()
     fair_nodes = fair_nodes_of(name, options)
     figure = figure_of(trainer, options)
-    setup = trainer.setup(options, fair_nodes, figure)
+    is_papers_redress = name == "redress" and not options.is_tuned
+    picks_nothing = name in WITHOUT_ORACLE or is_papers_redress
+    setup = trainer.setup(options, fair_nodes, None if picks_nothing else figure)
     preparing = time.perf_counter() - started
 
     model = _train(trainer, setup, method, options)

@@ -4,6 +4,7 @@ The splits and oracles are the paper's under either recipe, so that both have on
 Everything costly is computed on first use and then shared between methods and backbones.
 """
 
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -16,7 +17,8 @@ from redress_jax.common.cache import cached_array, fingerprint
 from redress_jax.common.checks import check_choice
 from redress_jax.core.builders import adjacency_oracle, cosine_oracle, factored_cosine_oracle
 from redress_jax.core.graphs import dense_features, rows_summing_to_one
-from redress_jax.core.oracles import Oracle, node_count
+from redress_jax.core.oracles import MAX_STORED_NODES, Oracle, node_count, restrict
+from redress_jax.core.search.lists import Neighbors
 from redress_jax.errors import InputError
 from redress_jax.metrics.categories import Categories
 from redress_jax.metrics.predictions import Kind
@@ -123,11 +125,8 @@ class PreparedDataset:
             count = min(COMPONENTS, min(features.shape) - 1)
             return PCA(count, svd_solver="arpack", random_state=0).fit_transform(features)
 
-        arrays = [features]
-        if sp.issparse(features):
-            arrays = [features.data, features.indices, features.indptr]
         name = f"pca-{self.dataset.name}-{self.task}"
-        return cached_array(name, fingerprint(*arrays, COMPONENTS), compute)
+        return cached_array(name, fingerprint(*_arrays(features), COMPONENTS), compute)
 
 
 class Trial:
@@ -167,9 +166,29 @@ class Trial:
             return Scope(self.data.prepared_oracle(kind, k), k=k)
         key = (kind, "all" if nodes is None else part, k)
         if key not in self._scopes:
-            oracle = adjacency_oracle(self.adjacency) if hides_edges else self.data.oracle(kind)
-            self._scopes[key] = Scope(oracle.prepare(k, nodes), jax.device_put(nodes), k=k)
+            if hides_edges:
+                oracle = adjacency_oracle(self.adjacency).prepare(k)
+            elif part == "test" and kind in ORACLES and self.count(part) > MAX_STORED_NODES:
+                oracle = self._with_kept_test_peers(kind, k)
+            else:
+                oracle = self.data.oracle(kind).prepare(k, nodes)
+            self._scopes[key] = Scope(oracle, jax.device_put(nodes), k=k)
         return self._scopes[key]
+
+    def _with_kept_test_peers(self, kind: str, k: int) -> Oracle:
+        """Every run on this split asks for the same long search, so the cache keeps its lists."""
+        dataset = self.data.dataset
+        nodes = self.nodes("test")
+        oracle = restrict(self.data.oracle(kind), nodes)
+
+        def search() -> np.ndarray:
+            return np.stack(oracle.peers(k), dtype=np.float64)
+
+        name = f"peers-{dataset.name}-{kind}-{self.seed}"
+        key = fingerprint(*_arrays(dataset.features), *_arrays(dataset.adjacency), nodes, k)
+        indices, scores = cached_array(name, key, search)
+        lists = indices.astype(np.int32), scores.astype(np.float32), np.ones(indices.shape, bool)
+        return replace(oracle, ideal=Neighbors(*jax.device_put(lists)))
 
     def view(self, kind: str) -> OracleFeatures:
         """What `peer` and the untrained embedding see of an oracle: nothing that is held out."""
@@ -187,6 +206,10 @@ class Trial:
         if kind not in self._shuffled:
             self._shuffled[kind] = shuffled_ndcg(self.scope(kind, "test"))
         return self._shuffled[kind]
+
+
+def _arrays(matrix: Any) -> list[np.ndarray]:
+    return [matrix.data, matrix.indices, matrix.indptr] if sp.issparse(matrix) else [matrix]
 
 
 def node_shares(dataset: BenchmarkGraph) -> tuple[float, float, float]:

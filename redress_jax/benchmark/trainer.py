@@ -63,9 +63,12 @@ class Trainer:
         graph = self.network.graph(features, self.trial.adjacency, oracle=view)
         return Problem(self.network, graph)
 
-    def setup(self, options: RunOptions, fair_nodes: str, select_by: str = "ranking") -> Setup:
+    def setup(
+        self, options: RunOptions, fair_nodes: str, select_by: str | None = "ranking"
+    ) -> Setup:
+        """`select_by` is None for a method that picks no checkpoint or weight by its fairness."""
         validation_scope = None
-        if fair_nodes == "train":
+        if fair_nodes == "train" and select_by is not None:
             validation_scope = self.trial.scope(self.oracle, "validation")
         return Setup(
             self.problem,
@@ -73,7 +76,7 @@ class Trainer:
             self.trial.scope(self.oracle, fair_nodes, options.k),
             options.max_utility_drop,
             METRICS[options.metric],
-            selects_by_ranking=select_by == "ranking",
+            selects_by_ranking=select_by in ("ranking", None),
             validation_scope=validation_scope,
             rate=self.rate,
         )

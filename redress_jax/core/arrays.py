@@ -122,7 +122,8 @@ def map_blocks(function: Callable[..., Any], block: int, *arrays: Any) -> Any:
 
 def map_rows(function: Callable[..., Any], row_size: int, *arrays: Any) -> Any:
     """`map_blocks`, in blocks that suit the platform that the program is lowered for."""
-    if len(jax.tree.leaves(arrays)[0]) <= block_rows(row_size):
+    rows = len(jax.tree.leaves(arrays)[0])
+    if rows * row_size <= CPU_BLOCK:
         return function(*arrays)
     return lax.platform_dependent(
         *arrays,

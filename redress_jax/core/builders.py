@@ -17,6 +17,7 @@ from jax import Array, lax
 
 from redress_jax.core.arrays import as_float, block_rows, is_traced, replicated
 from redress_jax.core.graphs import edge_ends, graph_size, nodes_of
+from redress_jax.core.layout import is_accelerator, is_faster_dense
 from redress_jax.core.oracles import Oracle
 from redress_jax.core.similarity import unit_rows
 from redress_jax.core.sources import (
@@ -31,8 +32,11 @@ from redress_jax.core.sources import (
     SparseCosine,
     SparseMatrix,
 )
-from redress_jax.core.sparse import DENSE_ABOVE, SparseRows
+from redress_jax.core.sparse import SparseRows
 from redress_jax.errors import InputError
+
+ALIGNMENT = 64  # bytes, which XLA asks of a CPU's arrays
+MOST_THREADS = 4  # that scale rows. More would only wait for the memory.
 
 
 def cosine_oracle(features: Any) -> Oracle:
@@ -51,16 +55,18 @@ def cosine_oracle(features: Any) -> Oracle:
     if sp.issparse(features):
         features = sp.csr_array(features, dtype=np.float64, copy=True)
         features.sum_duplicates()
-        if features.nnz <= DENSE_ABOVE * np.prod(features.shape):
+        if not is_faster_dense(features):
             lengths = np.sqrt(features.power(2).sum(axis=1))
             return Oracle(SparseCosine(SparseRows.from_scipy(_inverse(lengths) @ features)))
     return Oracle(DenseCosine(_unit_features([features])[0]))
 
 
 def factored_cosine_oracle(factors: Sequence[Any]) -> Oracle:
-    """The cosine oracle on the product of SciPy sparse `factors`, searched through them."""
+    """The cosine oracle on the product of SciPy sparse `factors`. A CPU searches through them."""
     factors = [sp.csr_array(factor) for factor in factors]
     unit, lengths = _unit_features(factors)
+    if is_accelerator():
+        return Oracle(DenseCosine(unit))
     factors[0] = _inverse(lengths) @ factors[0]
     return Oracle(FactoredCosine(unit, tuple(map(SparseRows.from_scipy, factors))))
 
@@ -185,7 +191,9 @@ def _check_sample(oracle: Oracle, size: int, count: int = 256) -> None:
         ) from error
     # A node never ranks itself, so its similarity to itself may be anything.
     is_other = ~np.eye(len(sample), dtype=bool)
-    bad = () if is_traced(values) else np.argwhere(np.isnan(values) & is_other)
+    if is_traced(values):
+        return
+    bad = np.argwhere(np.isnan(values) & is_other)
     if len(bad):
         row, other = sample[bad[0]]
         raise InputError(f"`function` must lie in [0, 1], but does not for rows {row} and {other}.")
@@ -262,7 +270,7 @@ def _unit_features(factors: Sequence[Any]) -> tuple[Array, np.ndarray]:
     size = factors[0].shape[0]
     width = factors[-1].shape[1]
     is_double = jax.config.read("jax_enable_x64") and factors[-1].dtype == np.float64
-    unit = np.empty((size, width), np.float64 if is_double else np.float32)
+    unit = _aligned_empty(size, width, np.float64 if is_double else np.float32)
     lengths = np.empty(size)
     step = block_rows(width)
 
@@ -270,10 +278,20 @@ def _unit_features(factors: Sequence[Any]) -> tuple[Array, np.ndarray]:
         rows = slice(start, start + step)
         block = reduce(operator.matmul, factors[1:], factors[0][rows])
         block = block.toarray() if sp.issparse(block) else block
-        found = lengths[rows] = np.sqrt(np.einsum("ij,ij->i", block, block, dtype=np.float64))
-        _refuse_nonfinite(found, start)
-        np.divide(block, np.where(found == 0, 1, found)[:, None], out=unit[rows])
+        own_lengths = np.sqrt(np.einsum("ij,ij->i", block, block, dtype=np.float64))
+        _refuse_nonfinite(own_lengths, start)
+        divisors = np.where(own_lengths == 0, 1, own_lengths)
+        np.divide(block, divisors[:, None], out=unit[rows])
+        lengths[rows] = own_lengths
 
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as threads:
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_THREADS)) as threads:
         list(threads.map(fill, range(0, size, step)))
-    return jax.device_put(unit), lengths
+    return jax.device_put(unit, may_alias=True), lengths
+
+
+def _aligned_empty(rows: int, columns: int, dtype: Any) -> np.ndarray:
+    """An array that JAX can take over on a CPU without a copy, which would double its memory."""
+    size = rows * columns * np.dtype(dtype).itemsize
+    memory = np.empty(size + ALIGNMENT, np.uint8)
+    start = -memory.ctypes.data % ALIGNMENT
+    return memory[start : start + size].view(dtype).reshape(rows, columns)

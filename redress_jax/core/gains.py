@@ -1,7 +1,7 @@
 """DCG and ERR of ranked lists, and their change when two entries swap places.
 
 Every function takes the oracle's similarities along each list, [rows, k], best rank first.
-Swaps come back as [pairs, rows], for each pair of ranks a < b: with the rows last, the work on
+Swaps come back as [k, k, rows], for each two ranks a and b: with the rows last, the work on
 pairs is vectorised.
 """
 
@@ -13,8 +13,6 @@ from typing import NamedTuple, TypeVar
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
-
-from redress_jax.core.arrays import take
 
 MAX_RELEVANCE = 10  # The paper grades a similarity s as the relevance 10 s.
 
@@ -46,25 +44,10 @@ def dcg(similarity: AnyArray) -> AnyArray:
     return discounted_gains(similarity).sum(axis=1)
 
 
-def pair_ends(values: Array) -> tuple[Array, Array]:
-    """[pairs, rows] twice: the values at each pair's better rank, and at its worse."""
-    better, worse = np.triu_indices(values.shape[1], 1)
-    return take(values.T, better), take(values.T, worse)
-
-
 def differences(values: Array) -> Array:
-    """[pairs, rows]: the value at each pair's better rank, less that at its worse."""
-    return jnp.subtract(*pair_ends(values))
-
-
-def slopes_by_rank(slopes: Array, k: int) -> Array:
-    """Turns derivatives by the `differences` [pairs, rows] into those by the values [rows, k]."""
-    if k == 1:
-        return jnp.zeros_like(slopes, shape=(slopes.shape[1], 1))
-    pair = np.zeros((k, k), np.int32)
-    pair[np.triu_indices(k, 1)] = np.arange(len(slopes))
-    signs = np.sign(np.arange(k)[:, None] - np.arange(k))[:, :, None].astype(slopes.dtype)
-    return (take(slopes, pair + pair.T) * signs).sum(axis=0).T
+    """[k, k, rows]: the value at rank a, less that at rank b."""
+    by_rank = values.T
+    return by_rank[:, None, :] - by_rank[None, :, :]
 
 
 def _dcg_swaps(similarity: Array) -> Array:
@@ -96,9 +79,11 @@ def _err_swaps(similarity: Array, top: Array | int = 1) -> Array:
     # Sums from the end stay accurate when divided by a small probability of passing.
     onward = lax.cumsum(stop * weight, axis=1, reverse=True)
     after = jnp.pad(onward[:, 1:], ((0, 0), (0, 1)))
-    between = pair_ends(after)[0] - pair_ends(onward)[1]
-    weight_a, weight_b = pair_ends(weight)
-    return jnp.abs(differences(stop) * ((between + weight_b) / pair_ends(passed)[0] - weight_a))
+    between = after.T[:, None, :] - onward.T[None, :, :]
+    if_moved_down = (between + weight.T[None, :, :]) / passed.T[:, None, :]
+    changes = jnp.abs(differences(stop) * (if_moved_down - weight.T[:, None, :]))
+    a_is_before_b = np.triu(np.ones((stop.shape[1],) * 2, bool), 1)[:, :, None]
+    return jnp.where(a_is_before_b, changes, changes.swapaxes(0, 1))
 
 
 def _best(similarity: Array) -> Array:
@@ -109,7 +94,7 @@ class Metric(NamedTuple):
     """A measure of ranking quality, in the two forms that metrics and losses need."""
 
     value: Callable[[Array], Array]  # [rows]
-    swaps: Callable[[Array], Array]  # [pairs, rows], absolute
+    swaps: Callable[[Array], Array]  # [k, k, rows], absolute
     is_normalised: bool  # whether both are divided by the ideal DCG
 
 

@@ -15,14 +15,15 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 
 from redress_jax.core.arrays import is_traced, replicated
-from redress_jax.core.sparse import DENSE_ABOVE, SparseOperator
+from redress_jax.core.layout import Operator, dense_on_device, is_faster_dense, pack_operator
+from redress_jax.core.sparse import SparseOperator
 from redress_jax.errors import InputError
 
 MAX_DENSE_FEATURES = 1_000_000_000  # numbers, which take 4 GB
 
 
 class PackedEdges(NamedTuple):
-    adjacency: SparseOperator
+    adjacency: Operator
     degrees: Array
 
 
@@ -166,8 +167,8 @@ def pack_features(features: Any) -> Array | SparseOperator:
         return features
     if not sp.issparse(features):
         return jax.device_put(np.asarray(features, np.float32))
-    if features.nnz > DENSE_ABOVE * np.prod(features.shape):
-        return pack_features(features.toarray())
+    if is_faster_dense(features):
+        return dense_on_device(features)
     return SparseOperator.from_scipy(features)
 
 
@@ -175,9 +176,11 @@ def packed_graph(features: Any, adjacency: sp.csr_array, *, capacity: int = 0) -
     """A graph with packed edges, in which `adjacency[i, j]` weighs the message from j to i.
 
     Graphs of one size with at most `capacity` directed edges (by default, as many as this one has)
-    share their shapes, and so one compilation.
+    share their shapes, and so one compilation. A `capacity` marks one of many such graphs.
     """
-    operator = SparseOperator.from_scipy(adjacency, capacity=max(capacity, adjacency.nnz))
+    operator = pack_operator(
+        adjacency, capacity=max(capacity, adjacency.nnz), is_transient=capacity > 0
+    )
     return jraph.GraphsTuple(
         nodes=pack_features(features),
         edges=PackedEdges(operator, jax.device_put(np.float32(adjacency.sum(axis=1)))),

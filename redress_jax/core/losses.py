@@ -1,7 +1,7 @@
 """The fairness losses: the paper's ranking loss, the recall term, and `plus`, which adds them."""
 
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -10,19 +10,11 @@ from jax.typing import ArrayLike
 from jraph import GraphsTuple
 
 from redress_jax.core.arrays import map_rows, safe_divide, softplus
-from redress_jax.core.gains import (
-    METRICS,
-    NDCG,
-    Metric,
-    differences,
-    discounted_gains,
-    pair_ends,
-    slopes_by_rank,
-)
+from redress_jax.core.gains import METRICS, NDCG, Metric, differences, discounted_gains
 from redress_jax.core.metrics import ideal_dcg, mean_gaps
 from redress_jax.core.oracles import Oracle, is_prepared, top_peers
 from redress_jax.core.ranking import RankingInputs, check_inputs, predicted_lists
-from redress_jax.core.search import Neighbors
+from redress_jax.core.search.lists import Neighbors
 from redress_jax.core.sharding import mappable
 from redress_jax.core.similarity import unit_rows
 from redress_jax.errors import InputError
@@ -111,30 +103,18 @@ def ranking_loss(
     return inputs.reduce(losses, reduction)
 
 
-def _losses_and_slopes(metric: Metric, logits: Array, lists: Neighbors) -> tuple[Array, Array]:
-    """Each list's loss [rows] and its derivative by the logits [rows, k], in one pass."""
-
-    def one_block(logits: Array, lists: Neighbors) -> tuple[Array, Array]:
-        # A pair that the oracle ties has no weight. A list ends at its first invalid entry.
-        preference = jnp.sign(differences(lists.scores))
-        weights = jnp.where(pair_ends(lists.valid)[1], metric.swaps(lists.scores), 0)
-        errors = -preference * differences(logits)
-        slopes = -weights * preference * jax.nn.sigmoid(errors)
-        return (weights * softplus(errors)).sum(axis=0), slopes_by_rank(slopes, logits.shape[1])
-
-    return map_rows(one_block, 8 * logits.shape[1] ** 2, logits, lists)
-
-
-# Automatic differentiation would keep arrays of all pairs. This rule keeps only [rows, k].
-@partial(jax.custom_jvp, nondiff_argnums=(0,))
 def _list_losses(metric: Metric, logits: Array, lists: Neighbors) -> Array:
-    return _losses_and_slopes(metric, logits, lists)[0]
+    """Each list's loss [rows], summed over the pairs of its entries."""
 
+    def one_block(logits: Array, lists: Neighbors) -> Array:
+        # Ranks a and b are a pair if the oracle puts a first, and b is on the list.
+        # A NaN of the oracle fails the comparison, and so reaches the loss.
+        is_no_pair = (differences(lists.scores) <= 0) | ~lists.valid.T[None, :, :]
+        weights = jnp.where(is_no_pair, 0, metric.swaps(lists.scores))
+        return (weights * softplus(-differences(logits))).sum(axis=(0, 1))
 
-@_list_losses.defjvp
-def _list_losses_jvp(metric: Metric, primals: Any, tangents: Any) -> tuple[Array, Array]:
-    losses, slopes = _losses_and_slopes(metric, *primals)
-    return losses, (slopes * tangents[0]).sum(axis=1)
+    k = logits.shape[1]
+    return map_rows(one_block, k * k, logits, lists)
 
 
 def recall_loss(

@@ -12,13 +12,16 @@ from jax.tree_util import Partial
 from jax.typing import ArrayLike
 
 from redress_jax.core.arrays import Scorer, checked_indices, is_traced, map_rows
-from redress_jax.core.search import Lots, Neighbors, Pool, draw_lots, search
+from redress_jax.core.layout import fits_accelerator
+from redress_jax.core.search.choice import search, tree_beats_scan
+from redress_jax.core.search.lists import Neighbors, Pool, TieOrder, random_tie_order
+from redress_jax.core.search.tree import tree_peers
 from redress_jax.core.sharding import mappable
 from redress_jax.core.sources import DenseCosine, DenseMatrix, Source
-from redress_jax.core.tree_search import tree_beats_scan, tree_peers
 from redress_jax.errors import InputError
 
-# Up to this many nodes (256 MiB), `prepare` stores the matrix of a source with costly pairs.
+# Up to this many nodes (256 MiB), `prepare` stores the matrix of a source with costly pairs. An
+# accelerator, which is slow to gather pairs' rows, stores any that fits.
 MAX_STORED_NODES = 8192
 
 
@@ -143,24 +146,25 @@ def is_prepared(oracle: Oracle, k: int) -> bool:
     return oracle.ideal is not None and oracle.ideal.indices.shape[-1] >= k
 
 
-def prepare_within(oracle: Oracle, k: int, pool: Pool, lots: Lots | None = None) -> Oracle:
+def prepare_within(oracle: Oracle, k: int, pool: Pool, ties: TieOrder | None = None) -> Oracle:
     """The oracle with each node's top k within `pool`. It serves that pool alone."""
     size = node_count(oracle)
     everyone = jnp.asarray(np.arange(size, dtype=np.int32))
-    lots = lots or draw_lots(size)
-    if size <= MAX_STORED_NODES and not oracle.source.has_cheap_pairs:
+    ties = ties or random_tie_order(size)
+    fits = size <= MAX_STORED_NODES or fits_accelerator(size, size)
+    if fits and not oracle.source.has_cheap_pairs:
         matrix = DenseMatrix(_block(oracle, everyone, everyone))
         oracle = Oracle(matrix, identities=oracle.identities)
     is_plain = pool.is_everyone and oracle.identities is None and not is_traced(oracle, everyone)
     unit = rows_for_tree(oracle) if is_plain else None
     if unit is None:
-        return replace(oracle, ideal=_search(oracle, everyone, k, pool, lots))
-    indices, scores = tree_peers(unit, k, lots)
+        return replace(oracle, ideal=_search(oracle, everyone, k, pool, ties))
+    indices, scores = tree_peers(unit, k, ties)
     unsettled = np.flatnonzero(indices[:, 0] < 0)
     if len(unsettled):
         # Rounding their number up keeps the compiled shapes few.
         rows = np.resize(np.int32(unsettled), len(unsettled) + -len(unsettled) % 256)
-        indices[rows], scores[rows], _ = jax.device_get(_search(oracle, rows, k, pool, lots))
+        indices[rows], scores[rows], _ = jax.device_get(_search(oracle, rows, k, pool, ties))
     found = jax.device_put((indices, scores, np.ones(indices.shape, bool)))
     return replace(oracle, ideal=Neighbors(*found))
 
@@ -179,7 +183,7 @@ def top_peers(oracle: Oracle, rows: Array, k: int, pool: Pool) -> Neighbors:
     """The oracle's top k for each of `rows` within `pool`: stored ones, if it is prepared."""
 
     def searched() -> Neighbors:
-        return _search(oracle, rows, k, pool, draw_lots(node_count(oracle)))
+        return _search(oracle, rows, k, pool, random_tie_order(node_count(oracle)))
 
     if not is_prepared(oracle, k):
         return searched()
@@ -207,8 +211,8 @@ def _block(oracle: Oracle, rows: Array, cols: Array) -> Array:
 
 @partial(jax.jit, static_argnames="k")
 @mappable
-def _search(oracle: Oracle, rows: Array, k: int, pool: Pool, lots: Lots) -> Neighbors:
+def _search(oracle: Oracle, rows: Array, k: int, pool: Pool, ties: TieOrder) -> Neighbors:
     against = Partial(similarities_to, oracle)
     pool = pool._replace(identities=oracle.identities)
-    found = search(against, rows, k, pool, lots, row_cost=oracle.source.row_cost(len(lots.order)))
+    found = search(against, rows, k, pool, ties, row_cost=oracle.source.row_cost(len(ties.order)))
     return found._replace(scores=jnp.where(found.scores == jnp.inf, jnp.nan, found.scores))

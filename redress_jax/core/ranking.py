@@ -7,11 +7,10 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 import numpy as np
 import scipy.sparse as sp
-from jax import Array
+from jax import Array, lax
 from jax.typing import ArrayLike
 from jraph import GraphsTuple
 
-from redress_jax.core.approximate import approximate_search
 from redress_jax.core.arrays import checked_indices, is_traced, replicated
 from redress_jax.core.builders import is_jax_sparse, matrix_oracle
 from redress_jax.core.oracles import (
@@ -22,7 +21,9 @@ from redress_jax.core.oracles import (
     nodes_exist,
     pair_similarities,
 )
-from redress_jax.core.search import Neighbors, Pool, search_outputs
+from redress_jax.core.search.approximate import approximate_search
+from redress_jax.core.search.choice import search_outputs
+from redress_jax.core.search.lists import Neighbors, Pool
 from redress_jax.core.similarity import Space, as_outputs, output_space
 from redress_jax.errors import InputError
 
@@ -47,13 +48,14 @@ class RankingInputs(NamedTuple):
 
     def finish(self, values: Array) -> Array:
         """Per-row `values` with masked rows at 0, and NaN throughout if the input was unusable."""
+        # Adding these zeros and NaNs compiles far sooner than a search for any fault would.
         in_range = (self.rows >= 0) & (self.rows < len(self.outputs))
-        is_usable = jnp.isfinite(self._unmasked()).all() & in_range.all()
-        is_usable &= nodes_exist(self.oracle, self.pool.mask)
+        nan_if_out_of_range = jnp.where(in_range, 0, jnp.nan).sum()
+        nan_if_not_finite = (0 * lax.stop_gradient(self._unmasked())).sum()
+        nan_if_absent = jnp.where(nodes_exist(self.oracle, self.pool.mask), 0, jnp.nan)
         # Multiplying by NaN makes the gradients NaN too, which selecting it would not.
-        return jnp.where(
-            self.pool.includes(self.rows), values * jnp.where(is_usable, 1, jnp.nan), 0
-        )
+        one_or_nan = 1 + nan_if_out_of_range + nan_if_not_finite + nan_if_absent
+        return jnp.where(self.pool.includes(self.rows), values * one_or_nan, 0)
 
     def reduce(self, values: Array, reduction: str) -> Array:
         values = self.finish(values)

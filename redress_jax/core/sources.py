@@ -17,6 +17,7 @@ ROUNDING = 1e-6  # Float32 can put a similarity this far from its exact value.
 OVERSHOOT = 1e-5  # A user's similarities may leave [0, 1] by this much, and are then clipped.
 # From this many nodes on, walking two steps from a node beats a product with the whole graph.
 WALK_FROM = 50_000
+DENSE_SPEEDUP = 10  # An operation takes so many times longer in a CPU's sparse product.
 
 
 class Source(ABC):
@@ -115,9 +116,17 @@ class FactoredCosine(DenseCosine):
     factors: tuple[SparseRows, ...]  # their product is `unit`
 
     def row_cost(self, width: int) -> int | None:
-        return max(len(factor.owner) for factor in self.factors)
+        return None if self._is_narrow(width) else max(len(each.owner) for each in self.factors)
+
+    def _is_narrow(self, width: int) -> bool:
+        """Whether so few columns are wanted that their dense product is the faster."""
+        sparse_operations = sum(factor.values.size for factor in self.factors)
+        return width * self.unit.shape[1] < DENSE_SPEEDUP * sparse_operations
 
     def against(self, cols: Array) -> Scorer:
+        if self._is_narrow(len(cols)):
+            return super().against(cols)
+
         def similarities(rows: Array) -> Array:
             product = self.unit[rows].T
             for factor in reversed(self.factors):

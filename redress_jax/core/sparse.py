@@ -22,8 +22,6 @@ from redress_jax.core.arrays import block_rows, map_blocks, take, zeros_for_loop
 from redress_jax.core.sharding import sum_shards
 
 WIDTH = 8  # entries in a chunk: as many float32 numbers as a CPU's vector holds
-# Above this share of nonzeros, a dense product is faster than a sparse one.
-DENSE_ABOVE = 0.05
 
 
 @jax.tree_util.register_dataclass

@@ -11,7 +11,7 @@ import jax
 import numpy as np
 
 from redress_jax.core.oracles import Oracle, check_similarities, node_count, top_peers
-from redress_jax.core.search import Neighbors, Pool
+from redress_jax.core.search.lists import Neighbors, Pool
 from redress_jax.core.sources import DenseCosine, Floored
 from redress_jax.errors import InputError
 from redress_jax.peers.faiss_process import FaissProcess

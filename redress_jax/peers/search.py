@@ -25,8 +25,10 @@ from redress_jax.core.oracles import (
     rows_for_tree,
     similarities_to,
 )
-from redress_jax.core.search import TILE, Lots, Neighbors, Pool, search
-from redress_jax.core.tree_search import cosine_shortlists
+from redress_jax.core.search.choice import search
+from redress_jax.core.search.grouped import TILE
+from redress_jax.core.search.lists import Neighbors, Pool, TieOrder
+from redress_jax.core.search.tree import cosine_shortlists
 from redress_jax.errors import InputError
 from redress_jax.peers.ties import (
     TOLERANCE,
@@ -302,5 +304,5 @@ def rank_stored(
 def _search_stored(similarities: Array, order: Array, k: int) -> Neighbors:
     newcomers = jnp.arange(len(similarities), dtype=jnp.int32)
     # Newcomers have no seat among the stored people, and all count from the first.
-    lots = Lots(order, seats=jnp.full_like(newcomers, -1), starts=jnp.zeros_like(newcomers))
-    return search(lambda cols: lambda rows: similarities[rows][:, cols], newcomers, k, Pool(), lots)
+    ties = TieOrder(order, positions=jnp.full_like(newcomers, -1), starts=jnp.zeros_like(newcomers))
+    return search(lambda cols: lambda rows: similarities[rows][:, cols], newcomers, k, Pool(), ties)

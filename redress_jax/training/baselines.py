@@ -12,9 +12,9 @@ from scipy.sparse.csgraph import laplacian
 from scipy.sparse.linalg import cg
 
 from redress_jax.core.graphs import undirected
+from redress_jax.core.layout import Operator, pack_operator
 from redress_jax.core.oracles import top_peers
-from redress_jax.core.search import Pool
-from redress_jax.core.sparse import SparseOperator
+from redress_jax.core.search.lists import Pool
 from redress_jax.training.scope import Scope
 
 # Of the post-processor's weight, over a Laplacian with a mean degree of 1.
@@ -34,14 +34,14 @@ def peer_graph(scope: Scope, size: int) -> sp.csr_array:
 class InformTerm:
     """trace(Y' L Y), over the similarities' sum so that one range of weights suits any graph."""
 
-    laplacian: SparseOperator
+    laplacian: Operator
 
     @staticmethod
     def from_scope(scope: Scope, size: int) -> "InformTerm":
         similarity = peer_graph(scope, size)
         scaled = laplacian(similarity) / max(similarity.sum(), 1e-12)
         capacity = scope.size * (2 * scope.length + 1)
-        return InformTerm(SparseOperator.from_scipy(scaled, capacity=capacity))
+        return InformTerm(pack_operator(scaled, capacity=capacity))
 
     def __call__(self, outputs: Array, key: Array) -> Array:
         return (outputs * (self.laplacian @ outputs)).sum()

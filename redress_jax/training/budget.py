@@ -11,6 +11,7 @@ import numpy as np
 from redress_jax.core.steering import Steering
 from redress_jax.metrics.trace import Check
 from redress_jax.metrics.utility import Utility
+from redress_jax.training.devices import replicate
 from redress_jax.training.loop import Fit
 from redress_jax.training.scope import Judge
 from redress_jax.training.step import Loss
@@ -75,15 +76,10 @@ class Budget:
         error = utility.error_against(self._vanilla_utility)
         fairness = self.judge(outputs)
         room = min((float(bound.room(outputs)) for bound in self.bounds), default=np.inf)
-        steering = _update_steering(
-            self.steering,
-            fit.steering,
-            params,
-            utility=utility.value,
-            fairness=fairness,
-            error=error,
-            room=room,
-        )
+        figures = {"utility": utility.value, "fairness": fairness, "error": error, "room": room}
+        figures = replicate({name: np.float32(value) for name, value in figures.items()})
+        arguments = replicate((self.steering, fit.steering, params))
+        steering = _update_steering(*arguments, **figures)
         epoch = fit.checks[-1].epoch + epochs
         check = Check(epoch, gamma, utility.value, fairness, error, refused=room < 0)
         return fit._replace(steering=steering, checks=(*fit.checks, check))

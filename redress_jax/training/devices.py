@@ -20,7 +20,7 @@ from jax.experimental import multihost_utils
 from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
 
 from redress_jax.common import notices
-from redress_jax.core.sharding import AXIS
+from redress_jax.core.sharding import AXIS, shard_count
 from redress_jax.core.sparse import SparseRows
 from redress_jax.errors import InputError, TrainingError
 
@@ -110,16 +110,15 @@ def everywhere() -> Iterator[None]:
 
 
 def replicate(tree: Any) -> Any:
-    """`tree` with a whole copy of each array on every device. Placing it again costs nothing."""
-    if jax.device_count() == 1:
-        return tree
+    """`tree` with a whole copy of each array and number on every device.
+
+    Placing it again costs nothing.
+    """
     return jax.tree.map(_placed, tree)
 
 
 def split_edges(tree: Any) -> Any:
     """As `replicate`, but each device gets only a share of the entries of a sparse matrix."""
-    if jax.device_count() == 1:
-        return tree
 
     def place(part: Any) -> Any:
         if not _is_sparse(part):
@@ -192,9 +191,14 @@ def _is_sparse(part: Any) -> bool:
 
 
 def _placed(array: Any, *axes: str) -> Any:
-    """A JAX array on all devices, split along `axes`. Anything else stays as it is."""
-    if not isinstance(array, jax.Array) or len(array.sharding.device_set) == jax.device_count():
+    """An array or a number on all devices of the mesh in force, split along `axes`."""
+    if shard_count() == 1:
+        return array if isinstance(array, jax.Array) else jax.device_put(array)
+    if isinstance(array, jax.Array) and len(array.sharding.device_set) == jax.device_count():
         return array
-    values = np.asarray(array)
+    values = np.asarray(jax.device_get(array))
+    values = values.astype(jax.dtypes.canonicalize_dtype(values.dtype), copy=False)
     sharding = NamedSharding(_mesh(), PartitionSpec(*axes))
-    return jax.make_array_from_callback(values.shape, sharding, lambda index: values[index])
+    slices = sharding.addressable_devices_indices_map(values.shape)
+    shards = [jax.device_put(values[index], device) for device, index in slices.items()]
+    return jax.make_array_from_single_device_arrays(values.shape, sharding, shards)

@@ -37,6 +37,7 @@ class Optimisation:
             objective = self._objective_on_devices
         else:
             problem, objective = self.draw_batch(int(state.epoch))
+            problem, objective = devices.replicate((problem, objective))
         state = advance(problem, objective, state, count, self.rate(done), gamma)
         notices.count_epochs(count)
         return state, done + count
@@ -53,7 +54,7 @@ class Optimisation:
     def _objective_on_devices(self) -> Objective:
         loss = devices.split_edges(self.objective.loss)
         term = devices.replicate(self.objective.term)
-        return self.objective._replace(loss=loss, term=term)
+        return Objective(loss, term, devices.replicate(self.objective.optimiser))
 
 
 class Vanilla(NamedTuple):

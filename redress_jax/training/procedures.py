@@ -68,7 +68,7 @@ def train_within_budget(
     with devices.everywhere():
         while fit.epoch < max_epochs:
             assert fit.steering is not None
-            gamma = float(fit.steering.gamma)
+            gamma = float(jax.device_get(fit.steering.gamma))
             state, epoch = optimisation.run(fit.state, fit.epoch, max_epochs, gamma)
             outputs = optimisation.outputs(state.params)
             fit = budget.check(fit, state.params, outputs, epoch - fit.epoch, gamma)

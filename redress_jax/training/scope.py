@@ -27,7 +27,8 @@ from redress_jax.core.oracles import (
     top_peers,
 )
 from redress_jax.core.ranking import RankingInputs, predicted_lists
-from redress_jax.core.search import Neighbors, Pool
+from redress_jax.core.search.lists import Neighbors, Pool
+from redress_jax.training.devices import replicate
 
 # Up to this many nodes, all of them rank in every step. Beyond it, a random batch does.
 MAX_FULL_BATCH = 40_000
@@ -101,7 +102,13 @@ def make_judge(
 ) -> Judge:
     """`metric`, or for one score minus the peer-gap ratio, over a fixed sample of `nodes`."""
     anchors = judged_places(scope, nodes, JUDGED_SCORES if is_score else JUDGED_NODES)
-    return lambda outputs: float(_fairness(outputs, scope, anchors, metric))
+    anchors = replicate(anchors)
+
+    def judge(outputs: np.ndarray) -> float:
+        fairness = _fairness(replicate(outputs), scope, anchors, metric)
+        return float(jax.device_get(fairness))
+
+    return judge
 
 
 def judged_places(scope: Scope, nodes: np.ndarray | None, count: int) -> Array:

@@ -17,6 +17,7 @@ from jax.tree_util import Partial
 
 from redress_jax.core.step import Losses, make_step
 from redress_jax.errors import TrainingError
+from redress_jax.training.devices import replicate
 
 Loss = Callable[[Array, Array], Array]
 """A pytree that maps the outputs and a random key to a scalar."""
@@ -44,7 +45,7 @@ class Problem:
 
     def outputs(self, params: Any, key: Array | None = None) -> np.ndarray:
         """With dropout off and a variational model at its mean, unless there is a `key`."""
-        return np.asarray(_outputs(self, params, key))
+        return jax.device_get(_outputs(self, replicate(params), key))
 
 
 def adam(
@@ -117,14 +118,16 @@ def advance(
     problem: Problem, objective: Objective, state: State, epochs: int, rate: float, gamma: float
 ) -> State:
     """The state `epochs` later. The host waits once, to check that every loss was finite."""
+    state, rate, gamma = replicate((state, np.float32(rate), np.float32(gamma)))
     history = []
     for _ in range(epochs):
-        state, losses = step(problem, objective, state, float(rate), float(gamma))
+        state, losses = step(problem, objective, state, rate, gamma)
         history.append(losses)
     is_finite = np.isfinite(jax.device_get(history)).all(axis=1)
     if not is_finite.all():
+        first_epoch = jax.device_get(state.epoch) - epochs + 1
         raise TrainingError(
-            f"Training stopped at epoch {int(state.epoch) - epochs + is_finite.argmin() + 1}: "
+            f"Training stopped at epoch {first_epoch + is_finite.argmin()}: "
             "the loss is NaN or infinite. Check the features for extreme values, or use a "
             "smaller gamma or alpha."
         )

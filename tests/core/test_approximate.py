@@ -8,8 +8,8 @@ from numpy.testing import assert_allclose
 import redress_jax as rj
 from benchmarks.approximate import recall
 from lowering import lowered
-from redress_jax.core.approximate import approximate_search
-from redress_jax.core.search import Pool
+from redress_jax.core.search.approximate import approximate_search
+from redress_jax.core.search.lists import Pool
 from redress_jax.core.similarity import output_space
 
 RNG = np.random.default_rng(0)

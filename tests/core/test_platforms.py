@@ -10,8 +10,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 import redress_jax as rj
 import reference
 from lowering import assert_suits_accelerators, lowered, open_ended_loops, top_k_shapes
-from redress_jax.core import arrays, search, sources
-from redress_jax.core.search import Pool, draw_lots
+from redress_jax.core import arrays, sources
+from redress_jax.core.search import choice
+from redress_jax.core.search.lists import Pool, random_tie_order
 
 RNG = np.random.default_rng(0)
 LARGE = 50_021
@@ -39,20 +40,17 @@ def test_only_a_cpu_walks_sparse_rows_in_open_ended_loops(platform, build):
     assert open_ended_loops(lowered("cpu", type(oracle).similarity, oracle, rows, rows))
 
 
-def test_blocks_and_top_k_suit_the_platform_that_is_lowered_for():
-    def shapes(platform, k=10):
-        def nearest(points):
-            rows, lots = jnp.arange(LARGE), draw_lots(LARGE)
-            return search.search(lambda c: lambda r: points[r] @ points[c].T, rows, k, Pool(), lots)
+def test_only_an_accelerator_takes_the_top_k_of_whole_rows():
+    def nearest(points):
+        def against(cols):
+            return lambda rows: points[rows] @ points[cols].T
 
-        return top_k_shapes(lowered(platform, nearest, OUTPUTS))
+        return choice.search(against, jnp.arange(LARGE), 10, Pool(), random_tie_order(LARGE))
 
-    assert shapes("cuda") == {(3848, 50_048)}
-    assert shapes("tpu") == {(3848, 391), (3848, 13 * 128)}
-    assert shapes("cuda", k=20) == {(3848, 391), (3848, 23 * 128)}
+    for platform in ("cuda", "tpu"):
+        assert top_k_shapes(lowered(platform, nearest, OUTPUTS)) == {(2008, 2 * LARGE)}
     merging = 2 * 3 * 10  # the lists from three tiles, before and after each row's start
-    in_blocks = {shape for shape in shapes("cpu") if shape[1] != merging}
-    assert in_blocks == {(128, 66), (128, 14 * 8), (64, 13 * 32)}
+    assert {columns for _, columns in top_k_shapes(lowered("cpu", nearest, OUTPUTS))} == {merging}
 
 
 def take_branches_of(platform, monkeypatch):
@@ -63,16 +61,14 @@ def take_branches_of(platform, monkeypatch):
     monkeypatch.setattr(arrays, "ACCELERATOR_BLOCK", 2**15)
 
 
-@pytest.mark.parametrize("platform", ["cuda", "tpu"])
-def test_an_accelerators_search_is_a_sort_by_score_and_lot(monkeypatch, platform):
-    take_branches_of(platform, monkeypatch)
-    monkeypatch.setattr(search, "ACCELERATOR_TILE", 2500)
+def test_an_accelerators_search_is_a_sort_by_score_and_lot(monkeypatch):
+    take_branches_of("tpu", monkeypatch)
     rng, size, rows = np.random.default_rng(1), 4501, np.arange(40)
     scores, mask = np.float32(rng.integers(0, 900, (40, size))), rng.random(size) < 0.8
-    lots = draw_lots(size)
-    mask[rows], scores[rows, rows], scores[::2, lots.order[-1]] = True, 1000, 1000
+    ties = random_tie_order(size)
+    mask[rows], scores[rows, rows], scores[::2, ties.order[-1]] = True, 1000, 1000
     find = jax.jit(
-        lambda s, m: search.search(lambda c: lambda r: s[r][:, c], rows, 3, Pool(m), lots)
+        lambda s, m: choice.search(lambda c: lambda r: s[r][:, c], rows, 3, Pool(m), ties)
     )
     allowed = np.where(mask[None, :] & (np.arange(size) != rows[:, None]), scores, -1)
     assert_array_equal(find(scores, mask).indices, reference.ranked(allowed)[:, :3])

@@ -1,4 +1,4 @@
-"""The full, the pruned and the tree's search, against a sort of all pairs by score and lot."""
+"""The plain, grouped, pruned and tree's search, against a sort of all pairs by score and lot."""
 
 import jax
 import jax.numpy as jnp
@@ -9,8 +9,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 import redress_jax as rj
 import reference
 from lowering import lowered, open_ended_loops
-from redress_jax.core import arrays, losses, oracles, search, tree_search
-from redress_jax.core.search import Pool, draw_lots, row_order_lots
+from redress_jax.core import arrays, losses, oracles
+from redress_jax.core.search import choice, grouped, tree
+from redress_jax.core.search import pruned as pruning
+from redress_jax.core.search.lists import Pool, random_tie_order, ties_by_row
 from redress_jax.core.similarity import output_space
 
 SIZE, K = 1203, 5
@@ -29,27 +31,29 @@ POINTS = {
 
 
 @pytest.mark.parametrize(
-    ("size", "k", "tile", "masked", "small"),
+    ("size", "k", "tile", "masked"),
     [
-        (7, 6, 20_480, True, 0),
-        (1003, 10, 20_480, False, 0),
-        (2201, 33, 20_480, False, 0),
-        (1003, 2, 200, False, 0),
-        (1003, 3, 300, True, 0),
-        (301, 10, 50, True, 0),
-        (1003, 10, 20_480, True, 2048),
+        (7, 6, 20_480, True),
+        (1003, 10, 20_480, False),
+        (1301, 33, 20_480, False),
+        (1003, 2, 200, False),
+        (1003, 3, 300, True),
+        (1003, 10, None, True),
+        (301, 10, None, False),
     ],
 )
-def test_blocks_and_tiles_change_nothing(monkeypatch, size, k, tile, masked, small):
-    monkeypatch.setattr(search, "TILE", tile)
-    monkeypatch.setattr(search, "SMALL_SIZE", small)
-    monkeypatch.setattr(search, "block_rows", lambda *_: 64)
+def test_groups_tiles_and_blocks_change_nothing(monkeypatch, size, k, tile, masked):
+    """Without a tile, the search is the plain one."""
+    monkeypatch.setattr(choice, "GROUPED_FROM_NODES", 0 if tile else 2**30)
+    monkeypatch.setattr(grouped, "TILE", tile)
+    for module in (choice, grouped):
+        monkeypatch.setattr(module, "block_rows", lambda *_: 64)
     rng = np.random.default_rng(size)
     mask = rng.random(size) < 0.7 if masked else np.ones(size, bool)
     pool = Pool(jnp.asarray(mask) if masked else None)
-    everyone, lots = jnp.arange(size), draw_lots(size)
-    find = jax.jit(lambda s: search.search(lambda c: lambda r: s[r][:, c], everyone, k, pool, lots))
-    last_wins = rng.random((size, size)) + np.eye(size)[lots.order[-1]]
+    everyone, ties = jnp.arange(size), random_tie_order(size)
+    find = jax.jit(lambda s: choice.search(lambda c: lambda r: s[r][:, c], everyone, k, pool, ties))
+    last_wins = rng.random((size, size)) + np.eye(size)[ties.order[-1]]
     signed_zeros = rng.choice([0.0, -0.0, -1.0], (size, size))
     for scores in (last_wins, rng.integers(0, 200, (size, size)), signed_zeros):
         scores = scores.astype(np.float32)
@@ -62,12 +66,12 @@ def test_blocks_and_tiles_change_nothing(monkeypatch, size, k, tile, masked, sma
     assert find._cache_size() == 1
 
 
-def test_rows_that_are_narrowed_twice_in_pools_of_any_size():
+def test_wide_rows_in_pools_of_any_size():
     rng, size, rows = np.random.default_rng(3), 9001, np.arange(400)
-    scores, lots = np.float32(rng.integers(0, 500, (len(rows), size))), draw_lots(size)
+    scores, ties = np.float32(rng.integers(0, 500, (len(rows), size))), random_tie_order(size)
     scores[rows, rows] = 500
     find = jax.jit(
-        lambda s, pool: search.search(lambda c: lambda r: s[r][:, c], rows, K, pool, lots)
+        lambda s, pool: choice.search(lambda c: lambda r: s[r][:, c], rows, K, pool, ties)
     )
     for count in (1, 2000):
         segments = rng.integers(0, count, size)
@@ -82,7 +86,7 @@ def test_blocked_pair_stage_has_the_same_value_and_gradient(monkeypatch):
     outputs, oracle = rng.normal(size=(53, 4)), rj.cosine_oracle(rng.normal(size=(53, 6)))
     compute = jax.value_and_grad(lambda y: rj.fairness_loss(y, oracle))
     value, gradient = compute(outputs)
-    monkeypatch.setattr(arrays, "block_rows", lambda *_: 16)
+    monkeypatch.setattr(arrays, "CPU_BLOCK", 1600)
     losses.ranking_loss.clear_cache()
     blocked_value, blocked_gradient = compute(outputs)
     assert_allclose(blocked_value, value, rtol=1e-6)
@@ -107,12 +111,12 @@ def assert_nearest(indices, similarity, *, is_exact=False):
 @pytest.fixture
 def few_leaves(monkeypatch):
     """So few that many lists are searched again."""
-    monkeypatch.setattr(search, "VISITED_LEAVES", 32)
+    monkeypatch.setattr(pruning, "VISITED_LEAVES", 32)
 
 
 @jax.jit(static_argnums=1)
 def pruned(outputs, similarity):
-    return search.pruned_search(output_space(outputs, similarity), K).indices
+    return pruning.pruned_search(output_space(outputs, similarity), K).indices
 
 
 @pytest.mark.parametrize("kind", POINTS)
@@ -136,7 +140,7 @@ def test_pruning_by_distance(few_leaves):
 
 
 def test_only_a_cpu_prunes_and_its_loss_is_exportable():
-    outputs = np.ones((search.PRUNED_FROM, 3), np.float32)
+    outputs = np.ones((choice.PRUNED_FROM, 3), np.float32)
     oracle = jax.eval_shape(lambda x: rj.cosine_oracle(x).prepare(), outputs)
     cpu, gpu = (lowered(p, jax.grad(rj.fairness_loss), outputs, oracle) for p in ("cpu", "cuda"))
     assert len(open_ended_loops(cpu)) == 1 and "callback" not in cpu
@@ -154,7 +158,7 @@ def scanned(monkeypatch):
 
     monkeypatch.setattr(oracles, "tree_beats_scan", lambda *_: True)
     monkeypatch.setattr(oracles, "_search", counted)
-    monkeypatch.setattr(tree_search, "BATCH_NUMBERS", 5000)
+    monkeypatch.setattr(tree, "BATCH_NUMBERS", 5000)
     return counts
 
 
@@ -184,7 +188,7 @@ def test_the_tree_serves_a_subset_and_leaves_a_trace_to_the_scan(scanned):
 
 @pytest.mark.parametrize("kind", ["ties", "twins"])
 def test_lots_in_row_order_give_ties_to_the_earlier_row(scanned, kind):
-    oracle = oracles.prepare_within(rj.cosine_oracle(POINTS[kind]), K, Pool(), row_order_lots(SIZE))
+    oracle = oracles.prepare_within(rj.cosine_oracle(POINTS[kind]), K, Pool(), ties_by_row(SIZE))
     truth = reference.cosine(POINTS[kind]) - 2 * np.eye(SIZE)
     assert_array_equal(oracle.peers(K)[0], np.argsort(-truth, kind="stable")[:, :K])
 

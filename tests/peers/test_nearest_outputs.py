@@ -5,7 +5,7 @@ import pytest
 from scipy.stats import rankdata
 
 import reference
-from redress_jax.core import tree_search
+from redress_jax.core.search import tree as tree_search
 from redress_jax.peers.outputs import OutputIndex
 
 SIZE, K = 120, 10

@@ -15,7 +15,7 @@ import reference
 from generated_people import EDGES, SIZE
 from redress_jax.core import oracles
 from redress_jax.core.oracles import top_peers
-from redress_jax.core.search import Pool
+from redress_jax.core.search.lists import Pool
 from redress_jax.metrics import ranking
 from redress_jax.peers import search
 from redress_jax.peers.index import prepare_exactly

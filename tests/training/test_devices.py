@@ -1,5 +1,6 @@
 """Several devices and processes against one. Processes talk over loopback only."""
 
+import json
 import os
 import socket
 import subprocess
@@ -79,6 +80,17 @@ def test_losses_and_gradients_match_one_device(tmp_path, start, on_one_device, p
                     assert_allclose(
                         found[name], expected, atol=1e-5 * np.abs(expected).max(), err_msg=name
                     )
+
+
+def test_on_four_devices_the_loops_place_only_a_check_s_own_figures(start):
+    code, output = finish(
+        start(Path(sharded_program.__file__).with_name("guarded_program.py"), devices=4)
+    )
+    assert code == 0, output
+    found = json.loads(output.splitlines()[-1])
+    assert found["devices"] == 4 and len(found["placed"]) >= 6
+    # Beside some scalars, a judge of rankings is handed the outputs that the check has read.
+    assert max(found["placed"]) <= found["outputs"] + 20
 
 
 # The command, with a short search that saves at every check. `DYING` ends it without warning, and

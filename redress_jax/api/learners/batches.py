@@ -18,7 +18,7 @@ import pandas as pd
 
 from redress_jax.api.learners.network_gaps import NetworkGaps
 from redress_jax.core.oracles import Oracle, top_peers
-from redress_jax.core.search import Neighbors, Pool
+from redress_jax.core.search.lists import Neighbors, Pool
 from redress_jax.core.sharding import on_host
 from redress_jax.core.sources import DenseMatrix
 from redress_jax.files.people.splits import sample_of

@@ -10,7 +10,8 @@ import scipy.sparse as sp
 from flax.traverse_util import flatten_dict
 
 from redress_jax.core.graphs import resized
-from redress_jax.core.sparse import DENSE_ABOVE, SparseOperator
+from redress_jax.core.layout import DENSE_ABOVE
+from redress_jax.core.sparse import SparseOperator
 from redress_jax.errors import InputError
 from redress_jax.training.networks.network import Network
 from redress_jax.training.networks.peer import OracleFeatures

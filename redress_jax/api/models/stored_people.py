@@ -9,7 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from redress_jax.core.arrays import block_rows
-from redress_jax.core.sparse import DENSE_ABOVE
+from redress_jax.core.layout import DENSE_ABOVE
 from redress_jax.files.people.ids import Ids
 from redress_jax.peers.search import rank_stored
 from redress_jax.peers.ties import row_hashes, shuffled_order

@@ -16,8 +16,16 @@ import scipy.sparse as sp
 from jax import Array
 
 from redress_jax.common.checks import check_choice, check_whole
-from redress_jax.core.graphs import ordinary_graph, pack_features, packed_graph, propagate
+from redress_jax.core.graphs import (
+    ordinary_graph,
+    pack_features,
+    packed_graph,
+    propagate,
+    rows_summing_to_one,
+)
+from redress_jax.core.layout import fits_accelerator
 
+SGC_HOPS = 2
 GLOROT = nn.initializers.glorot_uniform()
 # The names of the weight matrices that multiply the nodes' features, in any of the backbones.
 FEATURE_WEIGHTS = ("weights", "first", "first_neighbours", "first_own", "skip")
@@ -74,11 +82,22 @@ class SGC(Backbone):
 
     width: int
 
+    @nn.nowrap
+    def inputs(self, features: Any, adjacency: sp.csr_array, capacity: int, oracle: Any) -> Any:
+        """On an accelerator the features are dense anyway, so they take their hops once, here."""
+        if capacity or not fits_accelerator(*features.shape):
+            return packed_graph(features, adjacency, capacity=capacity)
+        hop = rows_summing_to_one(adjacency + sp.eye_array(adjacency.shape[0]))
+        for _ in range(SGC_HOPS):
+            features = hop @ features
+        no_edges = sp.csr_array(adjacency.shape)
+        return ordinary_graph(pack_features(features), no_edges)
+
     @nn.compact
     def __call__(self, graph: jraph.GraphsTuple, training: bool = False) -> Array:
         init = _within_root_of(graph.nodes.shape[1])
         values = self.project("weights", graph.nodes, self.width, init)
-        for _ in range(2):
+        for _ in range(SGC_HOPS):
             values = propagate(graph, values, symmetric=False)
         return values + self.bias("bias", self.width, init)
 

@@ -15,11 +15,11 @@ from jax import Array
 
 from redress_jax.core.builders import adjacency_oracle
 from redress_jax.core.graphs import dense_features, packed_graph, resized, rows_summing_to_one
+from redress_jax.core.layout import Operator, pack_operator
 from redress_jax.core.oracles import Oracle, prepare_within
-from redress_jax.core.search import Pool, row_order_lots
+from redress_jax.core.search.lists import Pool, ties_by_row
 from redress_jax.core.similarity import unit_rows
 from redress_jax.core.sources import DenseCosine
-from redress_jax.core.sparse import SparseOperator
 from redress_jax.errors import InputError
 from redress_jax.training.networks.backbones import SAGE, Backbone, Needs
 from redress_jax.training.scope import averaging_matrix
@@ -58,10 +58,10 @@ class PeerClassifier(Backbone):
     def inputs(self, features: Any, adjacency: sp.csr_array, capacity: int, oracle: Any) -> Any:
         averaging = oracle.averaging
         stored = oracle.stored_logits
-        room = adjacency.shape[0]
-        operator = SparseOperator.from_scipy(
-            resized(averaging, room, averaging.shape[1]), capacity=capacity and room * oracle.count
-        )
+        padded_size = adjacency.shape[0]
+        averaging = resized(averaging, padded_size, averaging.shape[1])
+        most_entries = padded_size * oracle.count if capacity else 0
+        operator = pack_operator(averaging, capacity=most_entries, is_transient=capacity > 0)
         graph = packed_graph(features, adjacency, capacity=capacity)
         return graph._replace(globals=jax.device_put(PeerInputs(operator, stored)))
 
@@ -114,8 +114,17 @@ class PeerEmbedding(Backbone):
         mixing = None
         if self.peers:
             matrix = oracle.mixing(nodes.oracle, adjacency, capacity, self.peers)
-            mixing = SparseOperator.from_scipy(matrix, capacity=2 * self.peers * matrix.shape[0])
-        return jraph.GraphsTuple(jax.device_put(nodes), None, None, None, mixing, None, None)
+            most_entries = 2 * self.peers * matrix.shape[0]
+            mixing = pack_operator(matrix, capacity=most_entries, is_transient=capacity > 0)
+        return jraph.GraphsTuple(
+            nodes=jax.device_put(nodes),
+            globals=mixing,
+            edges=None,
+            senders=None,
+            receivers=None,
+            n_node=None,
+            n_edge=None,
+        )
 
     @nn.compact
     def __call__(self, graph: jraph.GraphsTuple, training: bool = False) -> Array:
@@ -150,7 +159,7 @@ class PeerEmbedding(Backbone):
         return jnp.exp(log_length + power * popularity) * jnp.hstack([common, direction])
 
 
-def _smoothed(rows: Array, mixing: SparseOperator, strength: Array) -> Array:
+def _smoothed(rows: Array, mixing: Operator, strength: Array) -> Array:
     """The rows' directions after rounds of `(1 - strength) own + strength (the peers' mean)`."""
     own = unit_rows(rows)
     mixed = jax.lax.fori_loop(0, 3, lambda _, mixed: own + strength * (mixing @ mixed - own), own)
@@ -223,7 +232,7 @@ class OracleFeatures:
             oracle = adjacency_oracle(padded[order][:, order], capacity=capacity)
         is_padded = bool(capacity) or self.activity is not None
         pool = Pool(jax.device_put(is_present[order]) if is_padded else None)
-        found = prepare_within(oracle, min(k, room - 1), pool, row_order_lots(room)).ideal
+        found = prepare_within(oracle, min(k, room - 1), pool, ties_by_row(room)).ideal
         lists, similarities, _ = (part[np.argsort(order)] for part in jax.device_get(found))
         links = averaging_matrix(order[lists], similarities > 0, room)
         links += links.T

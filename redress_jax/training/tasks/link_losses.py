@@ -2,13 +2,12 @@
 
 `LinkLoss` is the mean cross-entropy over edges plus that over non-edges. Non-edges are
 sampled in blocks. Each run of `width` nodes meets `width` others, taken from a
-shuffled list at a random offset. Every pair is equally likely, so the estimate is unbiased; the
-work is small dense products, about one entry per edge; and whether a true edge was drawn, and
-must be left out, is one comparison.
+shuffled list at a random offset. Every pair is equally likely, so the estimate is unbiased, and the
+work is small dense products with about one entry per edge.
 """
 
-from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+import math
+from dataclasses import dataclass, field
 
 import jax
 import jax.numpy as jnp
@@ -16,12 +15,11 @@ import numpy as np
 import scipy.sparse as sp
 from jax import Array
 
-from redress_jax.core.arrays import full_dot, map_rows, softplus, take
-from redress_jax.core.graphs import pair_keys
-from redress_jax.core.sharding import map_shards
-from redress_jax.core.sparse import WIDTH, SparseRows
+from redress_jax.core.arrays import full_dot, softplus
 from redress_jax.training.scope import Scope
+from redress_jax.training.tasks.link_edges import DenseEdges, SampledPairs, SparseEdges, pack_edges
 
+LEAST_WIDTH = 16  # of a block of sampled pairs. Smaller products would be slow.
 # How many edges and rivals each step of the ranking loss draws.
 EDGES = 1024
 RIVALS = 256
@@ -29,36 +27,10 @@ COMPARED = 2048  # people whom each step of `ListGapRatio` sets beside their pee
 LIST_WEIGHT = 0.1  # of outscoring a node's own candidates, beside outscoring random pairs
 
 
-class EdgeSlots(NamedTuple):
-    """Each undirected edge once, and again in both directions."""
-
-    upper: SparseRows
-    both: SparseRows
-    origin: Array  # for each slot of `both`, the same edge's slot in `upper`
-
-    @staticmethod
-    def from_adjacency(adjacency: sp.csr_array, capacity: int) -> "EdgeSlots":
-        pattern = adjacency != 0
-        upper = SparseRows.from_scipy(sp.triu(pattern), capacity=capacity // 2)
-        both = SparseRows.from_scipy(pattern, capacity=capacity)
-        (upper_slots, upper_keys), (slots, keys) = map(_filled_slots, (upper, both))
-        origin = np.zeros(both.columns.size, np.int32)
-        origin[slots] = upper_slots[np.searchsorted(upper_keys, keys)]
-        return EdgeSlots(upper, both, jax.device_put(origin.reshape(-1, WIDTH)))
-
-
-def _filled_slots(matrix: SparseRows) -> tuple[np.ndarray, np.ndarray]:
-    """The slots in use, and the key of the pair in each."""
-    columns = np.asarray(matrix.columns).ravel()
-    slots = np.flatnonzero(columns < matrix.shape[1])
-    pairs = np.column_stack([np.asarray(matrix.owner)[slots // WIDTH], columns[slots]])
-    return slots, pair_keys(pairs, matrix.shape[1])
-
-
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class LinkLoss:
-    edges: EdgeSlots
+    edges: DenseEdges | SparseEdges
     present: Array  # [n] boolean: the nodes that take part
     shuffled: Array  # all slots (nodes, then padding) in random order
     place: Array  # each slot's place in `shuffled`
@@ -76,15 +48,17 @@ class LinkLoss:
     ) -> "LinkLoss":
         """The loss times `scale`, among the nodes `present`. `capacity` is as in `packed_graph`."""
         size = adjacency.shape[0]
-        capacity = max(capacity, adjacency.nnz)
+        most_entries = max(capacity, adjacency.nnz)
         present = np.ones(size, bool) if present is None else present
-        width = min(size, max(16, 8 * -(-capacity // (16 * size))))
-        slots = width * -(-size // width)
+        # Each node meets as many others as there are edges per node, in whole vectors of 8.
+        edges_per_node = most_entries / 2 / size
+        width = min(size, max(LEAST_WIDTH, 8 * math.ceil(edges_per_node / 8)))
+        slots = width * math.ceil(size / width)
         shuffled = np.random.default_rng(0).permutation(slots).astype(np.int32)
         people = int(present.sum())
         sampled = (people * (people - 1) - adjacency.nnz) * width / slots
         return LinkLoss(
-            EdgeSlots.from_adjacency(adjacency, capacity),
+            pack_edges(adjacency, capacity),
             jax.device_put(present),
             jax.device_put(shuffled),
             jax.device_put(np.int32(np.argsort(shuffled))),
@@ -94,65 +68,29 @@ class LinkLoss:
         )
 
     def __call__(self, embeddings: Array, key: Array) -> Array:
-        size = len(embeddings)
-        slots = len(self.shuffled)
-        offset = jax.random.randint(key, (), 0, slots)
         embeddings = jnp.where(self.present[:, None], embeddings, 0)
-        padded = jnp.pad(embeddings, ((0, slots - size), (0, 0)))
-        present = jnp.pad(self.present, (0, slots - size))
-        rows = jnp.arange(slots).reshape(-1, self.width)
-        cols = jnp.roll(self.shuffled, offset).reshape(rows.shape)
-        ours = padded.reshape(*rows.shape, -1)
-        logits = jnp.einsum("bid,bjd->bij", ours, padded[cols], precision="highest")
-        counts = present[rows][:, :, None] & present[cols][:, None, :]
-        counts &= rows[:, :, None] != cols[:, None, :]
-        non_edges = jnp.where(counts & ~self._edges_drawn(offset), softplus(logits), 0).sum()
-        edges = _edge_loss(embeddings, self.edges)
+        non_edges = self._non_edge_loss(embeddings, self._sample(key))
+        edges = self.edges.loss(embeddings)
         return self.edge_weight * edges + self.non_edge_weight * non_edges
 
-    def _edges_drawn(self, offset: Array) -> Array:
-        """Which entries of the sampled blocks are true edges."""
+    def _sample(self, key: Array) -> SampledPairs:
         slots = len(self.shuffled)
-        edges = self.edges.both
-        # Where each node stands among the columns; unused slots of `edges` stand nowhere.
-        places = jnp.append((self.place[: edges.shape[1]] + offset) % slots, slots)
-        rows = edges.owner[:, None]
-        within = take(places, edges.columns) - rows // self.width * self.width
-        is_drawn = (within >= 0) & (within < self.width)
-        entries = jnp.zeros(slots * self.width, bool).at[
-            jnp.where(is_drawn, rows * self.width + within, -1)
-        ]
-        marked = entries.set(True, mode="drop", wrap_negative_indices=False)
-        return marked.reshape(-1, self.width, self.width)
+        offset = jax.random.randint(key, (), 0, slots)
+        rows = jnp.arange(slots).reshape(-1, self.width)
+        cols = jnp.roll(self.shuffled, offset).reshape(rows.shape)
+        return SampledPairs(rows, cols, places=(self.place + offset) % slots)
 
-
-def _edge_terms(embeddings: Array, *chunks: Array) -> tuple[Array, Array]:
-    def terms(owner: Array, columns: Array, is_edge: Array) -> tuple[Array, Array]:
-        logits = jnp.einsum(
-            "cd,cwd->cw", embeddings[owner], embeddings[columns], precision="highest"
-        )
-        return is_edge * softplus(-logits), -jax.nn.sigmoid(-logits)
-
-    # Small blocks keep the gathered rows in the cache.
-    return map_rows(terms, 32 * WIDTH * embeddings.shape[1], *chunks)
-
-
-def _edge_loss_and_slopes(
-    embeddings: Array, edges: EdgeSlots
-) -> tuple[Array, tuple[Array, SparseRows]]:
-    upper = edges.upper
-    losses, slopes = map_shards(_edge_terms, embeddings, upper.owner, upper.columns, upper.values)
-    values = edges.both.values * take(slopes.ravel(), edges.origin)
-    return losses.sum(), (embeddings, replace(edges.both, values=values))
-
-
-@jax.custom_vjp
-def _edge_loss(embeddings: Array, edges: EdgeSlots) -> Array:
-    return _edge_loss_and_slopes(embeddings, edges)[0]
-
-
-# The slopes form a symmetric matrix, so the gradient is one sparse product and needs no scatter.
-_edge_loss.defvjp(_edge_loss_and_slopes, lambda saved, g: (g * (saved[1] @ saved[0]), None))
+    def _non_edge_loss(self, embeddings: Array, pairs: SampledPairs) -> Array:
+        rows, cols, _ = pairs
+        padding = rows.size - len(embeddings)
+        padded = jnp.pad(embeddings, ((0, padding), (0, 0)))
+        present = jnp.pad(self.present, (0, padding))
+        ours = padded.reshape(*rows.shape, -1)
+        logits = jnp.einsum("bid,bjd->bij", ours, padded[cols], precision="highest")
+        are_present = present[rows][:, :, None] & present[cols][:, None, :]
+        are_two = rows[:, :, None] != cols[:, None, :]
+        is_non_edge = are_present & are_two & ~self.edges.among(pairs)
+        return jnp.where(is_non_edge, softplus(logits), 0).sum()
 
 
 @jax.tree_util.register_dataclass

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from redress_jax.core.arrays import map_rows, take
-from redress_jax.core.search import Neighbors, Pool, draw_lots
+from redress_jax.core.search.lists import Neighbors, Pool, random_tie_order
 from redress_jax.core.sharding import map_shards
 from redress_jax.core.similarity import Space
 
@@ -46,7 +46,7 @@ def approximate_search(space: Space, rows: Array, k: int, pool: Pool) -> Neighbo
         return map_rows(search_block, size, rows)
 
     # The candidates are shuffled, since a TPU keeps only one of those in certain columns.
-    shared = lax.stop_gradient(space), pool, jnp.asarray(draw_lots(size).order)
+    shared = lax.stop_gradient(space), pool, jnp.asarray(random_tie_order(size).order)
     return Neighbors.of(*map_shards(on_one_device, shared, rows))
 
 

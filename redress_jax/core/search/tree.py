@@ -8,10 +8,9 @@ import math
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
-import jax
 import numpy as np
 
-from redress_jax.core.search import Lots
+from redress_jax.core.search.lists import TieOrder
 from redress_jax.core.similarity import SLACK, cosine_rounding
 
 # From query points and a length to their candidates, and the least distance of any other point.
@@ -46,11 +45,6 @@ class Shortlists(NamedTuple):
     candidates: np.ndarray  # [b, length]
     scores: np.ndarray  # [b, length]
     levels: np.ndarray  # [b]: the score of the last person who is needed
-
-
-def tree_beats_scan(size: int, width: int) -> bool:
-    """Whether there are enough points for a tree, whose cost doubles with each column."""
-    return jax.default_backend() == "cpu" and size >= 256 * 2 ** max(width, 5)
 
 
 def batches(rows: np.ndarray, numbers_each: int) -> list[np.ndarray]:
@@ -119,23 +113,23 @@ def cosine_shortlists(
     return complete_shortlists(rounds, similarities, reach, counts, queries, needed)
 
 
-def tree_peers(unit: np.ndarray, k: int, lots: Lots) -> tuple[np.ndarray, np.ndarray]:
+def tree_peers(unit: np.ndarray, k: int, ties: TieOrder) -> tuple[np.ndarray, np.ndarray]:
     """The indices and similarities that `search` would give under the cosine oracle on `unit`.
 
     The indices are -1 for the rows that the tree cannot settle.
     """
     size = len(unit)
     # People with equal rows are one point in the tree. They are kept in the order of their seats.
-    members = np.lexsort((lots.seats, *unit.T))
+    members = np.lexsort((ties.positions, *unit.T))
     is_first = np.r_[True, (unit[members[1:]] != unit[members[:-1]]).any(axis=1)]
     begins = np.flatnonzero(is_first)
     point_of = np.cumsum(is_first) - 1
     counts = np.diff(begins, append=size)
-    keys = point_of * size + lots.seats[members]
+    keys = point_of * size + ties.positions[members]
 
     def draw(rows: np.ndarray, points: np.ndarray, scores: np.ndarray, depth: int) -> None:
         """Fills the lists of `rows` from the `depth` people whom they reach first at each point."""
-        starts = lots.starts[rows, None]
+        starts = ties.starts[rows, None]
         turns = np.arange(depth)
         present = counts[points][..., None]
         passed = np.searchsorted(keys, points * size + starts) - begins[points] if depth > 1 else 0
@@ -143,7 +137,7 @@ def tree_peers(unit: np.ndarray, k: int, lots: Lots) -> tuple[np.ndarray, np.nda
         is_other = (turns < present) & (people != rows[:, None, None])
         scores = np.where(is_other, scores[..., None], -1).reshape(len(rows), -1)
         people = people.reshape(len(rows), -1)
-        best = np.lexsort(((lots.seats[people] - starts) % size, -scores))[:, :k]
+        best = np.lexsort(((ties.positions[people] - starts) % size, -scores))[:, :k]
         indices[rows], similarities[rows] = (
             np.take_along_axis(part, best, axis=1) for part in (people, scores)
         )
