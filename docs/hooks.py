@@ -18,6 +18,7 @@ PUBLISHED = (
     "docs/*.md",
     "docs/images/*",
     "examples/*.py",
+    "examples/*.ipynb",
     "experiments/results/benchmark/*.png",
 )
 
