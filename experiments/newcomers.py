@@ -13,10 +13,10 @@ from pathlib import Path
 import numpy as np
 
 import redress_jax as rj
+from graphs.records import rounded
 from recorded import Record, per_seed, print_header
 from redress_jax.benchmark.protocol import PreparedDataset
 from redress_jax.cli.main import script
-from study.records import rounded
 
 RECORDS = Path(__file__).parent / "results" / "newcomers"
 MODELS = (("sage", "vanilla"), ("sage", "plus"), ("peer", "plus"))

@@ -1,5 +1,6 @@
 """Run any part of the studies behind docs/results.md, and write that page. See --help."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -8,19 +9,17 @@ from typer import Option
 from redress_jax.cli import parsing
 from redress_jax.cli.main import script
 from redress_jax.cli.reporter import reporting
-from redress_jax.common import notices
 from redress_jax.errors import InputError
 
 Subset = Annotated[str | None, Option(help="A comma-separated subset.", show_default="all")]
+STUDIES_HELP = (
+    "Any of tuned, tables, gamma and k, which are of `run`; and of baseline, decisions, people, "
+    "layer, scorecard, offers, over-time, repair, audit and audit-jumps."
+)
 
 
 def reproduce(
-    study: Annotated[
-        str | None,
-        Option(
-            help="Any of tuned, tables, gamma, k, plus, ablation, peer, rivals.", show_default="all"
-        ),
-    ] = None,
+    study: Annotated[str | None, Option(help=STUDIES_HELP, show_default="all")] = None,
     dataset: Subset = None,
     backbone: Subset = None,
     oracle: Subset = None,
@@ -34,66 +33,34 @@ def reproduce(
     data_dir: Annotated[Path | None, Option(help="Folder of dataset files.")] = None,
 ) -> None:
     """Run the studies behind docs/results.md. Results already in --out are not run again."""
+    # Only now, so that the help is quick.
+    from graphs import plan
+    from graphs import runner as of_graphs
+    from page.results_page import write_page
     from redress_jax.common.atomic import ensure_folder
-    from study import plan, records
-    from study.results_page import write_page
-    from study.runner import Job, Runner
+    from studies import records
+    from studies import runner as of_verbs
 
-    names = parsing.choices("study", study, plan.STUDIES) if study else list(plan.STUDIES)
-    jobs = [
-        (name, Job(settings, run_method, number))
-        for name in plan.STUDIES
-        for settings, run_method in plan.STUDIES[name]()
-        for number in parsing.seeds(seed)
-    ]
-    facts = [{**job.settings.to_json(), "method": job.method} for _, job in jobs]
-    filters = {
-        "dataset": dataset,
-        "backbone": backbone,
-        "oracle": oracle,
-        "metric": metric,
-        "method": method,
-    }
-    wanted = {
-        field: parsing.choices(f"{field}", text, sorted({fact[field] for fact in facts}))
-        for field, text in filters.items()
-        if text
-    }
-    jobs = [
-        (name, job)
-        for (name, job), fact in zip(jobs, facts, strict=True)
-        if name in names and all(fact[field] in values for field, values in wanted.items())
-    ]
-    if not jobs:
+    known = [*plan.STUDIES, *records.NAMES]
+    names = parsing.choices("study", study, known) if study else known
+    seeds = parsing.seeds(seed)
+    subsets = {"backbone": backbone, "oracle": oracle, "metric": metric, "method": method}
+    jobs = of_graphs.choose_jobs(names, seeds, subsets | {"dataset": dataset})
+    # Only the studies of `run` have backbones, oracles, metrics and methods to choose from.
+    cases = [] if any(subsets.values()) else of_verbs.choose_cases(names, seeds, dataset)
+    if not (jobs or cases):
         raise InputError("No study has a run that matches all of these flags.")
     if data_dir is not None and not data_dir.is_dir():
         raise InputError(f"The data folder {data_dir} does not exist.")
     ensure_folder(out)
-    pending = [(name, job) for name, job in jobs if not records.is_recorded(out, name, job)]
-    # This order lets neighbouring jobs share their data, split and warm-up.
-    pending.sort(
-        key=lambda item: (item[1].settings.cell.dataset, item[1].seed, item[1].settings.cell)
-    )
 
-    unavailable = set()
+    data = data_dir or Path(os.environ.get("REDRESS_DATA", ""))
     with reporting():
-        notices.tell(f"{len(jobs) - len(pending)} of {len(jobs)} runs are already in {out}.")
-        runner = Runner(data_dir)
-        for number, (name, job) in enumerate(pending, 1):
-            if job.settings.cell.dataset in unavailable:
-                continue
-            notices.begin_job(f"{name}: {job}", number, len(pending))
-            try:
-                runner.trainer(job)
-            except InputError as error:
-                unavailable.add(job.settings.cell.dataset)
-                notices.tell(f"Not run: {job.settings.cell.dataset}. {error}")
-                continue
-            records.add_record(out, name, job, runner.run(job))
+        recorded = of_graphs.run_jobs(jobs, out, data_dir) + of_verbs.run_cases(cases, out, data)
     page = page or out / "results.md"
     write_page(out, page)
     print(f"The results are in {page}.")
-    if unavailable == {job.settings.cell.dataset for _, job in jobs}:
+    if not recorded:
         raise InputError("None of the datasets asked for could be loaded.")
 
 

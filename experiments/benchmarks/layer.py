@@ -19,10 +19,10 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 import redress_jax as rj
 from benchmarks import peers
 from benchmarks.timing import cold_run, in_new_process, peak_gib, side_by_side
-from layer import DATA
 from redress_jax.errors import InputError
 from redress_jax.files.people.reading import read_dataset
 from redress_jax.scorecard import fitting
+from studies.layer import DATA
 
 Record = dict[str, Any]
 MOST_FITS = 3

@@ -25,7 +25,7 @@ from redress_jax.benchmark.record import environment
 from redress_jax.common.atomic import ensure_folder, write_json
 from redress_jax.common.checks import check_choice
 from redress_jax.errors import InputError
-from study.records import rounded
+from studies.records import rounded
 
 FORMAT_VERSION = 1
 

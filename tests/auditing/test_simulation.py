@@ -1,11 +1,11 @@
-"""A quick version of experiments/simulate_audit.py. With so few runs, rates are pooled."""
+"""A quick version of experiments/studies/audit.py. With so few runs, rates are pooled."""
 
 import numpy as np
 import pytest
 
 from redress_jax.metrics.features import ScaledFeatures
-from simulate_audit import Setting, judge, simulate
-from simulate_jumps import SHAPES, jumps
+from studies.audit import Setting, judge, simulate
+from studies.audit_jumps import SHAPES, jumps
 
 RUNS = 20
 SETTINGS = [

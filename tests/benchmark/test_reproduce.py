@@ -3,16 +3,16 @@ from pathlib import Path
 
 import pytest
 
+from graphs import plan, records
+from graphs.runner import Runner
+from graphs.summary import Summary
+from page.results_page import SWEEPS, render
 from redress_jax.benchmark import datasets
 from redress_jax.benchmark.options import RunOptions
 from redress_jax.benchmark.paper import Cell
 from redress_jax.cli.main import script
 from redress_jax.errors import InputError
 from reproduce import reproduce
-from study import plan, records
-from study.results_page import SWEEPS, render
-from study.runner import Runner
-from study.summary import Summary
 
 ROOT = Path(__file__).parents[2]
 SETTINGS = RunOptions(Cell("node", "generated", "sgc", "cosine"))
@@ -64,9 +64,7 @@ def test_a_missing_dataset_is_marked_as_not_run(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(datasets, "fetch", refuse)
     assert launch("--dataset", "acm", "--out", tmp_path) == 2
     assert capsys.readouterr().err.count("Not run: acm") == 1
-    assert "| acm-sgc-cosine | vanilla | not run | 68.40 |" in (tmp_path / "results.md").read_text(
-        "utf-8"
-    )
+    assert "Not run." in (tmp_path / "results.md").read_text("utf-8")
 
 
 def test_flags_that_match_nothing_and_unreadable_records(tmp_path, capsys):

@@ -1,0 +1,1 @@
+"""The studies of `run` on the benchmark graphs: their jobs, records and tables."""

@@ -1,0 +1,1 @@
+"""The results page, written from the records of all studies."""

@@ -1,1 +1,0 @@
-"""The plan, records and tables behind docs/results.md."""
