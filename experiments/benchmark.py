@@ -14,13 +14,13 @@ def benchmark(
     case: Annotated[
         str,
         Option(
-            help="Any of values, loss, devices, prepare, link-step, first-command, serving, "
-            "growth, repair, large, large-tables, recommend, and on real datasets real-outputs, "
-            "many-outputs, approximate, cs-command, plus-cost, anchors, layer and layer-memory."
+            help="Any of values, hardware, loss, devices, searches, link-step, first-command, "
+            "serving, growth, large, large-tables, recommend, and on real datasets approximate, "
+            "cs-command, layer and audit."
         ),
-    ] = "values,loss,devices,prepare,link-step,growth,repair",
+    ] = "values,hardware,loss",
     nodes: Annotated[
-        str, Option(help="Sizes for devices, growth, repair, layer-memory and the large cases.")
+        str, Option(help="Sizes for devices, growth and the large cases.")
     ] = "10000,30000,100000",
     repeats: Annotated[int, Option(min=1, help="Timed runs behind each median.")] = 10,
     out: Annotated[Path, Option(help="Folder for a JSON record per case.")] = Path(

@@ -12,6 +12,7 @@ from benchmarks import peers
 from benchmarks.timing import peak_gib, side_by_side
 from redress_jax.benchmark import datasets
 from redress_jax.benchmark.generated import generate
+from redress_jax.benchmark.graph_files import BenchmarkGraph
 from redress_jax.benchmark.protocol import PreparedDataset, Trial
 from redress_jax.benchmark.trainer import Trainer
 from redress_jax.core.sharding import map_shards
@@ -100,12 +101,16 @@ def _largest_share(nodes: int) -> float:
     return max(given) / nodes
 
 
+def facebook_or_its_like() -> BenchmarkGraph:
+    """Without that dataset, a generated graph as big."""
+    if datasets.is_local("facebook"):
+        return rj.load_dataset("facebook")
+    return generate(nodes=4039, edges=88_234, features=200)
+
+
 def link_step(repeats: int) -> Record:
-    """A fair step of Facebook-GCN-cosine; without that dataset, on a generated graph as big."""
-    if is_real := datasets.is_local("facebook"):
-        prepared = PreparedDataset(rj.load_dataset("facebook"), "link")
-    else:
-        prepared = PreparedDataset(generate(nodes=4039, edges=88_234, features=200), "link")
+    """A fair step of Facebook-GCN-cosine."""
+    prepared = PreparedDataset(facebook_or_its_like(), "link")
     trainer = Trainer(Trial(prepared, 0), "gcn", "cosine")
     problem, vanilla = trainer.problem, Objective(trainer.task.loss())
     scope = trainer.trial.scope("cosine", "all", K)
@@ -117,7 +122,7 @@ def link_step(repeats: int) -> Record:
         "vanilla_step": lambda: step(problem, vanilla, state, 0.01, 1.0),
     }
     return {
-        "graph": "facebook" if is_real else "generated",
+        "graph": prepared.dataset.name,
         **compared(calls, repeats),
         "peak_gib": peak_gib(),
     }

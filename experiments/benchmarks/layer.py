@@ -18,8 +18,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 
 import redress_jax as rj
 from benchmarks import peers
-from benchmarks.timing import cold_run, in_new_process, peak_gib, side_by_side
-from redress_jax.errors import InputError
+from benchmarks.timing import cold_run, side_by_side
 from redress_jax.files.people.reading import read_dataset
 from redress_jax.scorecard import fitting
 from studies.layer import DATA
@@ -37,7 +36,7 @@ def on_adult(repeats: int) -> Record:
     people, outcomes, newcomer = table[:known], labels[:known], table[-1:]
     boosting = HistGradientBoostingClassifier(random_state=0)
     fair = rj.FairClassifier(clone(boosting))
-    calls = {
+    calls: dict[str, Any] = {
         "boosting": lambda: boosting.fit(people, outcomes),
         "boosting_and_layer": lambda: fair.fit(people, outcomes),
     }
@@ -98,20 +97,5 @@ def _timed(fit: Any, found: dict[str, float], *arguments: Any) -> Any:
     return result
 
 
-def memory(repeats: int, sizes: list[int]) -> Record:
-    """On Adult's people, drawn with replacement; a process per size."""
-    return {str(size): in_new_process(_peak, size) for size in sizes}
-
-
-def _peak(size: int) -> Record:
-    table, labels, _ = _adult()
-    rows = np.random.default_rng(0).integers(0, len(table), size)
-    rj.FairClassifier(HistGradientBoostingClassifier()).fit(table.iloc[rows], labels[rows])
-    return {"peak_gib": peak_gib()}
-
-
 def _adult() -> tuple[Any, np.ndarray, np.ndarray]:
-    folder = Path(os.environ.get("REDRESS_DATA", "")) / "people"
-    if not any(folder.glob("adult.data*")):
-        raise InputError("This case needs people/adult.data in the folder that REDRESS_DATA names.")
-    return DATA["adult"].read(folder)
+    return DATA["adult"].read(Path(os.environ.get("REDRESS_DATA", "")))

@@ -9,7 +9,6 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from scipy.spatial import KDTree
 from threadpoolctl import threadpool_info
 
 from redress_jax.core.arrays import full_dot, map_rows
@@ -39,14 +38,6 @@ def faiss_search(outputs: np.ndarray, k: int) -> Callable[[], Any] | None:
     points, index = unit(outputs), faiss.IndexFlatIP(outputs.shape[1])
     index.add(points)
     return lambda: index.search(points, k + 1)
-
-
-def tree_search(outputs: np.ndarray, k: int) -> Callable[[], Any] | None:
-    """SciPy's k-d tree on all cores, built in each call, as outputs change in each step."""
-    if jax.default_backend() != "cpu":
-        return None
-    points = unit(outputs)
-    return lambda: KDTree(points, balanced_tree=False).query(points, k + 1, workers=-1)
 
 
 def blas_kernels() -> dict[str, str]:

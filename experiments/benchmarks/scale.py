@@ -1,6 +1,5 @@
 """Growth with the size of the graph, on generated graphs of 10 edges and 64 features per node."""
 
-from pathlib import Path
 from typing import Any
 
 import jax
@@ -47,28 +46,3 @@ def _one_size(nodes: int, repeats: int) -> Record:
 def growth(repeats: int, sizes: list[int]) -> Record:
     """The loss and the step on a batch of anchors, and a sampled audit; a process per size."""
     return {str(nodes): in_new_process(_one_size, nodes, repeats) for nodes in sizes}
-
-
-def draw(figures: Record, path: Path) -> None:
-    from matplotlib.figure import Figure
-
-    from redress_jax.report import plots
-
-    figure, rows = Figure((9, 3.6), layout="constrained"), list(figures.values())
-    times, memory = figure.subplots(1, 2)
-    nodes = [row["nodes"] for row in rows]
-    names = {
-        "loss": "loss and gradient",
-        "step": "training step",
-        "audit": f"audit of {AUDITED:,}, cold",
-    }
-    for name, label in names.items():
-        times.loglog(nodes, [row[name]["seconds"] for row in rows], "o-", label=label)
-    for name, label in (("training_peak_gib", "training"), ("peak_gib", "training, then audit")):
-        memory.semilogx(nodes, [row[name] for row in rows], "o-", label=label)
-    times.set(xlabel="nodes", ylabel="seconds", title="Time")
-    memory.set(xlabel="nodes", ylabel="GiB", title="Peak memory", ylim=(0, None))
-    for axes in (times, memory):
-        axes.legend(frameon=False)
-        plots.style_axes(axes)
-    plots.save(figure, path)

@@ -7,16 +7,16 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks import (
-    anchors,
     approximate,
+    audit,
     cases,
     commands,
+    hardware,
     large,
     layer,
     recommend,
-    repair,
     scale,
-    search,
+    searches,
     serving,
     values,
 )
@@ -35,22 +35,18 @@ def known_cases(sizes: list[int]) -> dict[str, Callable[[int], dict[str, Any]]]:
         "values": values.against_reference,
         "loss": cases.loss,
         "devices": partial(cases.on_all_devices, sizes=sizes),
+        "hardware": hardware.near_the_hardware,
+        "searches": searches.all_searches,
         "approximate": approximate.recall_and_training,
-        "real-outputs": search.real_outputs,
-        "many-outputs": search.many_outputs,
-        "prepare": search.prepare,
         "link-step": cases.link_step,
         "cs-command": commands.cs_command,
         "first-command": commands.first_command,
-        "plus-cost": commands.plus_cost,
-        "anchors": anchors.against_full_batch,
+        "audit": audit.whole_commands,
         "large": partial(large.train_on_graph, sizes=sizes),
         "large-tables": partial(large.tables, sizes=sizes),
-        "repair": partial(repair.growth, sizes=sizes),
         "recommend": recommend.users_and_items,
         "serving": serving.many_graphs,
         "layer": layer.on_adult,
-        "layer-memory": partial(layer.memory, sizes=sizes),
         "growth": partial(scale.growth, sizes=sizes),
     }
 
@@ -69,7 +65,9 @@ def run(
     `device` is "cpu", "gpu", "tpu" or "accelerator", and must be what JAX finds. `in_process` is
     for a process that holds the device already, as a notebook does: a TPU serves no second one.
     """
-    known, out, found = known_cases(list(nodes)), Path(out), {}
+    known = known_cases(list(nodes))
+    out = Path(out)
+    found = {}
     names = [check_choice("case", name.strip(), known) for name in names]
     device = device and check_choice("device", device, ("cpu", "gpu", "tpu", "accelerator"))
     with this_process_only(in_process):
@@ -83,9 +81,12 @@ def run(
             figures = found[name] = rounded(in_new_process(known[name], repeats))
             header = {"format_version": FORMAT_VERSION, "case": name, "repeats": repeats}
             write_json(out / f"{name}.json", {**header, **machine, "figures": figures})
-            if name == "growth":
-                scale.draw(figures, out / "growth.png")
-            print(f"{name}:", *(f"  {key}: {value}" for key, value in figures.items()), sep="\n")
-            if wrong := figures.get("wrong"):
-                sys.exit(f"Error: this device gives wrong values for: {'; '.join(wrong)}.")
+            if name == "hardware":
+                print(hardware.table(figures, machine))
+            else:
+                lines = [f"  {key}: {value}" for key, value in figures.items()]
+                print(f"{name}:", *lines, sep="\n")
+            if figures.get("wrong"):
+                wrong = "; ".join(figures["wrong"])
+                sys.exit(f"Error: this device gives wrong values for: {wrong}.")
     return found

@@ -3,7 +3,6 @@
 from functools import cache
 
 import numpy as np
-from scipy.spatial import KDTree
 
 import redress_jax as rj
 from redress_jax.benchmark.options import RunOptions
@@ -34,16 +33,6 @@ def trained_outputs(dataset: str, method: str) -> np.ndarray:
         return model.outputs
 
     return cached_array(f"outputs-{dataset}-{method}", fingerprint(cell), train)
-
-
-def interpolated(outputs: np.ndarray, nodes: int) -> np.ndarray:
-    """More points of the same shape: each lies between a real one and one of its 10 nearest."""
-    rng = np.random.default_rng(0)
-    nearest = KDTree(outputs).query(outputs, 11)[1]
-    starts = np.arange(nodes) % len(outputs)
-    ends = nearest[starts, rng.integers(1, 11, nodes)]
-    shares = rng.random((nodes, 1), np.float32)
-    return (1 - shares) * outputs[starts] + shares * outputs[ends]
 
 
 @cache

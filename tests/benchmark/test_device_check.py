@@ -8,8 +8,10 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
+import pytest
 
-from benchmarks import timing, values
+from benchmarks import hardware, timing, values
+from redress_jax.core.arrays import full_dot, map_rows
 
 SCRIPT = Path(__file__).parents[2] / "experiments" / "benchmark.py"
 
@@ -39,6 +41,20 @@ def test_a_tpu_s_peak_memory_includes_what_its_programs_reserve(monkeypatch):
     stats = {"peak_bytes_in_use": 2**30, "peak_bytes_reserved": 2**31}
     monkeypatch.setattr("jax.local_devices", lambda: [SimpleNamespace(memory_stats=lambda: stats)])
     assert timing.peak_gib() == 3
+
+
+def test_the_operations_of_every_block_are_counted_and_tabled():
+    points = np.ones((4096, 64), np.float32)
+
+    def row_maxima(points):
+        return map_rows(lambda rows: full_dot(rows, points).max(axis=1), len(points), points)
+
+    found = hardware.measure(hardware.Program(row_maxima, (points,)), repeats=1)
+    assert found["flops"] == pytest.approx(2 * 4096 * 4096 * 64, rel=0.02)
+    figures = {"programs": {hardware.PRODUCT: found}, "generated": ["cs"]}
+    machine = {"device": {"kind": "TPU v5", "platform": "tpu"}, "versions": {"jax": "1"}}
+    table = hardware.table(figures, machine)
+    assert "| 100% |" in table and "TPU v5" in table and "stood for: cs" in table
 
 
 def test_no_module_needs_unix_or_a_private_part_of_jax_to_be_imported():
