@@ -13,7 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from redress_jax.core.arrays import FUSED_COLUMNS, map_rows, zeros_for_loop
+from redress_jax.core.arrays import FUSED_COLUMNS, map_rows, pad_rows, zeros_for_loop
 from redress_jax.core.oracles import Oracle
 from redress_jax.core.sources import ROUNDING, Source
 
@@ -43,15 +43,17 @@ class MixedDistance(Source):
 
         width = self.values.shape[1]
         passes = math.ceil(width / FUSED_COLUMNS)
-        # Each part becomes [passes, columns of a pass, ...]. The padding has the weight 0.
-        columns = tuple(
-            jnp.pad(part, [(0, -width % passes)] + [(0, 0)] * (part.ndim - 1)).reshape(
-                passes, -1, *part.shape[1:]
-            )
-            for part in (self.values[rows].T, self.values[cols].T, self.weights, self.unknown)
-        )
+
+        def in_passes(part: Array) -> Array:
+            """[passes, columns of a pass, ...]. The padding has the weight 0."""
+            padded = pad_rows(part, width + -width % passes, "constant")
+            return padded.reshape(passes, -1, *part.shape[1:])
+
+        parts = self.values[rows].T, self.values[cols].T, self.weights, self.unknown
+        columns = tuple(map(in_passes, parts))
         total = zeros_for_loop((len(rows), len(cols)), self.values.dtype, columns)
-        return _from_distance(lax.scan(add_columns, total, columns)[0])
+        total, _ = lax.scan(add_columns, total, columns)
+        return _from_distance(total)
 
     def pairs(self, rows: Array, cols: Array) -> Array:
         def distances(rows: Array, cols: Array) -> Array:

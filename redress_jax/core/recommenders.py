@@ -70,7 +70,8 @@ def _overlap(items: Array, inputs: RankingInputs, k: int) -> Array:
     is_repeat = jnp.pad(items[:, 1:] == items[:, :-1], ((0, 0), (1, 0)))
     is_offered = (items >= 0) & ~is_repeat & is_unmasked[:, None]
     # An empty place is moved behind every item, where no search for an item ends.
-    everything = jnp.sort(jnp.where(is_offered, items, jnp.iinfo(items.dtype).max), axis=None)
+    no_item = jnp.iinfo(items.dtype).max
+    everything = jnp.sort(jnp.where(is_offered, items, no_item), axis=None)
     offers = jnp.searchsorted(everything, items, "right") - jnp.searchsorted(everything, items)
     with_others = jnp.sum(offers - 1, axis=1, where=is_offered, dtype=jnp.float32)
     by_chance = with_others / jnp.maximum(is_unmasked.sum() - 1, 1)
@@ -83,7 +84,8 @@ def _overlap(items: Array, inputs: RankingInputs, k: int) -> Array:
     shared = map_rows(shared_items, k * length**2, inputs.rows, found.indices)
     is_peer = jnp.sign(found.scores)  # NaN carries through.
     beyond_chance = is_peer * (shared - by_chance[inputs.rows][:, None])
-    return inputs.finish(safe_divide(beyond_chance.sum(axis=1), is_peer.sum(axis=1)) / length)
+    per_peer = safe_divide(beyond_chance.sum(axis=1), is_peer.sum(axis=1))
+    return inputs.finish(per_peer / length)
 
 
 def peer_loss(
@@ -144,7 +146,8 @@ def _peer_loss(inputs: RankingInputs, k: int) -> Array:
         distances = _apart(full_dot(directions[rows], directions[others]))
         return safe_divide((weights * distances).sum(axis=1), weights.sum(axis=1))
 
-    to_anyone = jnp.where(peers > 0, map_rows(to_others, 4 * len(others), inputs.rows), 0)
+    to_anyone = map_rows(to_others, 4 * len(others), inputs.rows)
+    to_anyone = jnp.where(peers > 0, to_anyone, 0)
     return ratio_to_chance(inputs.finish(to_peers).sum(), to_anyone.sum())
 
 
@@ -156,8 +159,10 @@ def _apart(cosines: Array) -> Array:
 def _whitened(points: Array, is_unmasked: Array, count: Array) -> Array:
     """The points, centred and with about one variance in every direction. Masked ones are 0."""
     # The mean of equal numbers may round to another, so one of the points is taken away first.
-    shifted = jnp.where(is_unmasked, points - points[is_unmasked.argmax()][None, :], 0)
-    centred = jnp.where(is_unmasked, shifted - shifted.sum(axis=0, keepdims=True) / count, 0)
+    first = points[is_unmasked.argmax()]
+    shifted = jnp.where(is_unmasked, points - first[None, :], 0)
+    mean = shifted.sum(axis=0, keepdims=True) / count
+    centred = jnp.where(is_unmasked, shifted - mean, 0)
     # The result does not depend on the scale, and at this one no square overflows or vanishes.
     largest = lax.stop_gradient(jnp.abs(centred).max())
     centred /= jnp.where(largest > 0, largest, 1)

@@ -41,20 +41,28 @@ class SparseRows:
         csr = sp.csr_array(matrix, copy=True)
         csr.sum_duplicates()
         counts = np.diff(csr.indptr)
-        start = np.concatenate([[0], np.cumsum((counts + WIDTH - 1) // WIDTH)])
-        chunks = capacity // WIDTH + csr.shape[0] if capacity else 1
+        chunks_by_row = (counts + WIDTH - 1) // WIDTH
+        start = np.concatenate([[0], np.cumsum(chunks_by_row)])
+        least_chunks = capacity // WIDTH + csr.shape[0] if capacity else 1
         # A multiple of the devices, so that the chunks can be split evenly between them.
-        chunks = jax.device_count() * math.ceil(max(chunks, start[-1]) / jax.device_count())
-        slots = np.arange(csr.nnz) + np.repeat(start[:-1] * WIDTH - csr.indptr[:-1], counts)
+        devices = jax.device_count()
+        chunks = devices * math.ceil(max(least_chunks, start[-1]) / devices)
+
+        unused_before_row = start[:-1] * WIDTH - csr.indptr[:-1]
+        slots = np.arange(csr.nnz) + np.repeat(unused_before_row, counts)
         columns = np.full(chunks * WIDTH, csr.shape[1], np.int32)
         values = np.zeros(chunks * WIDTH, np.float32)
         columns[slots] = csr.indices
         values[slots] = csr.data
         owner = np.full(chunks, csr.shape[0] - 1, np.int32)
-        owner[: start[-1]] = np.repeat(np.arange(csr.shape[0]), np.diff(start))
-        parts = columns.reshape(-1, WIDTH), values.reshape(-1, WIDTH), owner, start.astype(np.int32)
-        size = int(csr.shape[0]), int(csr.shape[1])
-        return jax.device_put(SparseRows(*parts, size))  # type: ignore[arg-type]
+        owner[: start[-1]] = np.repeat(np.arange(csr.shape[0]), chunks_by_row)
+        return SparseRows(
+            columns=jax.device_put(columns.reshape(-1, WIDTH)),
+            values=jax.device_put(values.reshape(-1, WIDTH)),
+            owner=jax.device_put(owner),
+            start=jax.device_put(start.astype(np.int32)),
+            shape=(int(csr.shape[0]), int(csr.shape[1])),
+        )
 
     @staticmethod
     def from_pattern(rows: Array, cols: Array, keep: Array, size: int) -> "SparseRows":
@@ -65,18 +73,21 @@ class SparseRows:
         counts = jax.ops.segment_sum(keep.astype(jnp.int32), rows, size)
         start = jnp.cumulative_sum((counts + WIDTH - 1) // WIDTH, include_initial=True)
         chunks = len(rows) // WIDTH + size
-        place = jnp.cumsum(keep) - 1 - jnp.cumulative_sum(counts, include_initial=True)[rows]
-        slots = jnp.where(keep, start[rows] * WIDTH + place, chunks * WIDTH)
+        entries_before_row = jnp.cumulative_sum(counts, include_initial=True)
+        place_in_row = jnp.cumsum(keep) - 1 - entries_before_row[rows]
+        slots = jnp.where(keep, start[rows] * WIDTH + place_in_row, chunks * WIDTH)
         empty = jnp.full(chunks * WIDTH, size, jnp.int32)
         columns = empty.at[slots].set(cols.astype(jnp.int32), mode="drop").reshape(-1, WIDTH)
         owner = jnp.searchsorted(start[:-1], jnp.arange(chunks), side="right") - 1
-        return SparseRows(columns, (columns < size).astype(jnp.float32), owner, start, (size, size))
+        values = (columns < size).astype(jnp.float32)
+        return SparseRows(columns, values, owner, start, (size, size))
 
     def __matmul__(self, dense: Array) -> Array:
         # Unused slots read a row of zeros, so a NaN in `dense` reaches only the rows that use it.
         # The loop is vectorised only if the width is a multiple of 8.
         width = dense.shape[1]
-        dense = jnp.pad(dense, ((0, 1), (0, -width % 8 if width > 2 else 0)))
+        spare_columns = -width % 8 if width > 2 else 0
+        dense = jnp.pad(dense, ((0, 1), (0, spare_columns)))
 
         def product(dense: Array, columns: Array, values: Array, owner: Array) -> Array:
             totals = sum(take(dense, columns[:, s]) * values[:, s, None] for s in range(WIDTH))
@@ -149,11 +160,13 @@ class SparseRows:
         values = self.values.ravel()
         first = self.start[rows] * WIDTH
         length = self._chunk_counts(rows) * WIDTH
-        steps: Any = fixed_steps or 32 - lax.clz(length.max(initial=0).astype(jnp.int32))
+        longest = length.max(initial=0).astype(jnp.int32)
+        steps: Any = fixed_steps or 32 - lax.clz(longest)  # its number of binary digits
 
         def advance(step: Array, offset: Array) -> Array:
             ahead = offset + (1 << (steps - 1 - step)).astype(offset.dtype)
-            return jnp.where((ahead < length) & (columns[first + ahead] <= cols), ahead, offset)
+            is_not_past = (ahead < length) & (columns[first + ahead] <= cols)
+            return jnp.where(is_not_past, ahead, offset)
 
         start = zeros_for_loop(first.shape, first.dtype, self, rows, cols)
         slot = first + lax.fori_loop(0, steps, advance, start)

@@ -46,7 +46,8 @@ class FaissProcess:
 
 
 def _send(stream: Any, arrays: dict[str, Any]) -> None:
-    np.savez(packed := io.BytesIO(), **arrays)
+    packed = io.BytesIO()
+    np.savez(packed, **arrays)
     stream.write(packed.tell().to_bytes(8))
     stream.write(packed.getbuffer())
     stream.flush()
@@ -54,7 +55,9 @@ def _send(stream: Any, arrays: dict[str, Any]) -> None:
 
 def _receive(stream: Any) -> dict[str, np.ndarray]:
     """Raises EOFError once the other side has gone."""
-    return dict(np.load(io.BytesIO(stream.read(int.from_bytes(stream.read(8))))))
+    length = int.from_bytes(stream.read(8))
+    packed = io.BytesIO(stream.read(length))
+    return dict(np.load(packed))
 
 
 def _serve() -> None:
@@ -62,12 +65,14 @@ def _serve() -> None:
 
     index: Any = None
     while True:
-        asked, found = _receive(sys.stdin.buffer), np.zeros(0)
+        asked = _receive(sys.stdin.buffer)
+        found = np.zeros(0)
         if "sample" in asked:
             width = asked["sample"].shape[1]
             codes = width if width <= 32 else width // 2
             index = faiss.index_factory(width, f"IVF{asked['cells']},PQ{codes}x4fsr")
-            index.cp.niter, index.cp.min_points_per_centroid = 10, 1
+            index.cp.niter = 10
+            index.cp.min_points_per_centroid = 1  # FAISS would warn of a small sample.
             index.train(asked["sample"])
         elif "ids" in asked:
             index.add_with_ids(asked["points"], asked["ids"])

@@ -4,6 +4,7 @@ FAISS's index proposes candidates, and the oracle ranks them. Recall is measured
 lists: on one sample to set the index's effort, and on another to report it.
 """
 
+import math
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -19,8 +20,11 @@ from redress_jax.peers.search import NoPeersError, compiled_pairs, feature_rows
 from redress_jax.peers.ties import TOLERANCE
 
 EXACT_UP_TO = 200_000  # people. The exact search takes quadratic time.
-# The effort is raised until it reaches the first recall. A report warns below the second.
-WANTED_RECALL, LEAST_RECALL = 0.97, 0.95
+WANTED_RECALL = 0.97  # The effort is raised until it reaches this.
+LEAST_RECALL = 0.95  # A report warns below this.
+RECALL_SAMPLE = 1024  # people, who measure a recall to a fraction of a point
+PEOPLE_PER_CELL = 50  # in the sample that places the index's cells
+BATCH = 4096  # people at once. With one length, the oracle's program is compiled once.
 # The cells that a person's search visits, and its candidates for each peer, cheapest first.
 EFFORTS = ((8, 8), (16, 12), (32, 24), (64, 48), (128, 96))
 # Wider features, and oracles other than a cosine, are embedded through this many random people.
@@ -43,7 +47,8 @@ def prepare_exactly(oracle: Oracle, k: int) -> Oracle:
 
 def prepare_everybody(oracle: Oracle, k: int, seed: int = 0) -> Prepared:
     """The oracle with everybody's k peers, from an index if there are too many people."""
-    if (size := node_count(oracle)) <= EXACT_UP_TO:
+    size = node_count(oracle)
+    if size <= EXACT_UP_TO:
         return Prepared(prepare_exactly(oracle, k))
     if not feature_rows(oracle):
         raise InputError(
@@ -51,17 +56,20 @@ def prepare_everybody(oracle: Oracle, k: int, seed: int = 0) -> Prepared:
             "needs an oracle on dense features, such as cosine or distance."
         )
     rng = np.random.default_rng(seed)
-    points, cells = _coordinates(oracle, rng), int(size**0.5)
-    with FaissProcess(
-        points[rng.choice(size, min(size, 50 * cells), replace=False)], cells
-    ) as faiss:
+    points = _coordinates(oracle, rng)
+    cells = int(size**0.5)
+    sample = rng.choice(size, min(size, PEOPLE_PER_CELL * cells), replace=False)
+    with FaissProcess(points[sample], cells) as faiss:
         index = _Index(oracle, k, rng, points, faiss)
-        tried, tested = rng.choice(size, (2, min(1024, size // 2)), replace=False).astype(np.int32)
+        sample_size = min(RECALL_SAMPLE, size // 2)
+        tried, tested = rng.choice(size, (2, sample_size), replace=False).astype(np.int32)
         exact = _exact(oracle, tried, k)
         for effort in EFFORTS:
-            if _recall(index.search(tried, *effort)[1], exact) >= WANTED_RECALL:
+            _, similarities = index.search(tried, *effort)
+            if _recall(similarities, exact) >= WANTED_RECALL:
                 break
-        indices, scores = np.empty((size, k), np.int32), np.empty((size, k), np.float32)
+        indices = np.empty((size, k), np.int32)
+        scores = np.empty((size, k), np.float32)
         for rows in _even_batches(index.order):
             indices[rows], scores[rows] = index.search(rows, *effort)
     check_similarities(scores)
@@ -81,7 +89,11 @@ class _Index:
         points: np.ndarray,
         faiss: FaissProcess,
     ) -> None:
-        self._oracle, self._k, self._rng, self._points, self._faiss = oracle, k, rng, points, faiss
+        self._oracle = oracle
+        self._k = k
+        self._rng = rng
+        self._points = points
+        self._faiss = faiss
         cells = np.empty(len(points), np.int32)
         # FAISS gives a tie to those who were added first, so people are added in a random order.
         for some in np.array_split(rng.permutation(len(points)), 32):
@@ -97,7 +109,8 @@ class _Index:
         found = np.where(is_other, found, 0)
         scores = np.where(is_other, compiled_pairs(self._oracle, rows, found), 0)
         # NaN is ranked first, so that it is found and refused.
-        best = np.argsort(-np.nan_to_num(scores, nan=2), axis=1, kind="stable")[:, : self._k]
+        ranked_by = np.nan_to_num(scores, nan=2)
+        best = np.argsort(-ranked_by, axis=1, kind="stable")[:, : self._k]
         return np.take_along_axis(found, best, axis=1), np.take_along_axis(scores, best, axis=1)
 
 
@@ -105,23 +118,26 @@ def _coordinates(oracle: Oracle, rng: np.random.Generator) -> np.ndarray:
     """Points of an even width, whose distances roughly follow the oracle."""
     while isinstance(oracle.source, Floored):
         oracle = Oracle(oracle.source.inner, oracle.nodes)
-    size, rows = node_count(oracle), feature_rows(oracle)[0]
+    size = node_count(oracle)
+    rows = feature_rows(oracle)[0]
     if isinstance(oracle.source, DenseCosine) and rows.shape[1] <= LANDMARKS:
         return np.pad(rows, ((0, 0), (0, rows.shape[1] % 2))).astype(np.float32, copy=False)
     # Nyström's method: everybody's similarities to a few people, along those people's main axes.
-    landmarks, width = rng.choice(size, LANDMARKS, replace=False), LANDMARKS // 2
+    landmarks = rng.choice(size, LANDMARKS, replace=False)
+    width = LANDMARKS // 2
     among = np.nan_to_num(np.float64(oracle.similarity(landmarks, landmarks)))
     values, axes = (part[..., -width:] for part in np.linalg.eigh(among))
     whitening = np.float32(axes / np.sqrt(np.maximum(values, 1e-4)))
     points = np.empty((size, width), np.float32)
     for some in _even_batches(np.arange(size)):
-        points[some] = np.nan_to_num(np.asarray(oracle.similarity(some, landmarks))) @ whitening
+        similarities = np.asarray(oracle.similarity(some, landmarks))
+        points[some] = np.nan_to_num(similarities) @ whitening
     return points
 
 
-def _even_batches(rows: np.ndarray, length: int = 4096) -> np.ndarray:
-    """Batches of one length, which is compiled once. The last is filled with the first rows."""
-    return np.resize(rows, ((len(rows) + length - 1) // length, length))
+def _even_batches(rows: np.ndarray) -> np.ndarray:
+    """The last is filled up with the first rows."""
+    return np.resize(rows, (math.ceil(len(rows) / BATCH), BATCH))
 
 
 def _exact(oracle: Oracle, rows: np.ndarray, k: int) -> np.ndarray:

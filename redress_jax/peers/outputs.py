@@ -21,7 +21,10 @@ from redress_jax.peers.search import Peers, rank_peers
 from redress_jax.peers.ties import Blocks, Ranking, row_hashes
 
 # A tree beats a scan in so few dimensions, and for so little work that compiling would dominate.
-TREE_UP_TO_WIDTH, TREE_UP_TO_WORK = 4, 10**8
+TREE_UP_TO_WIDTH = 4
+TREE_UP_TO_WORK = 10**8
+TREE_ROUNDING = 1e-12  # The tree's distances may differ from ours by this share.
+LEAST_COORDINATE = 1e-150  # The square of a smaller one would vanish.
 
 
 class OutputIndex:
@@ -36,33 +39,36 @@ class OutputIndex:
 
     def nearest(self, rows: np.ndarray, depth: int) -> Ranking:
         """The `depth` nearest others of each of `rows`, and all who tie with them."""
-        (size, width), queries = self.points.shape, np.unique(self.blocks.of[rows])
+        size, width = self.points.shape
+        queries = np.unique(self.blocks.of[rows])
         is_zero = self._is_zero[self.blocks.firsts[queries]]
         # A zero row has cosine 0 with everybody, so everybody ties on its list.
         entries: list[tuple[np.ndarray, ...]] = [
             (np.full(size, zero), np.arange(size), np.zeros(size)) for zero in queries[is_zero]
         ]
-        is_small = width <= TREE_UP_TO_WIDTH or len(queries) * size * width <= TREE_UP_TO_WORK
-        first = self._from_tree if is_small or tree_beats_scan(size, width) else self._from_scan
+        work = len(queries) * size * width
+        is_small = width <= TREE_UP_TO_WIDTH or work <= TREE_UP_TO_WORK
+        prefers_tree = is_small or tree_beats_scan(size, width)
+        first = self._from_tree if prefers_tree else self._from_scan
         for found in complete_shortlists(
             proposers=chain([first], repeat(self._from_tree)),
             score=self._closeness,
-            reach=lambda closeness: -closeness * (1 + 1e-12),  # The tree rounds differently.
+            reach=lambda closeness: -closeness * (1 + TREE_ROUNDING),
             counts=self.blocks.counts,
             queries=queries[~is_zero],
             needed=depth + 1,
         ):
-            cells = np.nonzero(found.scores >= found.levels[:, None])
-            entries.append((found.queries[cells[0]], found.candidates[cells], found.scores[cells]))
+            entries.append(found.entries(found.scores >= found.levels[:, None]))
         source, target, closeness = map(np.concatenate, zip(*entries, strict=True))
         return Ranking.of(self.blocks, source, target, closeness)
 
     def _closeness(self, queries: np.ndarray, candidates: np.ndarray) -> np.ndarray:
         """Minus the distance from each query to each of its candidates."""
-        distances = [
-            _lengths(self.points[candidates[part]] - self.points[queries[part], None])
-            for part in batches(np.arange(len(queries)), candidates[0].size * self.points[0].size)
-        ]
+        numbers_each = candidates.shape[1] * self.points.shape[1]
+        distances = []
+        for part in batches(np.arange(len(queries)), numbers_each):
+            differences = self.points[candidates[part]] - self.points[queries[part], None]
+            distances.append(_lengths(differences))
         return -np.concatenate(distances)
 
     @cached_property
@@ -82,14 +88,17 @@ class OutputIndex:
         squares = np.einsum("ij,ij->i", centred, centred)
         others, scores, _ = jax.device_get(_scan(centred, squares, queries, length - 1))
         rounding = 4 * (centred.shape[1] + 8) * np.finfo(np.float32).epsneg * squares.max()
-        bound = squares[queries] - 2 * scores[:, -1].astype(np.float64) - rounding
-        return np.column_stack([queries, others]), np.sqrt(np.maximum(bound, 0))
+        last_scores = scores[:, -1].astype(np.float64)
+        squared_bound = squares[queries] - 2 * last_scores - rounding
+        candidates = np.column_stack([queries, others])
+        return candidates, np.sqrt(np.maximum(squared_bound, 0))
 
 
 @partial(jax.jit, static_argnames="k")
 def _scan(points: Array, squares: Array, rows: Array, k: int) -> Neighbors:
     def closeness_to(cols: Array) -> Scorer:
-        others, halves = points[cols], squares[cols][None, :] / 2
+        others = points[cols]
+        halves = squares[cols][None, :] / 2
         return lambda rows: full_dot(points[rows], others) - halves
 
     return search(closeness_to, rows, k, Pool(), random_tie_order(len(points)))
@@ -99,7 +108,8 @@ def nearest_lists(offered: np.ndarray, peers: Peers) -> Ranking:
     """The people who share most candidates with each audited one. `offered` has sorted rows."""
     people, places = np.nonzero(offered >= 0)
     shape = len(offered), offered.max(initial=0) + 1
-    marks = sp.csr_array((np.ones(len(people)), (people, offered[people, places])), shape)
+    candidates = offered[people, places]
+    marks = sp.csr_array((np.ones(len(people)), (people, candidates)), shape)
     blocks = Blocks(row_hashes(offered.astype(np.float64)), peers.order)
     return rank_peers(cosine_oracle(marks), blocks, peers.rows, peers.depth)
 
@@ -107,9 +117,10 @@ def nearest_lists(offered: np.ndarray, peers: Peers) -> Ranking:
 def _on_sphere(outputs: np.ndarray) -> np.ndarray:
     """Unit rows. Their distances sort as cosines do, but do not round to a tie when small."""
     largest = np.maximum(outputs.max(axis=1), -outputs.min(axis=1))
-    points = np.ldexp(outputs, -np.frexp(largest)[1][:, None], order="C")
+    _, exponents = np.frexp(largest)
+    points = np.ldexp(outputs, -exponents[:, None], order="C")  # This scaling rounds nothing.
     points /= np.where(largest == 0, 1, _lengths(points))[:, None]
-    points[(points > -1e-150) & (points < 1e-150)] = 0  # Their squares would vanish.
+    points[(points > -LEAST_COORDINATE) & (points < LEAST_COORDINATE)] = 0
     # A further axis puts zero rows at a right angle to all others.
     return points if largest.all() else np.column_stack([points, largest == 0])
 

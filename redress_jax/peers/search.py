@@ -15,7 +15,7 @@ import numpy as np
 from jax import Array
 
 from redress_jax.common.checks import check_whole
-from redress_jax.core.arrays import block_rows
+from redress_jax.core.arrays import Scorer, block_rows
 from redress_jax.core.oracles import (
     Oracle,
     check_similarities,
@@ -42,9 +42,17 @@ from redress_jax.peers.ties import (
 )
 
 # Searching for everybody takes quadratic time, so of more people only a sample is audited.
-SAMPLE_ABOVE, DEFAULT_SAMPLE = 50_000, 5_000
+SAMPLE_ABOVE = 50_000
+DEFAULT_SAMPLE = 5_000
 # These bound the memory of all lists. Beyond the entries, a tie of distinct people is sampled.
-MAX_AUDITED, MAX_K, MAX_ENTRIES = 200_000, 100, 4_000_000
+MAX_AUDITED = 200_000
+MAX_K = 100
+MAX_ENTRIES = 4_000_000
+TREE_FROM_LISTS = 256  # Fewer lists do not pay for building a tree.
+MOST_SCANNED_ROWS = 512  # at once, so that a few lists waste little on padding
+# Work is cut to these shapes, so that each program is compiled once.
+LISTED_SHAPE = (4096, 4)
+NEWCOMERS_AT_ONCE = 64
 GROUPS = 256  # of a tile's columns. There must be more groups than places on a list.
 
 Entries = tuple[np.ndarray, np.ndarray, np.ndarray]  # of a `Ranking`: source, target, closeness
@@ -157,10 +165,15 @@ def find_peers(
 
     `keys` tell apart people whom the oracle's rows do not, so that their order plays no part.
     """
-    size, twins = node_count(oracle), twin_keys(oracle)
+    size = node_count(oracle)
     k = list_length(sampling.k, size)
-    order = shuffled_order([*keys] if twins is None else [twins, *keys], size, sampling.seed)
-    blocks = Blocks(inverse_permutation(order) if twins is None else twins, order)
+    twins = twin_keys(oracle)
+    if twins is None:
+        order = shuffled_order(keys, size, sampling.seed)
+        blocks = Blocks(inverse_permutation(order), order)
+    else:
+        order = shuffled_order([twins, *keys], size, sampling.seed)
+        blocks = Blocks(twins, order)
     among = np.arange(size) if among is None else np.unique(among)
     rows = np.sort(_first(order, among, sampling.count(len(among))))
     ranking = rank_peers(oracle, blocks, rows, _depth(k, size))
@@ -198,41 +211,46 @@ def twin_keys(oracle: Oracle) -> np.ndarray | None:
 
 def rank_peers(oracle: Oracle, blocks: Blocks, rows: np.ndarray, depth: int) -> Ranking:
     """The `depth` most similar people to each of `rows`, if above 0, and all who tie with them."""
-    sources, entries = np.unique(blocks.of[rows]), list[Entries]()
-    # A few lists do not pay for building a tree.
-    if len(sources) >= 256 and (unit := rows_for_tree(oracle)) is not None:
+    sources = np.unique(blocks.of[rows])
+    entries: list[Entries] = []
+    unit = rows_for_tree(oracle) if len(sources) >= TREE_FROM_LISTS else None
+    if unit is not None:
         points = unit[blocks.firsts]
         for found in cosine_shortlists(points, blocks.counts, sources, depth + 1, 2 * TOLERANCE):
-            cells = np.nonzero(found.scores > 0)
-            entries.append((found.queries[cells[0]], found.candidates[cells], found.scores[cells]))
+            entries.append(found.entries(found.scores > 0))
             sources = np.setdiff1d(sources, found.queries)
-    entries += _scan(oracle, blocks, sources, depth, MAX_ENTRIES // len(rows))
+    entries += _scan(oracle, blocks, sources, depth, most_tied=MAX_ENTRIES // len(rows))
     source, target, closeness = map(np.concatenate, zip(*entries, strict=True))
     return Ranking.of(blocks, source, target, closeness, TOLERANCE).cut(depth)
 
 
 def _scan(
-    oracle: Oracle, blocks: Blocks, sources: np.ndarray, depth: int, room: int
+    oracle: Oracle, blocks: Blocks, sources: np.ndarray, depth: int, most_tied: int
 ) -> Iterator[Entries]:
-    """Compares the blocks `sources` with all blocks, keeping about `room` of a tie in each list."""
-    firsts, row_cost = blocks.firsts.astype(np.int32), oracle.source.row_cost(len(blocks))
+    """Compares the blocks `sources` with all blocks. A list keeps about `most_tied` of a tie."""
+    firsts = blocks.firsts.astype(np.int32)
+    row_cost = oracle.source.row_cost(len(blocks))
     tiles = 1 if row_cost else math.ceil(len(blocks) / TILE)
     width = GROUPS * math.ceil(len(blocks) / (tiles * GROUPS))
-    columns = np.pad(firsts, (0, tiles * width - len(blocks)), constant_values=-1)
+    padding = tiles * width - len(blocks)
+    columns = np.pad(firsts, (0, padding), constant_values=-1).reshape(tiles, width)
     fitting = block_rows(max(width, row_cost or 0), jax.default_backend())
-    height = min(fitting, 1 << (len(blocks) - 1).bit_length(), 512)
-    longest_tie = max(2 * depth, room // tiles)
+    enough_for_all = 1 << (len(blocks) - 1).bit_length()
+    height = min(fitting, enough_for_all, MOST_SCANNED_ROWS)
+    longest_tie = max(2 * depth, most_tied // tiles)
+
     for start in range(0, len(sources), height):
         some = sources[start : start + height]
         padded = np.resize(some, height)  # With one shape, `_tile` is compiled once.
-        best = np.zeros((len(some), depth), np.float32)
-        for tile, others in enumerate(columns.reshape(tiles, width)):
-            found = _tile(oracle, firsts[padded], others, blocks.counts[padded] == 1)
+        is_alone = blocks.counts[padded] == 1
+        highest = np.zeros((len(some), depth), np.float32)
+        for tile, others in enumerate(columns):
+            found = _tile(oracle, firsts[padded], others, is_alone)
             similarities, maxima = (np.asarray(part)[: len(some)] for part in found)
             check_similarities(maxima)
             # The least of the `depth` highest maxima so far is a lower bound on a list's end.
-            best = np.sort(np.hstack([best, maxima]), axis=1)[:, -depth:]
-            row, column = _reaching(similarities, best[:, 0], depth, longest_tie, some)
+            highest = np.sort(np.hstack([highest, maxima]), axis=1)[:, -depth:]
+            row, column = _reaching(similarities, highest[:, 0], depth, longest_tie, some)
             yield some[row], tile * width + column, similarities[row, column]
 
 
@@ -270,17 +288,20 @@ compiled_pairs = jax.jit(pair_similarities)
 
 def listed_similarities(oracle: Oracle, rows: np.ndarray, lists: np.ndarray) -> np.ndarray:
     """The similarity of each of `rows` to each person on its list; 0 where that is -1."""
-    height, width = 4096, 4  # Lists of any length are cut to one shape, which is compiled once.
-    pieces = np.pad(lists, ((0, 0), (0, -lists.shape[1] % width)), constant_values=-1)
+    height, width = LISTED_SHAPE
+    length = lists.shape[1]
+    pieces = np.pad(lists, ((0, 0), (0, -length % width)), constant_values=-1)
     pieces = pieces.reshape(-1, width).astype(np.int32)
     owners = np.repeat(rows, len(pieces) // len(rows)).astype(np.int32)
-    values, wanted = np.zeros(pieces.shape), np.flatnonzero(pieces[:, 0] >= 0)
+    values = np.zeros(pieces.shape)
+    wanted = np.flatnonzero(pieces[:, 0] >= 0)
     for start in range(0, len(wanted), height):
         some = wanted[start : start + height]
         padded = np.resize(some, height)
         found = compiled_pairs(oracle, owners[padded], pieces[padded].clip(0))
         values[some] = np.asarray(found)[: len(some)]
-    return np.where(lists < 0, 0, values.reshape(len(rows), -1)[:, : lists.shape[1]])
+    values = values.reshape(len(rows), -1)[:, :length]
+    return np.where(lists < 0, 0, values)
 
 
 def rank_stored(
@@ -291,11 +312,13 @@ def rank_stored(
     A newcomer's list must not depend on who arrives with them. So all newcomers share one lot,
     which was drawn when the people were stored: ties go to those who come first in `order`.
     """
-    height, found = 64, []  # With one shape, a model's search is compiled once.
+    height = NEWCOMERS_AT_ONCE
+    found = []
     for start in range(0, len(similarities), height):
         block = similarities[start : start + height].astype(np.float32)
         padded = np.pad(block, ((0, height - len(block)), (0, 0)))
-        found.append([np.asarray(part)[: len(block)] for part in _search_stored(padded, order, k)])
+        lists = _search_stored(padded, order, k)
+        found.append([np.asarray(part)[: len(block)] for part in lists])
     indices, scores, _ = map(np.concatenate, zip(*found, strict=True))
     return indices, scores
 
@@ -303,6 +326,10 @@ def rank_stored(
 @partial(jax.jit, static_argnames="k")
 def _search_stored(similarities: Array, order: Array, k: int) -> Neighbors:
     newcomers = jnp.arange(len(similarities), dtype=jnp.int32)
-    # Newcomers have no seat among the stored people, and all count from the first.
+    # Newcomers have no position among the stored people, and all start at the first.
     ties = TieOrder(order, positions=jnp.full_like(newcomers, -1), starts=jnp.zeros_like(newcomers))
-    return search(lambda cols: lambda rows: similarities[rows][:, cols], newcomers, k, Pool(), ties)
+
+    def against(cols: Array) -> Scorer:
+        return lambda rows: similarities[rows][:, cols]
+
+    return search(against, newcomers, k, Pool(), ties)

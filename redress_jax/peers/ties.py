@@ -25,7 +25,7 @@ class Blocks:
       members: everybody, block after block, and within a block in the given `order`.
       starts: where each block begins in `members`.
       counts: the size of each block.
-      seats: each person's place in `members`.
+      positions: each person's place in `members`.
       of: each person's block.
     """
 
@@ -34,8 +34,8 @@ class Blocks:
         keys = keys[self.members]
         self.starts = np.flatnonzero(np.r_[True, keys[1:] != keys[:-1]])
         self.counts = np.diff(self.starts, append=len(keys))
-        self.seats = inverse_permutation(self.members)
-        self.of = np.repeat(np.arange(len(self.starts)), self.counts)[self.seats]
+        self.positions = inverse_permutation(self.members)
+        self.of = np.repeat(np.arange(len(self.starts)), self.counts)[self.positions]
 
     def __len__(self) -> int:
         return len(self.starts)
@@ -116,32 +116,39 @@ class Ranking:
         found = Lists(np.full(shape, -1, np.int32), np.zeros(shape), np.zeros(shape, np.int32))
         found.tie_starts[:] = np.arange(width)
         owner, place = np.nonzero(np.arange(width) < self.lengths(rows)[:, None])
-        own_block, own_seat = self.blocks.of[rows][owner], self.blocks.seats[rows][owner]
+        own_block = self.blocks.of[rows][owner]
+        own_position = self.blocks.positions[rows][owner]
         base = self._list_starts[own_block]
         # The tie that holds each place: where it begins, and how many people are in it.
         first, size = (part[self._entry_at(base + place)] for part in self._ties)
         start = first - base
         # Multiples of the golden ratio spread people's first picks evenly round the tie.
-        turn = (own_seat * golden_ratio % 1 * size).astype(np.intp)
+        turn = (own_position * golden_ratio % 1 * size).astype(np.intp)
         spread = (place - start) * size // np.minimum(size, width - start)
         chosen = first + (turn + spread) % size
         entry = self._entry_at(chosen)
-        seat = self.blocks.starts[self.target[entry]] + chosen - self._entry_starts[entry]
-        seat[(self.target[entry] == own_block) & (seat >= own_seat)] += 1  # Nobody lists themself.
-        values = self.blocks.members[seat], self.closeness[entry], start
-        for field, value in zip(found, values, strict=True):
-            field[owner, place] = value
+        block = self.target[entry]
+        position = self.blocks.starts[block] + chosen - self._entry_starts[entry]
+        # Nobody lists themself, so their own position is passed over.
+        position[(block == own_block) & (position >= own_position)] += 1
+        found.people[owner, place] = self.blocks.members[position]
+        found.closeness[owner, place] = self.closeness[entry]
+        found.tie_starts[owner, place] = start
         return found
 
     def shares(self, rows: np.ndarray, k: int) -> Shares:
         """For a ranking cut at k: those who tie for the last places share them equally."""
         own = self.blocks.of[rows]
-        begin, end = (np.searchsorted(self.source, own, side) for side in ("left", "right"))
-        owner = np.repeat(np.arange(len(rows)), end - begin)
-        entry = np.arange(len(owner)) + (end - np.cumsum(end - begin))[owner]
-        first, size = self._ties
-        share = np.minimum((self._list_starts[self.source] + k - first) / size, 1)
-        weight = share[entry] / np.minimum(self.lengths(rows), k)[owner]
+        ends = np.searchsorted(self.source, own, "right")
+        entry_counts = ends - np.searchsorted(self.source, own, "left")
+        owner = np.repeat(np.arange(len(rows)), entry_counts)
+        entry = np.arange(len(owner)) + (ends - np.cumsum(entry_counts))[owner]
+
+        tie_starts, tie_sizes = self._ties
+        places_left = self._list_starts[self.source] + k - tie_starts
+        share = np.minimum(places_left / tie_sizes, 1)
+        peer_counts = np.minimum(self.lengths(rows), k)
+        weight = share[entry] / peer_counts[owner]
         return Shares(owner, self.target[entry], weight)
 
     @cached_property
@@ -161,7 +168,8 @@ class Ranking:
         """For each entry, the place at which its tie begins, and the number of people in it."""
         is_new = np.ones(len(self.source) + 1, bool)
         is_new[1:-1] = (np.diff(self.source) != 0) | (np.diff(self.closeness) != 0)
-        bounds, tie = self._entry_starts[is_new], np.cumsum(is_new[:-1]) - 1
+        bounds = self._entry_starts[is_new]
+        tie = np.cumsum(is_new[:-1]) - 1
         return bounds[tie], np.diff(bounds)[tie]
 
     def _entry_at(self, places: np.ndarray) -> np.ndarray:

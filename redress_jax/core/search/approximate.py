@@ -12,7 +12,8 @@ from redress_jax.core.search.lists import Neighbors, Pool, random_tie_order
 from redress_jax.core.sharding import map_shards
 from redress_jax.core.similarity import Space
 
-SHORTLIST, RECALL_TARGET = 3, 0.95  # candidates for each place, and the share that is asked for
+SHORTLIST = 3  # candidates for each place of a list
+RECALL_TARGET = 0.95  # the share of the true shortlist that a TPU is asked to find
 
 
 def approximate_search(space: Space, rows: Array, k: int, pool: Pool) -> Neighbors:
@@ -29,6 +30,9 @@ def approximate_search(space: Space, rows: Array, k: int, pool: Pool) -> Neighbo
         left = jnp.hstack([high, high, low])
         right = jnp.hstack([their_high, their_low, their_high])
 
+        def exact_scores(row: Array, cols: Array) -> Array:
+            return space.closeness_to(cols)(row[None])[0]
+
         def search_block(block: Array) -> tuple[Array, Array]:
             rough = jnp.einsum("id,jd->ij", left[block], right, preferred_element_type=jnp.float32)
             rough = jnp.where(pool.allows(block, order[None, :]), rough, -jnp.inf)
@@ -37,9 +41,9 @@ def approximate_search(space: Space, rows: Array, k: int, pool: Pool) -> Neighbo
             # With too few candidates above minus infinity, a backend may fill the list with -1.
             is_found = (places >= 0) & (places < size)
             shortlist = take(order, jnp.where(is_found, places, 0))
-            exact = jax.vmap(lambda row, cols: space.closeness_to(cols)(row[None])[0])
+            exact = jax.vmap(exact_scores)(block, shortlist)
             is_allowed = is_found & pool.allows(block, shortlist)
-            scores = jnp.where(is_allowed, exact(block, shortlist), -jnp.inf)
+            scores = jnp.where(is_allowed, exact, -jnp.inf)
             best, ranks = lax.top_k(scores, k)
             return best, jnp.take_along_axis(shortlist, ranks, axis=1)
 

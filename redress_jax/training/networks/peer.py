@@ -220,11 +220,11 @@ class OracleFeatures:
         from pandas.util import hash_array  # Stored models break their ties by this very hash.
 
         size = self.adjacency.shape[0]
-        room = len(unit)
+        padded_size = len(unit)
         keys = np.arange(size) if self.ids is None else self.ids[:size]
         # Ties go by a hash of the ids, so that neither rows nor bystanders decide them.
-        order = np.r_[np.argsort(hash_array(keys, categorize=False)), size:room]
-        is_present = np.arange(room) < size
+        order = np.r_[np.argsort(hash_array(keys, categorize=False)), size:padded_size]
+        is_present = np.arange(padded_size) < size
         if self.activity is not None:  # Over time, people leave when their last edge does.
             is_present &= np.diff(padded.indptr) > 0
         oracle = Oracle(DenseCosine(jax.device_put(unit[order])))
@@ -232,9 +232,10 @@ class OracleFeatures:
             oracle = adjacency_oracle(padded[order][:, order], capacity=capacity)
         is_padded = bool(capacity) or self.activity is not None
         pool = Pool(jax.device_put(is_present[order]) if is_padded else None)
-        found = prepare_within(oracle, min(k, room - 1), pool, ties_by_row(room)).ideal
+        length = min(k, padded_size - 1)
+        found = prepare_within(oracle, length, pool, ties_by_row(padded_size)).ideal
         lists, similarities, _ = (part[np.argsort(order)] for part in jax.device_get(found))
-        links = averaging_matrix(order[lists], similarities > 0, room)
+        links = averaging_matrix(order[lists], similarities > 0, padded_size)
         links += links.T
         return rows_summing_to_one(links + sp.diags_array(np.float32(links.sum(axis=1) == 0)))
 

@@ -23,8 +23,8 @@ from redress_jax.training.networks.network import Network
 
 # A batch has room for up to so many neighbours per person. If it has more, hubs' are sampled.
 NEIGHBOURS = 32
-SPARE_ROOM = 4096
-MASKS = 1024
+SPARE_EDGES = 4096  # beyond the usual degree's, so that most batches keep all their edges
+MASKS = 1024  # of dropout, which the nodes of a batch share
 
 
 class SampledSAGE(SAGE):
@@ -71,10 +71,10 @@ class HostGraph:
         Its `nodes` say who each node is, and its `globals` which ones are `people`: the first.
         """
         size = len(self._totals)
-        indptr, indices = (self.adjacency.indptr, self.adjacency.indices)
-        room = min(NEIGHBOURS * len(people), int(degree * len(people)) + SPARE_ROOM)
+        indptr = self.adjacency.indptr
+        capacity = min(NEIGHBOURS * len(people), int(degree * len(people)) + SPARE_EDGES)
         degrees = indptr[people + 1] - indptr[people]
-        counts = np.minimum(degrees, _level(degrees, room))
+        counts = np.minimum(degrees, _most_kept(degrees, capacity))
         receivers = np.repeat(np.arange(len(people)), counts)
         turns = np.arange(len(receivers)) - (counts.cumsum() - counts)[receivers]
         # Evenly spaced neighbours from a random start, each of which stands for `strides` of them.
@@ -82,13 +82,13 @@ class HostGraph:
         starts = rng.uniform(0, 1 - 1e-6, len(people))[receivers]
         entries = indptr[people][receivers] + np.intp((turns + starts) * strides)
         # People also send to themselves, as in `propagate`.
-        senders, nodes = pd.factorize(np.concatenate([people, indices[entries]]))
+        senders, nodes = pd.factorize(np.concatenate([people, self.adjacency.indices[entries]]))
         receivers = np.concatenate([np.arange(len(people)), receivers])
         weights = np.concatenate([np.ones(len(people)), strides * self.adjacency.data[entries]])
         weights /= self._totals[people][receivers]
-        spare = 0, len(people) + room - len(senders)
+        spare = 0, len(people) + capacity - len(senders)
         return jraph.GraphsTuple(
-            nodes=np.resize(nodes, min(size, len(people) + room)),
+            nodes=np.resize(nodes, min(size, len(people) + capacity)),
             edges=np.pad(np.float32(weights), spare),
             senders=np.pad(np.int32(senders), spare),
             receivers=np.pad(np.int32(receivers), spare),
@@ -109,8 +109,9 @@ class HostGraph:
         return np.asarray(self.adjacency.sum(axis=1) + 1, np.float32)
 
 
-def _level(degrees: np.ndarray, room: int) -> int:
-    """The most neighbours that anybody may keep, if all together have only `room`."""
+def _most_kept(degrees: np.ndarray, capacity: int) -> int:
+    """The most neighbours that anybody may keep, if all together may keep `capacity`."""
     ordered = np.sort(degrees)
     before = ordered.cumsum() - ordered
-    return int(((room - before) // np.arange(len(degrees), 0, -1)).max())
+    people_left = np.arange(len(degrees), 0, -1)
+    return int(((capacity - before) // people_left).max())
