@@ -1,4 +1,8 @@
-"""Auditing any model's outputs for individual fairness."""
+"""Auditing any model's outputs for individual fairness.
+
+`audit` puts its keywords into groups. `audit_inputs` then reads the files, and `audit_people`
+measures and writes the report.
+"""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -23,11 +27,10 @@ from redress_jax.files.tables.table import ReadOptions
 from redress_jax.metrics.predictions import DecisionRule
 from redress_jax.peers.search import Sampling
 from redress_jax.report.audit_page import PageOptions
-from redress_jax.report.provenance import input_files, recorded
+from redress_jax.report.provenance import Call
 
 
 @notices.collecting()
-@recorded
 def audit(
     outputs: Any,
     nodes: TableLike = None,
@@ -125,11 +128,22 @@ def audit(
       sheet: the sheet to read, of a workbook with several.
       no_header: the first line of the node table is a person, and its columns go by position.
     """
+    call = Call(locals())
     forks.refuse_if_forked()
     sampling = Sampling(k, sample, seed)
     rule = DecisionRule(threshold, top_share, favourable, positive)
-    check_writes(input_files(), audit=out)
-    roles = Columns(id, label, group, split, unlabelled, drop, categorical, fill, bands=bands)
+    check_writes(call.input_files, audit=out)
+    roles = Columns(
+        id=id,
+        label=label,
+        group=group,
+        split=split,
+        unlabelled=unlabelled,
+        drop=drop,
+        categorical=categorical,
+        fill=fill,
+        bands=bands,
+    )
     reading = ReadOptions(
         decimal=decimal,
         encoding=encoding,
@@ -141,35 +155,43 @@ def audit(
         output_id=output_id,
         bipartite=bipartite,
     )
-    given = [outputs] if before is None else [outputs, before]
-    models = [GivenModel.of(each, nodes, roles) if is_model(each) else None for each in given]
-    model = models[0]
+
+    # A model is asked for its outputs, which are then read as any others are.
+    sources = []
+    models = []
+    for given in [outputs] if before is None else [outputs, before]:
+        if is_model(given):
+            models.append(GivenModel.of(given, nodes, roles))
+            given = models[-1].outputs()
+        sources.append(given)
+    model = models[0] if is_model(outputs) else None
     if task is None and model and model.is_regressor and label is not None:
         task = "regression"
+
     people, choice, tables, sides = read_inputs(
-        [each.outputs() if each else plain for each, plain in zip(models, given, strict=True)],
-        nodes,
-        edges,
-        replace(roles, task=task, is_continuous=is_regression(task)),
-        OracleOptions(oracle, oracle_columns, judgements, min_similarity),
-        reading,
-        OutputOptions(rule, output_columns, decision),
-        model_inputs=[name for each in models if each for name in each.fitted_columns],
+        outputs=sources,
+        nodes=nodes,
+        edges=edges,
+        columns=replace(roles, task=task, is_continuous=is_regression(task)),
+        choice=OracleOptions(oracle, oracle_columns, judgements, min_similarity),
+        reading=reading,
+        stated=OutputOptions(rule, output_columns, decision),
+        model_inputs=[name for each in models for name in each.fitted_columns],
     )
     similarity = build_similarity(people, choice)
     shown = find_people(people.ids, person)
     if out is not None:
         ensure_folder(Path(out))
-    files = (("", outputs), ("compared with ", before), ("for the people in ", nodes))
-    named = [role + Path(file).name for role, file in files if isinstance(file, str | os.PathLike)]
-    page = PageOptions(subtitle=", ".join(named))
-    probe = partial(model.group_uses, people.group_columns, tables[0], sides[0]) if model else None
+    probe = None
+    if model:
+        probe = partial(model.group_uses, people.group_columns, tables[0], sides[0])
     result = audit_people(
         people,
         similarity,
         *sides,
+        call=call,
         sampling=sampling,
-        page=page,
+        page=PageOptions(subtitle=_subtitle(outputs, before, nodes)),
         rule=rule,
         shown=shown,
         probe=probe,
@@ -177,3 +199,13 @@ def audit(
     if out is not None:
         result.save(out)
     return result
+
+
+def _subtitle(outputs: Any, before: Any, nodes: Any) -> str:
+    """The names of those inputs that are files."""
+    by_lead_in = {"": outputs, "compared with ": before, "for the people in ": nodes}
+    parts = []
+    for lead_in, given in by_lead_in.items():
+        if isinstance(given, str | os.PathLike):
+            parts.append(lead_in + Path(given).name)
+    return ", ".join(parts)

@@ -33,7 +33,7 @@ from redress_jax.report.audit_page import PageOptions, render_page
 from redress_jax.report.audit_text import in_words, with_sentences
 from redress_jax.report.audit_warnings import audit_warnings
 from redress_jax.report.people_page import cards_of, render_people
-from redress_jax.report.provenance import provenance
+from redress_jax.report.provenance import Call
 from redress_jax.report.records import Records
 from redress_jax.report.sections import Description
 from redress_jax.version import __version__
@@ -47,6 +47,7 @@ def audit_people(
     after: Predictions,
     before: Predictions | None = None,
     *,
+    call: Call | None = None,
     sampling: Sampling | None = None,
     among: np.ndarray | None = None,
     page: PageOptions | None = None,
@@ -60,6 +61,7 @@ def audit_people(
     A fit's `description` adds warnings and keys. The people `shown` (indices) get a card each.
     `probe` asks the model whether it uses the groups, on people that it gets in random order.
     """
+    call = call or Call({})
     page = page or PageOptions()
     rule = rule or DecisionRule()
     sides = [rule.apply(side, people.labels) for side in (after, before) if side is not None]
@@ -86,14 +88,16 @@ def audit_people(
     summary = _summary(records, similarity, people, page, description)
     cards = cards_of(records, summary, places[list(shown)].tolist())
     text = in_words(summary, page.before_name, _reading_statement(people))
+    paragraphs = [text, *(card.text for card in cards)]
     return AuditResult(
-        summary,
-        records.nodes_frame(),
-        records.cases_frame(),
-        render_page(summary, page, provenance()),
-        render_people(records, summary, cards),
-        printable("\n\n".join([text, *(card.text for card in cards)])),
-        Lookup(records, similarity, people.ids, places),
+        summary=summary,
+        nodes=records.nodes_frame(),
+        cases=records.cases_frame(),
+        html=render_page(summary, page, call.described()),
+        people_html=render_people(records, summary, cards),
+        text=printable("\n\n".join(paragraphs)),
+        lookup=Lookup(records, similarity, people.ids, places),
+        _inputs=call.input_files,
     )
 
 

@@ -18,7 +18,6 @@ from redress_jax.files.tables.writing import write_table
 from redress_jax.report.audit_text import alarms
 from redress_jax.report.pages import framed
 from redress_jax.report.people_page import PersonResult, cards_of
-from redress_jax.report.provenance import input_files
 from redress_jax.report.records import Records
 
 
@@ -51,7 +50,7 @@ class AuditResult:
     people_html: str
     text: str
     lookup: Lookup
-    _inputs: tuple[Path, ...] = field(default_factory=input_files, kw_only=True)
+    _inputs: tuple[Path, ...] = field(default=(), kw_only=True)  # which saving must not replace
 
     @property
     def columns(self) -> dict[str, str]:

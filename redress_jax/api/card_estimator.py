@@ -217,7 +217,8 @@ class ScorecardClassifier(ClassifierMixin, BaseEstimator):
         X = inputs.checked_people(self, X, reset=False)
         with notices.collecting() as found:
             source = inputs.newcomers(X, self._titles, self._encoder)
-            values, remarks = self.card_.read(source, self._encoder)
-        for text in (*found.warnings, *(text for text in remarks if UNSEEN in text)):
+            values = self.card_.read(source, self._encoder)
+        unseen = [text for text in found.notes if UNSEEN in text]
+        for text in (*found.warnings, *unseen):
             warnings.warn(text, stacklevel=3)
         return values

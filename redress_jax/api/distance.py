@@ -51,31 +51,47 @@ def distance_oracle(
     if weights is not None and judgements is not None:
         raise InputError("Pass `weights`, or `judgements` to learn them from, not both.")
     if is_table(features):
-        if not (weights is None or isinstance(weights, Mapping)):
-            raise InputError("For a table, `weights` maps the names of columns to numbers.")
-        names = categorical if isinstance(categorical, str) else list(map(str, categorical or ()))
-        people = read_dataset(
-            features, Columns(id, categorical=names), ReadOptions(missing=missing)
-        )
-        people = people.with_features(allow_missing=True, chosen=weights)
-        choice = OracleOptions("distance", weights, judgements).suiting(people)
-        return build_similarity(people, choice).oracle
+        return _on_table(features, weights, categorical, judgements, id, missing)
     if missing is not None:
         raise InputError("`missing` needs a table. In a matrix, write NaN.")
+    return _on_matrix(features, weights, categorical, judgements)
+
+
+def _on_table(
+    table: Any, weights: Any, categorical: Any, judgements: Any, id: str | None, missing: Any
+) -> Oracle:
+    if weights is not None and not isinstance(weights, Mapping):
+        raise InputError("For a table, `weights` maps the names of columns to numbers.")
+    if not isinstance(categorical, str):
+        categorical = [str(name) for name in categorical or ()]
+    columns = Columns(id=id, categorical=categorical)
+    people = read_dataset(table, columns, ReadOptions(missing=missing))
+    people = people.with_features(allow_missing=True, chosen=weights)
+    choice = OracleOptions("distance", oracle_columns=weights, judgements=judgements)
+    return build_similarity(people, choice.suiting(people)).oracle
+
+
+def _on_matrix(features: Any, weights: Any, categorical: Any, judgements: Any) -> Oracle:
     matrix = checked_matrix(as_matrix(features))
-    width = matrix.shape[1]
-    coded: list[Any] = [] if categorical is None else list(categorical)
+    count, width = matrix.shape
+    coded = [] if categorical is None else list(categorical)
     if not set(coded) <= set(range(width)):
         raise InputError(f"`categorical` takes positions from 0 to {width - 1}, not {categorical}.")
     scaled = ScaledFeatures.of_matrix(matrix, coded)
     if judgements is not None:
-        pairs, similarities, _ = read_judged_pairs(judgements, Ids.row_numbers(len(matrix)))
-        weights = learn_weights(scaled.distances(*pairs.T), similarities)[0].tolist()
-    each = np.ones(width) if weights is None else np.asarray(weights)
-    is_usable = each.shape == (width,) and each.dtype.kind in "biuf"
-    if not (is_usable and each.min() >= 0 and 0 < each.sum() < np.inf):
+        pairs, similarities = read_judged_pairs(judgements, Ids.row_numbers(count))
+        distances = scaled.distances(*pairs.T)
+        learned, _ = learn_weights(distances, similarities)
+        weights = learned.tolist()
+    return mixed_oracle(scaled.values, _checked_weights(weights, width))
+
+
+def _checked_weights(given: Any, width: int) -> np.ndarray:
+    weights = np.ones(width) if given is None else np.asarray(given)
+    are_numbers = weights.shape == (width,) and weights.dtype.kind in "biuf"
+    if not (are_numbers and weights.min() >= 0 and 0 < weights.sum() < np.inf):
         raise InputError(
             f"`weights` must be {width:,} finite numbers of at least 0, and not all 0, but is "
-            f"{str(weights)[:60]}."
+            f"{str(given)[:60]}."
         )
-    return mixed_oracle(scaled.values, each.astype(float))
+    return weights.astype(float)

@@ -218,8 +218,8 @@ class _FairEstimator(MetaEstimatorMixin, BaseEstimator):
             return outputs, None
         with notices.collecting() as found:
             source = inputs.newcomers(X, self._titles, self._encoder)
-            rows, remarks = self.layer_.read(source, self._encoder)
-        unprovided = [text for text in remarks if UNSEEN in text or KEEPS_SCORE in text]
+            rows = self.layer_.read(source, self._encoder)
+        unprovided = [text for text in found.notes if UNSEEN in text or KEEPS_SCORE in text]
         for text in (*found.warnings, *unprovided):
             warnings.warn(text, stacklevel=4)
         return outputs, rows

@@ -121,8 +121,6 @@ def predict(
         options = replace(options, bipartite=bool(options.bipartite))  # Training has settled it.
         graph = read_edges(edges, ids, options, weight=weight, time=time, may_be_empty=time is None)
         ids = graph.ids
-        notices.note(*graph.notices)
-        notices.warn(*graph.warnings)
     elif edges is not None:
         notices.note("The edges were not used: the model was trained without `edges`.")
     assert ids is not None
@@ -239,7 +237,6 @@ def _read_people(
     known = inputs.encoder.known if inputs.encoder else {}
     table = read_table(nodes, inputs.reading("nodes", reading, known), name="the node table")
     table = with_codes(table, reading.missing)
-    notices.note(*table.notices)
     limits.check_size(len(table), in_batches=in_batches)
     if id_column is None and inputs.id_column is not None:
         id_column = table.column(inputs.id_column, "the ids in training; name others with `id`")
@@ -251,9 +248,7 @@ def _read_people(
 
 def _features(inputs: Preprocessing, source: Any) -> Any:
     if inputs.encoder is not None:
-        features, remarks = inputs.encoder.transform(source, is_strict=inputs.is_strict)
-        notices.note(*remarks)
-        return features
+        return inputs.encoder.transform(source, is_strict=inputs.is_strict)
     if not inputs.features:
         return None
     check_features(source)
@@ -288,10 +283,9 @@ def _apply_layer(
     after = before
     values = None
     if layer is not None:
-        values, remarks = layer.read(source, model.inputs.encoder)
-        notices.note(*remarks)
+        values = layer.read(source, model.inputs.encoder)
         if model.predictor is None:  # Our own trees cannot have been mixed up with another model.
-            notices.note(*layer.check(before, values))
+            layer.check(before, values)
         after = layer.apply(before, values)
     frame = model.frame(ids, after)
     if not explain:
@@ -304,7 +298,6 @@ def _apply_layer(
 def _apply_card(
     model: Model, card: CardModel, ids: Ids, source: Any, explain: bool
 ) -> pd.DataFrame:
-    values, remarks = card.read(source, model.inputs.encoder)
-    notices.note(*remarks)
+    values = card.read(source, model.inputs.encoder)
     frame = model.frame(ids, card.predict(values))
     return frame.join(card.explain(values, model.inputs.encoder)) if explain else frame

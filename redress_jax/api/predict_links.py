@@ -97,7 +97,6 @@ def _list_partners(
 
 
 def _pair_frame(wanted: EdgeList, scores: np.ndarray) -> pd.DataFrame:
-    notices.note(*wanted.notices)
     empty = int(np.isnan(scores).sum())
     if empty:
         notices.note(

@@ -30,7 +30,7 @@ from redress_jax.metrics.predictions import DecisionRule, Predictions
 from redress_jax.peers.index import prepare_everybody
 from redress_jax.peers.search import DEFAULT_SAMPLE, Sampling
 from redress_jax.report.audit_page import PageOptions
-from redress_jax.report.provenance import input_files, recorded
+from redress_jax.report.provenance import Call
 from redress_jax.report.repair import describe_moves
 from redress_jax.report.sections import Description
 from redress_jax.scorecard.options import CardOptions
@@ -44,7 +44,6 @@ DEFAULT_CHANGE = 0.1  # of the outputs' spread
 
 
 @notices.collecting()
-@recorded
 def repair(
     outputs: TableLike,
     nodes: TableLike = None,
@@ -116,6 +115,7 @@ def repair(
       seed: fixes every random choice.
       out: a file to save the result in.
     """
+    call = Call(locals())
     forks.refuse_if_forked()
     of_layer: dict[str, Any] = {
         "model": model,
@@ -129,28 +129,31 @@ def repair(
     method = check_choice("method", method, REPAIR_METHODS)
     seed = check_whole("seed", seed, 0, MAX_SEED)
     columns = Columns(
-        id,
-        label,
-        group,
-        split,
-        unlabelled,
-        drop,
-        categorical,
-        fill,
-        task,
-        is_regression(task),
-        bands,
+        id=id,
+        label=label,
+        group=group,
+        split=split,
+        unlabelled=unlabelled,
+        drop=drop,
+        categorical=categorical,
+        fill=fill,
+        task=task,
+        is_continuous=is_regression(task),
+        bands=bands,
     )
     folder = None if model is None else Path(model)
-    asking = {name: value for name, value in of_layer.items() if value is not None}
+    # Any one of a layer's keywords asks for a layer.
+    stated = {name: value for name, value in of_layer.items() if value is not None}
     options = None
-    if asking:
-        options = CardOptions(k=k, **{name: asking[name] for name in asking.keys() - {"model"}})
+    if stated:
+        first_keyword = next(iter(stated))
+        stated.pop("model", None)
+        options = CardOptions(k=k, **stated)
         has_move_options = max_change is not None or method != "plus"
-        _check_layer(next(iter(asking)), options, nodes, columns, has_move_options)
+        _check_layer(first_keyword, options, nodes, columns, has_move_options)
     if max_change is not None:
         max_change = check_number("max_change", max_change, 1, ", such as 0.1 for 10%")
-    check_writes(input_files(), file=out, model=folder, records=records, is_layer=True)
+    check_writes(call.input_files, file=out, model=folder, records=records, is_layer=True)
     if out is not None:
         check_outputs_path(Path(out))
     for each in filter(None, (folder, records)):
@@ -160,23 +163,33 @@ def repair(
     is_sampled = options is not None and records is None
     sampling = Sampling(k, DEFAULT_SAMPLE if is_sampled else None, seed)
     rule = DecisionRule(threshold, top_share, favourable, positive)
+    choice = OracleOptions(oracle, oracle_columns, judgements, min_similarity)
+    reading = ReadOptions(
+        decimal=decimal,
+        encoding=encoding,
+        sheet=sheet,
+        no_header=no_header,
+        dates=dates,
+        missing=missing,
+        edge_ends=edge_ends,
+        output_id=output_id,
+        bipartite=bipartite,
+    )
     people, choice, (given,), (before,) = read_inputs(
-        [outputs],
-        nodes,
-        edges,
-        columns,
-        OracleOptions(oracle, oracle_columns, judgements, min_similarity),
-        ReadOptions(
-            decimal, encoding, sheet, no_header, dates, missing, edge_ends, output_id, bipartite
-        ),
-        OutputOptions(rule, output_columns, decision),
+        outputs=[outputs],
+        nodes=nodes,
+        edges=edges,
+        columns=columns,
+        choice=choice,
+        reading=reading,
+        stated=OutputOptions(rule, output_columns, decision),
         for_layer=options is not None,
     )
     _check_size(given.values)
     if positive is not None and given.values.shape[1] > 2:
         raise InputError("In a repair, `positive` needs one score or two probabilities.")
     _refuse_own_decisions(given, before)
-    job = _Repair(people, choice, given, before, sampling, rule)
+    job = _Repair(people, choice, given, before, sampling, rule, call)
     if options is not None:
         result = job.by_layer(options, folder)
     else:
@@ -190,12 +203,15 @@ def repair(
 
 @dataclass(frozen=True, eq=False)
 class _Repair:
+    """What was read, and the two ways to repair it."""
+
     people: Dataset
     choice: OracleOptions
     given: OutputTable
     before: Predictions
     sampling: Sampling
     rule: DecisionRule
+    call: Call
 
     def by_moves(self, max_change: float, method: str) -> RepairResult:
         given = self.given
@@ -250,9 +266,13 @@ class _Repair:
             similarity,
             replace(self.before, values=values, threshold=threshold),
             self.before,
+            call=self.call,
             sampling=self.sampling,
             page=PageOptions(
-                "Repair report", f"By {means}", "Before", "Repaired", description.sections
+                title="Repair report",
+                subtitle=f"By {means}",
+                after_name="Repaired",
+                sections=description.sections,
             ),
             description=description._replace(warnings=[*outdated.warnings, *description.warnings]),
             among=among,
@@ -260,13 +280,13 @@ class _Repair:
         )
         outputs = values[:, 0] if values.shape[1] == 1 else values
         return RepairResult(
-            outputs[given.people],
-            table,
-            relative_change(given.values, values),
-            float(np.abs(values - given.values).max()),
-            report,
-            report.text_with(description.statements),
-            given,
+            outputs=outputs[given.people],
+            table=table,
+            change=relative_change(given.values, values),
+            largest_move=float(np.abs(values - given.values).max()),
+            report=report,
+            text=report.text_with(description.statements),
+            given=given,
         )
 
 
@@ -290,7 +310,8 @@ def _is_fairer(summary: dict[str, Any]) -> bool:
     lead = summary["leading_figure"]
     if change["keeps_order"] or change[lead] is None:
         return False
-    return change[lead] * (1 if lead == "ndcg" else -1) > 0
+    higher_is_fairer = lead == "ndcg"
+    return change[lead] > 0 if higher_is_fairer else change[lead] < 0
 
 
 def _refuse_own_decisions(given: OutputTable, outputs: Predictions) -> None:

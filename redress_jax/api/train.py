@@ -1,4 +1,8 @@
-"""Training the fairest model within a utility budget, on an analyst's own data."""
+"""Training the fairest model within a utility budget, on an analyst's own data.
+
+`train` puts its keywords into a `Plan`, and reads the people. `learners/choice.py` picks the
+learner, which returns a `Learned`. That is audited against vanilla, and becomes the result.
+"""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -39,7 +43,7 @@ from redress_jax.files.tables.table import ReadOptions
 from redress_jax.metrics.predictions import BY_WORDS, DecisionRule
 from redress_jax.peers.search import NoPeersError, Sampling
 from redress_jax.report.audit_page import PageOptions
-from redress_jax.report.provenance import input_files, recorded
+from redress_jax.report.provenance import Call
 from redress_jax.report.training import trace_frame
 from redress_jax.scorecard.options import CardOptions
 from redress_jax.training import devices
@@ -54,7 +58,6 @@ MAX_NUMBERED_CLASSES = 100
 
 
 @notices.collecting()
-@recorded
 def train(
     nodes: TableLike = None,
     edges: TableLike = None,
@@ -148,9 +151,11 @@ def train(
       threshold, top_share: also stored with the model, which then decides by them.
       seed: fixes the split and the weights.
     """
+    call = Call(locals())
     forks.refuse_if_forked()
     nodes, edges = unpack_graph(nodes, edges)
-    name = check_choice("task", task or ("links" if label is None else "classification"), TASKS)
+    usual_task = "links" if label is None else "classification"
+    name = check_choice("task", task or usual_task, TASKS)
     card = CardOptions(
         max_utility_drop=max_utility_drop,
         utility=utility,
@@ -204,17 +209,18 @@ def train(
         bipartite=bipartite,
     )
     _check_plan(plan, columns, has_edges=edges is not None)
-    check_writes(input_files(), model=plan.folder, records=records)
+    check_writes(call.input_files, model=plan.folder, records=records)
 
     people = _read(nodes, edges, columns, reading, plan)
     learn = choose_learner(people, plan)
     folder = plan.folder
     if not devices.is_leader():  # Of several hosts, only one writes.
-        folder = records = None
+        folder = None
+        records = None
     for each in filter(None, (folder, records)):
         ensure_folder(Path(each))
     learned = learn(people, plan)
-    result = _result(people, learned, _audit(learned, plan), plan)
+    result = _result(people, learned, _audit(learned, plan, call), plan)
     if folder is not None:
         result.save(folder)
         (folder / checkpoints.NAME).unlink(missing_ok=True)
@@ -248,25 +254,33 @@ def _read(
     return people
 
 
-def _audit(learned: Learned, plan: Plan) -> AuditResult:
+def _audit(learned: Learned, plan: Plan, call: Call) -> AuditResult:
     """Of the test people, against vanilla."""
     description = learned.description
     options = plan.options
     subtitle = (
         f"The {learned.backbone} backbone, trained by {options.method_name}{description.ending}"
     )
-    page = PageOptions("Training report", subtitle, "Vanilla", "Fair model", description.sections)
+    page = PageOptions(
+        title="Training report",
+        subtitle=subtitle,
+        before_name="Vanilla",
+        after_name="Fair model",
+        sections=description.sections,
+    )
     audit = partial(
         audit_people,
         learned.people,
         learned.similarity,
         at_stored_cut(learned.fair, learned.model.decision),
         None if plan.is_vanilla else learned.vanilla,
+        call=call,
         sampling=Sampling(options.k, seed=options.seed),
         rule=plan.rule,
         description=description,
     )
-    with on_host(trains_in_batches(learned.people, plan, learned.people.edges is not None)):
+    has_edges = learned.people.edges is not None
+    with on_host(trains_in_batches(learned.people, plan, has_edges)):
         try:
             return audit(among=learned.test, page=page)
         except NoPeersError:
@@ -283,14 +297,14 @@ def _result(people: Dataset, learned: Learned, report: AuditResult, plan: Plan) 
         "gamma": learned.trace.chosen.gamma,
     }
     return TrainResult(
-        learned.model.params,
-        learned.vanilla_params,
-        trace_frame(learned.trace),
-        training,
-        partial(_predictions, people, learned.model, learned.predictions),
-        report,
-        report.text_with(learned.description.statements),
-        learned.model,
+        params=learned.model.params,
+        vanilla_params=learned.vanilla_params,
+        trace=trace_frame(learned.trace),
+        training=training,
+        _make_predictions=partial(_predictions, people, learned.model, learned.predictions),
+        report=report,
+        text=report.text_with(learned.description.statements),
+        model=learned.model,
     )
 
 
@@ -298,7 +312,7 @@ def _predictions(people: Dataset, model: Model, values: np.ndarray | None) -> pd
     if values is not None:
         return model.frame(people.ids, values)
     if model.inputs.encoder is not None:  # Over time, the last snapshot's people taught it.
-        features, _ = model.inputs.encoder.transform(people.source)
+        features = model.inputs.encoder.transform(people.source)
         people = replace(people, encoder=model.inputs.encoder, features=features)
     elif not model.inputs.features:
         people = replace(people, encoder=None, features=None)
@@ -332,11 +346,11 @@ def _check_plan(plan: Plan, columns: Columns, *, has_edges: bool) -> None:
 
 
 def _check_without_nodes(columns: Columns, choice: OracleOptions) -> None:
-    if given := [
-        f"`{name}`"
-        for name, value in vars(columns).items()
-        if value is not None and value is not False
-    ]:
+    given = []
+    for name, value in vars(columns).items():
+        if value is not None and value is not False:
+            given.append(f"`{name}`")
+    if given:
         raise InputError(f"Pass `nodes`, the table of people, with {' and '.join(given)}.")
     if choice.kind == "custom":
         raise InputError("An `oracle` object needs `nodes`, to say who each of its rows is.")

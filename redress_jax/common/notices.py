@@ -1,7 +1,7 @@
 """What a call tells its user besides its result: progress while it runs, and notices at its end.
 
 Progress goes to the logger "redress_jax", which the command prints. Notices go to the collector of
-the verb that is running, and from there into its result.
+the verb that is running, and from there into its result. A repeated notice is kept once.
 """
 
 import logging
@@ -24,11 +24,20 @@ _COLLECTOR: ContextVar[Notices | None] = ContextVar("collector", default=None)
 @contextmanager
 def collecting() -> Iterator[Notices]:
     """Gather the notices of a block or a function, apart from those of any caller."""
-    token = _COLLECTOR.set(notices := Notices([], []))
+    notices = Notices(notes=[], warnings=[])
+    token = _COLLECTOR.set(notices)
     try:
         yield notices
     finally:
         _COLLECTOR.reset(token)
+
+
+@contextmanager
+def without_notes() -> Iterator[None]:
+    """Drop the notes of a block, and pass its warnings on."""
+    with collecting() as found:
+        yield
+    warn(*found.warnings)
 
 
 def collected() -> Notices:

@@ -1,13 +1,10 @@
 """What a report was made from: the settings of the call, and the checksums of its inputs."""
 
 import hashlib
-import inspect
 import os
-from collections.abc import Callable
-from contextvars import ContextVar
-from functools import wraps
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 import narwhals as nw
 import numpy as np
@@ -20,45 +17,33 @@ from redress_jax.files.storage.claims import paths_among
 from redress_jax.files.tables.arrays import from_tensor
 from redress_jax.files.tables.frames import is_frame
 
-Keywords = ParamSpec("Keywords")
-Result = TypeVar("Result")
-
 FILES = ("nodes", "outputs", "before", "edges", "judgements")
 ROLES = ("label", "group", "split")
-MOST_SHOWN = 50  # items of a list
 NOT_SHOWN = ("out", "model", "person")  # They change no figure.
-_CALL: ContextVar[dict[str, Any] | None] = ContextVar("call", default=None)
+# Longer values would swamp the report's table of settings.
+MAX_ITEMS = 50
+MAX_CHARACTERS = 500
 
 
-def recorded(verb: Callable[Keywords, Result]) -> Callable[Keywords, Result]:
-    """Lets the report that a verb makes name the verb's arguments."""
+class Call:
+    """The arguments of a verb. The verb makes one from `locals()`, as its first step."""
 
-    @wraps(verb)
-    def call(*arguments: Keywords.args, **keywords: Keywords.kwargs) -> Result:
-        bound = inspect.signature(verb).bind(*arguments, **keywords)
-        bound.apply_defaults()
-        token = _CALL.set(bound.arguments)
-        try:
-            return verb(*arguments, **keywords)
-        finally:
-            _CALL.reset(token)
+    def __init__(self, arguments: Mapping[str, Any]) -> None:
+        self._arguments = dict(arguments)
 
-    return call
+    @property
+    def input_files(self) -> tuple[Path, ...]:
+        given = [self._arguments.get(name) for name in FILES]
+        return paths_among(*given)
 
-
-def input_files() -> tuple[Path, ...]:
-    """Those that the running verb was given."""
-    return paths_among(*map((_CALL.get() or {}).get, FILES))
-
-
-def provenance() -> dict[str, str]:
-    """Each argument of the running verb that has a value, in words."""
-    given = (_CALL.get() or {}).items()
-    return {
-        name: _described(name, value)
-        for name, value in given
-        if value is not None and value is not False and name not in NOT_SHOWN
-    }
+    def described(self) -> dict[str, str]:
+        """Each argument that has a value, in words."""
+        found = {}
+        for name, value in self._arguments.items():
+            is_given = value is not None and value is not False
+            if is_given and name not in NOT_SHOWN:
+                found[name] = _described(name, value)
+        return found
 
 
 def _of_path(path: Path) -> str:
@@ -74,14 +59,16 @@ def _of_path(path: Path) -> str:
 def _described(name: str, value: Any) -> str:
     if name in FILES and isinstance(value, str | os.PathLike):
         return _of_path(Path(value))
-    if sp.issparse(value := from_tensor(value)):
+    value = from_tensor(value)
+    if sp.issparse(value):
         rows = sp.csr_array(value)
         return _in_memory(value.shape, rows.indptr, rows.indices, rows.data)
     if is_frame(value) and not isinstance(value, pd.DataFrame | pd.Series):
         value = nw.from_native(value, eager_only=True, allow_series=True).to_pandas()
     if isinstance(value, pd.DataFrame | pd.Series):
-        columns = (column for _, column in pd.DataFrame(value).items())
-        return _in_memory(value.shape, *(_hashable(column.to_numpy()) for column in columns))
+        frame = pd.DataFrame(value)
+        columns = [_hashable(column.to_numpy()) for _, column in frame.items()]
+        return _in_memory(value.shape, *columns)
     if hasattr(value, "__array__") and np.ndim(value):
         return _in_memory(np.shape(value), _hashable(np.asarray(value)))
     if callable(value) or hasattr(value, "predict"):
@@ -89,9 +76,9 @@ def _described(name: str, value: Any) -> str:
     is_collection = isinstance(value, list | tuple | dict)
     # The values of people may be by id, and a report names nobody.
     is_personal = name in FILES or (name in ROLES and not _are_column_names(value))
-    if is_collection and (is_personal or len(value) > MOST_SHOWN):
+    if is_collection and (is_personal or len(value) > MAX_ITEMS):
         return f"{len(value):,} values"
-    return str(value)[:500]
+    return str(value)[:MAX_CHARACTERS]
 
 
 def _are_column_names(value: Any) -> bool:
@@ -99,10 +86,12 @@ def _are_column_names(value: Any) -> bool:
 
 
 def _in_memory(shape: tuple[int, ...], *arrays: np.ndarray) -> str:
-    return f"{' x '.join(map(str, shape))} in memory, with the checksum {fingerprint(*arrays)}"
+    size = " x ".join(map(str, shape))
+    return f"{size} in memory, with the checksum {fingerprint(*arrays)}"
 
 
 def _hashable(values: np.ndarray) -> np.ndarray:
     if values.dtype.kind in "biuf":
         return values
-    return pd.util.hash_pandas_object(pd.Series(values.ravel()).astype(str), index=False).to_numpy()
+    texts = pd.Series(values.ravel()).astype(str)
+    return pd.util.hash_pandas_object(texts, index=False).to_numpy()

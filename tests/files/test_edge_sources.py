@@ -49,12 +49,12 @@ def test_a_networkx_graph_in_every_form(tmp_path, names, ids):
     for source in (graph, *frames, *tmp_path.iterdir()):
         assert links(read_edges(source, ids, weight="weight")) == LINKS
     assert len(read_edges(graph.edges, ids).pairs) == len(LINKS)
-    assert read_judgements(graph, ids)[0].toarray()[2, 1] == 0.25
+    assert read_judgements(graph, ids).toarray()[2, 1] == 0.25
 
 
-def test_a_graph_names_its_people_also_without_an_edge():
+def test_a_graph_names_its_people_also_without_an_edge(notes):
     edges = read_edges(graph_of(NAMES), None)
-    assert sorted(edges.ids.values) == NAMES and "'weight', 'kind'" in edges.notices[0]
+    assert sorted(edges.ids.values) == NAMES and "'weight', 'kind'" in notes[0]
     with pytest.raises(InputError, match=r"edge 1.*'cy' is not a row number"):
         read_edges(graph_of(NAMES), SIX)
 
@@ -124,10 +124,10 @@ def test_a_few_weighted_pairs_stay_pairs():
         ("#my graph\nann bo\n#ann cy\nbo cy\n", NAMES, 2, 2),
     ],
 )
-def test_marked_ids_are_read_and_comments_are_counted(content, people, pairs, comments):
+def test_marked_ids_are_read_and_comments_are_counted(content, people, pairs, comments, notes):
     edges = read_edges(saved(content), people and named(people))
     assert len(edges.pairs) == pairs
-    counts = [notice.split("skipped ")[1][0] for notice in edges.notices if "comment" in notice]
+    counts = [notice.split("skipped ")[1][0] for notice in notes if "comment" in notice]
     assert counts == [str(comments)] * bool(comments)
 
 

@@ -49,11 +49,11 @@ def test_ids_are_matched_as_text():
         read_edges(saved("07 7\n"), ids)
 
 
-def test_a_third_column_is_used_only_as_asked():
+def test_a_third_column_is_used_only_as_asked(notes):
     path = saved("a,b,w\n0,1,2.5\n1,2,-1\n")
     edges = read_edges(path, THREE)
     assert edges.weights is None
-    assert "ignored the column(s) 'w'" in edges.notices[0]
+    assert "ignored the column(s) 'w'" in notes[0]
     assert read_edges(path, THREE, time=3).times.tolist() == [2.5, -1]
     with pytest.raises(InputError, match=r"line 3.*negative"):
         read_edges(path, THREE, weight="w")
@@ -83,9 +83,9 @@ def test_doubtful_dates_are_refused(date, message):
         read_edges(saved(f"0,1,{date}\n"), THREE, time=3)
 
 
-def test_serial_days_stay_numbers_aloud():
+def test_serial_days_stay_numbers_aloud(notes):
     edges = read_edges(saved("0,1,45000.5\n1,2,45003\n"), THREE, time=3)
-    assert edges.times.tolist() == [45000.5, 45003] and "serial days" in edges.notices[0]
+    assert edges.times.tolist() == [45000.5, 45003] and "serial days" in notes[0]
 
 
 def test_without_a_node_table_people_come_in_order_of_appearance():
@@ -105,9 +105,9 @@ def test_sources_from_python():
 
 
 def test_judgements_count_both_ways():
-    matrix, _ = read_judgements(saved("a,b,0.5\nb,a,0.5\nc,a,1\na,a,1\n"), named(["a", "b", "c"]))
+    matrix = read_judgements(saved("a,b,0.5\nb,a,0.5\nc,a,1\na,a,1\n"), named(["a", "b", "c"]))
     assert matrix.toarray().tolist() == [[0, 0.5, 1], [0.5, 0, 0], [1, 0, 0]]
-    assert (read_judgements(matrix, THREE)[0] != matrix).nnz == 0
+    assert (read_judgements(matrix, THREE) != matrix).nnz == 0
 
 
 @pytest.mark.parametrize(

@@ -25,9 +25,9 @@ def test_a_sheet_that_the_workbook_lacks_is_refused():
 @pytest.mark.parametrize(
     "foot", ["\nSource: the loan book,,,\n", ",,,\nSource: books, 2024\n\n* estimated\n\n"]
 )
-def test_notes_under_a_blank_row_are_skipped(foot):
+def test_notes_under_a_blank_row_are_skipped(foot, notes):
     table = read_table(saved(lines([HEADER, *ROWS], ",") + foot))
-    assert cells(table, HEADER) == ROWS and "notes below the table" in table.notices[0]
+    assert cells(table, HEADER) == ROWS and "notes below the table" in notes[0]
 
 
 def test_notes_under_a_workbook_s_totals_are_skipped_with_them():

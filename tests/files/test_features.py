@@ -20,27 +20,28 @@ PEOPLE = table_of(age=[20, 40, 20, 40], city=list("abba"), same=[0.1] * 4, label
 ENCODER = fit_encoder(PEOPLE, exclude=["label", None])
 
 
-def test_numbers_are_standardised_text_is_one_hot_and_constants_go():
-    features, _ = ENCODER.transform(PEOPLE)
+def test_numbers_are_standardised_text_is_one_hot_and_constants_go(notes):
+    fit_encoder(PEOPLE, exclude=["label"])
+    features = ENCODER.transform(PEOPLE)
     assert features.tolist() == [[-1, 1, 0], [1, 0, 1], [-1, 0, 1], [1, 1, 0]]
     assert ENCODER.sources == ["age", "city", "city"]
-    assert ENCODER.notices == ("Column 'same' was dropped: it is constant.",)
+    assert notes == ["Column 'same' was dropped: it is constant."]
     assert list(ENCODER.descriptions) == ["age", "city", "same"]
 
 
-def test_a_saved_encoder_serves_a_new_table():
+def test_a_saved_encoder_serves_a_new_table(notes):
     encoder = Encoder.from_json(json.loads(json.dumps(ENCODER.to_json())))
     assert (encoder.columns, encoder.fill) == (ENCODER.columns, ENCODER.fill)
-    features, notices = encoder.transform(table_of(city=["b", "new"], extra=[1, 2], Age=[50, 30]))
+    features = encoder.transform(table_of(city=["b", "new"], extra=[1, 2], Age=[50, 30]))
     assert features.tolist() == [[2, 0, 1], [0, 0, 0]]
-    assert "'new'" in notices[0]
+    assert "'new'" in notes[0]
     with pytest.raises(InputError, match="no column 'age'"):
         encoder.transform(table_of(city=["a"]))
 
 
 def test_only_the_chosen_rows_are_learned_from():
     table = table_of(x=[1, 3, 100], city=["a", "b", "later"])
-    features, _ = fit_encoder(table, rows=np.array([0, 1])).transform(table)
+    features = fit_encoder(table, rows=np.array([0, 1])).transform(table)
     assert features.tolist() == [[-1, 1, 0], [1, 0, 1], [98, 0, 0]]
 
 
@@ -50,7 +51,7 @@ def test_an_empty_cell_is_refused_unless_filled():
         fit_encoder(table)
     with pytest.raises(InputError, match=r"row 2, column 'city'.*`fill`"):
         fit_encoder(table, drop=["x"])
-    features, _ = fit_encoder(table, fill="median").transform(table)
+    features = fit_encoder(table, fill="median").transform(table)
     assert features[1:3, 1:].tolist() == [[1, 0], [0, 1]]
     assert features[1, 0] == 0
 
@@ -62,21 +63,21 @@ def test_stray_words_do_not_turn_numbers_into_categories():
     assert fit_encoder(table, categorical=["rooms"]).columns[0].categories == ("1", "2", "4+")
 
 
-def test_many_distinct_texts_keep_the_matrix_narrow():
+def test_many_distinct_texts_keep_the_matrix_narrow(notes):
     rows = range(3000)
     table = table_of(name=[f"p{i}" for i in rows], town=[f"t{i % 500}" for i in rows])
     encoder = fit_encoder(table)
     assert encoder.sources == ["town"] * 100
-    assert "'name' was dropped" in encoder.notices[0]
+    assert "'name' was dropped" in notes[0]
 
 
 def test_dates_become_numbers():
     table = table_of(day=["2024-01-01", "2024-01-03"])
-    assert fit_encoder(table).transform(table)[0].tolist() == [[-1], [1]]
+    assert fit_encoder(table).transform(table).tolist() == [[-1], [1]]
 
 
 def test_oracle_columns():
-    features, _ = ENCODER.transform(PEOPLE)
+    features = ENCODER.transform(PEOPLE)
     assert ENCODER.oracle_features(features, "age=4, city")[0].tolist() == [-2, 1, 0]
     assert ENCODER.oracle_features(features, ["city"]).shape == (4, 2)
 

@@ -39,7 +39,7 @@ def test_categories_stay_categories_and_an_index_is_no_feature(tmp_path):
 def test_a_model_that_took_them_for_numbers_still_does():
     frame = pd.DataFrame({"code": pd.Categorical([10, 20])}, pd.Index([1, 2], name="person"))
     columns = tuple(EncodedColumn(name, "number") for name in ("person", "code"))
-    assert Encoder(columns, None, {}).transform(read_table(frame))[0].tolist() == [[1, 10], [2, 20]]
+    assert Encoder(columns, None, {}).transform(read_table(frame)).tolist() == [[1, 10], [2, 20]]
 
 
 @pytest.mark.parametrize("missing", [np.nan, None, pd.NA])
@@ -84,15 +84,15 @@ def test_periods_and_zoned_times_are_dates(tmp_path):
 def test_a_stored_model_that_took_periods_as_numbers_still_does(tmp_path):
     months = pd.period_range("1970-03", periods=3, freq="M")
     encoder = read_dataset(pd.DataFrame({"month": months.asi8})).with_features().encoder
-    expected, _ = encoder.transform(read_table(pd.DataFrame({"month": [2, 3, 4]})))
+    expected = encoder.transform(read_table(pd.DataFrame({"month": [2, 3, 4]})))
     for source in both_ways(pd.DataFrame({"month": months}), tmp_path):
-        assert encoder.transform(read_table(source))[0].tolist() == expected.tolist()
+        assert encoder.transform(read_table(source)).tolist() == expected.tolist()
 
 
 def test_durations_count_the_same_in_any_unit():
     waits = pd.DataFrame({"wait": [dt.timedelta(days=1), dt.timedelta(days=3)]})
     encoder = read_dataset(waits.astype("timedelta64[s]")).with_features().encoder
-    found, _ = encoder.transform(read_table(waits.astype("timedelta64[ns]")))
+    found = encoder.transform(read_table(waits.astype("timedelta64[ns]")))
     assert found.tolist() == [[-1], [1]]
 
 

@@ -15,9 +15,9 @@ from redress_jax.files.tables.table import ReadOptions
 
 @pytest.mark.parametrize("separator", [", ", ",", " ", "   ", "\t", ";"])
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
-def test_without_a_header_everybody_is_read(separator, pack):
+def test_without_a_header_everybody_is_read(separator, pack, notes):
     table = read_table(saved(pack(lines(ROWS, separator).encode() + b"\n")))
-    assert cells(table, "1234") == ROWS and "no header" in table.notices[-1]
+    assert cells(table, "1234") == ROWS and "no header" in notes[-1]
     assert read_dataset("people.txt", Columns(label=4, drop="3")).labels.counts == {"n": 3, "y": 3}
 
 
@@ -53,9 +53,10 @@ def test_a_header_may_hold_numbers_and_values(content):
     assert len(read_table(saved(content))) == 2
 
 
-def test_a_doubt_is_told_and_can_be_settled_both_ways():
+def test_a_doubt_is_told_and_can_be_settled_both_ways(notes):
     path = saved("ann,2019\nbo,2021\ncy,2020\n")
-    assert "`no_header`" in read_table(path).notices[0]
+    read_table(path)
+    assert "`no_header`" in notes[0]
     assert len(read_table(path, ReadOptions(no_header=True))) == 3
     assert len(read_dataset(saved("name,18\nann,3\nbo,20\n"), Columns(id="name"))) == 2
 

@@ -57,8 +57,9 @@ def test_text_as_people_save_it(content):
     assert_is_the_sample(read_saved(content))
 
 
-def test_a_legacy_encoding_is_guessed_aloud_and_can_be_stated():
-    assert "`encoding`" in read_saved(PLAIN.encode("cp1252")).notices[0]
+def test_a_legacy_encoding_is_guessed_aloud_and_can_be_stated(notes):
+    read_saved(PLAIN.encode("cp1252"))
+    assert "`encoding`" in notes[0]
     assert_is_the_sample(read_saved(PLAIN.encode("cp1252"), encoding="cp1252"))
     with pytest.raises(InputError, match="`encoding` nonsense"):
         read_saved(PLAIN.encode("cp1252"), encoding="nonsense")

@@ -22,12 +22,12 @@ def real(name):
     return path
 
 
-def test_german():
+def test_german(notes):
     table = read_table(real("people/german.csv"))
     assert read_labels(table, "GoodCustomer").counts == {"-1": 300, "1": 700}
     encoder = fit_encoder(table, exclude=["GoodCustomer", "Gender"])
-    assert "constant" in encoder.notices[0]
-    assert np.isfinite(encoder.transform(table)[0]).all()
+    assert any("constant" in note for note in notes)
+    assert np.isfinite(encoder.transform(table)).all()
     edges = read_edges(real("people/german_edges.txt"), read_ids(table))
     assert edges.pairs[0].tolist() == [0, 838]
 
@@ -44,7 +44,7 @@ def test_nba():
 def test_bail():
     table = read_table(real("people/bail.csv"))
     encoder = fit_encoder(table, exclude=["RECID", "WHITE"], drop=["TIME"])
-    assert encoder.transform(table)[0].shape == (18_876, 16)
+    assert encoder.transform(table).shape == (18_876, 16)
     edges = read_edges(real("people/bail_edges.txt.gz"), read_ids(table))
     assert edges.pairs[0].tolist() == [0, 3597]
 

@@ -37,9 +37,9 @@ def test_a_formula_without_a_value_is_named_if_it_is_used(tmp_path):
     assert read_numbers(read_table(path), "twice").tolist() == [6, 6]
 
 
-def test_a_sheet_of_notes_is_passed_over_aloud(tmp_path):
+def test_a_sheet_of_notes_is_passed_over_aloud(tmp_path, notes):
     table = read_table(workbook(tmp_path, notes=[["Made in May"]], people=[["a", "b"], [1, 2]]))
-    assert table.columns == ["a", "b"] and "'people'" in table.notices[0]
+    assert table.columns == ["a", "b"] and "'people'" in notes[0]
 
 
 def test_a_far_cell_is_refused_before_the_sheet_is_filled(tmp_path):

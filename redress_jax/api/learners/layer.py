@@ -10,6 +10,7 @@ from redress_jax.api.learners.card_fits import Fit, FittedLayer
 from redress_jax.api.learners.card_sample import Scored
 from redress_jax.api.models.card_columns import date_columns
 from redress_jax.api.models.model import Decision
+from redress_jax.common import notices
 from redress_jax.errors import InputError
 from redress_jax.files.people.dataset import Dataset
 from redress_jax.metrics.predictions import Predictions, true_decisions
@@ -55,7 +56,8 @@ def apply_layer(
     sections = []
     extras = {}
     if fitted.layer is not None:
-        rows = fitted.layer.read(people.source, people.encoder)[0]
+        with notices.without_notes():  # They are meant for newcomers.
+            rows = fitted.layer.read(people.source, people.encoder)
         values = fitted.layer.apply(values, rows)
         layer = fitted.layer.layer
         wording = report.Wording(

@@ -235,7 +235,7 @@ def no_test_error(edges: EdgeList, count: int) -> InputError:
         f"{LEAST_VALIDATION_PAIRS} recent links between people who were seen before, and one "
         "in the next snapshot. Choose fewer `snapshots`, or a longer `period` or `window`. If "
         "people are each active only once, leave out `edge_time`."
-        + "".join(f" {notice}" for notice in edges.notices)
+        + "".join(f" {note}" for note in edges.notes)
     )
 
 

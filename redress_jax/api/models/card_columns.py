@@ -23,7 +23,7 @@ def _read_column(source: Any, encoder: Encoder | None, name: str) -> Cells:
         return np.asarray(cells.toarray() if sp.issparse(cells) else cells, np.float64).ravel()
     column = encoder.column(name)
     if column.kind == "category":
-        return column.read_categories(source)[0]
+        return column.read_categories(source)
     return encoder.plain_values(source, column)
 
 

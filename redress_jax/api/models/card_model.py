@@ -9,8 +9,9 @@ import pandas as pd
 
 from redress_jax.api.models import card_tables
 from redress_jax.api.models.card_columns import count_rows, date_columns, read_newcomers
+from redress_jax.common import notices
 from redress_jax.errors import InputError
-from redress_jax.files.people.schema import Encoder, unseen_notices
+from redress_jax.files.people.schema import Encoder, note_unseen
 from redress_jax.metrics.categories import Categories
 from redress_jax.metrics.scores import outputs_of
 from redress_jax.scorecard.card import Scorecard
@@ -31,15 +32,14 @@ class CardModel:
     threshold: float | None = None  # of one score, if it decides
     favourable: str | None = None  # "high" or "low", if known
 
-    def read(self, source: Any, encoder: Encoder | None) -> tuple[np.ndarray, list[str]]:
-        """The values [people, columns] of a table or a matrix, and notices."""
+    def read(self, source: Any, encoder: Encoder | None) -> np.ndarray:
+        """The values [people, columns] of a table or a matrix."""
         columns = self.card.columns
         cells = read_newcomers(source, encoder, columns)
-        notices = []
         for column in columns:
             own = cells[column.name]
             if isinstance(own, Categories):
-                notices += unseen_notices(column.name, own.names, column.categories)
+                note_unseen(column.name, own.names, column.categories)
             missing = np.flatnonzero(is_missing(own))
             if len(missing) and not column.takes_missing:
                 where = f"row {missing[0]}" if encoder is None else source.where(int(missing[0]))
@@ -48,11 +48,11 @@ class CardModel:
                     f"{where}, and training had none. Supply them, or train with `fill`."
                 )
             if len(missing):
-                notices.append(
+                notices.note(
                     f"Column {column.name!r}: {len(missing):,} missing value(s) get the average "
                     "points."
                 )
-        return values_of(columns, cells, count_rows(source)), notices
+        return values_of(columns, cells, count_rows(source))
 
     def predict(self, values: np.ndarray) -> np.ndarray:
         """An amount [people, 1], or the probabilities of all classes."""

@@ -9,12 +9,13 @@ import pandas as pd
 
 from redress_jax.api.models import card_tables
 from redress_jax.api.models.card_columns import count_rows, read_newcomers
+from redress_jax.common import notices
 from redress_jax.errors import InputError
-from redress_jax.files.people.schema import Encoder, unseen_notices
+from redress_jax.files.people.schema import Encoder, note_unseen
 from redress_jax.metrics.categories import Categories
 from redress_jax.metrics.scores import outputs_of, scores_of
 from redress_jax.scorecard.cap import Cap
-from redress_jax.scorecard.columns import Column, is_missing, unprovided, values_of
+from redress_jax.scorecard.columns import Cells, Column, is_missing, unprovided, values_of
 from redress_jax.scorecard.drift import Drift, ScoreProfile
 from redress_jax.scorecard.layer import Layer, Usual
 from redress_jax.scorecard.reasons import no_reasons, reasons_for_moves
@@ -48,29 +49,17 @@ class FairLayer:
     def columns(self) -> tuple[Column, ...]:
         return self.layer.card.columns
 
-    def read(self, source: Any, encoder: Encoder | None) -> tuple[Rows, list[str]]:
-        """From a table or a matrix, with notices."""
+    def read(self, source: Any, encoder: Encoder | None) -> Rows:
+        """From a table or a matrix."""
         columns = self.columns
         cells = read_newcomers(source, encoder, columns)
         size = count_rows(source)
         # A layer of format 3 has no cap, and gives the average points to any value without a row.
-        is_unprovided = unprovided(columns, cells, size) & (self.layer.cap is not None)
-        rows = Rows(values_of(columns, cells, size), is_unprovided)
-        notices = []
-        for column, is_unprovided in zip(columns, rows.is_unprovided.T, strict=True):
-            own = cells[column.name]
-            if isinstance(own, Categories):
-                notices += unseen_notices(column.name, own.names, column.categories)
-            if averaged := np.count_nonzero(is_missing(own) & ~is_unprovided):
-                notices.append(
-                    f"Column {column.name!r}: {averaged:,} missing value(s) get the average points."
-                )
-            if kept := np.count_nonzero(is_unprovided):
-                notices.append(
-                    f"Column {column.name!r}: {kept:,} value(s) are missing or unknown, which the "
-                    f"layer was not fitted for. {KEEPS_SCORE}"
-                )
-        return rows, notices
+        has_cap = self.layer.cap is not None
+        is_unprovided = unprovided(columns, cells, size) & has_cap
+        for place, column in enumerate(columns):
+            _note_unusual_cells(column, cells[column.name], is_unprovided[:, place])
+        return Rows(values_of(columns, cells, size), is_unprovided)
 
     def apply(self, outputs: np.ndarray, rows: Rows) -> np.ndarray:
         """The outputs after the layer. Each row stands alone."""
@@ -78,16 +67,16 @@ class FairLayer:
         results = self.layer.results(given, self.layer.totals(given, rows.values), rows.is_kept)
         return outputs_of(results, outputs.shape[1], self.score_column)
 
-    def check(self, outputs: np.ndarray, rows: Rows) -> list[str]:
-        """Refuse outputs that cannot be those of the model behind this layer. Returns warnings."""
+    def check(self, outputs: np.ndarray, rows: Rows) -> None:
+        """Refuse outputs that cannot be those of the model behind this layer, and note doubts."""
         # Whoever keeps the model's score can come to no harm, and has no expected one.
         is_moved = ~rows.is_kept
         if not is_moved.any():
-            return []
+            return
         given = scores_of(outputs[is_moved], self.score_column)
         drift, shares = self.layer.examine(given, rows.values[is_moved])
         assert self.layer.usual is not None
-        warnings = _drift_warnings(drift, self.layer.usual.profile, given)
+        _check_drift(drift, self.layer.usual.profile, given)
         if shares:
             raise InputError(
                 f"The model gives a decision to {shares.model:.0%} of these people, and the layer "
@@ -95,7 +84,6 @@ class FairLayer:
                 "changed: fit the layer again. If these people were picked by their scores, pass "
                 "them together with the others."
             )
-        return warnings
 
     def explain(self, outputs: np.ndarray, rows: Rows) -> pd.DataFrame:
         """Each person's main reasons, whose points and `points_other` sum to their move."""
@@ -136,6 +124,22 @@ class FairLayer:
         return FairLayer(layer, content["score_column"])
 
 
+def _note_unusual_cells(column: Column, cells: Cells, is_unprovided: np.ndarray) -> None:
+    if isinstance(cells, Categories):
+        note_unseen(column.name, cells.names, column.categories)
+    averaged = np.count_nonzero(is_missing(cells) & ~is_unprovided)
+    if averaged:
+        notices.note(
+            f"Column {column.name!r}: {averaged:,} missing value(s) get the average points."
+        )
+    kept = np.count_nonzero(is_unprovided)
+    if kept:
+        notices.note(
+            f"Column {column.name!r}: {kept:,} value(s) are missing or unknown, which the "
+            f"layer was not fitted for. {KEEPS_SCORE}"
+        )
+
+
 def explanation(layer: Any, outputs: np.ndarray, rows: Any) -> pd.DataFrame:
     """Of a layer of any format. The reasons are empty where there is none."""
     if layer is not None:
@@ -143,8 +147,8 @@ def explanation(layer: Any, outputs: np.ndarray, rows: Any) -> pd.DataFrame:
     return card_tables.reasons_frame((), no_reasons(len(outputs))).assign(points_other=0.0)
 
 
-def _drift_warnings(drift: Drift, profile: ScoreProfile, given: np.ndarray) -> list[str]:
-    """A grave case is refused."""
+def _check_drift(drift: Drift, profile: ScoreProfile, given: np.ndarray) -> None:
+    """A grave case is refused, and a mild one is noted."""
     known = f"from about {profile.quantiles.min():.4g} to {profile.quantiles.max():.4g}"
     if drift.is_off_scale:
         raise InputError(
@@ -157,16 +161,14 @@ def _drift_warnings(drift: Drift, profile: ScoreProfile, given: np.ndarray) -> l
             f"The outputs cannot be from the model that the layer was fitted on: they {how}. "
             "They may be upside down, on another scale, or matched with the wrong people."
         )
-    warnings = []
     if drift.far:
-        warnings.append(
+        notices.note(
             f"Warning: {drift.far:,} output(s) lie far outside those that the layer was fitted on, "
             f"which ran {known}."
         )
     if drift.has_drifted:
-        warnings.append(
+        notices.note(
             "Warning: these outputs have drifted from those that the layer was fitted on, so "
             "thresholds may not keep their share of people. If the model or the people have "
             "changed, fit the layer again."
         )
-    return warnings

@@ -19,6 +19,7 @@ from typing import Any
 import pandas as pd
 import scipy.sparse
 
+from redress_jax.common import notices
 from redress_jax.common.words import counted
 from redress_jax.errors import InputError
 from redress_jax.files.edges.comments import split_comments
@@ -75,8 +76,7 @@ def read_edge_table(
     is_path = isinstance(source, str | os.PathLike)
     if is_path and not Path(source).is_dir():
         with reading.open_file(source) as file:
-            found = _from_file(file, ids, options, wanted)
-            return found.with_notices(file.notices)
+            return _from_file(file, ids, options, wanted)
     # NetworkX is slow to import, and whoever has one of its graphs has imported it.
     if "networkx" in sys.modules and isinstance(source, sys.modules["networkx"].Graph):
         return from_graph("the graph", source, list(source), options)
@@ -123,7 +123,7 @@ def _from_text(
     name = file.name
     content, comments = split_comments(name, file.utf8(options.encoding), ids)
     if comments:
-        file.notices.append(f"{name}: skipped {counted(len(comments), 'comment')}.")
+        notices.note(f"{name}: skipped {counted(len(comments), 'comment')}.")
     networkx_line = _NETWORKX_LINE.match(content)
     if networkx_line:
         separator = networkx_line[1].decode()

@@ -1,7 +1,7 @@
 """The form in which every source of edges is read: a table with a row for each edge."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -32,8 +32,3 @@ class EdgeTable:
             positions = [self.table.cells[end].to_numpy() for end in ends]
             return np.column_stack(positions).astype(int)
         return np.column_stack([ids.locate(self.table, end) for end in ends])
-
-    def with_notices(self, notices: Sequence[str]) -> "EdgeTable":
-        """The same table, with these notices before its own."""
-        table = replace(self.table, notices=(*notices, *self.table.notices))
-        return replace(self, table=table)

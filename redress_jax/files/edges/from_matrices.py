@@ -14,6 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import scipy.sparse
 
+from redress_jax.common import notices
 from redress_jax.errors import InputError
 from redress_jax.files.edges.edge_table import EDGE_COLUMNS, EdgeTable
 from redress_jax.files.people.ids import Ids
@@ -70,9 +71,9 @@ def from_matrix_market(file: OpenFile, ids: Ids | None) -> EdgeTable:
     numbers = pa.array(np.arange(matrix.shape[0]) + 1).cast(pa.string())
     if ids is None or pc.all(pc.is_in(numbers, ids.texts)).as_py():
         if ids is not None and numbers != ids.texts:
-            file.notices.append(f"{file.name}: its numbers from 1 are the people's ids.")
+            notices.note(f"{file.name}: its numbers from 1 are the people's ids.")
         return from_matrix(file.name, matrix, ids, Ids(numbers, "id", file.name))
-    file.notices.append(f"{file.name}: its rows are the people in order.")
+    notices.note(f"{file.name}: its rows are the people in order.")
     return from_matrix(file.name, matrix, ids)
 
 
@@ -106,7 +107,7 @@ def from_table(table: Table, ids: Ids | None, wanted: list[str]) -> EdgeTable:
     if is_numbered and rows == columns:
         square = _as_numbers(table, table.columns)
         if not np.isnan(square).any() and _is_matrix(table.name, square, wanted):
-            return from_matrix(table.name, square, ids).with_notices(table.notices)
+            return from_matrix(table.name, square, ids)
     # Read as edges, a rectangle of zeros and ones (users by items) would link only people 0 and 1.
     may_be_matrix = is_numbered and columns > 3 and rows > 4
     is_rectangle = may_be_matrix and np.isin(_as_numbers(table, table.columns[:2]), (0, 1)).all()
@@ -122,7 +123,7 @@ def _from_labelled_matrix(table: Table, labels: list[str], ids: Ids | None) -> E
     is_default = labels == row_numbers and not _are_ids(labels, ids)
     nodes = None if is_default else Ids(pa.array(labels), "id", table.name)
     matrix = _as_numbers(table, labels)
-    return from_matrix(table.name, matrix, ids, nodes).with_notices(table.notices)
+    return from_matrix(table.name, matrix, ids, nodes)
 
 
 def _matrix_labels(table: Table, ids: Ids | None) -> list[str]:

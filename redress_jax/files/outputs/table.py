@@ -79,7 +79,6 @@ def read_outputs(
     if isinstance(source, InOrder):
         source = source.source
     table = read_output_table(source, ids.heading, options, [*(columns or ()), decision or ""], ids)
-    notices.note(*table.notices)
     stated_key = None if options.output_id is None else str(options.output_id)
     key = key_column(table, ids.heading, stated_key)
     free = _free_columns(table, key, exclude, ids)

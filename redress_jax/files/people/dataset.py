@@ -5,6 +5,7 @@
 
 import os
 from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -104,8 +105,6 @@ class Dataset:
     def with_edges(self, source: TableLike, **columns: Any) -> "Dataset":
         """`columns` are the `weight` and `time` of `read_edges`."""
         edges = read_edges(source, self.ids, self.reading, **columns)
-        notices.note(*edges.notices)
-        notices.warn(*edges.warnings)
         return replace(self, edges=edges)
 
     def with_features(
@@ -141,10 +140,9 @@ class Dataset:
             anonymous=for_model,
             groups=self._groups_and_amounts(table),
         )
-        features, filled = encoder.transform(table)
-        notices.note(*encoder.notices)
-        if not is_stand_in:
-            notices.note(*filled)
+        # The user did not ask for a stand-in's median, and the oracle does not see it.
+        with notices.without_notes() if is_stand_in else nullcontext():
+            features = encoder.transform(table)
         for name in [column.name for column in encoder.columns]:
             if ID_NAME.fullmatch(name):
                 notices.note(

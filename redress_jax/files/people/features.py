@@ -1,12 +1,13 @@
 """Learning the schema from a table: what each column holds, and how it becomes features."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from redress_jax.common import notices
 from redress_jax.common.words import listed
 from redress_jax.errors import InputError
 from redress_jax.files.people.column_keywords import Weights, weight_items
@@ -29,6 +30,7 @@ FILLS: dict[str, Callable[[np.ndarray], Any]] = {
     "median": np.median,
     "zero": lambda _: 0.0,
 }
+_REASONS_TOLD = 5  # An error with more would be too long to read.
 _ROUNDING = 1e-14  # It leaves a constant such as 0.1 with a deviation of this share of its size.
 
 Fitted = tuple[EncodedColumn | None, str]
@@ -69,7 +71,7 @@ def fit_encoder(
     if not len(rows):
         raise InputError(f"No rows of {table.name} are left to fit the features on.")
 
-    fitter = _Fitter(table, rows, fill, anonymous, [])
+    fitter = _Fitter(table, rows, fill, anonymous)
     columns = []
     descriptions = {}
     for name in table.columns:
@@ -89,13 +91,14 @@ def fit_encoder(
             description = f"dropped, and nothing needs it. {error}".rstrip(".")
         descriptions[name] = description
         if column is None:
-            fitter.notices.append(f"Column {name!r} was {description}.")
+            fitter.remarks.append(f"Column {name!r} was {description}.")
         else:
             columns.append(replace(column, missing=table.about(name).missing))
     if not columns:
         lack = f"{table.name} has no usable feature column."
-        raise NoFeaturesError(" ".join([lack, *fitter.notices[:5]]))
-    return Encoder(tuple(columns), fill, descriptions, tuple(fitter.notices))
+        raise NoFeaturesError(" ".join([lack, *fitter.remarks[:_REASONS_TOLD]]))
+    notices.note(*fitter.remarks)
+    return Encoder(tuple(columns), fill, descriptions)
 
 
 def _covered(table: Table, names: Iterable[str], flag: str = "") -> set[str]:
@@ -108,13 +111,16 @@ def _dropped(reason: str) -> Fitted:
 
 @dataclass(frozen=True)
 class _Fitter:
-    """Fits the columns of one table, and gathers notices on them."""
+    """Fits the columns of one table, and gathers remarks on them.
+
+    Those become notes, or if no column is left, the error's reasons.
+    """
 
     table: Table
     rows: np.ndarray
     fill: str | None
     anonymous: bool
-    notices: list[str]
+    remarks: list[str] = field(default_factory=list)
 
     def fit(self, name: str, as_category: bool) -> Fitted:
         table = self.table
@@ -144,7 +150,7 @@ class _Fitter:
         if has_many:
             self._refuse_unread_amounts(name)
         elif may_be_measured(table, name):
-            self.notices.append(
+            self.remarks.append(
                 f"Column {name!r} looks like amounts or ranges, but was read as categories, which "
                 "are all equally far apart. Write plain numbers to keep their order."
             )
@@ -188,7 +194,7 @@ class _Fitter:
             return _dropped(f"none of its values is shared by {MIN_PEOPLE_PER_VALUE} people")
         # Reports are passed on, and a value may be somebody's name, so none is quoted.
         if len(merge_spellings(found).names) < sum(not means_unknown(n) for n in found.names):
-            self.notices.append(
+            self.remarks.append(
                 f"Column {name!r} has values that differ only in spelling: they count as two."
             )
         which = f"the {len(kept)} commonest of " if distinct > len(kept) else ""

@@ -1,4 +1,8 @@
-"""The oracle that an analyst's options ask for, built from a `Dataset`, with its description."""
+"""The oracle that an analyst's options ask for, built from a `Dataset`, with its description.
+
+`OracleOptions.suiting` fills in the default for the people at hand. `build_similarity` then looks
+the oracle's kind up in `ORACLES`, at the end of this module, which is where a new one is added.
+"""
 
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -8,7 +12,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from redress_jax.common import notices
 from redress_jax.common.checks import check_number
 from redress_jax.core.builders import adjacency_oracle, cosine_oracle, matrix_oracle, with_floor
 from redress_jax.core.oracles import Oracle, node_count, restrict
@@ -23,9 +26,10 @@ from redress_jax.metrics.features import ScaledFeatures
 from redress_jax.metrics.scales import Scales, cosine_scales
 
 FEW_COLUMNS = 3  # On so few, a cosine makes peers of very unlike people.
-MISSING_TOLD = 5  # columns
+# A message with more columns than these would be too long to read.
+MISSING_TOLD = 5
+NAMES_TOLD = 20
 MAX_TABLE_COLUMNS = 128  # More are taken for an embedding.
-
 MAX_DENSE_NUMBERS = 10**8  # that a sparse matrix may be expanded to
 
 
@@ -63,7 +67,9 @@ class OracleOptions:
         """One of `ORACLES`, "judgements" or "custom". See `suiting` for the default."""
         if self.judgements is not None and self.oracle is None:
             return "judgements"
-        return "custom" if isinstance(self.oracle, Oracle) else self.oracle or "distance"
+        if isinstance(self.oracle, Oracle):
+            return "custom"
+        return self.oracle or "distance"
 
     @property
     def reads(self) -> str | None:
@@ -91,22 +97,27 @@ class OracleOptions:
         return replace(self, oracle=self.oracle or default)
 
     def _taught(self, people: Dataset) -> "OracleOptions":
-        scaled = scaled_features(people, _chosen_columns(people, self)[0])
-        pairs, similarities, told = read_judged_pairs(self.judgements, people.ids, people.reading)
-        notices.note(*told)
-        weights, agreement = learn_weights(scaled.distances(*pairs.T), similarities)
-        named = {
-            column.name: float(f"{w:.4g}")
-            for column, w in zip(scaled.columns, weights, strict=True)
-        }
+        """With the weights that the judgements teach in their place."""
+        chosen, _ = _chosen_columns(people, self)
+        scaled = scaled_features(people, chosen)
+        pairs, similarities = read_judged_pairs(self.judgements, people.ids, people.reading)
+        distances = scaled.distances(*pairs.T)
+        weights, agreement = learn_weights(distances, similarities)
+        named = {}
+        for column, weight in zip(scaled.columns, weights, strict=True):
+            named[column.name] = float(f"{weight:.4g}")
         return replace(self, oracle_columns=named, judgements=None, agreement=agreement)
 
 
 def _is_embedding(people: Dataset) -> bool:
-    if sp.issparse(people.features) or len(names := people.feature_names) > MAX_TABLE_COLUMNS:
+    if sp.issparse(people.features):
+        return True
+    names = people.feature_names
+    if len(names) > MAX_TABLE_COLUMNS:
         return True
     # A column of lists is read as one column for each place, and those share its title.
-    return people.table is not None and any(people.table.about(name).title for name in names)
+    table = people.table
+    return table is not None and any(table.about(name).title for name in names)
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,6 +128,7 @@ class SimilarityMeasure:
     kind: str
     description: str  # completes "Peers are the people most similar by ..."
     weights: dict[str, float] = field(default_factory=dict)  # of the columns that it uses
+    # A call may build several oracles. Only the one that it reports on has these two told.
     notices: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     scaled: ScaledFeatures | None = None  # those columns, if it was built from them
@@ -147,11 +159,11 @@ def _build(people: Dataset, choice: OracleOptions, adjacency: Any) -> Similarity
             )
         return SimilarityMeasure(choice.oracle, "custom", "the oracle that was passed in")
     if choice.kind == "judgements":
-        matrix, told = read_judgements(choice.judgements, people.ids, people.reading)
+        matrix = read_judgements(choice.judgements, people.ids, people.reading)
         description = f"the given judgements of {matrix.nnz // 2:,} pairs"
         oracle = matrix_oracle(matrix)
         judged = np.unique(matrix.nonzero()[0])
-        return SimilarityMeasure(oracle, "judgements", description, {}, tuple(told), judged=judged)
+        return SimilarityMeasure(oracle, "judgements", description, judged=judged)
     if choice.reads == "features":
         return ORACLES[choice.kind].build(people, choice)
     if adjacency is None:
@@ -204,23 +216,32 @@ def _cosine(people: Dataset, choice: OracleOptions) -> SimilarityMeasure:
 def _distance(people: Dataset, choice: OracleOptions) -> SimilarityMeasure:
     weights, columns = _chosen_columns(people, choice)
     scaled = scaled_features(people, weights)
-    oracle = scaled.oracle(weights)
-    told = [
+    description = f"their distance in {columns}"
+    if choice.agreement:
+        description += f", with weights learned from {choice.agreement.pairs:,} judged pairs"
+    return SimilarityMeasure(
+        oracle=scaled.oracle(weights),
+        kind="distance",
+        description=description,
+        weights=weights,
+        notices=_missing_notices(scaled),
+        scaled=scaled,
+        agreement=choice.agreement,
+    )
+
+
+def _missing_notices(scaled: ScaledFeatures) -> tuple[str, ...]:
+    counts = np.isnan(scaled.values).sum(axis=0)
+    texts = [
         f"Column {feature.name!r}: {count:,} missing value(s) count as being as far from any other "
         "as two random people are."
-        for feature, count in zip(scaled.columns, np.isnan(scaled.values).sum(axis=0), strict=True)
+        for feature, count in zip(scaled.columns, counts, strict=True)
         if count
     ]
-    more = len(told[MISSING_TOLD:])
-    if more:
-        told[MISSING_TOLD:] = [f"{more:,} more column(s) have missing values."]
-    description = f"their distance in {columns}"
-    agreement = choice.agreement
-    if agreement:
-        description += f", with weights learned from {agreement.pairs:,} judged pairs"
-    return SimilarityMeasure(
-        oracle, "distance", description, weights, tuple(told), scaled=scaled, agreement=agreement
-    )
+    more = len(texts) - MISSING_TOLD
+    if more > 0:
+        texts[MISSING_TOLD:] = [f"{more:,} more column(s) have missing values."]
+    return tuple(texts)
 
 
 def _chosen_columns(people: Dataset, choice: OracleOptions) -> tuple[dict[str, float], str]:
@@ -233,8 +254,12 @@ def _chosen_columns(people: Dataset, choice: OracleOptions) -> tuple[dict[str, f
         return dict.fromkeys(names, 1.0), f"all {len(names):,} feature columns, weighted equally"
     chosen = column_weights(choice.oracle_columns, names, encoder.descriptions if encoder else {})
     weights = {name: weight for name, weight in chosen.items() if weight}
-    named = [name if w == 1 else f"{name} (weight {w:g})" for name, w in weights.items()]
-    return weights, ", ".join(named) if len(named) <= 20 else f"{len(named):,} chosen columns"
+    if len(weights) > NAMES_TOLD:
+        return weights, f"{len(weights):,} chosen columns"
+    named = []
+    for name, weight in weights.items():
+        named.append(name if weight == 1 else f"{name} (weight {weight:g})")
+    return weights, ", ".join(named)
 
 
 def scaled_features(people: Dataset, names: Collection[str] = ()) -> ScaledFeatures:

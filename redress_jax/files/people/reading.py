@@ -5,7 +5,6 @@ from typing import Any
 
 import pandas as pd
 
-from redress_jax.common import notices
 from redress_jax.common.words import listed
 from redress_jax.errors import InputError
 from redress_jax.files.edges.edges import read_edges
@@ -36,15 +35,16 @@ def read_dataset(
         return _with_roles(_read_node_table(nodes, columns, reading))
     _refuse_table_options(columns, reading)
     features = None if isinstance(nodes, int) else as_matrix(nodes)
-    ids = Ids.row_numbers(nodes if features is None else features.shape[0])
+    count = nodes if features is None else features.shape[0]
+    ids = Ids.row_numbers(count)
     return _with_roles(Dataset(ids, columns, reading, features=features))
 
 
 def _read_node_table(nodes: TableLike, columns: Columns, reading: ReadOptions) -> Dataset:
-    table = read_table(nodes, reading, name="the node table", expected=Expected(columns.names))
+    expected = Expected(columns.names)
+    table = read_table(nodes, reading, name="the node table", expected=expected)
     table = with_codes(table, reading.missing)
     ids = read_ids(table, columns.id)
-    notices.note(*table.notices)
     # A misspelled name is refused now, also where no features will be read.
     for keyword, names in (("`drop`", columns.drop), ("`categorical`", columns.categorical)):
         for name in split_names(names, table):
@@ -55,8 +55,6 @@ def _read_node_table(nodes: TableLike, columns: Columns, reading: ReadOptions) -
 def dataset_of_edges(source: TableLike, reading: ReadOptions, **columns: Any) -> Dataset:
     """The people that an edge list names. `columns` are the `weight` and `time` of `read_edges`."""
     edges = read_edges(source, None, reading, **columns)
-    notices.note(*edges.notices)
-    notices.warn(*edges.warnings)
     return Dataset(edges.ids, Columns(), reading, edges=edges)
 
 
@@ -64,7 +62,9 @@ def dataset_of_outputs(table: Table, columns: Columns, reading: ReadOptions) -> 
     """The people that a table of outputs names, where there is no node table."""
     _refuse_table_options(replace(columns, id=None), reading)
     stated = None if reading.output_id is None else str(reading.output_id)
-    key = key_column(table, "id", stated) if stated or not columns.id else columns.id
+    key = columns.id
+    if stated or not key:
+        key = key_column(table, "id", stated)
     ids = replace(read_ids(table, key), table=None)
     numbers = Ids.row_numbers(len(ids))
     if ids.column and columns.id is None and set(ids.values) == set(numbers.values):
@@ -94,9 +94,9 @@ def _with_roles(people: Dataset) -> Dataset:
         table, name = _column(people, columns.label, "label")
         labels = read(table, name, columns.unlabelled)
         people = replace(people, labels=labels)
-        notices.note(*labels.notices)
     elif columns.unlabelled is not None or columns.task:
-        raise InputError(f"`{'task' if columns.task else 'unlabelled'}` needs `label`.")
+        keyword = "task" if columns.task else "unlabelled"
+        raise InputError(f"`{keyword}` needs `label`.")
     if columns.group is not None:
         people = _with_groups(people)
     elif columns.bands is not None:

@@ -8,8 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from redress_jax.common import limits
-from redress_jax.common.notices import warn
+from redress_jax.common import limits, notices
 from redress_jax.common.words import listed
 from redress_jax.errors import InputError
 from redress_jax.files.people.column_keywords import Weights, column_weights
@@ -24,7 +23,7 @@ Scaled = Literal["number", "date", "duration"]
 _SECONDS_IN = {"s": 1, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
 UNSEEN = "no category was learned for"
 UNPROVIDED = "is a missing value, and training had none. Supply it, or train with `fill`."
-FAR = 3  # widths of the usual range beyond its ends, which leaves room for a long tail
+FAR = 3  # widths of the usual range beyond its ends, which allows for a long tail
 _LARGEST_NUMBER = 1e150  # Beyond it, a variance overflows.
 _LARGEST_FEATURE = 1e30  # Features are float32, and a model still has to multiply them.
 
@@ -47,11 +46,10 @@ class EncodedColumn:
     def width(self) -> int:
         return len(self.categories) if self.kind == "category" else 1
 
-    def read_categories(self, table: Table) -> tuple[Categories, list[str]]:
-        """Its values, spelled as in training; and a notice of any others."""
+    def read_categories(self, table: Table) -> Categories:
+        """Its values, spelled as in training."""
         table, name = self._within(table)
-        found = categorise(table, name, known=self.categories)
-        return found, unseen_notices(name, found.names, self.categories)
+        return categorise(table, name, known=self.categories)
 
     def read_values(self, table: Table) -> np.ndarray:
         """With NaN for a missing one. Dates and durations are in seconds, in any stored unit."""
@@ -100,7 +98,6 @@ class Encoder:
     columns: tuple[EncodedColumn, ...]
     fill: str | None
     descriptions: dict[str, str]
-    notices: tuple[str, ...] = ()
 
     @property
     def sources(self) -> list[str]:
@@ -115,26 +112,26 @@ class Encoder:
     def column(self, name: str) -> EncodedColumn:
         return next(column for column in self.columns if column.name == name)
 
-    def transform(self, table: Table, *, is_strict: bool = False) -> tuple[np.ndarray, list[str]]:
-        """Float32 features `[rows, features]`, and notices. Columns are found by name.
+    def transform(self, table: Table, *, is_strict: bool = False) -> np.ndarray:
+        """Float32 features `[rows, features]`. Columns are found by name.
 
         If it `is_strict`, a missing value is refused unless `fill` provided for it.
         """
-        limits.check_shape(f"{table.name}, once encoded,", len(table), len(self.sources))
-        features = np.zeros((len(table), len(self.sources)), dtype=np.float32)
-        notices: list[str] = []
-        start = 0
+        width = len(self.sources)
+        limits.check_shape(f"{table.name}, once encoded,", len(table), width)
+        features = np.zeros((len(table), width), dtype=np.float32)
         is_strict = is_strict and self.fill is None
+        start = 0
         for column in self.columns:
             name = table.column(column.name, "a feature in training")
             if column.kind == "category":
-                codes = self._category_codes(table, name, column, notices, is_strict)
+                codes = self._category_codes(table, name, column, is_strict)
                 known = np.flatnonzero(codes >= 0)
                 features[known, start + codes[known]] = 1
             else:
-                features[:, start] = self._standardised(table, name, column, notices, is_strict)
+                features[:, start] = self._standardised(table, name, column, is_strict)
             start += column.width
-        return features, notices
+        return features
 
     def plain_values(self, table: Table, column: EncodedColumn) -> np.ndarray:
         """A column in its own units, or as codes of categories, with NaN where a value is missing.
@@ -166,46 +163,46 @@ class Encoder:
         return column_weights(weights, [column.name for column in self.columns], self.descriptions)
 
     def to_json(self) -> dict[str, Any]:
-        """Without the descriptions and notices, which may quote somebody's value."""
+        """Without the descriptions, which may quote somebody's value."""
         return {"columns": [asdict(column) for column in self.columns], "fill": self.fill}
 
     @classmethod
     def from_json(cls, content: Mapping[str, Any]) -> "Encoder":
         try:
-            lists = ("categories", "missing", "usual")
-            columns = tuple(
-                EncodedColumn(**column | {name: tuple(column[name]) for name in lists})
-                for column in content["columns"]
-            )
-            return cls(columns, content["fill"], {})
+            columns = []
+            for stored in content["columns"]:
+                tuples = {name: tuple(stored[name]) for name in ("categories", "missing", "usual")}
+                columns.append(EncodedColumn(**stored | tuples))
+            return cls(tuple(columns), content["fill"], descriptions={})
         except (KeyError, TypeError) as error:
             raise InputError(f"The saved preprocessing is damaged: {error!r}.") from error
 
     def _category_codes(
-        self, table: Table, name: str, column: EncodedColumn, notices: list[str], is_strict: bool
+        self, table: Table, name: str, column: EncodedColumn, is_strict: bool
     ) -> np.ndarray:
-        found, unseen = column.read_categories(table)
+        found = column.read_categories(table)
+        is_missing = found.codes < 0
         if is_strict:
-            table.refuse(name, found.codes < 0, UNPROVIDED)
+            table.refuse(name, is_missing, UNPROVIDED)
         if found.missing and "" not in column.categories:
-            notices.append(_missing_notice(table, name, found.codes < 0, "in no category"))
+            _note_missing(table, name, is_missing, "in no category")
+        note_unseen(name, found.names, column.categories)
         index = {category: code for code, category in enumerate(column.categories)}
-        notices += unseen
         # The last entry serves the code -1 of empty cells.
         by_code = [index.get(value, -1) for value in (*found.names, "")]
         return np.array(by_code)[found.codes]
 
     def _standardised(
-        self, table: Table, name: str, column: EncodedColumn, notices: list[str], is_strict: bool
+        self, table: Table, name: str, column: EncodedColumn, is_strict: bool
     ) -> np.ndarray:
         values = column.read_values(table)
         missing = np.isnan(values)
         if is_strict:
             table.refuse(name, missing, UNPROVIDED)
         if missing.any() and column.fill is None:
-            notices.append(_missing_notice(table, name, missing, "as the mean in training"))
+            _note_missing(table, name, missing, "as the mean in training")
         elif missing.any():
-            notices.append(f"Column {name!r}: filled {missing.sum():,} cell(s) ({self.fill}).")
+            notices.note(f"Column {name!r}: filled {missing.sum():,} cell(s) ({self.fill}).")
         standardised = values - column.mean
         standardised[missing] = 0 if column.fill is None else column.fill - column.mean
         standardised /= column.scale
@@ -228,7 +225,7 @@ def warn_if_far(name: str, values: np.ndarray, usual: Any, table: Table | None =
         first = int(is_far.argmax())
         shown = f"{values[first]:g}" if table is None else table.text(name)[first].as_py()
         where = f"row {first}" if table is None else table.where(first)
-        warn(
+        notices.warn(
             f"Column {name!r}: {is_far.sum():,} value(s) lie far outside those in training, first "
             f"{shown!r} in {where}. Check the unit, or name a code for 'not known' in `missing`."
         )
@@ -245,13 +242,15 @@ def without_strays(table: Table, name: str, numbers: Numbers, is_fitted: bool) -
     return numbers.values
 
 
-def unseen_notices(column: str, found: Iterable[str], known: Collection[str]) -> list[str]:
+def note_unseen(column: str, found: Iterable[str], known: Collection[str]) -> None:
     unseen = [value for value in found if value not in known]
-    return [f"Column {column!r}: {UNSEEN} {listed(unseen)}."] if unseen else []
+    if unseen:
+        notices.note(f"Column {column!r}: {UNSEEN} {listed(unseen)}.")
 
 
-def _missing_notice(table: Table, name: str, missing: np.ndarray, treatment: str) -> str:
-    return (
+def _note_missing(table: Table, name: str, missing: np.ndarray, treatment: str) -> None:
+    first = int(missing.argmax())
+    notices.note(
         f"Column {name!r}: {missing.sum():,} missing value(s) count {treatment}. "
-        f"The first is in {table.where(int(missing.argmax()))}."
+        f"The first is in {table.where(first)}."
     )

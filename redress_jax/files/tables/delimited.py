@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from redress_jax.common import limits
+from redress_jax.common import limits, notices
 from redress_jax.errors import InputError
 from redress_jax.files.tables.header import SAMPLE_SIZE, Expected
 from redress_jax.files.tables.layout import MAX_NOTE_ROWS, RawTable, find_foot, find_top
@@ -30,9 +30,8 @@ from redress_jax.files.tables.table import EmptyTableError, ReadOptions, to_mask
 
 _MAX_SCANNED_LINES = 1_000_000  # A file of nothing but blank lines must not take long.
 _BLOCK_BYTES = 1 << 24  # that Arrow reads at a time. A row must fit into one block.
-# So many bytes at the start show whether a file has spaces before its quotes, and so many at the
-# end whether its last quote is closed.
-_START_BYTES, _END_BYTES = 100_000, 1000
+_START_BYTES = 100_000  # These show whether a file has spaces before its quotes.
+_END_BYTES = 1000  # These show whether its last quote is closed.
 
 _Split = tuple[list[pa.ChunkedArray], np.ndarray]
 """The columns as text, and the line on which each row starts."""
@@ -56,9 +55,8 @@ def read_delimited(name: str, content: bytes, expected: Expected, options: ReadO
         short_header = next(row for row in rows if any(row))
         short_header.insert(0, "")
     top = find_top(name, rows, expected, options)
-    notices = top.notices
     if names_rows:
-        notices.append(f"{name}: the header is one short, so the first column names the rows.")
+        notices.note(f"{name}: the header is one short, so the first column names the rows.")
     data = [row for row in rows[top.data_start :] if any(row)]
     if not data:
         hint = "" if expected.has_pairs else " If its only line is no header, pass `no_header`."
@@ -69,8 +67,7 @@ def read_delimited(name: str, content: bytes, expected: Expected, options: ReadO
     skipped_lines = lines_before[top.data_start]
     start = offsets[skipped_lines]
     second_row = offsets[lines_before[top.data_start + 1]]
-    end, skipped_notes = _end_of_table(name, content, second_row, separator, width)
-    notices += skipped_notes
+    end = _end_of_table(name, content, second_row, separator, width)
     body = pa.py_buffer(content).slice(start, end - start)
     has_quotes = content.find(b'"', start) >= 0
     first_line = skipped_lines + 1
@@ -85,7 +82,7 @@ def read_delimited(name: str, content: bytes, expected: Expected, options: ReadO
         has_unnamed_cells = any(any(row[len(header) : width]) for row in data)
         if has_spare_names or has_unnamed_cells:
             raise _ragged_error(name, lines_before[top.start] + 1, len(header), width)
-    return RawTable(header, columns, lines, separator=separator, notices=notices, is_sheet=True)
+    return RawTable(header, columns, lines, separator=separator, is_sheet=True)
 
 
 def as_one_text(buffer: pa.Buffer) -> pa.Array:
@@ -118,10 +115,8 @@ def _first_lines(content: bytes) -> tuple[list[str], list[int]]:
     return lines, offsets
 
 
-def _end_of_table(
-    name: str, content: bytes, earliest: int, separator: str, width: int
-) -> tuple[int, list[str]]:
-    """The offset at which any notes below the table begin, and a notice of them."""
+def _end_of_table(name: str, content: bytes, earliest: int, separator: str, width: int) -> int:
+    """The offset at which any notes below the table begin."""
     starts = [len(content)]
     while len(starts) <= MAX_NOTE_ROWS and starts[0] > earliest:
         starts.insert(0, content.rfind(b"\n", 0, starts[0] - 1) + 1)
@@ -130,8 +125,8 @@ def _end_of_table(
         # Each line is split alone, since the first may begin within a quoted cell.
         rows, _ = split_sample([content[start:stop].decode()], separator)
         last_rows.append(rows[0])
-    count, notices = find_foot(name, last_rows, width)
-    return starts[-1 - count], notices
+    note_rows = find_foot(name, last_rows, width)
+    return starts[-1 - note_rows]
 
 
 def _ragged_error(name: str, line: int, found: int, width: int) -> InputError:

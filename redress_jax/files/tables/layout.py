@@ -6,7 +6,7 @@ A reader calls `find_top` on its first rows and returns a `RawTable`, which `tid
 import re
 from collections import Counter
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import count
 from typing import NamedTuple
 
@@ -15,6 +15,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from redress_jax.common import notices
 from redress_jax.common.words import fold
 from redress_jax.errors import InputError
 from redress_jax.files.tables.header import SAMPLE_SIZE, Expected, Row, Verdict, judge_header
@@ -46,7 +47,6 @@ class TableTop(NamedTuple):
     header: Row | None
     start: int  # the table's first row, which may be its header
     data_start: int
-    notices: list[str]
 
 
 @dataclass
@@ -58,7 +58,6 @@ class RawTable:
     lines: np.ndarray
     line_word: str = "line"
     separator: str | None = None
-    notices: list[str] = field(default_factory=list)
     traits: dict[int, ColumnTraits] = field(default_factory=dict)  # by the column's position
     index: pd.Index | None = None
     is_sheet: bool = False  # Text and workbooks may have blank rows, blank columns and totals.
@@ -69,15 +68,14 @@ def find_top(name: str, rows: list[Row], expected: Expected, options: ReadOption
     if not any(any(row) for row in rows):
         raise EmptyTableError(f"{name} is empty.")
     start, verdict = _first_row(rows, expected, options)
-    notices = []
     if verdict.is_doubtful:
-        notices.append(f"{name}: took the first line for a header. If not, pass `no_header`.")
+        notices.note(f"{name}: took the first line for a header. If not, pass `no_header`.")
     titles = sum(any(row) for row in rows[:start])
     if titles:
-        notices.append(f"{name}: skipped {titles} line(s) of text above the table.")
+        notices.note(f"{name}: skipped {titles} line(s) of text above the table.")
     if verdict.is_header:
-        return TableTop(rows[start], start, start + 1, notices)
-    return TableTop(None, start, start, notices)
+        return TableTop(rows[start], start, start + 1)
+    return TableTop(None, start, start)
 
 
 def _first_row(rows: list[Row], expected: Expected, options: ReadOptions) -> tuple[int, Verdict]:
@@ -100,8 +98,8 @@ def _first_row(rows: list[Row], expected: Expected, options: ReadOptions) -> tup
     return start, judge_header(rows[start], below, expected)
 
 
-def find_foot(name: str, last_rows: list[Row], width: int) -> tuple[int, list[str]]:
-    """How many of a sheet's last rows are notes under a blank row, and a notice of them."""
+def find_foot(name: str, last_rows: list[Row], width: int) -> int:
+    """How many of a sheet's last rows are notes under a blank row."""
     count = 0
     for place, row in enumerate(reversed(last_rows), 1):
         if not any(row):
@@ -110,8 +108,9 @@ def find_foot(name: str, last_rows: list[Row], width: int) -> tuple[int, list[st
             break
     notes = [row for row in last_rows[len(last_rows) - count :] if any(row)]
     if not notes:
-        return 0, []
-    return count, [f"{name}: skipped {len(notes)} line(s) of notes below the table."]
+        return 0
+    notices.note(f"{name}: skipped {len(notes)} line(s) of notes below the table.")
+    return count
 
 
 def _is_note(row: Row, width: int) -> bool:
@@ -182,7 +181,6 @@ def tidy(name: str, raw: RawTable, options: ReadOptions) -> Table:
         decimal=decimal,
         dates=options.dates,
         conventions="inferred" if known is None else "stated",
-        notices=tuple(raw.notices),
         traits=traits,
         index=raw.index,
     )
@@ -217,7 +215,7 @@ def _named_columns(
         if not title:
             title = str(index - margin + 1) if raw.header is None else f"Unnamed: {index}"
         if title in cells and column.equals(cells[title]):
-            raw.notices.append(f"{name}: the column {title!r} stands twice, and was read once.")
+            notices.note(f"{name}: the column {title!r} stands twice, and was read once.")
             continue
         if title in cells:
             fault = f"{name} has two columns named {title!r}. Rename one, or leave both unused."
@@ -274,11 +272,10 @@ def _without_totals(table: Table, known: Mapping[str, Collection[str]]) -> Table
     summing = [name for name in others if name not in filled or _ends_in_sum(table, name)]
     where = f"{table.line_word} {table.lines[last]}"
     if 2 * len(summing) < len(others):
-        notice = f"{table.name}: {where} holds no totals, so it was read as an ordinary row."
-    else:
-        table = table.take(np.arange(last))
-        notice = f"{table.name}: skipped the totals in {where}."
-    return replace(table, notices=(*table.notices, notice))
+        notices.note(f"{table.name}: {where} holds no totals, so it was read as an ordinary row.")
+        return table
+    notices.note(f"{table.name}: skipped the totals in {where}.")
+    return table.take(np.arange(last))
 
 
 def _ends_in_sum(table: Table, column: str) -> bool:

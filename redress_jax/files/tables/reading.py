@@ -8,7 +8,7 @@ import re
 import warnings
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -18,7 +18,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
 
-from redress_jax.common import limits
+from redress_jax.common import limits, notices
 from redress_jax.common.atomic import explaining_os_errors
 from redress_jax.errors import InputError
 from redress_jax.files.tables import frames
@@ -75,7 +75,6 @@ class OpenFile:
     format: str
     stream: Any  # of bytes, unpacked and seekable
     size: int
-    notices: list[str] = field(default_factory=list)
 
     def utf8(self, encoding: str | None) -> bytes:
         """The text as UTF-8 with line feeds, which is what Arrow parses."""
@@ -94,7 +93,7 @@ class OpenFile:
                     f"{self.name} is not text in {stated}. Name its `encoding` or save it as UTF-8."
                 )
             if not (encoding or found.bom):
-                self.notices.append(
+                notices.note(
                     f"{self.name} was read as {found.encoding}. If letters look wrong, pass "
                     "`encoding`."
                 )
@@ -127,10 +126,9 @@ def read_table(
     with open_file(source) as file:
         raw = read_cells(file, options, expected or Expected())
         table = tidy(file.name, raw, options)
-    notices = [*file.notices, *table.notices]
     if raw.is_sheet and not table.has_header and not (options.known and options.no_header):
-        notices.append(f"{file.name} has no header, so its columns are named 1, 2 and so on.")
-    return replace(table, notices=tuple(notices))
+        notices.note(f"{file.name} has no header, so its columns are named 1, 2 and so on.")
+    return table
 
 
 @contextmanager

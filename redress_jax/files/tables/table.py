@@ -80,7 +80,6 @@ class Table:
     conventions: Literal["inferred", "stated", "stored"] = "inferred"
     # False if the model's training file grouped no thousands, so that 1,234 here is ambiguous.
     may_group: bool = True
-    notices: tuple[str, ...] = ()
     traits: dict[str, ColumnTraits] = field(default_factory=dict, repr=False)
     index: pd.Index | None = field(default=None, repr=False)  # that of a pandas frame
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from redress_jax.common import limits
+from redress_jax.common import limits, notices
 from redress_jax.common.words import listed
 from redress_jax.errors import InputError
 from redress_jax.files.tables.frames import as_texts, cell_text
@@ -37,7 +37,7 @@ def read_workbook(
     """The sheet that the user named, or the only one that holds a table."""
     lacks_values = _scan_archive(name, stream)
     sheets = _read_sheets(stream, formulas=False)
-    title, notices = _choose_sheet(name, sheets, options.sheet)
+    title = _choose_sheet(name, sheets, options.sheet)
     cells = sheets[title]
     uncomputed = np.zeros(cells.shape, bool)
     if lacks_values:
@@ -45,7 +45,7 @@ def read_workbook(
 
     top = find_top(name, _as_rows(cells[:SAMPLE_SIZE]), expected, options)
     last_rows = _as_rows(cells[top.data_start + 1 :][-MAX_NOTE_ROWS:])
-    note_rows, skipped_notes = find_foot(name, last_rows, cells.shape[1])
+    note_rows = find_foot(name, last_rows, cells.shape[1])
     end = len(cells) - note_rows
     lines = np.arange(top.data_start, end) + 1
     return RawTable(
@@ -53,7 +53,6 @@ def read_workbook(
         [_sheet_column(column) for column in cells[top.data_start : end].T],
         lines,
         line_word="row",
-        notices=notices + top.notices + skipped_notes,
         traits=_formula_faults(name, uncomputed[top.data_start : end], lines),
         is_sheet=True,
     )
@@ -137,24 +136,23 @@ def _read_sheets(stream: IO[bytes], *, formulas: bool) -> dict[str, np.ndarray]:
         return {title: sheet.fillna("#N/A").to_numpy(object) for title, sheet in sheets.items()}
 
 
-def _choose_sheet(
-    name: str, sheets: dict[str, np.ndarray], wanted: str | None
-) -> tuple[str, list[str]]:
-    """The title of the sheet to read, and a notice if that was a guess."""
+def _choose_sheet(name: str, sheets: dict[str, np.ndarray], wanted: str | None) -> str:
+    """The title of the sheet to read. A guess gets a note."""
     filled = [title for title, cells in sheets.items() if cells.size]
     if not filled:
         raise EmptyTableError(f"{name} is empty.")
     if wanted is not None:
         title = find_name(str(wanted), filled)
         if title:
-            return title, []
+            return title
         raise InputError(f"{name} has no sheet {wanted!r} (`sheet`). {suggest(wanted, filled)}")
     if len(filled) == 1:
-        return filled[0], []
+        return filled[0]
     tables = [title for title in filled if not _holds_only_notes(sheets[title])]
     if len(tables) != 1:
         raise InputError(f"{name} has the sheets {listed(filled)}. Choose one with `sheet`.")
-    return tables[0], [f"{name}: read the sheet {tables[0]!r}; the others hold only notes."]
+    notices.note(f"{name}: read the sheet {tables[0]!r}; the others hold only notes.")
+    return tables[0]
 
 
 def _holds_only_notes(cells: np.ndarray) -> bool:
