@@ -74,7 +74,8 @@ def audit_people(
     audited = people
     if len(kept) < len(people):
         notices.warn(f"{len(people) - len(kept):,} rows are copies of others, and count only once.")
-        audited = replace(people.subset(kept), labels=people.labels and people.labels.among(kept))
+        kept_labels = people.labels and people.labels.among(kept)
+        audited = replace(people.subset(kept), labels=kept_labels)
         similarity = _among(similarity, kept)
         sides = [side.among(kept) for side in sides]
         labels = labels and labels.among(kept)
@@ -181,7 +182,9 @@ def _reading_statement(people: Dataset) -> str:
 
 
 def _among(similarity: SimilarityMeasure, rows: np.ndarray) -> SimilarityMeasure:
-    scaled = similarity.scaled and replace(similarity.scaled, values=similarity.scaled.values[rows])
+    scaled = similarity.scaled
+    if scaled is not None:
+        scaled = replace(scaled, values=scaled.values[rows])
     return replace(similarity, oracle=restrict(similarity.oracle, rows), scaled=scaled)
 
 

@@ -187,7 +187,7 @@ class ScorecardClassifier(ClassifierMixin, BaseEstimator):
             notices.warn(self.summary_)
             return
 
-        scored = Scored(people, given, truth, everybody, everybody[:0])
+        scored = Scored(people, given, truth, validation=everybody, others=everybody[:0])
         choice = inputs.oracle_choice(self, people, X, judgements)
         model, fit = card_fits.fit_card(scored, plain, choice, options, is_wanted=True)
         notices.warn(*fit.similarity.warnings)
@@ -205,7 +205,9 @@ class ScorecardClassifier(ClassifierMixin, BaseEstimator):
             return Predictions(chances, "probabilities")
         # An even chance goes to the first class, as `argmax` has it.
         threshold = np.nextafter(0.5, 1) if self.threshold is None else self.threshold
-        return Predictions(chances, "probabilities", None, threshold, self.favourable)
+        return Predictions(
+            chances, "probabilities", threshold=threshold, favourable=self.favourable
+        )
 
     def _decisions(self, chances: np.ndarray) -> np.ndarray:
         if self.card_.threshold is None:

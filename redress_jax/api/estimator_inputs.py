@@ -29,7 +29,8 @@ from redress_jax.files.tables.table import ReadOptions, Table
 from redress_jax.metrics.categories import Categories
 
 # Fewer people, or fewer in the second largest class, cannot hold a budget.
-MIN_PEOPLE, MIN_IN_CLASS = 100, 10
+MIN_PEOPLE = 100
+MIN_IN_CLASS = 10
 TOO_FEW = (
     f"A budget needs {MIN_PEOPLE} people, with {MIN_IN_CLASS} in each of two classes or halves of "
     "the amounts."
@@ -38,7 +39,8 @@ TOO_FEW = (
 
 def can_hold_budget(strata: np.ndarray) -> bool:
     counts = np.sort(np.bincount(strata, minlength=2))
-    return counts.sum() >= MIN_PEOPLE and counts[-2] >= MIN_IN_CLASS
+    second_largest = counts[-2]
+    return counts.sum() >= MIN_PEOPLE and second_largest >= MIN_IN_CLASS
 
 
 def checked_people(estimator: Any, X: Any, *, reset: bool) -> Any:
@@ -50,14 +52,22 @@ def checked_people(estimator: Any, X: Any, *, reset: bool) -> Any:
             "A scorecard gives points to columns, but each row of X is one text or dict. Pass "
             "a data frame, or make this estimator the last step of the pipeline."
         )
-    allowed = {"accept_sparse": "csr", "ensure_all_finite": "allow-nan", "dtype": None}
-    return validate_data(estimator, X, reset=reset, skip_check_array=is_table, **allowed)
+    return validate_data(
+        estimator,
+        X,
+        reset=reset,
+        skip_check_array=is_table,
+        accept_sparse="csr",
+        ensure_all_finite="allow-nan",
+        dtype=None,
+    )
 
 
 def one_column(y: Any, dtype: Any) -> np.ndarray:
     if y is None:
         raise InputError("Fitting requires y to be passed, but the target y is None.")
-    return column_or_1d(check_array(y, ensure_2d=False, dtype=dtype, input_name="y"), warn=True)
+    checked = check_array(y, ensure_2d=False, dtype=dtype, input_name="y")
+    return column_or_1d(checked, warn=True)
 
 
 def titles_of(X: Any) -> list[str]:
@@ -69,12 +79,14 @@ def read_people(estimator: Any, X: Any, truth: np.ndarray, sensitive_features: A
     """As the `estimator`'s keywords describe them."""
     is_described = estimator.categorical is not None or estimator.missing is not None
     is_table = is_frame(X) or X.dtype.kind in "OUS" or is_described
-    source = _as_table(X, titles_of(X), {}) if is_table else _as_numbers(X)
+    source = _as_table(X, titles_of(X), known={}) if is_table else _as_numbers(X)
     columns = Columns(categorical=estimator.categorical)
-    people = read_dataset(source, columns, ReadOptions(missing=estimator.missing))
+    reading = ReadOptions(missing=estimator.missing)
+    people = read_dataset(source, columns, reading)
     _refuse_infinities(X)
-    people = replace(people, group_columns=_groups(sensitive_features, len(people)))
-    if estimator.max_group_widening is not None and not people.group_columns:
+    groups = _groups(sensitive_features, len(people))
+    people = replace(people, group_columns=groups)
+    if estimator.max_group_widening is not None and not groups:
         raise InputError("`max_group_widening` needs `sensitive_features`.")
     # A column that cannot be read, such as free text, is left out, unless the user names it.
     chosen = estimator.oracle_columns
@@ -117,9 +129,18 @@ def oracle_choice(estimator: Any, people: Dataset, X: Any, judgements: Any) -> O
 
     oracle = estimator.oracle
     if callable(oracle):
-        rows = _as_numbers(X).toarray() if sp.issparse(X) else _as_numbers(X)
-        oracle = custom_oracle(oracle, np.where(np.isnan(rows), np.nanmedian(rows, 0), rows))
-    choice = OracleOptions(oracle, estimator.oracle_columns, judgements, estimator.min_similarity)
+        rows = _as_numbers(X)
+        if sp.issparse(rows):
+            rows = rows.toarray()
+        medians = np.nanmedian(rows, axis=0)
+        filled = np.where(np.isnan(rows), medians, rows)
+        oracle = custom_oracle(oracle, filled)
+    choice = OracleOptions(
+        oracle=oracle,
+        oracle_columns=estimator.oracle_columns,
+        judgements=judgements,
+        min_similarity=estimator.min_similarity,
+    )
     return choice.suiting(people)
 
 
@@ -133,8 +154,11 @@ def column_places(X: Any, people: Dataset) -> dict[str, int]:
 
 def sensitive_columns(X: Any, people: Dataset) -> set[str]:
     """The feature columns that divide people just as one of their groups does."""
-    grouping = {place for group in people.group_columns for place in places_of(X, group)}
-    return {name for name, place in column_places(X, people).items() if place in grouping}
+    restating: set[int] = set()
+    for group in people.group_columns:
+        restating.update(places_of(X, group))
+    places = column_places(X, people)
+    return {name for name, place in places.items() if place in restating}
 
 
 def indexed_like(X: Any, frame: pd.DataFrame) -> pd.DataFrame:
@@ -145,10 +169,13 @@ def _as_table(X: Any, titles: Sequence[str], known: Mapping[str, Any]) -> Table:
     if not is_frame(X):
         X = pd.DataFrame(X).infer_objects()
     if isinstance(X, pd.DataFrame):
-        X = X.reset_index(drop=True).set_axis(list(titles), axis=1)
+        X = X.reset_index(drop=True)
+        X = X.set_axis(list(titles), axis=1)
     else:
-        X = nw.from_native(X).rename(dict(zip(titles_of(X), titles, strict=True))).to_native()
-    return read_table(X, ReadOptions(known=known or None), name="X")
+        renaming = dict(zip(titles_of(X), titles, strict=True))
+        X = nw.from_native(X).rename(renaming).to_native()
+    reading = ReadOptions(known=known or None)
+    return read_table(X, reading, name="X")
 
 
 def _as_numbers(X: Any) -> Any:

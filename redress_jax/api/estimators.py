@@ -273,8 +273,17 @@ class _FairEstimator(MetaEstimatorMixin, BaseEstimator):
 
         validation = np.flatnonzero((weights > 0) & ~np.isnan(outputs[:, 0]))
         given = self._outcomes(np.nan_to_num(outputs))
-        scored = Scored(people, given, truth, validation, validation[:0], probe, weights)
-        excluded = (set(people.feature_names) - set(places)) | inputs.sensitive_columns(X, people)
+        scored = Scored(
+            people=people,
+            given=given,
+            truth=truth,
+            validation=validation,
+            others=validation[:0],
+            probe=probe,
+            weights=weights,
+        )
+        parts_of_lists = set(people.feature_names) - set(places)
+        excluded = parts_of_lists | inputs.sensitive_columns(X, people)
         choice = inputs.oracle_choice(self, people, X, judgements)
         fitted = fit_layer(scored, choice, options, excluded)
 

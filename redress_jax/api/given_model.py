@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from redress_jax.api.probes import class_chances, places_of, with_donors
+from redress_jax.api.probes import class_chances, places_of, take_rows, with_donors
 from redress_jax.auditing.findings import GroupUse
 from redress_jax.common import notices
 from redress_jax.common.spelling import spelled_as
@@ -61,9 +61,10 @@ class GivenModel:
         if hasattr(model, "predict"):
             names = _own_columns(model, frame.columns)
         else:
-            hidden = [role for role in (roles.label, roles.split) if isinstance(role, str)]
-            names = [name for name in frame.columns if fold(str(name)) not in map(fold, hidden)]
-        inputs = frame[:, [frame.columns.index(name) for name in names]]
+            hidden = {fold(role) for role in (roles.label, roles.split) if isinstance(role, str)}
+            names = [name for name in frame.columns if fold(str(name)) not in hidden]
+        places = [frame.columns.index(name) for name in names]
+        inputs = frame[:, places]
         return GivenModel(model, inputs.to_native(), [str(name) for name in names])
 
     @property
@@ -89,7 +90,7 @@ class GivenModel:
         """Try `people` as members of the other groups. `table` and `given` are its outputs."""
         rows = people[:PROBED_PEOPLE]
         rounding = ROUNDING * np.ptp(table.values, axis=0).max()
-        own, decisions = self._answers(with_donors(self.inputs, rows, 0, rows), table, given)
+        own, decisions = self._answers(take_rows(self.inputs, rows), table, given)
         if np.abs(own - table.values[rows]).max() > rounding:
             notices.warn(
                 "The model's outputs change by chance, or with who else is in the batch. So "
@@ -108,8 +109,9 @@ class GivenModel:
                 values, decided = self._answers(inputs, table, given)
                 is_moved |= np.abs(values - own).max(axis=1) > rounding
                 is_changed |= decided != decisions
+            moved = int(is_moved.sum())
             changed = None if decisions is None else int((is_changed & is_moved).sum())
-            found.append(GroupUse(group.column, len(rows), int(is_moved.sum()), changed))
+            found.append(GroupUse(group.column, len(rows), moved, changed))
         return found
 
     @property
@@ -125,11 +127,13 @@ class GivenModel:
 
     def _as_member(self, rows: np.ndarray, places: set[int], member: int) -> Any:
         """The inputs of `rows`, with the values that one `member` has in these columns."""
-        both = np.r_[rows, member]
-        inputs = with_donors(self.inputs, both, 0, both)
+        # The member comes along as a last row, and donates one column after another.
+        inputs = take_rows(self.inputs, np.append(rows, member))
+        everybody = np.arange(len(rows) + 1)
+        donors = np.full(len(everybody), len(rows))
         for place in places:
-            inputs = with_donors(inputs, np.arange(len(both)), place, np.full(len(both), len(rows)))
-        return with_donors(inputs, np.arange(len(rows)), 0, np.arange(len(rows)))
+            inputs = with_donors(inputs, everybody, place, donors)
+        return take_rows(inputs, everybody[:-1])
 
     def _answers(
         self, inputs: Any, table: OutputTable, given: Predictions
@@ -162,7 +166,11 @@ class GivenModel:
                 "An XGBoost Booster takes no data frame. Pass a function that calls it, as in "
                 "`lambda people: booster.predict(xgboost.DMatrix(people[columns]))`."
             )
-        method = getattr(self.model, "predict_proba", getattr(self.model, "predict", self.model))
+        method = self.model
+        if hasattr(self.model, "predict_proba"):
+            method = self.model.predict_proba
+        elif hasattr(self.model, "predict"):
+            method = self.model.predict
         return InOrder(_as_table(method(inputs), inputs))
 
 

@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from redress_jax.api.results import RepairResult, TrainResult
 
 MAX_LISTED = 50_000_000  # rows of recommendations
+ROUNDING = 1e-6  # by which a probability in float32 may lie outside 0 to 1
 
 
 @notices.collecting()
@@ -126,24 +127,31 @@ def predict(
     assert ids is not None
 
     if predictor is None:
-        frame = _apply_layer(
-            stored, ids, source, _read_given(stored, outputs, ids, reading), explain
-        )
+        given = _read_given(stored, outputs, ids, reading)
+        frame = _apply_layer(stored, ids, source, given, explain)
     elif isinstance(predictor, CardModel):
         frame = _apply_card(stored, predictor, ids, source, explain)
     elif isinstance(predictor, Trees):
         features = _features(inputs, source)
-        sums = predictor.sums(
-            np.asarray(features.toarray() if sp.issparse(features) else features, np.float32)
-        )
-        frame = _apply_layer(stored, ids, source, to_predictions(stored.kind, sums), explain)
+        if sp.issparse(features):
+            features = features.toarray()
+        sums = predictor.sums(np.asarray(features, np.float32))
+        given = to_predictions(stored.kind, sums)
+        frame = _apply_layer(stored, ids, source, given, explain)
     elif stored.task == "links":
         from redress_jax.api.predict_links import predict_links  # It imports JAX.
 
-        table = source if isinstance(source, Table) else None
-        people = Dataset(ids, Columns(), reading, table, edges=graph, encoder=inputs.encoder)
-        people = replace(people, features=_features(inputs, source))
-        frame = predict_links(stored, people, _wanted_pairs(pairs, ids, graph, reading, top), top)
+        people = Dataset(
+            ids=ids,
+            columns=Columns(),
+            reading=reading,
+            table=source if isinstance(source, Table) else None,
+            edges=graph,
+            encoder=inputs.encoder,
+            features=_features(inputs, source),
+        )
+        wanted = _wanted_pairs(pairs, ids, graph, reading, top)
+        frame = predict_links(stored, people, wanted, top)
     else:
         assert stored.network is not None
         values, _ = stored.network.predict(ids, _features(inputs, source), graph)
@@ -156,7 +164,8 @@ def predict(
 
 
 def _find_model(model: Any, backbone: Any) -> Model:
-    if not isinstance(found := getattr(model, "model", None), Model):
+    found = getattr(model, "model", None)
+    if not isinstance(found, Model):
         if not isinstance(model, str | os.PathLike):
             raise InputError(
                 "`model` must be a model folder, what `train` returned, or what `repair` returned "
@@ -243,7 +252,8 @@ def _read_people(
     # The model's features are no ids, however few people show their values.
     features = {table.find(name) for name in known}
     others = {name: cells for name, cells in table.cells.items() if name not in features}
-    return replace(read_ids(table, id_column), table=replace(table, cells=others)), table
+    ids = read_ids(table, id_column)
+    return replace(ids, table=replace(table, cells=others)), table
 
 
 def _features(inputs: Preprocessing, source: Any) -> Any:
@@ -270,7 +280,7 @@ def _read_given(model: Model, outputs: TableLike, ids: Ids, reading: ReadOptions
             f"The layer was fitted on the outputs {listed(model.given)}, but {table.name} has "
             f"{listed(given.columns)}. Give them the same names."
         )
-    is_outside = (np.abs(given.values - 0.5) > 0.5 + 1e-6).any()
+    is_outside = given.values.min() < -ROUNDING or given.values.max() > 1 + ROUNDING
     if model.takes_probabilities and (is_outside or given.kind == "embedding"):
         raise InputError(f"The layer was fitted on probabilities, but {table.name} holds others.")
     return given.values
@@ -291,7 +301,8 @@ def _apply_layer(
     if not explain:
         return frame
     notices.note(EXPLAINS_THE_MOVE)
-    earlier = pd.DataFrame(model.columns(before)).select_dtypes("number").add_prefix("before_")
+    earlier = pd.DataFrame(model.columns(before))
+    earlier = earlier.select_dtypes("number").add_prefix("before_")
     return frame.join(earlier).join(explanation(layer, before, values))
 
 

@@ -53,8 +53,9 @@ def _recommend(
         )
     if wanted is not None:
         # The pairs number their items by themselves.
-        targets = pd.Index(window.targets.values).get_indexer(wanted.targets.values)
-        pairs = np.column_stack([wanted.pairs[:, 0], targets[wanted.pairs[:, 1]]])
+        in_window = pd.Index(window.targets.values).get_indexer(wanted.targets.values)
+        sources, targets = wanted.pairs.T
+        pairs = np.column_stack([sources, in_window[targets]])
         return _pair_frame(wanted, model.scores(data, pairs))
     _note_absent(len(people) - len(data.people))
     return model.offers(data, top or PARTNERS)
@@ -63,10 +64,12 @@ def _recommend(
 def _score_pairs(
     network: TrainedNetwork, wanted: EdgeList, embeddings: np.ndarray, adjacency: sp.csr_array
 ) -> pd.DataFrame:
-    scores = expit(link_scores(embeddings, wanted.pairs) + network.calibration.offset)
+    logits = link_scores(embeddings, wanted.pairs)
+    scores = expit(logits + network.calibration.offset)
     if network.inputs.edge_time is not None:
         # Training never met anybody without a recent edge.
-        is_unseen = (np.diff(adjacency.indptr)[wanted.pairs] == 0).any(axis=1)
+        degrees = np.diff(adjacency.indptr)
+        is_unseen = (degrees[wanted.pairs] == 0).any(axis=1)
         scores[is_unseen] = np.nan
     return _pair_frame(wanted, scores)
 
@@ -83,17 +86,20 @@ def _list_partners(
         embeddings = embeddings[is_seen]
         known = given_graph(edges)[is_seen][:, is_seen]
         _note_absent(int((~is_seen).sum()))
-    order = np.argsort(pd.util.hash_array(ids, categorize=False))
-    partners, logits = best_partners(embeddings, np.arange(len(ids)), known, top, order)
-    source, place = np.nonzero(partners >= 0)
-    return pd.DataFrame(
-        {
-            "source": pd.Series(ids).take(source).array,
-            "target": pd.Series(ids).take(partners[source, place]).array,
-            "score": expit(logits[source, place].astype(np.float64) + network.calibration.offset),
-            "rank": place + 1,
-        }
-    )
+    tie_order = np.argsort(pd.util.hash_array(ids, categorize=False))
+    everybody = np.arange(len(ids))
+    partners, logits = best_partners(embeddings, everybody, known, top, tie_order)
+    sources, places = np.nonzero(partners >= 0)
+    targets = partners[sources, places]
+    logits = logits[sources, places].astype(np.float64)
+    names = pd.Series(ids)
+    offers = {
+        "source": names.take(sources).array,
+        "target": names.take(targets).array,
+        "score": expit(logits + network.calibration.offset),
+        "rank": places + 1,
+    }
+    return pd.DataFrame(offers)
 
 
 def _pair_frame(wanted: EdgeList, scores: np.ndarray) -> pd.DataFrame:

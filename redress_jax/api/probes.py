@@ -1,4 +1,7 @@
-"""Asking a user's own model for its outputs, also for people with one column changed."""
+"""Asking a user's own model for its outputs, also for people with one column changed.
+
+The inputs keep the type in which the user passed them: a frame of any library, or a matrix.
+"""
 
 from typing import Any
 
@@ -22,7 +25,9 @@ def class_chances(estimator: Any, X: Any, **params: Any) -> np.ndarray:
         raise InputError("The `estimator` needs predict_proba or decision_function.")
     margins = np.asarray(estimator.decision_function(X, **params), np.float64)
     if margins.ndim == 1:
-        return softmax(np.column_stack([0 * margins, margins]), axis=1)
+        # One margin is the second class's lead over the first.
+        logits = np.column_stack([0 * margins, margins])
+        return softmax(logits, axis=1)
     settings = estimator.get_params().values()
     if any(isinstance(value, str) and value == "ovo" for value in settings):
         raise InputError(
@@ -36,24 +41,39 @@ def with_donors(X: Any, rows: np.ndarray, place: int, donors: np.ndarray) -> Any
     """These `rows` of X, in which one column has the values of the `donors`."""
     if is_frame(X):
         frame = nw.from_native(X, eager_only=True)
-        theirs = nw.maybe_reset_index(frame[donors, place])
-        return nw.maybe_reset_index(frame[rows]).with_columns(theirs).to_native()
-    if sp.issparse(X):
-        some = X[rows]
-        return sp.hstack([some[:, :place], X[:, [place]][donors], some[:, place + 1 :]], "csr")
+        own = nw.maybe_reset_index(frame[rows])
+        donated = nw.maybe_reset_index(frame[donors, place])
+        return own.with_columns(donated).to_native()
     changed = X[rows]
+    if sp.issparse(X):
+        left = changed[:, :place]
+        middle = X[:, [place]][donors]
+        right = changed[:, place + 1 :]
+        return sp.hstack([left, middle, right], "csr")
     changed[:, place] = X[donors, place]
     return changed
 
 
+def take_rows(X: Any, rows: np.ndarray) -> Any:
+    """These `rows` of X as they are, in the form that `with_donors` gives."""
+    return with_donors(X, rows, place=0, donors=rows)
+
+
 def places_of(X: Any, group: Categories) -> list[int]:
     """The columns of X that only restate `group`, as its one-hot columns do."""
-    if not is_frame(X) and (sp.issparse(X) or X.dtype.kind in "biuf"):
-        return recoding_columns(X, [group]).tolist()
+    is_numeric = not is_frame(X) and X.dtype.kind in "biuf"
+    matrix = X if is_numeric or sp.issparse(X) else _as_codes(X)
+    return recoding_columns(matrix, [group]).tolist()
+
+
+def _as_codes(X: Any) -> np.ndarray:
+    """A number for each distinct value of a column. A column of lists gets only zeros."""
     frame = nw.from_native(X, eager_only=True) if is_frame(X) else None
     codes = np.zeros(X.shape, np.int32)
     for place in range(X.shape[1]):
         values = X[:, place] if frame is None else frame[:, place].to_numpy()
-        if values.ndim == 1 and (values[0] is None or np.isscalar(values[0])):
-            codes[:, place] = pd.factorize(values)[0]
-    return recoding_columns(codes, [group]).tolist()
+        first = values[0]
+        holds_single_values = values.ndim == 1 and (first is None or np.isscalar(first))
+        if holds_single_values:
+            codes[:, place], _ = pd.factorize(values)
+    return codes

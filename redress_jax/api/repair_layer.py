@@ -51,13 +51,15 @@ def repair_by_layer(
     scored = score_people(people, before, parts)
     fitted = fit_layer(scored, choice, options)
     values, decision, description = apply_layer(scored, fitted, parts["test"], options)
+    settings = options.to_json()
+    settings["utility"] = fitted.fit.outcome.sample.measure
     return Layered(
-        _model(people, given, before, fitted, decision),
-        options.to_json() | {"utility": fitted.fit.outcome.sample.measure},
-        at_stored_cut(replace(before, values=values), decision),
-        fitted.fit.similarity,
-        description._replace(statements=[statement, *description.statements]),
-        parts["test"] if len(parts["test"]) else parts["validation"],
+        model=_model(people, given, before, fitted, decision),
+        settings=settings,
+        after=at_stored_cut(replace(before, values=values), decision),
+        similarity=fitted.fit.similarity,
+        description=description._replace(statements=[statement, *description.statements]),
+        audited=parts["test"] if len(parts["test"]) else parts["validation"],
     )
 
 
@@ -92,14 +94,18 @@ def _parts(people: Dataset) -> tuple[dict[str, np.ndarray], str]:
     assert people.labels is not None
     codes = people.labels.codes
     split = people.split
-    test = np.zeros(0, np.intp) if split is None or not len(split.validation) else split.test
     everybody = np.arange(len(people))
+    test = np.zeros(0, np.intp)
     if split is None:
-        validation, who = everybody, "labelled people"
+        validation = everybody
+        who = "labelled people"
     elif len(split.validation):
-        validation, who = split.validation, "people marked 'validation'"
+        validation = split.validation
+        test = split.test
+        who = "people marked 'validation'"
     else:
-        validation, who = split.test, "people marked 'test', who therefore test nothing"
+        validation = split.test
+        who = "people marked 'test', who therefore test nothing"
     validation = validation[codes[validation] >= 0]
     if len(validation) < MIN_VALIDATION_PEOPLE or not np.ptp(codes[validation]):
         raise InputError(

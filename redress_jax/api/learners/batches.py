@@ -50,6 +50,12 @@ RATE_FACTOR = 4
 # Vanilla repeats its usual steps until each training person is drawn so often, on average.
 DRAWS_EACH = 2
 MOST_REPEATS = 4
+SEARCH_BLOCK = 256  # Peers are searched for blocks of one length, which is compiled once.
+# Each use of random numbers has a stream of its own, so that a resumed run draws the same.
+_SAMPLE_STREAM = 0
+_SEARCH_STREAM = 1
+_EPOCH_STREAM = 2
+_SETUP_STREAM = 3
 
 
 class Anchors(NamedTuple):
@@ -58,6 +64,9 @@ class Anchors(NamedTuple):
     people: np.ndarray
     peers: np.ndarray
     similarities: np.ndarray
+
+    def take(self, rows: np.ndarray) -> "Anchors":
+        return Anchors(self.people[rows], self.peers[rows], self.similarities[rows])
 
 
 class Batch(NamedTuple):
@@ -85,7 +94,7 @@ class Batches:
     @cached_property
     def setup(self) -> Setup:
         """That of the fixed sample, on which checkpoints are judged."""
-        return self._setup(self._sample, np.random.default_rng([self.seed, 3]))
+        return self._setup(self._sample, np.random.default_rng([self.seed, _SETUP_STREAM]))
 
     def fit(self, method: Method, fit: Fit, on_check: OnCheck) -> Fit:
         """As `fit_method`, but every step trains on a fresh batch."""
@@ -110,13 +119,13 @@ class Batches:
         return fit_fairness(slower, method, fit, limits, on_check, draw_setup)
 
     def _vanilla_batch(self, epoch: int) -> tuple[Problem, Objective]:
-        rng = np.random.default_rng([self.seed, 2, epoch])
+        rng = np.random.default_rng([self.seed, _EPOCH_STREAM, epoch])
         train = self._trained(rng)
         task = self.task.among(train, {"train": np.arange(len(train))})
         return self._problem(train, rng), replace(self.setup, task=task).objective()
 
     def _fair_batch(self, calibration: Calibration, epoch: int) -> Setup:
-        rng = np.random.default_rng([self.seed, 2, epoch])
+        rng = np.random.default_rng([self.seed, _EPOCH_STREAM, epoch])
         train = self._trained(rng)
         batch = self._batch(self._searched, train, validation=train[:0], rng=rng)
         # It has no validation people to calibrate on.
@@ -135,9 +144,10 @@ class Batches:
 
     @cached_property
     def _sample(self) -> Batch:
-        rng = np.random.default_rng([self.seed, 0])
+        rng = np.random.default_rng([self.seed, _SAMPLE_STREAM])
         everybody = self.task.parts["validation"]
         validation = sample_of(everybody, self.task.labels, VALIDATED, self.seed)
+        # If few of them have a peer, more are searched. If none has, anybody will do.
         for count in (ANCHORS, SEARCHED):
             lists = self._lists(rng.permutation(validation)[:count])
             if len(lists.people) > ANCHORS / 2:
@@ -147,32 +157,37 @@ class Batches:
 
     @cached_property
     def _searched(self) -> Anchors:
-        rng = np.random.default_rng([self.seed, 1])
+        rng = np.random.default_rng([self.seed, _SEARCH_STREAM])
         size = self.scope.size
         return self._lists(rng.choice(size, min(SEARCHED, size), replace=False))
 
     def _lists(self, people: np.ndarray) -> Anchors:
         """For those of `people` who have a peer."""
+        peers, similarities = devices.split_between_hosts(self._search, people)
+        has_peer = similarities[:, 0] > 0
+        return Anchors(people, peers, similarities).take(has_peer)
 
-        def search(some: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            # In parts of one length, which is compiled once.
-            parts: Any = np.resize(np.int32(some), (-(-len(some) // 256), 256))
-            with on_host():
-                found = [
-                    top_peers(self.scope.oracle, rows, self.scope.length, Pool()) for rows in parts
-                ]
-            indices, scores, _ = (np.vstack(each)[: len(some)] for each in zip(*found, strict=True))
-            return indices, scores
-
-        indices, scores = devices.split_between_hosts(search, people)
-        return Anchors(*(part[scores[:, 0] > 0] for part in (people, indices, scores)))
+    def _search(self, people: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        count = math.ceil(len(people) / SEARCH_BLOCK)
+        blocks: Any = np.resize(np.int32(people), (count, SEARCH_BLOCK))
+        peers = []
+        similarities = []
+        with on_host():
+            for block in blocks:
+                found = top_peers(self.scope.oracle, block, self.scope.length, Pool())
+                peers.append(found.indices)
+                similarities.append(found.scores)
+        real = slice(len(people))
+        return np.vstack(peers)[real], np.vstack(similarities)[real]
 
     @cached_property
     def _degree(self) -> float:
-        """The mean degree to leave room for. Labelled people may have more edges than others."""
+        """The mean degree to allow for. Labelled people may have more edges than others."""
         degrees = np.diff(self.graph.adjacency.indptr)
         parts = self.task.parts
-        return max(degrees[rows].mean() for rows in (..., parts["train"], parts["validation"]))
+        of_training = degrees[parts["train"]].mean()
+        of_validation = degrees[parts["validation"]].mean()
+        return max(degrees.mean(), of_training, of_validation)
 
     def _trained(self, rng: np.random.Generator) -> np.ndarray:
         people = self.task.parts["train"]
@@ -183,26 +198,47 @@ class Batches:
     ) -> Batch:
         if not len(lists.people):
             raise NoPeersError
-        size = self.scope.size
-        k = self.scope.length
-        room = ANCHORS * min(max(k + 1, LEAST_RANKED), MOST_RANKED)
-        count = min(ANCHORS, room // (k + 1), len(lists.people))
-        chosen = rng.choice(len(lists.people), count, replace=False)
-        anchors, theirs, similarities = (part[chosen] for part in lists)
-        others = rng.choice(size, min(room, size), replace=False)
-        ranked = pd.unique(np.concatenate([anchors, theirs.ravel(), others]))[: len(others)]
-        places = np.int32(pd.Index(ranked).get_indexer(theirs.ravel())).reshape(theirs.shape)
-        with on_host():
-            matrix = np.asarray(self.scope.oracle.similarity(anchors, ranked))
-        ideal = Neighbors(places, similarities, np.ones(places.shape, bool))  # type: ignore[arg-type]
-        oracle = Oracle(DenseMatrix(matrix), ideal=ideal)  # type: ignore[arg-type]
+        anchors, ranked = self._draw_ranked(lists, rng)
         rows = np.concatenate([ranked, train, validation])
-        nodes, *parts = np.split(np.arange(len(rows)), np.cumsum([len(ranked), len(train)]))
-        task = self.task.among(rows, dict(zip(("train", "validation"), parts, strict=True)))
-        return Batch(rows, task, jax.device_put(Scope(oracle, np.int32(nodes), k, anchors=count)))  # type: ignore[arg-type]
+        first_trained = len(ranked)
+        first_validated = first_trained + len(train)
+        parts = {
+            "train": np.arange(first_trained, first_validated),
+            "validation": np.arange(first_validated, len(rows)),
+        }
+        task = self.task.among(rows, parts)
+        return Batch(rows, task, self._scope_among(anchors, ranked))
+
+    def _draw_ranked(self, lists: Anchors, rng: np.random.Generator) -> tuple[Anchors, np.ndarray]:
+        """Some anchors, and whom they rank: themselves first, their peers, and random others."""
+        size = self.scope.size
+        list_length = self.scope.length + 1
+        per_anchor = min(max(list_length, LEAST_RANKED), MOST_RANKED)
+        capacity = ANCHORS * per_anchor
+        count = min(ANCHORS, capacity // list_length, len(lists.people))
+        chosen = rng.choice(len(lists.people), count, replace=False)
+        anchors = lists.take(chosen)
+        others = rng.choice(size, min(capacity, size), replace=False)
+        candidates = np.concatenate([anchors.people, anchors.peers.ravel(), others])
+        ranked = pd.unique(candidates)[: len(others)]
+        return anchors, ranked
+
+    def _scope_among(self, anchors: Anchors, ranked: np.ndarray) -> Scope:
+        """With the people numbered by their place in `ranked`."""
+        places: Any = pd.Index(ranked).get_indexer(anchors.peers.ravel())
+        places = places.astype(np.int32).reshape(anchors.peers.shape)
+        with on_host():
+            matrix: Any = np.asarray(self.scope.oracle.similarity(anchors.people, ranked))
+        is_filled = np.ones(places.shape, bool)
+        ideal = Neighbors(places, anchors.similarities, is_filled)  # type: ignore[arg-type]
+        oracle = Oracle(DenseMatrix(matrix), ideal=ideal)
+        nodes: Any = np.arange(len(ranked), dtype=np.int32)
+        scope = Scope(oracle, nodes, self.scope.length, anchors=len(anchors.people))
+        return jax.device_put(scope)
 
     def _problem(self, people: np.ndarray, rng: np.random.Generator) -> Problem:
         around = self.graph.around(people, self._degree, rng)
         nodes = [devices.split_rows(table, around.nodes) for table in self.node_tables]
-        inputs = jax.device_put(around._replace(nodes=None))._replace(nodes=nodes)
-        return Problem(Network("sage", SampledSAGE(output_width(self.task))), inputs)
+        structure = jax.device_put(around._replace(nodes=None))
+        module = SampledSAGE(output_width(self.task))
+        return Problem(Network("sage", module), structure._replace(nodes=nodes))

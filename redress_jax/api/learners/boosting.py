@@ -1,4 +1,8 @@
-"""Learning from a table: boosted trees under a fair layer, or a scorecard that matches them."""
+"""Learning from a table: boosted trees under a fair layer, or a scorecard that matches them.
+
+The trees come first, and then a layer on their outputs. If the user left the backbone open, a
+scorecard is tried too, and is kept if it is within the trees' budget and as fair as the layer.
+"""
 
 from dataclasses import replace
 
@@ -26,10 +30,15 @@ def learn(people: Dataset, plan: Plan) -> Learned:
     assert labels is not None
     plan.announce(BOOSTING)
     sources = np.array(people.encoder.sources if people.encoder else people.feature_names)
-    targets = labels.targets if labels.is_continuous else labels.codes
-    classes = scorecard.classes_of(people)
-    examples = Examples(features, targets, classes, task.parts["train"], task.parts["validation"])
-    trees = fit_boosting(examples, plan.options.seed, _constraints(people, plan, task, sources))
+    examples = Examples(
+        features=features,
+        targets=labels.targets if labels.is_continuous else labels.codes,
+        classes=scorecard.classes_of(people),
+        train=task.parts["train"],
+        validation=task.parts["validation"],
+    )
+    directions = _constraints(people, plan, task, sources)
+    trees = fit_boosting(examples, plan.options.seed, directions)
     rounds = len(trees.value)
 
     def probe(rows: np.ndarray, name: str, donors: np.ndarray) -> np.ndarray:
@@ -51,26 +60,28 @@ def learn(people: Dataset, plan: Plan) -> Learned:
         plain = scorecard.plain_card(people, plan, task, fitted.used)
         rival = fit_rival_card(fitted.fit, plain, plan.card)
         if rival.model is not None:
-            why = choice_statement(rival.fit.outcome.trace, fitted.fit.outcome.trace, task.measure)
+            of_card = rival.fit.outcome.trace
+            of_layer = fitted.fit.outcome.trace
+            why = choice_statement(of_card, of_layer, task.measure)
             learned = scorecard.as_learned(scored, plain, rival, plan, task, vanilla, why)
             return learned._replace(vanilla_params=boosting.params, vanilla_epochs=rounds)
 
     applied = apply_layer(scored, fitted, task.parts["test"], plan.card)
     decision = applied.decision if plan.rule.moves_cut else None
     return Learned(
-        replace(boosting, layer=fitted.layer, decision=decision),
-        applied.values,
-        BOOSTING,
-        task.measure,
-        boosting.params,
-        rounds,
-        fitted.fit.outcome.trace,
-        people,
-        fitted.fit.similarity,
-        task.parts["test"],
-        replace(vanilla, values=applied.values),
-        vanilla,
-        describe_boosting(applied.description, rounds if plan.is_vanilla else None),
+        model=replace(boosting, layer=fitted.layer, decision=decision),
+        predictions=applied.values,
+        backbone=BOOSTING,
+        measure=task.measure,
+        vanilla_params=boosting.params,
+        vanilla_epochs=rounds,
+        trace=fitted.fit.outcome.trace,
+        people=people,
+        similarity=fitted.fit.similarity,
+        test=task.parts["test"],
+        fair=replace(vanilla, values=applied.values),
+        vanilla=vanilla,
+        description=describe_boosting(applied.description, rounds if plan.is_vanilla else None),
     )
 
 

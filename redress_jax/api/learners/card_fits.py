@@ -93,7 +93,7 @@ def fit_layer(
     Unless it `is_wanted`, the given outputs are only measured.
     """
     people = scored.people
-    utility_name(scored.given, options.utility)
+    utility_name(scored.given, options.utility)  # A bad one is refused before any work.
     directions = read_directions(options.monotone, people)
     inputs = read_model_columns(options.model_columns, people)
     drawn = draw(scored, choice)
@@ -101,12 +101,12 @@ def fit_layer(
 
     names = [name for name in people.feature_names if name not in excluded]
     examined = likeliest(names, drawn.people, drawn.given.values)
-    cells = read_cells(
-        drawn.people.source, people.encoder, dict.fromkeys(examined + (inputs or []))
-    )
+    wanted = dict.fromkeys(examined + (inputs or []))
+    cells = read_cells(drawn.people.source, people.encoder, wanted)
     columns = columns_of(people, cells)
     allowed = [column for column in columns if inputs is None or column.name in inputs]
-    effects = _effects(allowed, values_of(allowed, cells, size), drawn, scored.probe, bool(inputs))
+    allowed_values = values_of(allowed, cells, size)
+    effects = _effects(allowed, allowed_values, drawn, scored.probe, are_stated=bool(inputs))
     used = [effect.column.name for effect in effects]
     similarity = similarity_on(people, drawn, choice, used)
     sample = make_sample(scored, drawn, similarity, options)
@@ -119,11 +119,11 @@ def fit_layer(
     is_kept = np.any(unprovided(with_points, cells, size), axis=1)
     layer, outcome = fitting.fit_layer(sample, effects, values, is_kept, segments, options)
     return FittedLayer(
-        FairLayer(layer, drawn.given.score_column) if layer else None,
-        Fit(outcome, drawn, similarity),
-        segments,
-        used,
-        [name for name in names if name not in used],
+        layer=FairLayer(layer, drawn.given.score_column) if layer else None,
+        fit=Fit(outcome, drawn, similarity),
+        segments=segments,
+        used=used,
+        unused=[name for name in names if name not in used],
     )
 
 
@@ -198,8 +198,14 @@ def card_values(plain: Plain, people: Dataset) -> np.ndarray:
 
 def as_model(card: Scorecard, tolerance: np.ndarray, given: Predictions) -> CardModel:
     """A model whose outputs are read as the `given` ones are."""
-    width = given.values.shape[1]
-    return CardModel(card, tolerance, width, given.score_column, given.cut, given.favourable)
+    return CardModel(
+        card=card,
+        tolerance=tolerance,
+        outputs=given.values.shape[1],
+        score_column=given.score_column,
+        threshold=given.cut,
+        favourable=given.favourable,
+    )
 
 
 def fit_card(
@@ -219,7 +225,8 @@ def fit_card(
 
 def fit_rival_card(layered: Fit, plain: Plain, options: CardOptions) -> FittedCard:
     """A card within the budget of the model beneath a layer, and at least as fair as the layer."""
-    return _fair_card(layered, plain, options, -layered.outcome.trace.chosen.fairness)
+    gap_ratio = -layered.outcome.trace.chosen.fairness
+    return _fair_card(layered, plain, options, to_beat=gap_ratio)
 
 
 def _fair_card(fit: Fit, plain: Plain, options: CardOptions, to_beat: float | None) -> FittedCard:

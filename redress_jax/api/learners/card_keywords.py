@@ -8,7 +8,11 @@ from redress_jax.errors import InputError
 from redress_jax.files.people.column_keywords import by_column
 from redress_jax.files.people.dataset import Dataset
 
-DIRECTIONS = {"up": 1, "+": 1, "1": 1, "+1": 1, "down": -1, "-": -1, "-1": -1, "none": 0, "0": 0}
+DIRECTIONS = {
+    **dict.fromkeys(("up", "+", "1", "+1"), 1),
+    **dict.fromkeys(("down", "-", "-1"), -1),
+    **dict.fromkeys(("none", "0"), 0),
+}
 
 
 def read_directions(monotone: Any, people: Dataset) -> dict[str, int]:
@@ -31,16 +35,23 @@ def read_tolerance(tolerance: Any, people: Dataset) -> dict[str, float]:
         raise InputError("`tolerance` needs an amount for each column, as in income=2000,city=any.")
     found = {}
     for name, given in _by_column("tolerance", tolerance, people).items():
-        try:
-            amount = math.inf if str(given).strip().lower() == ANY else float(given)
-        except (TypeError, ValueError):
-            amount = math.nan
+        amount = _amount(given)
         if not amount >= 0:
             raise InputError(f"`tolerance`: {name!r} takes 0 or more, or 'any', not {given!r}.")
         if 0 < amount < math.inf and _holds_categories(people, name):
             raise InputError(f"`tolerance`: {name!r} holds categories, so it takes 0 or 'any'.")
         found[name] = amount
     return found
+
+
+def _amount(given: Any) -> float:
+    """NaN if it is none."""
+    if str(given).strip().lower() == ANY:
+        return math.inf
+    try:
+        return float(given)
+    except (TypeError, ValueError):
+        return math.nan
 
 
 def read_model_columns(model_columns: Any, people: Dataset) -> list[str] | None:

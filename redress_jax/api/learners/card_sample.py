@@ -5,7 +5,7 @@ People are drawn by a fixed generator, so the same data gives the same card what
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -93,18 +93,19 @@ def make_sample(
     scored: Scored, drawn: Drawn, similarity: SimilarityMeasure, options: CardOptions
 ) -> Sample:
     rows = drawn.rows
-    judged = None if similarity.judged is None else np.flatnonzero(np.isin(rows, similarity.judged))
-    peers = find_peers(
-        restrict(similarity.oracle, rows), Sampling(options.k, ANCHORS, SEED), judged
-    )
+    judged = None
+    if similarity.judged is not None:
+        judged = np.flatnonzero(np.isin(rows, similarity.judged))
+    oracle = restrict(similarity.oracle, rows)
+    sampling = Sampling(options.k, ANCHORS, SEED)
     return Sample(
-        drawn.given,
-        peers,
-        np.flatnonzero(np.isin(rows, scored.validation)),
-        scored.truth[rows],
-        utility_name(drawn.given, options.utility),
-        drawn.people.group_columns,
-        None if scored.weights is None else scored.weights[rows],
+        given=drawn.given,
+        peers=find_peers(oracle, sampling, judged),
+        validation=np.flatnonzero(np.isin(rows, scored.validation)),
+        truth=scored.truth[rows],
+        measure=utility_name(drawn.given, options.utility),
+        groups=drawn.people.group_columns,
+        weights=None if scored.weights is None else scored.weights[rows],
     )
 
 
@@ -141,13 +142,24 @@ def likeliest(names: list[str], people: Dataset, outputs: np.ndarray) -> list[st
     """As many of `names` as can be examined: those that go most with the `outputs`."""
     if len(names) <= MAX_COLUMNS:
         return names
-    features = sp.csr_array(people.features, dtype=np.float64)
-    features.data = np.nan_to_num(features.data)
-    ranks = rankdata(outputs, axis=0) - (len(people) + 1) / 2
-    variances = features.power(2).mean(axis=0) - features.mean(axis=0) ** 2
-    strengths = np.square(features.T @ ranks).sum(axis=1) / np.maximum(variances, 1e-300)
+    strengths = _squared_correlations(people.features, outputs)
+    strongest_first = np.argsort(-strengths, kind="stable")
     sources = people.encoder.sources if people.encoder else people.feature_names
-    ranked = dict.fromkeys(sources[place] for place in np.argsort(-strengths, kind="stable"))
+    ranked = dict.fromkeys(sources[place] for place in strongest_first)
     allowed = set(names)
-    best = set([name for name in ranked if name in allowed][:MAX_COLUMNS])
+    candidates = [name for name in ranked if name in allowed]
+    best = set(candidates[:MAX_COLUMNS])
     return [name for name in names if name in best]
+
+
+def _squared_correlations(features: Any, outputs: np.ndarray) -> np.ndarray:
+    """Of each feature with the ranks of the outputs, up to a factor that all share."""
+    rows = sp.csr_array(features, dtype=np.float64)
+    rows.data = np.nan_to_num(rows.data)
+    middle_rank = (len(outputs) + 1) / 2
+    ranks = rankdata(outputs, axis=0) - middle_rank
+    covariances = rows.T @ ranks
+    mean_squares = rows.power(2).mean(axis=0)
+    variances = mean_squares - rows.mean(axis=0) ** 2
+    variances = np.maximum(variances, 1e-300)  # That of a constant is 0.
+    return np.square(covariances).sum(axis=1) / variances

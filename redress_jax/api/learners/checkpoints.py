@@ -28,7 +28,7 @@ from redress_jax.training.step import State
 
 NAME = "checkpoint.safetensors"
 FORMAT_VERSION = 2
-SECONDS_BETWEEN_SAVES = 10.0
+SECONDS_BETWEEN_SAVES = 10.0  # A kill loses little, and writing takes little of the time.
 
 
 class Saved(NamedTuple):
@@ -149,8 +149,10 @@ def resumable(
     saved = checkpoint.load(like) if checkpoint else None
     place = "the start"
     if checkpoint and saved:
-        place = f"epoch {int(saved.fit.state.epoch)}"
-        place = f"snapshot {saved.records[-1]['snapshot']}" if saved.records else place
+        if saved.records:
+            place = f"snapshot {saved.records[-1]['snapshot']}"
+        else:
+            place = f"epoch {int(saved.fit.state.epoch)}"
         notices.tell(f"Resuming after {place}, from {checkpoint.path}.")
     devices.check_agreement(fingerprint(key, place))
     if jax.device_count() > 1:

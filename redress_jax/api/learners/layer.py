@@ -60,10 +60,10 @@ def apply_layer(
             rows = fitted.layer.read(people.source, people.encoder)
         values = fitted.layer.apply(values, rows)
         layer = fitted.layer.layer
-        wording = report.Wording(
-            fit.outcome.sample.given, class_names(scored), date_columns(people.encoder)
-        )
-        impact = impact_of(fit.outcome.sample, fit.outcome.results, fitted.segments)
+        sample = fit.outcome.sample
+        dates = date_columns(people.encoder)
+        wording = report.Wording(sample.given, class_names(scored), dates)
+        impact = impact_of(sample, fit.outcome.results, fitted.segments)
         statements += report.impact_statements(impact, wording)
         sections = [
             report.who_pays_section(impact, wording),
@@ -75,14 +75,14 @@ def apply_layer(
     statements += decision_statements(decision and decision.threshold, scored.given.top_share)
     others = alternatives(people, fit, boosts=scored.probe is None)
     trade_off = card_trade_off(fit.outcome, options, "the layer", others)
-    return Applied(values, decision, describe_trade_off(trade_off, statements, sections, extras))
+    description = describe_trade_off(trade_off, statements, sections, extras)
+    return Applied(values, decision, description)
 
 
 def decision_of(people: Dataset, fit: Fit) -> Decision | None:
     assert people.labels is not None
-    return Decision.of(
-        fit.outcome.sample.given, () if people.labels.is_continuous else people.labels.names
-    )
+    classes = () if people.labels.is_continuous else people.labels.names
+    return Decision.of(fit.outcome.sample.given, classes)
 
 
 def held_out_gap_statements(
@@ -92,10 +92,13 @@ def held_out_gap_statements(
     groups = [column.among(test) for column in scored.people.group_columns]
     if not groups or not len(test):
         return []
-    old = scores_of(scored.given.values[test], scored.given.score_column)
-    new = scores_of(values[test], scored.given.score_column)
-    gaps = fit.outcome.sample.group_gaps(old, scored.truth[test], groups)
-    return [gap_statement(gaps.gaps(fit.outcome.sample.decisions(new)), "test")]
+    sample = fit.outcome.sample
+    given = scored.given
+    old = scores_of(given.values[test], given.score_column)
+    new = scores_of(values[test], given.score_column)
+    before = sample.group_gaps(old, scored.truth[test], groups)
+    gaps = before.gaps(sample.decisions(new))
+    return [gap_statement(gaps, "test")]
 
 
 def class_names(scored: Scored) -> tuple[str, ...]:

@@ -1,4 +1,8 @@
-"""Learning a network on one graph, or on each person alone: whole, or in batches."""
+"""Learning a network on one graph, or on each person alone: whole, or in batches.
+
+`learn` has four steps: it builds the task, the oracle and the network; sets training up; trains,
+resuming from any checkpoint; and describes the fair model beside vanilla and simple alternatives.
+"""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -65,7 +69,7 @@ DEFAULT_BACKBONE = "sage"
 MAX_PEER_PEOPLE = 200_000
 # With fewer people who have a peer, a batch of anchors may hold none.
 MIN_SHARE_WITH_PEERS = 0.02
-PEER_SAMPLE = 2048
+PEER_SAMPLE = 2048  # people, who measure that share
 
 
 def learn(people: Dataset, plan: Plan) -> Learned:
@@ -95,7 +99,16 @@ def learn(people: Dataset, plan: Plan) -> Learned:
         assert isinstance(task, NodeTask)
         graph = HostGraph(given, adjacency)
         tables = graph.node_tables()
-        batches = Batches(graph, tables, task, scope, options.seed, gaps, budget, rate_for(given))
+        batches = Batches(
+            graph=graph,
+            node_tables=tables,
+            task=task,
+            scope=scope,
+            seed=options.seed,
+            gaps=gaps,
+            max_utility_drop=budget,
+            rate=rate_for(given),
+        )
         setup = batches.setup
         train = batches.fit
         outputs_of = partial(graph.outputs, network)
@@ -126,7 +139,9 @@ def learn(people: Dataset, plan: Plan) -> Learned:
     start = new_fit(setup, options.seed)
     with resumable(plan.folder, make_key, start.state) as (saved, keep):
         method = choose_method(options.method)
-        fitted = train(method, saved.fit if saved else start, lambda fit: keep(Saved(fit)))
+        if saved:
+            start = saved.fit
+        fitted = train(method, start, lambda fit: keep(Saved(fit)))
     assert fitted.vanilla is not None
     if trained.people is not None:
         logits = network.stored_logits(fitted.params, setup.problem.inputs)
@@ -143,7 +158,8 @@ def learn(people: Dataset, plan: Plan) -> Learned:
     whole = trained.oracle_features(people.ids, people.features, adjacency)
     if visible is adjacency:  # Everybody's peers are known already.
         whole = replace(whole, find_averaging=lambda: seen.averaging)
-    predictions = to_predictions(task.kind, trained.outputs(people.ids, people.features, whole))
+    outputs = trained.outputs(people.ids, people.features, whole)
+    predictions = to_predictions(task.kind, outputs)
 
     name = fitted.figure
     lead = name.replace(" ", "_") if name in ("disagreement ratio", "overlap gain") else None
@@ -163,19 +179,19 @@ def learn(people: Dataset, plan: Plan) -> Learned:
         compared=rows,
     )
     return Learned(
-        Model(plan.task, task.kind, task.classes, trained.inputs, trained, decision=decision),
-        predictions,
-        network.name,
-        task.measure,
-        with_feature_factor(fitted.vanilla.params, factor),
-        fitted.vanilla.epoch,
-        fitted.trace,
-        people,
-        similarity,
-        task.parts.get("test"),
-        replace(as_predictions(task, fair), lead=lead),
-        replace(as_predictions(task, vanilla), lead=lead),
-        description,
+        model=Model(plan.task, task.kind, task.classes, trained.inputs, trained, decision=decision),
+        predictions=predictions,
+        backbone=network.name,
+        measure=task.measure,
+        vanilla_params=with_feature_factor(fitted.vanilla.params, factor),
+        vanilla_epochs=fitted.vanilla.epoch,
+        trace=fitted.trace,
+        people=people,
+        similarity=similarity,
+        test=task.parts.get("test"),
+        fair=replace(as_predictions(task, fair), lead=lead),
+        vanilla=replace(as_predictions(task, vanilla), lead=lead),
+        description=description,
     )
 
 
@@ -265,9 +281,8 @@ def _oracles(
     """The oracle for the report, and the scope of training, which knows no held-out edge."""
     k = plan.options.k
     edges = None if people.edges is None else adjacency
-    asks_peer = (
-        plan.options.backbone and choose_network(plan.options.backbone, plan.kind).needs.oracle
-    )
+    backbone = plan.options.backbone
+    asks_peer = backbone and choose_network(backbone, plan.kind).needs.oracle
     choice = plan.oracle.suiting(people, prefers_cosine=edges is not None or bool(asks_peer))
     similarity = build_similarity(people, choice, edges)
     scope = _scope(similarity, k)

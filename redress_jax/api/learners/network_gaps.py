@@ -1,4 +1,8 @@
-"""The gaps between groups in a network's decisions: held during training, and then stated."""
+"""The gaps between groups in a network's decisions: held during training, and then stated.
+
+A bound has two parts. A check on the validation people rules a checkpoint out, and a term on soft
+decisions steers training away from that.
+"""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -35,7 +39,8 @@ def as_predictions(task: Task, outputs: np.ndarray) -> Predictions:
         return Predictions(
             outputs, task.kind, utility=_link_utility(task, outputs), known=task.adjacency
         )
-    values = to_predictions(task.kind, task.calibration(outputs).apply(outputs))
+    calibrated = task.calibration(outputs).apply(outputs)
+    values = to_predictions(task.kind, calibrated)
     return Predictions(values, task.kind, task.classes or None, is_regression=task.kind == "score")
 
 
@@ -85,26 +90,41 @@ class NetworkGaps:
             raise InputError(
                 f"`max_group_widening` needs two groups with {MIN_GROUP_SIZE} validation people."
             )
-        # If the score is for the first of two classes, its decision goes with low outputs.
-        is_reversed = read.score is not None and read.score_column == 0
-        columns = 1 - decision_codes(read) if is_reversed else decision_codes(read)
-        soften = SoftDecisions.of(vanilla, gaps.before[:, 0] != is_reversed)
-        soft = soften.on_host(vanilla)[:, columns]
-        expected = soft if read.is_regression else read.values[:, columns]
-        # The validation people are checked, and everybody else must not pay for them.
-        terms = []
-        for rows in (np.arange(len(vanilla)), validation):
-            widening = widening_term(gaps.among(rows), soft[rows], expected[rows], points)
-            if widening is not None:
-                places = jax.device_put(np.int32(rows))
-                terms.append(
-                    OnDecisions(widening, soften, places, jax.device_put(np.int32(columns)))
-                )
 
         def holds(outputs: np.ndarray) -> bool:
-            return checked.widen_at_most(points, _decided(self._read(outputs))[validation])
+            decided = _decided(self._read(outputs))
+            return checked.widen_at_most(points, decided[validation])
 
-        return [Bound.passing(holds, Sum(tuple(terms)) if terms else None)]
+        return [Bound.passing(holds, self._term(vanilla, read, gaps, points))]
+
+    def _term(
+        self, vanilla: np.ndarray, read: Predictions, gaps: GroupGaps, points: float
+    ) -> Sum | None:
+        # If the score is for the first of two classes, its decision goes with low outputs.
+        is_reversed = read.score is not None and read.score_column == 0
+        columns = decision_codes(read)
+        if is_reversed:
+            columns = 1 - columns
+        is_high = gaps.before[:, 0] != is_reversed
+        soften = SoftDecisions.of(vanilla, is_high)
+        soft = soften.on_host(vanilla)[:, columns]
+        expected = soft if read.is_regression else read.values[:, columns]
+
+        # The validation people are checked, and everybody else must not pay for them.
+        everybody = np.arange(len(vanilla))
+        terms = []
+        for rows in (everybody, self.task.parts["validation"]):
+            widening = widening_term(gaps.among(rows), soft[rows], expected[rows], points)
+            if widening is None:
+                continue
+            term = OnDecisions(
+                widening=widening,
+                soften=soften,
+                rows=jax.device_put(np.int32(rows)),
+                columns=jax.device_put(np.int32(columns)),
+            )
+            terms.append(term)
+        return Sum(tuple(terms)) if terms else None
 
     def among(self, rows: np.ndarray, task: Task) -> "NetworkGaps":
         """For a batch of these people, which has a `task` of its own."""
@@ -113,12 +133,15 @@ class NetworkGaps:
     def statements(self, fair: np.ndarray, vanilla: np.ndarray) -> list[str]:
         if not self._applies:
             return []
-        parts = {part: self.task.parts[part] for part in ("validation", "test")}
-        gaps = self._gaps(self._read(vanilla), parts)
+        parts = ("validation", "test")
+        before = self._gaps(self._read(vanilla), parts)
         after = _decided(self._read(fair))
-        return [
-            gap_statement(gaps.among(rows).gaps(after[rows]), part) for part, rows in parts.items()
-        ]
+        statements = []
+        for part in parts:
+            rows = self.task.parts[part]
+            gaps = before.among(rows).gaps(after[rows])
+            statements.append(gap_statement(gaps, part))
+        return statements
 
     def predictions(self, outputs: np.ndarray, part: str) -> Predictions:
         read = self.rule.apply(as_predictions(self.task, outputs))
@@ -130,14 +153,16 @@ class NetworkGaps:
         validation = self.task.parts["validation"]
         if self.rule.top_share is None or not len(validation):
             return read
-        return replace(read, threshold=replace(read, values=read.values[validation]).cut)
+        validated = replace(read, values=read.values[validation])
+        return replace(read, threshold=validated.cut)
 
     def _gaps(self, read: Predictions, labelled: Iterable[str]) -> GroupGaps:
         """Of everybody, with the labels of the `labelled` parts alone."""
         assert isinstance(self.task, NodeTask)
         labels = np.full(len(read.values), -1)
         for part in labelled:
-            labels[self.task.parts[part]] = self.task.labels[self.task.parts[part]]
+            rows = self.task.parts[part]
+            labels[rows] = self.task.labels[rows]
         truth = true_decisions(read, labels, self.task.classes)
         truth = np.full(len(labels), -1) if truth is None else truth
         deserved = deserved_decisions(truth, decision_codes(read))

@@ -111,22 +111,22 @@ def learn(people: Dataset, plan: Plan) -> Learned:
         lead="overlap_gain",
         known=last.stage.adjacency,
     )
-    with notices.collecting():
-        predictions = fair.predict(people.ids, people.features, people.edges)[0]
+    with notices.collecting():  # Its note on the window is meant for `predict`.
+        predictions, _ = fair.predict(people.ids, people.features, people.edges)
     return Learned(
-        Model(plan.task, task.kind, (), inputs, fair),
-        predictions,
-        network.name,
-        task.measure,
-        vanilla.params,
-        fitted.vanilla.epoch,
-        fitted.trace,
-        last.people,
-        last.similarity,
-        None,
-        audited(last_outputs(fair)),
-        audited(last_outputs(vanilla)),
-        timeline.describe(options.max_utility_drop),
+        model=Model(plan.task, task.kind, (), inputs, fair),
+        predictions=predictions,
+        backbone=network.name,
+        measure=task.measure,
+        vanilla_params=vanilla.params,
+        vanilla_epochs=fitted.vanilla.epoch,
+        trace=fitted.trace,
+        people=last.people,
+        similarity=last.similarity,
+        test=None,
+        fair=audited(last_outputs(fair)),
+        vanilla=audited(last_outputs(vanilla)),
+        description=timeline.describe(options.max_utility_drop),
     )
 
 
@@ -140,7 +140,13 @@ def _timed_graph(people: Dataset, plan: Plan) -> "TimedGraph":
     similarity = None if choice.reads == "edges" else build_similarity(people, choice)
     given = None if choice.reads else similarity
     return TimedGraph(
-        people, people.features is not None, choice, given, events, snapshots, plan.options
+        people=people,
+        has_features=people.features is not None,
+        choice=choice,
+        given=given,
+        events=events,
+        snapshots=snapshots,
+        options=plan.options,
     )
 
 
@@ -323,10 +329,13 @@ def _mean_ndcg(outputs: np.ndarray, scope: Scope, size: int) -> float | None:
     """Over those with a peer among `size` people, or among a sample of them."""
     sample = np.random.default_rng(0).permutation(size)[:DEFAULT_SAMPLE]
     # Repeats fill the shape that the capacity compiles for, and are not counted.
-    anchors = jax.device_put(np.int32(np.resize(sample, min(scope.size, DEFAULT_SAMPLE))))
-    request = scope.request(outputs, anchors)
-    values = np.asarray(ranking_metrics(request, scope.length, (NDCG,))[0])[: len(sample)]
-    has_peer = np.asarray(_closest(request, scope.length))[: len(sample)] > 0
+    padded = np.resize(sample, min(scope.size, DEFAULT_SAMPLE))
+    real = slice(len(sample))
+    request = scope.request(outputs, jax.device_put(np.int32(padded)))
+    ndcg = ranking_metrics(request, scope.length, (NDCG,))[0]
+    closest = _closest(request, scope.length)
+    values = np.asarray(ndcg)[real]
+    has_peer = np.asarray(closest)[real] > 0
     return float(values[has_peer].mean()) if has_peer.any() else None
 
 

@@ -76,7 +76,16 @@ def learn(people: Dataset, plan: Plan) -> Learned:
     }
     inputs = Preprocessing.of(people, similarity, plan.edge_weight)
     audited = {side: lists.candidates[whole.rows] for side, lists in fitted.lists.items()}
-    return as_learned(fitted, inputs, people, similarity, audited, utilities, description, plan)
+    return as_learned(
+        fitted=fitted,
+        inputs=inputs,
+        people=people,
+        similarity=similarity,
+        audited=audited,
+        utilities=utilities,
+        description=description,
+        plan=plan,
+    )
 
 
 def fit(
@@ -106,7 +115,12 @@ def fit(
         vanilla, peers, judging_peers, validation, validation_scores, budget, steps
     )
     model = Recommender(
-        choice, oracle, options.k, trace.chosen.epoch, options.max_narrowing, data.links.pattern.nnz
+        choice=choice,
+        oracle=oracle,
+        k=options.k,
+        steps=trace.chosen.epoch,
+        max_narrowing=options.max_narrowing,
+        links=data.links.pattern.nnz,
     )
     return Fitted(model, trace, tried, {"fair": fair, "vanilla": vanilla}, test_scores)
 

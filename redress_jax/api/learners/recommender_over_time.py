@@ -69,7 +69,8 @@ def learn(people: Dataset, plan: Plan) -> Learned:
     last = None
     groups = []
     for place, (start, end) in enumerate(zip(starts, ends, strict=True)):
-        window = Window(place + 1, start, end, ends[min(place + 1, len(ends) - 1)])
+        following = min(place + 1, len(ends) - 1)
+        window = Window(snapshot=place + 1, start=start, end=end, next_end=ends[following])
         stage = _stage(people, edges, window, plan)
         if stage is not None:
             records.append(stage.record)
@@ -85,16 +86,25 @@ def learn(people: Dataset, plan: Plan) -> Learned:
     lists = last.fitted.lists
     description = with_group_offers(timeline.describe(plan.options.max_utility_drop), groups)
     similarity = recommender.similarity_of(last.data, last.oracle)
+    first_time = edges.times[last.window.start]
+    last_time = edges.times[last.window.end - 1]
     inputs = replace(
         Preprocessing.of(last.everybody, similarity, plan.edge_weight),
         edge_time=str(plan.timing.edge_time),
-        time_span=span or float(edges.times[last.window.end - 1] - edges.times[last.window.start]),
+        time_span=span or float(last_time - first_time),
         time_tick=edges.tick,
     )
     audited = {side: each.candidates for side, each in lists.items()}
     utilities = dict.fromkeys(lists, timeline.last_utility())
     return recommender.as_learned(
-        last.fitted, inputs, last.data.people, similarity, audited, utilities, description, plan
+        fitted=last.fitted,
+        inputs=inputs,
+        people=last.data.people,
+        similarity=similarity,
+        audited=audited,
+        utilities=utilities,
+        description=description,
+        plan=plan,
     )
 
 
@@ -128,6 +138,7 @@ def _stage(people: Dataset, edges: EdgeList, window: Window, plan: Plan) -> Stag
     tested = _distinct(data.placed(later), edges)
     test = hold_out(tested, data.links, None, rng) if len(tested) else None
     lists, found = _tested(fitted, data, test, link_measure(options.utility))
+    unseen = _distinct(later[~data.takes_part(later)], edges)
     assert seen.times is not None
     record = {
         "snapshot": window.snapshot,
@@ -136,14 +147,22 @@ def _stage(people: Dataset, edges: EdgeList, window: Window, plan: Plan) -> Stag
         "nodes": len(data.people),
         "edges": data.links.pattern.nnz // (1 if edges.is_two_sided else 2),
         "pairs_scored": len(tested),
-        "pairs_unseen": len(_distinct(later[~data.takes_part(later)], edges)),
+        "pairs_unseen": len(unseen),
         "ranker": fitted.model.choice.name,
         "chosen_epoch": fitted.trace.chosen.epoch,
         "standard_error": fitted.trace.error,
         **found,
     }
     groups = group_offers(data.people.group_columns, lists, test, edges.is_two_sided)
-    return Stage(window, everybody, data, oracle, fitted._replace(lists=lists), record, groups)
+    return Stage(
+        window=window,
+        everybody=everybody,
+        data=data,
+        oracle=oracle,
+        fitted=fitted._replace(lists=lists),
+        record=record,
+        groups=groups,
+    )
 
 
 def _tested(
@@ -176,4 +195,6 @@ def _encoded_for(people: Dataset, seen: EdgeList) -> Dataset:
 
 
 def _distinct(pairs: np.ndarray, edges: EdgeList) -> np.ndarray:
-    return np.unique(pairs if edges.is_two_sided else np.sort(pairs, axis=1), axis=0)
+    if not edges.is_two_sided:
+        pairs = np.sort(pairs, axis=1)  # Between people, a pair has no direction.
+    return np.unique(pairs, axis=0)

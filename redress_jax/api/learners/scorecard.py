@@ -83,14 +83,16 @@ def as_learned(
     inputs = Preprocessing.of(people, fit.similarity)
     inputs = replace(inputs, encoder=encoder_for(card.card.columns, people.encoder))
     stored_decision = decision if plan.rule.moves_cut else None
-    model = Model(plan.task, task.kind, task.classes, inputs, card, None, stored_decision)
+    model = Model(plan.task, task.kind, task.classes, inputs, card, decision=stored_decision)
 
     test = task.parts["test"]
-    parts = {name: task.parts[name] for name in ("validation", "test") if len(task.parts[name])}
+    held_out = {}
+    for part in ("validation", "test"):
+        rows = task.parts[part]
+        if len(rows):
+            held_out[part] = values[rows]
     plain_model = as_model(plain.fitted.card, plain.tolerance, fit.outcome.sample.given)
-    certified = card.certified_beside(
-        plain_model, {name: values[rows] for name, rows in parts.items()}
-    )
+    certified = card.certified_beside(plain_model, held_out)
     statements = [why] if why else []
     statements += report.card_statements(
         fit.outcome, plan.card, "group", is_wanted=not plan.is_vanilla
@@ -111,19 +113,19 @@ def as_learned(
     }
     description = describe_trade_off(trade_off, statements, sections, extras)
     return Learned(
-        model,
-        outputs,
-        SCORECARD,
-        task.measure,
-        None,
-        0,
-        fit.outcome.trace,
-        people,
-        fit.similarity,
-        test,
-        replace(vanilla, values=outputs),
-        vanilla,
-        description._replace(ending=" and tested on the test people"),
+        model=model,
+        predictions=outputs,
+        backbone=SCORECARD,
+        measure=task.measure,
+        vanilla_params=None,
+        vanilla_epochs=0,
+        trace=fit.outcome.trace,
+        people=people,
+        similarity=fit.similarity,
+        test=test,
+        fair=replace(vanilla, values=outputs),
+        vanilla=vanilla,
+        description=description._replace(ending=" and tested on the test people"),
     )
 
 

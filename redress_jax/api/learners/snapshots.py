@@ -11,6 +11,7 @@ from datetime import timedelta
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import scipy.sparse as sp
 
 from redress_jax.common import notices
@@ -24,7 +25,7 @@ from redress_jax.files.tables.dates import format_time
 from redress_jax.training.tasks.links import LinkPrediction, sample_non_edges
 
 DEFAULT_SNAPSHOTS = 10
-MAX_SNAPSHOTS = 500
+MAX_SNAPSHOTS = 500  # Each is a fit of its own.
 DEFAULT_WINDOW = 3
 DAY = 86_400
 # Keeps a time such as 0.3 out of the period that ends at 3 x 0.1.
@@ -33,8 +34,8 @@ _SECONDS = {"second": 1, "minute": 60, "hour": 3600, "day": DAY, "week": 7 * DAY
 # "m" could be minutes or months.
 _SHORT = {"s": "second", "min": "minute", "h": "hour", "d": "day", "w": "week"}
 
-VALIDATION_SHARE = 0.2
-LEAST_VALIDATION_PAIRS = 10
+VALIDATION_SHARE = 0.2  # of the edges that a stage sees, the newest
+LEAST_VALIDATION_PAIRS = 10  # Fewer cannot tell two checkpoints apart.
 HEADROOM = 2  # times the size that a stage needs, so that later ones fit the same shapes
 
 
@@ -74,20 +75,33 @@ class Timing:
     def cut(self, times: np.ndarray, tick: float | None) -> Snapshots:
         """Edges of one time stay together, and no snapshot is empty. `tick` is as in `EdgeList`."""
         if self.period is None:
-            count = self.snapshots or DEFAULT_SNAPSHOTS
-            lasts = times[np.maximum(len(times) * np.arange(1, count) // count - 1, 0)]
-            bounds = self._bounds(np.searchsorted(times, lasts, side="right"), times, tick)
-            oldest = np.maximum(np.arange(1, len(bounds)) - self.width, 0)
-            return Snapshots(bounds[oldest], bounds[1:], None)
+            return self._cut_by_count(times, tick)
         length = _length(self.period, times[0], tick)
+        return self._cut_by_period(times, tick, length)
+
+    def _cut_by_count(self, times: np.ndarray, tick: float | None) -> Snapshots:
+        count = self.snapshots or DEFAULT_SNAPSHOTS
+        even_cuts = len(times) * np.arange(1, count) // count
+        last_times = times[np.maximum(even_cuts - 1, 0)]
+        cuts = np.searchsorted(times, last_times, side="right")
+        bounds = self._bounds(cuts, times, tick)
+        snapshots = np.arange(1, len(bounds))
+        oldest_seen = np.maximum(snapshots - self.width, 0)
+        return Snapshots(starts=bounds[oldest_seen], ends=bounds[1:], span=None)
+
+    def _cut_by_period(self, times: np.ndarray, tick: float | None, length: float) -> Snapshots:
         origin = times[0]
         if tick is not None and length * tick >= DAY * (1 - ROUNDING):
-            origin -= origin % round(DAY / tick)
+            origin -= origin % round(DAY / tick)  # Periods of days begin at midnight.
         periods = np.floor((times - origin) / length + ROUNDING)
-        ends = self._bounds(np.flatnonzero(np.diff(periods)) + 1, times, tick)[1:]
+        cuts = np.flatnonzero(np.diff(periods)) + 1
+        ends = self._bounds(cuts, times, tick)[1:]
         # Back from the newest edge, so that a last period that has only begun sees as much.
         span = self.width * length * (1 - ROUNDING)
-        starts = [np.searchsorted(times[:end] - times[end - 1], -span) for end in ends]
+        starts = []
+        for end in ends:
+            since_newest = times[:end] - times[end - 1]
+            starts.append(np.searchsorted(since_newest, -span))
         return Snapshots(np.array(starts), ends, span)
 
     def _bounds(self, cuts: np.ndarray, times: np.ndarray, tick: float | None) -> np.ndarray:
@@ -153,10 +167,14 @@ class Capacity(NamedTuple):
     def holding(self, adjacency: sp.csr_array) -> "Capacity":
         # From the past alone: shapes decide random draws, so sizing them for the largest snapshot
         # would let the future change earlier results.
-        needed = adjacency.shape[0], adjacency.nnz
-        if needed[0] <= self.nodes and needed[1] <= self.edges:
+        nodes = adjacency.shape[0]
+        edges = adjacency.nnz
+        if nodes <= self.nodes and edges <= self.edges:
             return self
-        return Capacity(*(max(old, HEADROOM * new) for old, new in zip(self, needed, strict=True)))
+        return Capacity(
+            nodes=max(self.nodes, HEADROOM * nodes),
+            edges=max(self.edges, HEADROOM * edges),
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -185,48 +203,66 @@ def make_stages(
     capacity = Capacity()
     for snapshot, (start, end) in enumerate(zip(starts, ends, strict=True), 1):
         rng = np.random.default_rng([seed, snapshot])
-        seen = slice(start, end)
-        named, first_places = np.unique(events.pairs[seen], return_index=True)
-        numbers = np.argsort(np.argsort(first_places))
-        pairs = numbers[np.searchsorted(named, events.pairs[seen])]
-        weights = events.weights[seen]
+        seen = events.pairs[start:end]
+        times = events.times[start:end]
+        weights = events.weights[start:end]
+        people = pd.Index(pd.unique(seen.ravel()))
+        pairs = _renumbered(seen, people)
 
         kept = len(pairs) - int(VALIDATION_SHARE * len(pairs))
-        training = undirected(pairs[:kept], int(pairs[:kept].max()) + 1, weights[:kept])
-        validation = _pairs_to_score(pairs[kept:], training.shape[0], rng)
-        if len(validation[0]) < LEAST_VALIDATION_PAIRS:
+        trained_people = int(pairs[:kept].max()) + 1
+        training = undirected(pairs[:kept], trained_people, weights[:kept])
+        linked, unlinked = _pairs_to_score(pairs[kept:], trained_people, rng)
+        if len(linked) < LEAST_VALIDATION_PAIRS:
             continue
-        later = events.pairs[end : ends[min(snapshot, len(ends) - 1)]]
-        is_seen = np.isin(later, named).all(axis=1)
-        test = _pairs_to_score(numbers[np.searchsorted(named, later[is_seen])], len(named), rng)
-        parts = {"validation": validation, **({"test": test} if len(test[0]) else {})}
-        edges, non_edges = ({name: part[side] for name, part in parts.items()} for side in (0, 1))
-        adjacency = undirected(pairs, len(named), weights)
+        edges = {"validation": linked}
+        non_edges = {"validation": unlinked}
+
+        next_end = ends[min(snapshot, len(ends) - 1)]
+        later = events.pairs[end:next_end]
+        later_pairs = _renumbered(later, people)
+        is_seen = (later_pairs >= 0).all(axis=1)
+        linked, unlinked = _pairs_to_score(later_pairs[is_seen], len(people), rng)
+        if len(linked):
+            edges["test"] = linked
+            non_edges["test"] = unlinked
+        unseen = np.sort(later[~is_seen], axis=1)
+
+        adjacency = undirected(pairs, len(people), weights)
         capacity = capacity.holding(adjacency)
         yield Stage(
-            snapshot,
-            float(events.times[start]),
-            float(events.times[end - 1]),
-            named[np.argsort(first_places)],
-            adjacency,
-            LinkPrediction(training, edges, non_edges, measure),
-            len(np.unique(np.sort(later[~is_seen], axis=1), axis=0)),
-            capacity,
-            recent_activity(pairs, events.times[seen], len(named)),
-            recent_activity(pairs[:kept], events.times[seen][:kept], training.shape[0]),
+            snapshot=snapshot,
+            first_time=float(times[0]),
+            last_time=float(times[-1]),
+            people=people.to_numpy(),
+            adjacency=adjacency,
+            task=LinkPrediction(training, edges, non_edges, measure),
+            unseen_pairs=len(np.unique(unseen, axis=0)),
+            capacity=capacity,
+            activity=recent_activity(pairs, times, len(people)),
+            training_activity=recent_activity(pairs[:kept], times[:kept], trained_people),
         )
+
+
+def _renumbered(pairs: np.ndarray, people: pd.Index) -> np.ndarray:
+    """With each end as its place among `people`, or -1."""
+    places = people.get_indexer(pairs.ravel())
+    return places.reshape(pairs.shape)
 
 
 def _pairs_to_score(
     pairs: np.ndarray, size: int, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """The distinct `pairs` among the first `size` people, and as many other pairs of them."""
-    keys = np.unique(pair_keys(pairs[(pairs < size).all(axis=1)], size))
+    is_among = (pairs < size).all(axis=1)
+    keys = np.unique(pair_keys(pairs[is_among], size))
     linked = np.column_stack(np.divmod(keys, size))
-    count = min(len(linked), size * (size - 1) // 2 - len(linked))
+    all_pairs = size * (size - 1) // 2
+    count = min(len(linked), all_pairs - len(linked))
     if not count:
         return linked[:0], linked[:0]
-    return rng.permutation(linked)[:count], sample_non_edges(linked, size, count, rng)
+    chosen = rng.permutation(linked)[:count]
+    return chosen, sample_non_edges(linked, size, count, rng)
 
 
 def no_test_error(edges: EdgeList, count: int) -> InputError:

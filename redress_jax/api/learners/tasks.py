@@ -28,9 +28,8 @@ def make_task(
     assert labels is not None
     if issubclass(task_class, Regression):
         check_choice("utility", measure or "r2", ["r2"])
-        return task_class.standardised(
-            labels, split_people(labels, people.split, rng, people.originals)
-        )
+        parts = split_people(labels, people.split, rng, people.originals)
+        return task_class.standardised(labels, parts)
 
     assert issubclass(task_class, Classification)
     check_classes(labels)

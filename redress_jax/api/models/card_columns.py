@@ -20,7 +20,9 @@ def read_cells(source: Any, encoder: Encoder | None, names: Iterable[str]) -> di
 def _read_column(source: Any, encoder: Encoder | None, name: str) -> Cells:
     if encoder is None:
         cells = source[:, [feature_position(name)]]
-        return np.asarray(cells.toarray() if sp.issparse(cells) else cells, np.float64).ravel()
+        if sp.issparse(cells):
+            cells = cells.toarray()
+        return np.asarray(cells, np.float64).ravel()
     column = encoder.column(name)
     if column.kind == "category":
         return column.read_categories(source)
@@ -32,8 +34,10 @@ def read_newcomers(
 ) -> Mapping[str, Cells]:
     """With a warning of any values far from the knots. A table's schema has ranges of its own."""
     cells = read_cells(source, encoder, [column.name for column in columns])
-    for column in columns if encoder is None else ():
-        warn_if_far(column.name, column.values(cells[column.name]), column.knots)
+    if encoder is None:
+        for column in columns:
+            values = column.values(cells[column.name])
+            warn_if_far(column.name, values, column.knots)
     return cells
 
 

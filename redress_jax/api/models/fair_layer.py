@@ -108,12 +108,13 @@ class FairLayer:
     @staticmethod
     def from_stored(content: Mapping[str, Any]) -> "FairLayer":
         stored = content["usual"]
+        profile = {name: np.array(part) for name, part in stored["profile"].items()}
         usual = Usual(
-            ScoreProfile(**{name: np.array(part) for name, part in stored["profile"].items()}),
-            tuple(np.array(table) for table in stored["expected"]),
-            np.array(stored["trends"]),
-            np.array(stored["thresholds"]),
-            np.array(stored["shares"]),
+            profile=ScoreProfile(**profile),
+            expected=tuple(np.array(table) for table in stored["expected"]),
+            trends=np.array(stored["trends"]),
+            thresholds=np.array(stored["thresholds"]),
+            shares=np.array(stored["shares"]),
         )
         layer = Layer(
             card_tables.card_from_stored(content["card"]),

@@ -57,12 +57,12 @@ class Preprocessing:
         if people.edges is not None:
             written["edges"] = encoding | people.edges.written
         return Preprocessing(
-            0 if people.features is None else people.features.shape[1],
-            people.encoder,
-            None if people.table is None else people.ids.column,
-            None if edge_weight is None else str(edge_weight),
-            0 if people.edges is None else None,
-            STATIC_SCALE if people.features is None else 0.0,
+            features=0 if people.features is None else people.features.shape[1],
+            encoder=people.encoder,
+            id_column=None if people.table is None else people.ids.column,
+            edge_weight=None if edge_weight is None else str(edge_weight),
+            neighbours=0 if people.edges is None else None,
+            code_scale=STATIC_SCALE if people.features is None else 0.0,
             oracle=similarity.kind,
             oracle_weights=similarity.weights or None,
             written=written,
@@ -103,9 +103,12 @@ def id_codes(ids: Ids, scale: float) -> np.ndarray:
 
     Stored models rely on these codes and on the order of the columns below: change neither.
     """
-    hashes = (hashlib.shake_128(text.encode()) for text in ids.texts.to_pylist())
-    packed = np.frombuffer(b"".join(each.digest(CODE_LENGTH // 8) for each in hashes), np.uint8)
-    signs = 2 * np.unpackbits(packed).reshape(-1, CODE_LENGTH).astype(np.float32) - 1
+    digests = []
+    for text in ids.texts.to_pylist():
+        digests.append(hashlib.shake_128(text.encode()).digest(CODE_LENGTH // 8))
+    packed = np.frombuffer(b"".join(digests), np.uint8)
+    bits = np.unpackbits(packed).reshape(-1, CODE_LENGTH)
+    signs = 2 * bits.astype(np.float32) - 1
     return signs * np.float32(scale / CODE_LENGTH**0.5)
 
 
@@ -123,7 +126,9 @@ def with_structure(features: Any, codes: np.ndarray, adjacency: sp.csr_array) ->
     check_width(len(codes), features)
     linked = (adjacency != 0).astype(np.float32)
     degrees = linked.sum(axis=1)[:, None]
-    parts = [codes, linked @ codes / np.sqrt(np.maximum(degrees, 1)), np.log1p(degrees) / 2]
+    sketches = linked @ codes / np.sqrt(np.maximum(degrees, 1))
+    log_degrees = np.log1p(degrees) / 2
+    parts = [codes, sketches, log_degrees]
     if features is not None:
         parts.insert(0, features.toarray() if sp.issparse(features) else features)
     return np.hstack(parts, dtype=np.float32)

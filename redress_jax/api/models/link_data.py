@@ -41,37 +41,53 @@ class LinkData:
         """Over time, only those with one of the `edges` take part. No `older` link is offered."""
         check_size(len(edges.ids), len(edges.pairs))
         edges = edges.take(is_link(edges))
-        sources, targets = _both_ways(edges, edges.pairs).T
+        sources, targets = _both_ways(edges).T
+        people = _in_hash_order(edges.ids)
+        candidates = _in_hash_order(edges.targets)
         is_timed = edges.times is not None
-        people = _in_hash_order(edges.ids, sources if is_timed else None)
-        candidates = _in_hash_order(edges.targets, targets if is_timed else None)
+        if is_timed:
+            people = people[np.isin(people, sources)]
+            candidates = candidates[np.isin(candidates, targets)]
         check_pairs(len(people), len(candidates))
 
         rows = _places(people, len(edges.ids))
         columns = _places(candidates, len(edges.targets))
         pairs = np.column_stack([rows[sources], columns[targets]])
-        shape = len(people), len(candidates)
+        shape = (len(people), len(candidates))
         subset = everybody.subset(people)
-        links = Links(_weights(edges, pairs, shape), edges.is_two_sided, subset.features)
+        weights = _weights(edges, pairs, shape)
+        links = Links(weights, edges.is_two_sided, subset.features)
         if is_timed:
             links = replace(links, recency=_recency(edges, pairs, links))
-        data = LinkData(links, subset, edges.targets.take(candidates, None), rows, columns)
-        if older is None:
-            return data
+        data = LinkData(
+            links=links,
+            people=subset,
+            candidate_ids=edges.targets.take(candidates, table=None),
+            rows=rows,
+            columns=columns,
+        )
+        return data if older is None else data._with_older(older)
 
-        older_pairs = data.placed(_both_ways(older, older.pairs[is_link(older)]))
-        older_links = sp.csr_array((np.ones(len(older_pairs)), older_pairs.T), shape)
-        return replace(data, links=replace(links, older=older_links))
+    def _with_older(self, older: EdgeList) -> "LinkData":
+        older = older.take(is_link(older))
+        pairs = self.placed(_both_ways(older))
+        ones = np.ones(len(pairs))
+        older_links = sp.csr_array((ones, pairs.T), self.links.shape)
+        links = replace(self.links, older=older_links)
+        return replace(self, links=links)
 
     def takes_part(self, pairs: np.ndarray) -> np.ndarray:
         """For pairs that are numbered as the edges are, whether both ends are in the links."""
         people, targets = pairs.T
-        return (self.rows[people] >= 0) & (targets >= 0) & (self.columns[targets] >= 0)
+        has_row = self.rows[people] >= 0
+        is_known_target = targets >= 0
+        has_column = self.columns[targets] >= 0
+        return has_row & is_known_target & has_column
 
     def placed(self, pairs: np.ndarray) -> np.ndarray:
         """The rows and columns of those of such pairs that take part."""
-        pairs = pairs[self.takes_part(pairs)]
-        return np.column_stack([self.rows[pairs[:, 0]], self.columns[pairs[:, 1]]])
+        people, targets = pairs[self.takes_part(pairs)].T
+        return np.column_stack([self.rows[people], self.columns[targets]])
 
     def peers(self, oracle: OracleOptions, k: int) -> np.ndarray:
         """[people, k]: everybody's peers. Empty places hold -1."""
@@ -79,7 +95,7 @@ class LinkData:
         return self._peers_of(everybody, oracle, k, lot=0)
 
     def judging_peers(self, oracle: OracleOptions, k: int) -> np.ndarray:
-        """The same for a sample, and under another lot, so that fitting a lot gains nothing."""
+        """The same for a sample, with ties broken anew, so that fitting the ties gains nothing."""
         sample = np.arange(min(len(self.people), JUDGED_PEOPLE))  # The rows are in random order.
         return self._peers_of(sample, oracle, k, lot=1)
 
@@ -109,13 +125,17 @@ def check_pairs(people: int, candidates: int) -> None:
         )
 
 
-def _both_ways(edges: EdgeList, pairs: np.ndarray) -> np.ndarray:
-    return pairs if edges.is_two_sided else np.vstack([pairs, pairs[:, ::-1]])
+def _both_ways(edges: EdgeList) -> np.ndarray:
+    """The pairs, and between people also each pair reversed."""
+    if edges.is_two_sided:
+        return edges.pairs
+    backwards = edges.pairs[:, ::-1]
+    return np.vstack([edges.pairs, backwards])
 
 
-def _in_hash_order(ids: Ids, present: np.ndarray | None) -> np.ndarray:
-    order = np.argsort(pd.util.hash_array(ids.values, categorize=False))
-    return order if present is None else order[np.isin(order, present)]
+def _in_hash_order(ids: Ids) -> np.ndarray:
+    hashes = pd.util.hash_array(ids.values, categorize=False)
+    return np.argsort(hashes)
 
 
 def _places(order: np.ndarray, size: int) -> np.ndarray:
@@ -126,15 +146,20 @@ def _places(order: np.ndarray, size: int) -> np.ndarray:
 
 def _weights(edges: EdgeList, pairs: np.ndarray, shape: tuple[int, int]) -> sp.csr_array:
     """A pair that is listed again keeps its largest weight."""
-    given = np.ones(len(pairs)) if edges.weights is None else np.resize(edges.weights, len(pairs))
-    keys, pair = np.unique(pairs[:, 0] * shape[1] + pairs[:, 1], return_inverse=True)
+    given = np.ones(len(pairs))
+    if edges.weights is not None:
+        given = np.resize(edges.weights, len(pairs))  # Reversed pairs repeat the weights.
+    people, candidates = pairs.T
+    _, width = shape
+    keys, key_of_pair = np.unique(people * width + candidates, return_inverse=True)
     weights = np.zeros(len(keys))
-    np.maximum.at(weights, pair, given)
+    np.maximum.at(weights, key_of_pair, given)
     if len(weights):
         # Counts such as plays have a long tail. The logarithm keeps one link from outweighing all.
-        weights = np.log2(1 + weights / np.median(weights))
-    rows, columns = np.divmod(keys, shape[1])
-    ends = rows.astype(np.int32), columns.astype(np.int32)
+        relative = weights / np.median(weights)
+        weights = np.log2(1 + relative)
+    rows, columns = np.divmod(keys, width)
+    ends = (rows.astype(np.int32), columns.astype(np.int32))
     return sp.csr_array((weights.astype(np.float32), ends), shape)
 
 
@@ -143,6 +168,12 @@ def _recency(edges: EdgeList, pairs: np.ndarray, links: Links) -> tuple[np.ndarr
     assert edges.times is not None
     fresh = np.resize(freshness(edges.times), len(pairs))
     usual = fresh.sum() / max(links.pattern.nnz, 1)
-    of_people = np.bincount(pairs[:, 0], fresh, links.shape[0]) / links.person_degrees
-    of_candidates = np.bincount(pairs[:, 1], fresh, links.shape[1]) / links.candidate_degrees
-    return (of_people / usual).astype(np.float32), (of_candidates / usual).astype(np.float32)
+
+    def per_link(ends: np.ndarray, degrees: np.ndarray) -> np.ndarray:
+        activity = np.bincount(ends, fresh, minlength=len(degrees))
+        return (activity / degrees / usual).astype(np.float32)
+
+    people, candidates = pairs.T
+    of_people = per_link(people, links.person_degrees)
+    of_candidates = per_link(candidates, links.candidate_degrees)
+    return of_people, of_candidates

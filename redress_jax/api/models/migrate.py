@@ -13,9 +13,14 @@ Manifest = dict[str, Any]
 
 
 def migrate(manifest: Manifest) -> Manifest:
-    manifest = deepcopy(manifest)
-    for step in (_from_format_1, _from_format_2, _from_format_3)[manifest["format_version"] - 1 :]:
-        manifest = step(manifest)
+    manifest = deepcopy(manifest)  # The steps change it in place.
+    stored_format = manifest["format_version"]
+    if stored_format <= 1:
+        manifest = _from_format_1(manifest)
+    if stored_format <= 2:
+        manifest = _from_format_2(manifest)
+    if stored_format <= 3:
+        manifest = _from_format_3(manifest)
     return manifest
 
 
@@ -37,13 +42,23 @@ def _from_format_2(manifest: Manifest) -> Manifest:
         "takes_probabilities": False,
         "scorecard": None,
     }
-    if task == "links" and (backbone := manifest["backbone"])["name"] == "peer":
-        manifest = manifest | {"backbone": backbone | {"fields": backbone["fields"] | {"peers": 0}}}
-    for holder in (manifest["inputs"], (manifest.get("layer") or {}).get("likeness", {})):
-        for column in (holder.get("encoder") or {"columns": []})["columns"]:
-            order = {True: "day-first", False: "month-first"}.get(column.pop("day_first", ""))
-            column.update(convention=order, missing=[], usual=[])
-    return absent | manifest | {"task": task, "kind": kind, "peer_layer": manifest.get("layer")}
+    if task == "links" and manifest["backbone"]["name"] == "peer":
+        manifest["backbone"]["fields"]["peers"] = 0
+    _update_encoder(manifest["inputs"].get("encoder"))
+    layer = manifest.get("layer")
+    if layer:
+        _update_encoder(layer.get("likeness", {}).get("encoder"))
+    return absent | manifest | {"task": task, "kind": kind, "peer_layer": layer}
+
+
+def _update_encoder(encoder: Manifest | None) -> None:
+    """Of a column's conventions, format 2 knew only whether its dates had the day first."""
+    if not encoder:
+        return
+    orders = {True: "day-first", False: "month-first"}
+    for column in encoder["columns"]:
+        is_day_first = column.pop("day_first", None)
+        column.update(convention=orders.get(is_day_first), missing=[], usual=[])
 
 
 def _from_format_3(manifest: Manifest) -> Manifest:
@@ -56,11 +71,8 @@ def _uncapped_layer(old: Manifest) -> Manifest:
     columns = old["columns"]
     # The given score's curve had a column for each class. They differed only by a constant.
     first_row = old["score"]["y"][0]
-    score = {"x": old["score"]["x"], "y": [row[0] for row in old["score"]["y"]]}
-    result = old["result"] and {
-        "x": old["result"]["x"],
-        "y": [row[0] for row in old["result"]["y"]],
-    }
+    score = _first_curve(old["score"])
+    result = old["result"] and _first_curve(old["result"])
     card = {
         "columns": [
             {key: each[key] for key in ("name", "knots", "categories")} for each in columns
@@ -83,3 +95,7 @@ def _uncapped_layer(old: Manifest) -> Manifest:
         "usual": usual,
         "score_column": old["score_column"],
     }
+
+
+def _first_curve(curves: Manifest) -> Manifest:
+    return {"x": curves["x"], "y": [row[0] for row in curves["y"]]}

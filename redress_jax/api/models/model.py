@@ -195,36 +195,48 @@ def _as_json(tree: dict[str, Any]) -> dict[str, Any]:
 
 def _from_stored(manifest: dict[str, Any], weights: dict[str, Any], backbone: Any) -> Model:
     inputs = Preprocessing.from_json(manifest["inputs"])
-    predictor: Any
-    if manifest["calibration"] is not None:
+    decision = manifest["decision"]
+    return Model(
+        task=manifest["task"],
+        kind=manifest["kind"],
+        classes=tuple(manifest["classes"]),
+        inputs=inputs,
+        predictor=_stored_predictor(manifest, weights, inputs, backbone),
+        layer=_stored_layer(manifest, weights),
+        decision=Decision(**decision) if decision else None,
+        given=tuple(manifest["given"]),
+        takes_probabilities=manifest["takes_probabilities"],
+    )
+
+
+def _stored_predictor(
+    manifest: dict[str, Any], weights: dict[str, Any], inputs: Preprocessing, backbone: Any
+) -> "TrainedNetwork | Trees | CardModel | Recommender | None":
+    is_network = manifest["calibration"] is not None
+    if is_network:
         from redress_jax.api.models.trained import TrainedNetwork
 
-        predictor = TrainedNetwork.from_stored(manifest, weights, inputs, backbone)
-    elif backbone not in (None, BOOSTING, SCORECARD, RANKER):
+        return TrainedNetwork.from_stored(manifest, weights, inputs, backbone)
+    if backbone not in (None, BOOSTING, SCORECARD, RANKER):
         raise InputError("The model has no network: leave out `backbone`.")
-    elif manifest["kind"] == "lists":
+    if manifest["kind"] == "lists":
         from redress_jax.api.models.recommender import Recommender
 
-        predictor = Recommender.from_stored(manifest["backbone"]["fields"])
-    elif manifest["card"]:
-        predictor = CardModel.from_stored(manifest["card"])
-    else:
-        predictor = Trees(**weights["trees"]) if manifest["backbone"] else None
-    layer: Any = None
+        return Recommender.from_stored(manifest["backbone"]["fields"])
+    if manifest["card"]:
+        return CardModel.from_stored(manifest["card"])
+    if manifest["backbone"]:
+        return Trees(**weights["trees"])
+    return None
+
+
+def _stored_layer(
+    manifest: dict[str, Any], weights: dict[str, Any]
+) -> "FairLayer | PeerLayer | None":
     if manifest["fair_layer"]:
-        layer = FairLayer.from_stored(manifest["fair_layer"])
-    elif manifest["peer_layer"]:
+        return FairLayer.from_stored(manifest["fair_layer"])
+    if manifest["peer_layer"]:
         from redress_jax.api.models.peer_layer import PeerLayer
 
-        layer = PeerLayer(manifest["peer_layer"], weights["layer"])
-    return Model(
-        manifest["task"],
-        manifest["kind"],
-        tuple(manifest["classes"]),
-        inputs,
-        predictor,
-        layer,
-        manifest["decision"] and Decision(**manifest["decision"]),
-        tuple(manifest["given"]),
-        manifest["takes_probabilities"],
-    )
+        return PeerLayer(manifest["peer_layer"], weights["layer"])
+    return None

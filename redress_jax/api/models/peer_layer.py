@@ -47,11 +47,15 @@ class PeerLayer:
 
     def apply(self, outputs: np.ndarray, peers: np.ndarray) -> np.ndarray:
         given = scores_of(outputs)
+        is_absent = peers < 0
         moved = np.empty_like(given)
         for place, stored in enumerate(self.arrays["scores"].T):
-            of_peers = np.where(peers < 0, np.inf, stored[peers])
-            moved[:, place] = self._pull(given[:, place], of_peers, self._link(place))
-        if moved.shape[1] > 1:
+            scores = given[:, place]
+            of_peers = np.where(is_absent, np.inf, stored[peers])
+            link = self._link(place)
+            moved[:, place] = self._pull(scores, of_peers, link)
+        has_several_classes = moved.shape[1] > 1
+        if has_several_classes:
             moved /= moved.sum(axis=1, keepdims=True)
         return outputs_of(moved, outputs.shape[1])
 
@@ -68,13 +72,18 @@ class PeerLayer:
 
     def explain(self, outputs: np.ndarray, peers: np.ndarray) -> pd.DataFrame:
         """For each person, the ids of the peers who lie the way that the score went."""
-        ids = np.array(json.loads(self.arrays["ids"].tobytes()), dtype=object)
+        stored_ids = json.loads(self.arrays["ids"].tobytes())
+        ids = np.array(stored_ids, dtype=object)
         given = scores_of(outputs)
-        moves = scores_of(self.apply(outputs, peers)) - given
-        towards_peers = self.arrays["scores"][peers] - given[:, None]
-        pulls = np.einsum("nkc,nc->nk", towards_peers, moves)
+        moved = scores_of(self.apply(outputs, peers))
+        of_peers = self.arrays["scores"][peers]
+        towards_peers = of_peers - given[:, None]
+        pulls = np.einsum("nkc,nc->nk", towards_peers, moved - given)
         did_pull = (pulls > 0) & (peers >= 0)
-        named = ["; ".join(ids[own[did]]) for own, did in zip(peers, did_pull, strict=True)]
+        named = []
+        for person, own_peers in enumerate(peers):
+            pulling = own_peers[did_pull[person]]
+            named.append("; ".join(ids[pulling]))
         return pd.DataFrame({"peers": named})
 
     def _link(self, place: int) -> np.ndarray:
@@ -145,7 +154,8 @@ class PeerLayer:
 def _unit(rows: np.ndarray) -> np.ndarray:
     rows = rows.astype(np.float64)
     lengths = np.linalg.norm(rows, axis=1, keepdims=True)
-    return (rows / np.where(lengths, lengths, 1)).astype(np.float32)
+    lengths[lengths == 0] = 1
+    return (rows / lengths).astype(np.float32)
 
 
 def _plain(source: Any, encoder: Encoder | None) -> np.ndarray:
@@ -175,6 +185,9 @@ def _plain(source: Any, encoder: Encoder | None) -> np.ndarray:
 def _closest(
     block: Array, stored: Array, weights: Array, unknown: Array, count: int
 ) -> tuple[Array, Array]:
-    distance = MixedDistance(jnp.vstack([stored, block]), weights, unknown)
-    others, own = jnp.split(jnp.arange(distance.size), [len(stored)])
-    return jax.lax.top_k(distance.block(own, others), count)
+    everybody = jnp.vstack([stored, block])
+    distance = MixedDistance(everybody, weights, unknown)
+    stored_rows = jnp.arange(len(stored))
+    block_rows = jnp.arange(len(stored), distance.size)
+    similarities = distance.block(block_rows, stored_rows)
+    return jax.lax.top_k(similarities, count)

@@ -41,16 +41,16 @@ class Recommender:
         rows = data.rows[data.rows >= 0]
         people, places = np.nonzero(lists.candidates[rows, :top] >= 0)
         rows = rows[people]
-        return pd.DataFrame(
-            {
-                "source": pd.Series(data.people.ids.values).take(rows).array,
-                "target": pd.Series(data.candidate_ids.values)
-                .take(lists.candidates[rows, places])
-                .array,
-                "score": _from_0_to_1(lists.scores[rows, places], lists),
-                "rank": places + 1,
-            }
-        )
+        sources = pd.Series(data.people.ids.values).take(rows)
+        candidates = lists.candidates[rows, places]
+        targets = pd.Series(data.candidate_ids.values).take(candidates)
+        offers = {
+            "source": sources.array,
+            "target": targets.array,
+            "score": _from_0_to_1(lists.scores[rows, places], lists),
+            "rank": places + 1,
+        }
+        return pd.DataFrame(offers)
 
     def scores(self, data: LinkData, pairs: np.ndarray) -> np.ndarray:
         """Of pairs that are numbered as the edges are; NaN where one end takes no part."""
@@ -76,9 +76,13 @@ class Recommender:
         oracle = OracleOptions(
             stored["oracle"], stored["oracle_columns"], min_similarity=stored["min_similarity"]
         )
-        choice = Choice(**stored["ranker"])
         return Recommender(
-            choice, oracle, stored["k"], stored["steps"], stored["max_narrowing"], stored["links"]
+            choice=Choice(**stored["ranker"]),
+            oracle=oracle,
+            k=stored["k"],
+            steps=stored["steps"],
+            max_narrowing=stored["max_narrowing"],
+            links=stored["links"],
         )
 
 

@@ -1,4 +1,8 @@
-"""The people stored with a `peer` classifier, among whom everybody's peers are found."""
+"""The people stored with a `peer` classifier, among whom everybody's peers are found.
+
+`averaging` compares any people with the stored ones, a block at a time, and gives each a weight on
+the most similar. The network averages the stored logits by those weights.
+"""
 
 import hashlib
 from collections.abc import Callable
@@ -15,15 +19,13 @@ from redress_jax.peers.search import rank_stored
 from redress_jax.peers.ties import row_hashes, shuffled_order
 from redress_jax.training.scope import averaging_matrix
 
-_CSR_PARTS = ("data", "indices", "indptr")
-
 
 @dataclass(frozen=True, eq=False)
 class StoredPeople:
     rows: sp.csr_array  # the features that a cosine compares, or under Jaccard the neighbours
     id_hashes: np.ndarray  # under Jaccard: who each column is. Empty under a cosine.
     count: int  # how many of the most similar are averaged
-    order: np.ndarray  # the lot that settles ties: those who come first in it win
+    order: np.ndarray  # a random order that settles ties: those who come first in it win
     logits: np.ndarray | None = None  # once the model is trained
 
     @staticmethod
@@ -32,12 +34,18 @@ class StoredPeople:
         if oracle_features is None:
             rows = (adjacency != 0).astype(np.float32)
             id_hashes = _hashes(ids)
+            keys = id_hashes
         else:
             rows = sp.csr_array(oracle_features, dtype=np.float32)
             id_hashes = np.zeros(0, "u8")
-        keys = id_hashes if len(id_hashes) else row_hashes(rows)
-        order = shuffled_order([keys], len(ids), seed=0).astype(np.int32)
-        return StoredPeople(rows, id_hashes, min(k + 1, len(ids)), order)
+            keys = row_hashes(rows)
+        order = shuffled_order([keys], len(ids), seed=0)
+        return StoredPeople(
+            rows=rows,
+            id_hashes=id_hashes,
+            count=min(k + 1, len(ids)),
+            order=order.astype(np.int32),
+        )
 
     def averaging(self, ids: Ids, oracle_features: Any, adjacency: sp.csr_array) -> sp.csr_array:
         """Each of these people's weights on the stored ones. Nobody's row depends on another's."""
@@ -47,29 +55,43 @@ class StoredPeople:
         indices = []
         is_similar = []
         for start in range(0, len(ids), step):
-            similarities = compare(slice(start, start + step))
+            block = slice(start, start + step)
+            similarities = compare(block)
             nearest, of_nearest = rank_stored(similarities, self.order, self.count)
             indices.append(nearest)
             is_similar.append(of_nearest > 0)
-        return averaging_matrix(np.vstack(indices), np.vstack(is_similar), self.rows.shape[0])
+        stored_count = self.rows.shape[0]
+        return averaging_matrix(np.vstack(indices), np.vstack(is_similar), stored_count)
 
     def to_arrays(self) -> dict[str, Any]:
-        sizes = np.array([*self.rows.shape, self.count])
-        parts = {name: getattr(self.rows, name) for name in _CSR_PARTS}
-        return dict(
-            parts, sizes=sizes, id_hashes=self.id_hashes, order=self.order, logits=self.logits
-        )
+        return {
+            "data": self.rows.data,
+            "indices": self.rows.indices,
+            "indptr": self.rows.indptr,
+            "sizes": np.array([*self.rows.shape, self.count]),
+            "id_hashes": self.id_hashes,
+            "order": self.order,
+            "logits": self.logits,
+        }
 
     @staticmethod
     def from_arrays(arrays: dict[str, np.ndarray]) -> "StoredPeople":
-        *shape, count = arrays["sizes"].tolist()
-        rows = sp.csr_array(tuple(arrays[name] for name in _CSR_PARTS), shape=tuple(shape))
+        people, width, count = arrays["sizes"].tolist()
+        parts = (arrays["data"], arrays["indices"], arrays["indptr"])
+        rows = sp.csr_array(parts, shape=(people, width))
         rows.check_format()
         # A model that stores no order was trained with ties going to the earlier row.
-        order = arrays.get("order", np.arange(shape[0], dtype=np.int32))
-        if not np.array_equal(np.sort(order), np.arange(shape[0])):
+        row_order = np.arange(people, dtype=np.int32)
+        order = arrays.get("order", row_order)
+        if not np.array_equal(np.sort(order), row_order):
             raise ValueError("The stored order does not list each stored person once.")
-        return StoredPeople(rows, arrays["id_hashes"], count, order, arrays["logits"])
+        return StoredPeople(
+            rows=rows,
+            id_hashes=arrays["id_hashes"],
+            count=count,
+            order=order,
+            logits=arrays["logits"],
+        )
 
     def _cosine(self, features: Any) -> Callable[[slice], np.ndarray]:
         """A function from a slice of the given people to their similarities to the stored ones.
@@ -90,15 +112,18 @@ class StoredPeople:
     def _jaccard(self, ids: Ids, adjacency: sp.csr_array) -> Callable[[slice], np.ndarray]:
         """As `_cosine`, from neighbours, who are matched to the stored people by their ids."""
         _, given, stored = np.intersect1d(_hashes(ids), self.id_hashes, return_indices=True)
-        shape = len(ids), len(self.id_hashes)
-        same = sp.csr_array((np.ones(len(given)), (given, stored)), shape)
-        neighbours = (adjacency != 0) @ same
+        ones = np.ones(len(given))
+        shape = (len(ids), len(self.id_hashes))
+        is_same_person = sp.csr_array((ones, (given, stored)), shape)
+        stored_neighbours = (adjacency != 0) @ is_same_person
         degrees = np.diff(adjacency.indptr)
         stored_degrees = np.diff(self.rows.indptr)
 
         def similarities(some: slice) -> np.ndarray:
-            shared = (neighbours[some] @ self.rows).toarray()  # The stored graph is symmetric.
-            return shared / np.maximum(degrees[some, None] + stored_degrees - shared, 1)
+            shared = stored_neighbours[some] @ self.rows  # The stored graph is symmetric.
+            shared = shared.toarray()
+            in_either = degrees[some, None] + stored_degrees - shared
+            return shared / np.maximum(in_either, 1)
 
         return similarities
 
@@ -109,5 +134,7 @@ def _hashes(ids: Ids) -> np.ndarray:
 
 
 def _unit(rows: sp.csr_array) -> sp.csr_array:
-    lengths = np.sqrt(rows.astype(np.float64).power(2).sum(axis=1))
-    return sp.diags_array(1 / np.where(lengths, lengths, 1)) @ rows
+    squares = rows.astype(np.float64).power(2)
+    lengths = np.sqrt(squares.sum(axis=1))
+    lengths[lengths == 0] = 1
+    return sp.diags_array(1 / lengths) @ rows

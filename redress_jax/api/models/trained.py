@@ -42,10 +42,12 @@ class TrainedNetwork:
     ) -> OracleFeatures:
         compared = self.inputs.oracle_features(features)
         people = self.people
-        averaging = partial(people.averaging, ids, compared, adjacency) if people else None
-        logits = people.logits if people else None
-        count = people.count if people else 0
-        return OracleFeatures(adjacency, compared, averaging, logits, activity, ids.values, count)
+        if people is None:
+            return OracleFeatures(adjacency, compared, activity=activity, ids=ids.values)
+        averaging = partial(people.averaging, ids, compared, adjacency)
+        return OracleFeatures(
+            adjacency, compared, averaging, people.logits, activity, ids.values, people.count
+        )
 
     def outputs(self, ids: Ids, features: Any, seen: OracleFeatures) -> np.ndarray:
         """Each person's calibrated logits, amount or embedding, on the graph of `seen`."""
@@ -89,10 +91,10 @@ class TrainedNetwork:
     def to_stored(self) -> tuple[dict[str, Any], dict[str, Any]]:
         """Its part of model.json, and its weights."""
         content = {"backbone": self.network.to_json(), "calibration": self.calibration._asdict()}
-        return content, {
-            **self.params,
-            **({PEOPLE: self.people.to_arrays()} if self.people else {}),
-        }
+        weights = dict(self.params)
+        if self.people:
+            weights[PEOPLE] = self.people.to_arrays()
+        return content, weights
 
     @staticmethod
     def from_stored(
@@ -141,4 +143,6 @@ def _neighbour_graph(features: Any, count: int) -> sp.csr_array:
         f"Warning: this model of version 0.1.0 links each person with the {count} most similar in "
         "the table, so results depend on who else is in it. Train again to end that."
     )
-    return undirected(np.column_stack([np.repeat(np.arange(size), count), nearest.ravel()]), size)
+    people = np.repeat(np.arange(size), count)
+    pairs = np.column_stack([people, nearest.ravel()])
+    return undirected(pairs, size)

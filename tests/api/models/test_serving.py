@@ -52,6 +52,8 @@ def test_graphs_of_many_sizes_share_one_program(trained):
 )
 def test_padding_changes_nobodys_outputs(name, kind, convert, monkeypatch, brief_training):
     monkeypatch.setattr(serving, "CHEAP", 16)
+    monkeypatch.setattr(serving, "CHEAP_ENTRIES", 16)
+    monkeypatch.setattr(serving, "CHEAP_CELLS", 256)
     network, adjacency = choose_network(name, kind, 1), undirected(EDGES, len(FEATURES))
     features = convert(np.kron(FEATURES, np.eye(30)[:1]) if name == "sage" else FEATURES)
     seen = OracleFeatures(adjacency, FEATURES)
