@@ -37,13 +37,18 @@ def audit(**keywords: Any) -> None:
     with reporting():
         result = rj.audit(**keywords)
     show_notices(result.summary["notices"])
-    say(f"\n{result}\n\nWrote {', '.join(str(keywords['out'] / name) for name in FILES)}.")
+    written = [str(keywords["out"] / name) for name in FILES]
+    say(f"\n{result}\n\nWrote {', '.join(written)}.")
     gate(result.summary)
 
 
 @with_flags(
     *SHARED,
-    *("max_change", "max_group_widening", "monotone", "max_odds_ratio", "model_columns"),
+    "max_change",
+    "max_group_widening",
+    "monotone",
+    "max_odds_ratio",
+    "model_columns",
     "records",
     required=["outputs", "out"],
     split=SPLIT,

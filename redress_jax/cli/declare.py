@@ -31,19 +31,31 @@ def with_flags(
     **reworded: str | Flag,
 ) -> Callable[[Callable[..., None]], Callable[..., None]]:
     """Give a command these keywords and whole panels. `reworded` has its own help for some."""
-    wanted = {name for each in taken for name in ([each] if isinstance(each, str) else each[1])}
+    wanted = {*required, *reworded}
+    for each in taken:
+        if isinstance(each, str):
+            wanted.add(each)
+        else:
+            _, of_panel = each
+            wanted.update(of_panel)
+    wanted -= set(without)
+
+    # The flags keep the order of `FLAGS`, which is that of the help.
     flags = {}
-    for name, (title, flag) in FLAGS.items():
-        if name in {*wanted, *required, *reworded} and name not in without:
+    for name, (_, flag) in FLAGS.items():
+        if name in wanted:
             own = reworded.get(name, flag)
-            flags[name] = title, flag._replace(help=own) if isinstance(own, str) else own
+            flags[name] = flag._replace(help=own) if isinstance(own, str) else own
 
     def decorate(function: Callable[..., None]) -> Callable[..., None]:
         def command(**values: Any) -> None:
-            given = {name: value for name, value in values.items() if value is not None}
-            function(**{name: _parsed(flags[name][1], text) for name, text in given.items()})
+            keywords = {}
+            for name, value in values.items():
+                if value is not None:  # A flag that was left out leaves the function its default.
+                    keywords[name] = _parsed(flags[name], value)
+            function(**keywords)
 
-        parameters = [_parameter(name, *flags[name], name in required) for name in flags]
+        parameters = [_parameter(name, flag, name in required) for name, flag in flags.items()]
         command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
         command.__name__ = function.__name__
         command.__doc__ = function.__doc__
@@ -52,10 +64,14 @@ def with_flags(
     return decorate
 
 
-def _parameter(name: str, panel: str, flag: Flag, is_required: bool) -> inspect.Parameter:
+def _parameter(name: str, flag: Flag, is_required: bool) -> inspect.Parameter:
+    panel, _ = FLAGS[name]
+    spelling = flag_of(name)
+    if flag.has_opposite:
+        spelling += "/" + flag_of(f"no_{name}")
     option = typer.Option(
         ... if is_required else None,
-        f"{flag_of(name)}/{flag_of(f'no_{name}')}" if flag.has_opposite else flag_of(name),
+        spelling,
         metavar=flag.metavar,
         help=flag.help,
         rich_help_panel=panel,

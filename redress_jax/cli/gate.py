@@ -8,7 +8,7 @@ import typer
 from redress_jax.cli.console import say
 from redress_jax.report.finding_names import NEED_DIRECTION, checked_findings
 
-FOUND_STATUS = 3
+FOUND_STATUS = 3  # A script can tell it from 1 and 2, which mean errors.
 
 
 def take_gate(keywords: dict[str, Any], *implied: str) -> Callable[[dict[str, Any]], None]:
@@ -16,7 +16,9 @@ def take_gate(keywords: dict[str, Any], *implied: str) -> Callable[[dict[str, An
 
     `implied` are keywords that the command has no need of, as repair has none of `before`.
     """
-    named = checked_findings(keywords.pop("fail_on", ()), {*keywords, *implied})
+    fail_on = keywords.pop("fail_on", ())
+    given = {*keywords, *implied}
+    named = checked_findings(fail_on, given)
     if set(named) & set(NEED_DIRECTION):
         keywords.setdefault("favourable", "words")
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from redress_jax.common.checks import check_choice
+from redress_jax.common.checks import MAX_SEED, check_choice
 from redress_jax.errors import InputError
 
 
@@ -14,7 +14,7 @@ def choices(keyword: str, text: str, allowed: Collection[str]) -> list[str]:
 
 def seeds(text: str) -> list[int]:
     items = [item.strip() for item in text.split(",")]
-    if not all(item.isdecimal() and int(item) < 2**31 for item in items):
+    if not all(item.isdecimal() and int(item) <= MAX_SEED for item in items):
         raise InputError(
             f"`seed` takes whole numbers from 0 to 2^31 - 1, as in 0,1,2, not {text!r}."
         )
@@ -37,7 +37,9 @@ def _numbers(text: str, rule: str) -> list[float]:
 
 
 def share_of_one(text: str) -> float:
+    """From a fraction or a percentage."""
     try:
-        return float(text.strip().removesuffix("%")) / (100 if "%" in text else 1)
+        number = float(text.strip().removesuffix("%"))
     except ValueError:
         raise InputError(f"A share is a number such as 0.1 or 10%, not {text!r}.") from None
+    return number / 100 if "%" in text else number

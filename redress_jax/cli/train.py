@@ -12,17 +12,18 @@ from redress_jax.errors import InputError
 
 
 @with_flags(
-    *(
-        "nodes",
-        "edges",
-        "edge_weight",
-        "records",
-        "fail_on",
-        people.MEANING,
-        people.COLUMNS,
-        people.SIMILARITY,
-    ),
-    *(fitting.METHOD, fitting.TIME, files.READING, fitting.HOSTS),
+    "nodes",
+    "edges",
+    "edge_weight",
+    "records",
+    "fail_on",
+    people.MEANING,
+    people.COLUMNS,
+    people.SIMILARITY,
+    fitting.METHOD,
+    fitting.TIME,
+    files.READING,
+    fitting.HOSTS,
     required=["out"],
     without=["max_change", "model_columns", "output_columns", "output_id", "decision"],
     out="The folder for the model and its report, which list nobody.",
@@ -33,7 +34,10 @@ def train(coordinator: str = "", processes: int = 1, process_id: int = 0, **keyw
     from redress_jax.training import devices
 
     # The report compares with vanilla, and has a utility of its own.
-    gate = take_gate(keywords, "label", *["before"] * (keywords.get("method") != "vanilla"))
+    implied = ["label"]
+    if keywords.get("method") != "vanilla":
+        implied.append("before")
+    gate = take_gate(keywords, *implied)
     if coordinator:
         devices.join(coordinator, processes, process_id)
     elif processes != 1 or process_id:
@@ -54,7 +58,14 @@ def train(coordinator: str = "", processes: int = 1, process_id: int = 0, **keyw
 
 
 @with_flags(
-    *("nodes", "edges", "edge_ends", "pairs", "top", "output_id", "explain", files.READING),
+    "nodes",
+    "edges",
+    "edge_ends",
+    "pairs",
+    "top",
+    "output_id",
+    "explain",
+    files.READING,
     required=["model", "out"],
     out="A .csv, .tsv or .parquet to write.",
     outputs="For a layer from repair: your own model's outputs for these people.",
@@ -67,6 +78,12 @@ def predict(**keywords: Any) -> None:
     """Apply a model or a fair layer: predictions by id, scores for --pairs, or --top partners."""
     frame = rj.predict(**keywords)
     show_notices(frame.attrs["notices"])
-    kind = "scores" if "pairs" in keywords else "embeddings" if "embedding_0" in frame else ""
-    kind = "recommendations" if "rank" in frame and "target" in frame else kind
-    say(f"Wrote {len(frame):,} {kind or 'predictions'} to {keywords['out']}.")
+    if "rank" in frame and "target" in frame:
+        kind = "recommendations"
+    elif "pairs" in keywords:
+        kind = "scores"
+    elif "embedding_0" in frame:
+        kind = "embeddings"
+    else:
+        kind = "predictions"
+    say(f"Wrote {len(frame):,} {kind} to {keywords['out']}.")

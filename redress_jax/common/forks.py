@@ -18,7 +18,10 @@ def refuse_if_forked() -> None:
 
 def _after_fork() -> None:
     global _lost_threads
-    _lost_threads = bool(getattr(sys.modules.get("jax._src.xla_bridge"), "_backends", None))
+    # JAX has no public way to ask whether it has started, short of starting it.
+    bridge = sys.modules.get("jax._src.xla_bridge")
+    started_backends = getattr(bridge, "_backends", None)
+    _lost_threads = bool(started_backends)
 
 
 if hasattr(os, "register_at_fork"):  # Windows cannot fork.

@@ -4,9 +4,7 @@ import re
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TypeVar
 
-Group = TypeVar("Group")
 _FLAGS: ContextVar[Collection[str]] = ContextVar("flags", default=())
 
 
@@ -27,13 +25,14 @@ def spell(text: str) -> str:
     """`text` for its reader: under the command, a keyword and its value become a flag's."""
 
     def as_flag(found: re.Match[str]) -> str:
-        if found[1] not in _FLAGS.get():
+        keyword, value = found.groups()
+        if keyword not in _FLAGS.get():
             return found[0]
-        if found[2] == "False":
-            return flag_of(f"no_{found[1]}")
-        if found[2] in (None, "", "True"):
-            return flag_of(found[1])
-        return f"{flag_of(found[1])} {found[2]}"
+        if value == "False":
+            return flag_of(f"no_{keyword}")
+        if value in (None, "", "True"):
+            return flag_of(keyword)
+        return f"{flag_of(keyword)} {value}"
 
     return re.sub(r"`([a-z_]+)(?:='?([^`]*?)'?)?`", as_flag, text)
 

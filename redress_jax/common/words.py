@@ -3,16 +3,24 @@
 import unicodedata
 from collections.abc import Iterable
 
+QUOTED_LENGTH = 60  # of a user's text in a message, which must stay readable
+
 
 def fold(text: str) -> str:
     """The form in which names are compared: without letter case or surrounding spaces."""
-    return unicodedata.normalize("NFKC", text).casefold().strip()
+    normalised = unicodedata.normalize("NFKC", text)
+    return normalised.casefold().strip()
 
 
 def listed(values: Iterable[str], most: int = 5) -> str:
+    """The first few in quotes, and how many more there are."""
     values = list(values)
-    more = f" and {len(values) - most:,} more" if len(values) > most else ""
-    return ", ".join(repr(value[:60]) for value in values[:most]) + more
+    shortened = [value[:QUOTED_LENGTH] for value in values[:most]]
+    text = ", ".join(map(repr, shortened))
+    more = len(values) - most
+    if more > 0:
+        text += f" and {more:,} more"
+    return text
 
 
 def counted(count: int, noun: str) -> str:

@@ -1,7 +1,7 @@
 """The pictures of a layer or a scorecard: each column's points, and the trade-off."""
 
 from collections.abc import Collection, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,22 +14,34 @@ from redress_jax.scorecard.card import Scorecard
 from redress_jax.scorecard.columns import Column
 from redress_jax.scorecard.layer import Layer
 
-PLOTTED_COLUMNS, PLOTTED_CATEGORIES = 18, 12
+PLOTTED_COLUMNS = 18  # More would make the page too long. scorecard.csv has them all.
+PLOTTED_CATEGORIES = 12  # So many labels fit beneath a picture.
+GREY = "#888"
+
+
+class _Dots(NamedTuple):
+    name: str
+    points: Sequence[Any]  # each with a utility and a fairness
+    colour: str
+    radius: float = 3
 
 
 def points_section(
     card: Scorecard, dates: Collection[str], classes: Sequence[str], layer: Layer | None = None
 ) -> Section:
     """The columns with the most points first, all on one scale. `dates` names such columns."""
-    pairs = sorted(zip(card.columns, card.points, strict=True), key=lambda pair: -np.ptp(pair[1]))
-    shown = [(column, points) for column, points in pairs[:PLOTTED_COLUMNS] if points.any()]
-    low = min((points.min() for _, points in shown), default=0)
-    high = max((points.max() for _, points in shown), default=0)
+    spans = np.array([np.ptp(points) for points in card.points])
+    widest_first = np.argsort(-spans, kind="stable")
+    shown = [place for place in widest_first[:PLOTTED_COLUMNS] if card.points[place].any()]
+    tables = [card.points[place] for place in shown]
+    low = min(map(np.min, tables), default=0)
+    high = max(map(np.max, tables), default=0)
     names = classes if card.result is None else ()
-    images = [
-        _points_picture(column, points, (low, high), column.name in dates, names)
-        for column, points in shown
-    ]
+    images = []
+    for place in shown:
+        column = card.columns[place]
+        is_date = column.name in dates
+        images.append(_points_picture(column, card.points[place], (low, high), is_date, names))
 
     if layer is None:
         notes = ["A score is a rising function of the sum of these points."]
@@ -43,16 +55,20 @@ def points_section(
         "The average person has 0 in each column. scorecard.csv, in the model folder, has the "
         "whole table."
     )
-    if len(shown) < len(pairs):
-        notes.append(f"{len(pairs) - len(shown):,} more column(s) have fewer points, or none.")
+    left_out = len(card.columns) - len(shown)
+    if left_out:
+        notes.append(f"{left_out:,} more column(s) have fewer points, or none.")
     return Section("The scorecard", notes, images)
 
 
 def write_value(value: float, is_date: bool) -> str:
     """A number of a column, or the day that it stands for."""
     if is_date:
-        return str(np.datetime64(int(value), "s").astype("datetime64[D]"))
-    return f"{value:,.0f}" if 1e3 <= abs(value) < 1e15 else f"{value:.4g}"
+        moment = np.datetime64(int(value), "s")
+        return str(moment.astype("datetime64[D]"))
+    if 1e3 <= abs(value) < 1e15:
+        return f"{value:,.0f}"
+    return f"{value:.4g}"
 
 
 def _points_picture(
@@ -64,18 +80,21 @@ def _points_picture(
 ) -> bytes:
     xs = column.knots
     if column.categories:
-        shown = np.unique(np.linspace(0, len(xs) - 1, PLOTTED_CATEGORIES).round().astype(int))
+        evenly_spaced = np.linspace(0, len(xs) - 1, PLOTTED_CATEGORIES)
+        shown = np.unique(evenly_spaced.round().astype(int))
         points = points[shown]
         xs = np.arange(1.0, len(shown) + 1)
         chart = Chart(column.name, (0.5, len(shown)), scale)
         for x, place in zip(xs, shown, strict=True):
             chart.slanted_tick(x, column.categories[place])
     else:
-        chart = Chart(column.name, (xs[0], xs[-1]), scale)
-        chart.ticks([write_value(x, is_date) for x in np.linspace(xs[0], xs[-1], 3)])
+        ends = (xs[0], xs[-1])
+        chart = Chart(column.name, ends, scale)
+        ticks = np.linspace(*ends, 3)
+        chart.ticks([write_value(x, is_date) for x in ticks])
     for end in scale:
         chart.level(end, f"{end:.3g}")
-    chart.level(0, "0" if chart.has_room_for(0) else "", "#888")
+    _mark_level(chart, 0, "0")
     for own, colour in zip(points.T, COLOURS, strict=False):
         chart.dots(xs, own, colour)
         if not column.categories:
@@ -87,33 +106,56 @@ def _points_picture(
 
 def trade_off_picture(trade_off: TradeOff) -> bytes:
     """Utility against the peer-gap ratio, for every candidate and alternative."""
-    vanilla, *tried = trade_off.trace.checks
-    # Each has a name, its points, a colour and a radius. The later ones are drawn on top.
-    series: list[tuple[str, Sequence[Any], str, float]] = [
-        ("ruled out", [check for check in tried if check.refused], "#bbb", 3),
-        ("candidates", [check for check in tried if not check.refused], COLOURS[0], 3),
-    ]
-    for (name, points), colour in zip(trade_off.others.items(), COLOURS[2:], strict=False):
-        series.append((MODELS[name].lower(), points, colour, 3))
-    series += [
-        ("vanilla", [vanilla], "#000", 5),
-        ("chosen", [trade_off.trace.chosen], COLOURS[1], 5),
-    ]
-
+    series = _series(trade_off)
+    vanilla = trade_off.trace.checks[0]
     floor = vanilla.utility - trade_off.max_utility_drop / 100
-    everything = [point for _, points, _, _ in series for point in points]
-    ratios = [-point.fairness for point in everything]
-    utilities = [floor, *(point.utility for point in everything)]
-    title = f"Validation {UTILITIES[trade_off.utility]} by peer-gap ratio"
-    chart = Chart(title, (min(ratios), max(ratios)), (min(utilities), max(utilities)))
-    chart.ticks([f"{ratio:.3f}" for ratio in np.linspace(min(ratios), max(ratios), 3)])
+    everything = [point for dots in series for point in dots.points]
+    ratios, utilities = _coordinates(everything)
+    utilities = np.append(utilities, floor)
+    chart = Chart(
+        title=f"Validation {UTILITIES[trade_off.utility]} by peer-gap ratio",
+        across=(ratios.min(), ratios.max()),
+        up=(utilities.min(), utilities.max()),
+    )
+    ticks = np.linspace(*chart.across, 3)
+    chart.ticks([f"{ratio:.3f}" for ratio in ticks])
     for end in chart.up:
         chart.level(end, write_utility(trade_off.utility, end))
-    chart.level(floor, "budget" if chart.has_room_for(floor) else "", "#888")
+    _mark_level(chart, floor, "budget")
     chart.caption("A lower ratio is fairer.")
-    for name, points, colour, radius in series:
-        if points:
-            xs, ys = np.transpose([(-point.fairness, point.utility) for point in points])
-            chart.dots(xs, ys, colour, radius)
-            chart.caption(f"● {name}", colour)
+    for dots in series:
+        if dots.points:
+            xs, ys = _coordinates(dots.points)
+            chart.dots(xs, ys, dots.colour, dots.radius)
+            chart.caption(f"● {dots.name}", dots.colour)
     return chart.to_bytes()
+
+
+def _series(trade_off: TradeOff) -> list[_Dots]:
+    """The later ones are drawn on top."""
+    vanilla, *tried = trade_off.trace.checks
+    refused = [check for check in tried if check.refused]
+    allowed = [check for check in tried if not check.refused]
+    blue, orange, *other_colours = COLOURS
+    series = [
+        _Dots("ruled out", refused, "#bbb"),
+        _Dots("candidates", allowed, blue),
+    ]
+    for name, colour in zip(trade_off.others, other_colours, strict=False):
+        points = trade_off.others[name]
+        series.append(_Dots(MODELS[name].lower(), points, colour))
+    series.append(_Dots("vanilla", [vanilla], "#000", radius=5))
+    series.append(_Dots("chosen", [trade_off.trace.chosen], orange, radius=5))
+    return series
+
+
+def _coordinates(points: Sequence[Any]) -> tuple[np.ndarray, np.ndarray]:
+    ratios = [-point.fairness for point in points]
+    utilities = [point.utility for point in points]
+    return np.array(ratios), np.array(utilities)
+
+
+def _mark_level(chart: Chart, y: float, label: str) -> None:
+    if not chart.is_clear_of_ends(y):
+        label = ""
+    chart.level(y, label, GREY)

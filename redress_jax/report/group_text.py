@@ -116,8 +116,9 @@ def disadvantage(summary: Summary) -> Statement | None:
 def _gap_text(summary: Summary, group: Summary) -> str:
     write = Formatter(summary)
     gap = estimate(group, "adjusted_gap")
-    sizes = sorted(abs(end) for end in gap.interval or ())
-    low, high = (write.score(size) for size in sizes)
+    smallest, largest = sorted(abs(end) for end in gap.interval or ())
+    low = write.score(smallest)
+    high = write.score(largest)
     likely = f" (likely {low} to {high})" if low != high else ""
     return (
         f"People in {group_name(summary, group)} score {write.score(abs(gap.value))} "
@@ -139,7 +140,8 @@ def no_disadvantage(summary: Summary) -> list[Statement]:
         return -low if favourable == "high" else high
 
     group = max(_whole_if_any(compared), key=worst_likely)
-    size = Formatter(summary).score(max(worst_likely(group), 0))
+    largest_gap = max(worst_likely(group), 0)
+    size = Formatter(summary).score(largest_gap)
     name = group_name(summary, group)
     certainty = f"A gap of up to {size} in score, for {name}, cannot be ruled out."
     some = "" if len(compared) == len(summary["groups"]) else " that could be compared"

@@ -10,7 +10,9 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-BLUE, ORANGE, GREY = "#1f66b3", "#d9730d", "#6b7280"
+BLUE = "#1f66b3"
+ORANGE = "#d9730d"
+GREY = "#6b7280"
 PHONE_WIDTH = 4.2  # in inches: the widest plot whose 10-point text can be read on a phone
 
 

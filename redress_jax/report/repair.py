@@ -8,6 +8,7 @@ from redress_jax.peers.index import LEAST_RECALL
 from redress_jax.report.sections import Description, Section
 from redress_jax.training.moves import relative_change
 
+# The typical person may move so many times what `max_change` suggests, before that gets a warning.
 OUTLIER_FACTOR = 5
 
 
@@ -43,8 +44,9 @@ def describe_moves(
 def _move_statements(given: OutputTable, values: np.ndarray, max_change: float) -> list[str]:
     moves = (values - given.values).ravel()
     largest = moves[np.abs(moves).argmax()]
+    change = relative_change(given.values, values)
     return [
-        f"Moved the outputs by {100 * relative_change(given.values, values):.3g}% of their spread, "
+        f"Moved the outputs by {100 * change:.3g}% of their spread, "
         f"of at most {100 * max_change:.3g}%. The largest single move is {largest:+.3g}.",
         "Each result depends on who else is in the file. Repair again when people are added or "
         "removed, and expect the others' outputs to change too.",
@@ -52,12 +54,17 @@ def _move_statements(given: OutputTable, values: np.ndarray, max_change: float) 
 
 
 def _largest_move(given: OutputTable, values: np.ndarray) -> str:
-    person, column = np.unravel_index(np.abs(values - given.values).argmax(), values.shape)
+    moves = np.abs(values - given.values)
+    person, column = np.unravel_index(moves.argmax(), moves.shape)
     old = given.values[person, column]
     new = values[person, column]
     # Enough digits to show the move, even beside a large offset.
-    digits = 3 + int(np.log10(max(abs(old), abs(new)) / abs(new - old)).clip(0, 14))
-    who = f"{given.ids.column or 'row'} {given.ids.texts[int(person)].as_py()}"
+    size = max(abs(old), abs(new))
+    shared_digits = np.log10(size / moves[person, column])
+    digits = 3 + int(shared_digits.clip(0, 14))
+    heading = given.ids.column or "row"
+    name = given.ids.texts[int(person)].as_py()
+    who = f"{heading} {name}"
     return (
         f"In the largest move, {given.columns[column]!r} of {who} went from {old:.{digits}g} to "
         f"{new:.{digits}g}."
@@ -66,12 +73,19 @@ def _largest_move(given: OutputTable, values: np.ndarray) -> str:
 
 def _outlier_warnings(given: OutputTable, values: np.ndarray, max_change: float) -> list[str]:
     """A few extreme outputs inflate the spread, and so what everybody else may move."""
-    typical = np.median(np.abs(given.values - np.median(given.values, axis=0)).sum(axis=1))
-    moved = np.median(np.abs(values - given.values).sum(axis=1))
-    if given.kind == "probabilities" or not 0 < OUTLIER_FACTOR * max_change * typical < moved:
+    middle = np.median(given.values, axis=0)
+    typical = _median_distance(given.values, middle)
+    moved = _median_distance(values, given.values)
+    expected_at_most = OUTLIER_FACTOR * max_change * typical
+    if given.kind == "probabilities" or not 0 < expected_at_most < moved:
         return []
     return [
         "A few extreme outputs make up most of the spread, so the typical person moved "
         f"by {moved / typical:,.0%} of the typical distance from the median. If those are codes "
         "for a missing value, remove them; otherwise consider a smaller `max_change`."
     ]
+
+
+def _median_distance(first: np.ndarray, second: np.ndarray) -> float:
+    distances = np.abs(first - second).sum(axis=1)
+    return float(np.median(distances))

@@ -13,7 +13,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 # In inches. It is as wide as a page's text, so that labels are printed at their own size.
-WIDTH, HEIGHT = 7.0, 3.8
+WIDTH = 7.0
+HEIGHT = 3.8
 LABEL_POINTS = 8
 LABEL_BACKGROUND = {"color": "white", "alpha": 0.8, "pad": 0}  # No curve may strike a label out.
 # Where a point's label may stand, in points from it, with the label's corner that lies there.
@@ -40,15 +41,15 @@ def trade_off_curves(means: list[Result], measure: str, metric: str) -> "Figure"
     figure = plots.new_figure(WIDTH, HEIGHT)
     curves = {}
     labels = []
-    for axes, (across, up) in zip(
-        figure.subplots(1, 2), [outcome, (metric, "utility")], strict=True
-    ):
+    panels = [outcome, (metric, "utility")]
+    for axes, (across, up) in zip(figure.subplots(1, 2), panels, strict=True):
         for place, name in enumerate(names):
             rows = [row for row in means if row["method"] == name and across in row]
             if rows:
                 curves[name] = _draw_curve(axes, rows, across, up, place)
             for row in rows:
-                labels.append((axes, _label(row), (100 * row[across], 100 * row[up]), f"C{place}"))
+                point = (100 * row[across], 100 * row[up])
+                labels.append((axes, _label(row), point, f"C{place}"))
         axes.set(xlabel=titles[across], ylabel=titles[up])
         axes.margins(0.12)  # The outermost points need room for their labels.
         plots.style_axes(axes)

@@ -22,7 +22,7 @@ TREATMENT = {
     "overlap_gain": "overlap gain",
     "reach": "people offered",
 }
-PRINTED_TREATMENT = ("disagreement", "hits", "overlap_gain")  # A page has room for no more.
+PRINTED_TREATMENT = ("disagreement", "hits", "overlap_gain")  # No more fit across a page.
 FIGURE_NAMES = {
     "ranking": "the ranking of the outputs",
     "disagreement": "the disagreement ratio",
@@ -32,8 +32,11 @@ FIGURE_NAMES = {
 
 def spread(percents: Any) -> str:
     """The mean and, over several seeds, the standard deviation."""
-    deviation = f" ± {np.std(percents, ddof=1):.2f}" if len(percents) > 1 else ""
-    return f"{np.mean(percents):.2f}{deviation}"
+    text = f"{np.mean(percents):.2f}"
+    if len(percents) > 1:
+        deviation = np.std(percents, ddof=1)
+        text += f" ± {deviation:.2f}"
+    return text
 
 
 def comparison_table(options: RunOptions, utility: str, results: list[Result]) -> TextTable:
@@ -57,7 +60,8 @@ def comparison_table(options: RunOptions, utility: str, results: list[Result]) -
     rows = []
     for model, group in by_model(results, options.recipe).items():
         row = [str(model), *(_cell(key, group) for key in columns)]
-        row.append(f"{np.mean([each['seconds'] for each in group]):.1f} s")
+        seconds = np.mean([result["seconds"] for result in group])
+        row.append(f"{seconds:.1f} s")
         if shows_paper:
             found = paper.published(options.cell, options.metric, model.name)
             row.append(f"{found.utility:.2f} / {found.fairness:.2f}" if found else "")
@@ -101,7 +105,8 @@ def _title(options: RunOptions, results: list[Result]) -> str:
 def _cell(key: str, results: list[Result]) -> str:
     if key not in results[0]:
         return ""
-    return spread([result[key] * (1 if key == "log_loss" else 100) for result in results])
+    unit = 1 if key == "log_loss" else 100
+    return spread([unit * result[key] for result in results])
 
 
 def _notes(options: RunOptions, results: list[Result]) -> list[str]:
@@ -119,13 +124,16 @@ def _notes(options: RunOptions, results: list[Result]) -> list[str]:
         lines.append("± is the standard deviation over seeds. results.json has 95% intervals.")
     if cell.oracle == "cosine" and cell.task != "link":
         lines.append("The cosine oracle is on features propagated two hops; raw-cosine's are not.")
-    if getattr(NETWORKS[cell.task].get(cell.backbone), "needs", Needs()).oracle:
+    built_in = NETWORKS[cell.task].get(cell.backbone)
+    needs = getattr(built_in, "needs", Needs())
+    if needs.oracle:
         lines.append(
             f"{cell.backbone} sees the oracle when it predicts; the paper's backbones do not."
         )
     if options.is_papers:
         lines.append("NDCG and ERR follow the paper's conventions.")
-        if reason := paper.why_not_comparable(cell):
+        reason = paper.why_not_comparable(cell)
+        if reason:
             lines.append(f"The paper's fairness figures are not comparable here: {reason}.")
     lonely = max(result.get("nodes_without_peers", 0) for result in results)
     if lonely:

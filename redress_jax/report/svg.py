@@ -4,7 +4,7 @@ Importing Matplotlib and drawing with it would take longer than fitting the laye
 the text, so names in any script show.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from html import escape
 
@@ -14,8 +14,14 @@ import numpy as np
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
 # The picture's width, and the box within it that holds the data, in pixels.
 WIDTH = 360
-LEFT, RIGHT, TOP, BOTTOM = 64, 335, 30, 165
+LEFT = 64
+RIGHT = 335
+TOP = 30
+BOTTOM = 165
 LINE_HEIGHT = 16
+# So many characters fit across the picture, and into a slanted label beneath it.
+LINE_LENGTH = 44
+SLANTED_LENGTH = 14
 
 
 @dataclass
@@ -29,49 +35,74 @@ class Chart:
     _height: float = BOTTOM + 30
 
     def level(self, y: float, label: str = "", colour: str = "#ddd") -> None:
+        """A horizontal line, with its label on the left."""
         height = self._y(y)
-        self._parts.append(f'<path d="M{LEFT} {height:.1f}H{RIGHT}" stroke="{colour}"/>')
-        self._text(LEFT - 8, height + 4, label, 'text-anchor="end"')
+        path = f"M{LEFT} {height:.1f}H{RIGHT}"
+        self._parts.append(f'<path d="{path}" stroke="{colour}"/>')
+        baseline = height + 4
+        self._text(LEFT - 8, baseline, label, 'text-anchor="end"')
 
-    def has_room_for(self, y: float) -> bool:
-        """Whether a label at that level is clear of those at the ends."""
-        return TOP + LINE_HEIGHT < self._y(y) < BOTTOM - LINE_HEIGHT
+    def is_clear_of_ends(self, y: float) -> bool:
+        """Whether a label at that level would not touch those at the ends."""
+        highest = TOP + LINE_HEIGHT
+        lowest = BOTTOM - LINE_HEIGHT
+        return highest < self._y(y) < lowest
 
     def ticks(self, labels: Sequence[str]) -> None:
         """For the start, the middle and the end of the horizontal axis."""
-        places = {"start": LEFT, "middle": (LEFT + RIGHT) / 2, "end": RIGHT}
-        for label, (anchor, x) in zip(labels, places.items(), strict=True):
-            self._text(x, BOTTOM + 20, label, f'text-anchor="{anchor}"')
+        start, middle, end = labels
+        baseline = BOTTOM + 20
+        centre = (LEFT + RIGHT) / 2
+        self._text(LEFT, baseline, start, 'text-anchor="start"')
+        self._text(centre, baseline, middle, 'text-anchor="middle"')
+        self._text(RIGHT, baseline, end, 'text-anchor="end"')
 
     def slanted_tick(self, x: float, label: str) -> None:
-        place = f"{self._x(x):.1f} {BOTTOM + 14}"
-        turned = f'text-anchor="end" transform="rotate(-50 {place})"'
-        self._text(self._x(x), BOTTOM + 14, _shortened(label, 14), turned)
+        left = self._x(x)
+        baseline = BOTTOM + 14
+        rotation = f"rotate(-50 {left:.1f} {baseline})"
+        attributes = f'text-anchor="end" transform="{rotation}"'
+        label = _shortened(label, SLANTED_LENGTH)
+        self._text(left, baseline, label, attributes)
         self._height = BOTTOM + 90
 
     def dots(self, xs: np.ndarray, ys: np.ndarray, colour: str, radius: float = 3) -> None:
-        for x, y in zip(xs, ys, strict=True):
-            centre = f'cx="{self._x(x):.1f}" cy="{self._y(y):.1f}"'
-            self._parts.append(f'<circle {centre} r="{radius}" fill="{colour}"/>')
+        for x, y in self._pixels(xs, ys):
+            circle = f'<circle cx="{x}" cy="{y}" r="{radius}" fill="{colour}"/>'
+            self._parts.append(circle)
 
     def line(self, xs: np.ndarray, ys: np.ndarray, colour: str) -> None:
-        path = " ".join(f"{self._x(x):.1f},{self._y(y):.1f}" for x, y in zip(xs, ys, strict=True))
+        corners = self._pixels(xs, ys)
+        path = " ".join(f"{x},{y}" for x, y in corners)
         self._parts.append(f'<polyline points="{path}" fill="none" stroke="{colour}"/>')
 
     def caption(self, text: str, colour: str = "#000") -> None:
         """A line of text beneath all that is there."""
         self._height += LINE_HEIGHT
-        self._text(LEFT, self._height - 6, _shortened(text, 44), f'fill="{colour}"')
+        baseline = self._height - 6
+        text = _shortened(text, LINE_LENGTH)
+        self._text(LEFT, baseline, text, f'fill="{colour}"')
 
     def to_bytes(self) -> bytes:
-        size = f'width="{WIDTH}" height="{self._height}" viewBox="0 0 {WIDTH} {self._height}"'
-        title = escape(_shortened(self.title, 44))
-        return (
-            f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif" '
-            'font-size="13"><rect width="100%" height="100%" fill="#fff"/>'
-            f'<text x="{WIDTH / 2}" y="16" text-anchor="middle" font-weight="600">{title}</text>'
-            f"{''.join(self._parts)}</svg>"
-        ).encode()
+        height = self._height
+        size = f'width="{WIDTH}" height="{height}" viewBox="0 0 {WIDTH} {height}"'
+        font = 'font-family="sans-serif" font-size="13"'
+        title = escape(_shortened(self.title, LINE_LENGTH))
+        parts = [
+            f'<svg xmlns="http://www.w3.org/2000/svg" {size} {font}>',
+            '<rect width="100%" height="100%" fill="#fff"/>',
+            f'<text x="{WIDTH / 2}" y="16" text-anchor="middle" font-weight="600">{title}</text>',
+            *self._parts,
+            "</svg>",
+        ]
+        return "".join(parts).encode()
+
+    def _pixels(self, xs: np.ndarray, ys: np.ndarray) -> Iterator[tuple[str, str]]:
+        """Each point's place in the picture, as it is written."""
+        for x, y in zip(xs, ys, strict=True):
+            left = self._x(x)
+            top = self._y(y)
+            yield f"{left:.1f}", f"{top:.1f}"
 
     def _x(self, x: float) -> float:
         return float(np.interp(x, self.across, [LEFT, RIGHT]))
@@ -80,9 +111,14 @@ class Chart:
         return float(np.interp(y, self.up, [BOTTOM, TOP]))
 
     def _text(self, x: float, y: float, text: str, attributes: str) -> None:
-        self._parts.append(f'<text x="{x:.1f}" y="{y:.1f}" {attributes}>{escape(text)}</text>')
+        place = f'x="{x:.1f}" y="{y:.1f}"'
+        content = escape(text)
+        self._parts.append(f"<text {place} {attributes}>{content}</text>")
 
 
 def _shortened(text: str, most: int) -> str:
+    """Also without control characters, which XML forbids."""
     text = "".join(char if char.isprintable() else " " for char in text)
-    return text if len(text) <= most else text[: most - 1] + "…"
+    if len(text) <= most:
+        return text
+    return text[: most - 1] + "…"

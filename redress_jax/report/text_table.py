@@ -25,23 +25,47 @@ class TextTable(NamedTuple):
     notes: list[str]
 
     def markdown(self) -> str:
-        def plain(text: str) -> str:
-            return re.sub(r"([\\`*_\[\]<>|&])", r"\\\1", text)
-
-        headings, *rows = ([plain(cell) for cell in row] for row in (self.headings, *self.rows))
-        lines = [headings, ["---", *["---:"] * (len(headings) - 1)], *rows]
-        table = "\n".join(f"| {' | '.join(line)} |" for line in lines)
-        return "\n\n".join([plain(self.title), table, *map(plain, self.notes)]) + "\n"
+        alignments = ["---"] + ["---:"] * (len(self.headings) - 1)
+        lines = [_markdown_row(row) for row in (self.headings, alignments, *self.rows)]
+        paragraphs = [
+            _markdown_text(self.title),
+            "\n".join(lines),
+            *map(_markdown_text, self.notes),
+        ]
+        return "\n\n".join(paragraphs) + "\n"
 
     def latex(self) -> str:
         """It needs the booktabs package."""
-        escapes = str.maketrans(_LATEX)
-        headings, *rows = (
-            " & ".join(cell.translate(escapes) for cell in row) + r" \\"
-            for row in (self.headings, *self.rows)
-        )
-        caption = " ".join([f"{self.title}.", *self.notes]).translate(escapes)
-        columns = "l" + "r" * (len(self.headings) - 1)
-        opening = [r"\begin{table}", r"\centering", rf"\caption{{{caption}}}"]
-        body = [rf"\begin{{tabular}}{{{columns}}}", r"\toprule", headings, r"\midrule", *rows]
-        return "\n".join([*opening, *body, r"\bottomrule", r"\end{tabular}", "\\end{table}\n"])
+        caption = " ".join([f"{self.title}.", *self.notes])
+        alignments = "l" + "r" * (len(self.headings) - 1)
+        lines = [
+            r"\begin{table}",
+            r"\centering",
+            rf"\caption{{{_latex_text(caption)}}}",
+            rf"\begin{{tabular}}{{{alignments}}}",
+            r"\toprule",
+            _latex_row(self.headings),
+            r"\midrule",
+            *map(_latex_row, self.rows),
+            r"\bottomrule",
+            r"\end{tabular}",
+            r"\end{table}",
+        ]
+        return "\n".join(lines) + "\n"
+
+
+def _markdown_text(text: str) -> str:
+    return re.sub(r"([\\`*_\[\]<>|&])", r"\\\1", text)
+
+
+def _markdown_row(cells: list[str]) -> str:
+    inner = " | ".join(map(_markdown_text, cells))
+    return f"| {inner} |"
+
+
+def _latex_text(text: str) -> str:
+    return text.translate(str.maketrans(_LATEX))
+
+
+def _latex_row(cells: list[str]) -> str:
+    return " & ".join(map(_latex_text, cells)) + r" \\"

@@ -1,4 +1,8 @@
-"""Utility and fairness over the snapshots, in words, a table and a plot."""
+"""Utility and fairness over the snapshots, in words, a table and a plot.
+
+A row is what a learner recorded at one snapshot. It has the snapshot's sizes, and a dict of figures
+for each of "vanilla", "fair" and "degrees", which ranks pairs by the product of their degrees.
+"""
 
 import statistics
 from collections.abc import Mapping, Sequence
@@ -24,15 +28,23 @@ def means(rows: Sequence[Row]) -> dict[str, dict[str, float | None]]:
 
     Utility is weighted by the pairs tested, or a last period of a few links could swing it.
     """
+    found = {}
+    for side in (*SIDES, "degrees"):
+        names = rows[0][side]
+        found[side] = {name: _mean(rows, side, name) for name in names}
+    return found
 
-    def mean(side: str, name: str) -> float | None:
-        known = [row for row in rows if row["pairs_scored"] and row[side][name] is not None]
-        weights = [row["pairs_scored"] if name in ON_LATER_LINKS else 1 for row in known]
-        return statistics.fmean([row[side][name] for row in known], weights) if known else None
 
-    return {
-        side: {name: mean(side, name) for name in rows[0][side]} for side in (*SIDES, "degrees")
-    }
+def _mean(rows: Sequence[Row], side: str, name: str) -> float | None:
+    values = []
+    weights = []
+    for row in rows:
+        value = row[side][name]
+        pairs = row["pairs_scored"]
+        if pairs and value is not None:
+            values.append(value)
+            weights.append(pairs if name in ON_LATER_LINKS else 1)
+    return statistics.fmean(values, weights) if values else None
 
 
 class Timeline:
@@ -40,6 +52,7 @@ class Timeline:
         self, rows: Sequence[Row], utility: str, k: int, tick: float | None, is_vanilla: bool
     ) -> None:
         self._rows = rows
+        self._means = means(rows)
         self._tick = tick
         self._sides = ["vanilla"] if is_vanilla else list(SIDES)
         name = UTILITIES[utility]
@@ -51,22 +64,27 @@ class Timeline:
             self._titles["ndcg"] = f"NDCG@{k}"
 
     def describe(self, max_utility_drop: float) -> Description:
-        error = statistics.median(row["standard_error"] for row in self._rows)
+        errors = self._column("standard_error")
+        warnings = resolution_warnings(statistics.median(errors), max_utility_drop)
+        warnings += self.warnings(max_utility_drop)
+        until = self._rows[-1]["until"]
         return Description(
-            [*self.statements(), "", "The last model, which is the one that is kept:"],
-            [*resolution_warnings(error, max_utility_drop), *self.warnings(max_utility_drop)],
-            [self.section()],
-            {"time": {"mean": means(self._rows), "snapshots": list(self._rows)}},
-            " over time. The verdict is on the last model, with the edges until "
-            f"{self._rows[-1]['until']}.",
+            statements=[*self.statements(), "", "The last model, which is the one that is kept:"],
+            warnings=warnings,
+            sections=[self.section()],
+            extras={"time": {"mean": self._means, "snapshots": list(self._rows)}},
+            ending=f" over time. The verdict is on the last model, with the edges until {until}.",
         )
 
     def last_utility(self) -> UtilityFigures:
         return UtilityFigures(f"Its own utility needs later links. {self.mean_of('utility')}")
 
     def warnings(self, max_utility_drop: float) -> list[str]:
-        ours, theirs = (means(self._rows)[side]["utility"] for side in ("fair", "degrees"))
-        if ours is None or theirs is None or theirs - ours <= max_utility_drop / 100:
+        ours = self._means["fair"]["utility"]
+        theirs = self._means["degrees"]["utility"]
+        if ours is None or theirs is None:
+            return []
+        if theirs - ours <= max_utility_drop / 100:
             return []
         return [
             "The product of degrees is more useful than this model on later links, by more than "
@@ -74,53 +92,66 @@ class Timeline:
         ]
 
     def mean_of(self, name: str) -> str:
-        found = means(self._rows)
-        sides = ", ".join(f"{side} {_percent(found[side][name])}" for side in self._sides)
-        tested = sum(bool(row["pairs_scored"]) for row in self._rows)
-        return f"Mean {self._titles[name]}, over {counted(tested, 'test')}: {sides}."
+        by_side = []
+        for side in self._sides:
+            mean = self._means[side][name]
+            by_side.append(f"{side} {_percent(mean)}")
+        tested = int(np.count_nonzero(self._column("pairs_scored")))
+        tests = counted(tested, "test")
+        title = self._titles[name]
+        return f"Mean {title}, over {tests}: {', '.join(by_side)}."
 
     def statements(self) -> list[str]:
-        rows = self._rows
-        by_degrees = means(self._rows)["degrees"]
-        scored, unseen = (sum(row[n] for row in rows) for n in ("pairs_scored", "pairs_unseen"))
-        lines = [
-            self.mean_of("overlap_gain"),
-            *(
-                f"{self.mean_of(name)} The product of a pair's degrees reaches {_percent(value)}."
-                for name, value in by_degrees.items()
-                if name in self._titles and name in ON_LATER_LINKS
-            ),
-            *(self.mean_of(name) for name in ("reach", "ndcg") if name in self._titles),
-            f"The tests set {counted(scored, 'later link')} against as many random pairs.",
-        ]
-        if unseen:
-            lines[-1] += f" They leave out {unseen:,} with somebody who was new or long absent."
-        kept = sum(not row["chosen_epoch"] for row in rows)
-        if len(self._sides) > 1 and kept:
-            lines.append(f"At {counted(kept, 'snapshot')}, nothing fairer fitted the budget.")
+        lines = [self.mean_of("overlap_gain")]
+        for name, value in self._means["degrees"].items():
+            if name in self._titles and name in ON_LATER_LINKS:
+                yardstick = f"The product of a pair's degrees reaches {_percent(value)}."
+                lines.append(f"{self.mean_of(name)} {yardstick}")
+        for name in ("reach", "ndcg"):
+            if name in self._titles:
+                lines.append(self.mean_of(name))
+        lines.append(self._tested_pairs())
+        kept_vanilla = self._column("chosen_epoch").count(0)
+        if len(self._sides) > 1 and kept_vanilla:
+            snapshots = counted(kept_vanilla, "snapshot")
+            lines.append(f"At {snapshots}, nothing fairer fitted the budget.")
         return lines
 
+    def _tested_pairs(self) -> str:
+        scored = sum(self._column("pairs_scored"))
+        unseen = sum(self._column("pairs_unseen"))
+        text = f"The tests set {counted(scored, 'later link')} against as many random pairs."
+        if unseen:
+            text += f" They leave out {unseen:,} with somebody who was new or long absent."
+        return text
+
+    def _column(self, key: str) -> list[Any]:
+        return [row[key] for row in self._rows]
+
     def section(self) -> Section:
-        order = f" ({' → '.join(self._sides)})" if len(self._sides) > 1 else ""
-        headings = [
-            "Edges until",
-            "People",
-            "Linked pairs",
-            "Pairs tested",
-            *(t[0].upper() + t[1:] + order for t in self._titles.values()),
-        ]
-        table = [
-            [row["until"], *(f"{row[name]:,}" for name in ("nodes", "edges", "pairs_scored"))]
-            + [self._cell(row, name) for name in self._titles]
-            for row in self._rows
-        ]
-        images = [plots.png(self.plot(name)) for name in self._titles]
-        return Section("Over time", self.statements(), images, headings, table)
+        order = ""
+        if len(self._sides) > 1:
+            order = f" ({' → '.join(self._sides)})"
+        headings = ["Edges until", "People", "Linked pairs", "Pairs tested"]
+        for title in self._titles.values():
+            headings.append(title[0].upper() + title[1:] + order)
+        table = []
+        for row in self._rows:
+            sizes = [f"{row[key]:,}" for key in ("nodes", "edges", "pairs_scored")]
+            figures = [self._cell(row, name) for name in self._titles]
+            table.append([row["until"], *sizes, *figures])
+        return Section(
+            title="Over time",
+            notes=self.statements(),
+            image=[plots.png(self.plot(name)) for name in self._titles],
+            headings=headings,
+            rows=table,
+        )
 
     def plot(self, name: str) -> Figure:
         figure = plots.new_figure(plots.PHONE_WIDTH, 2.6)
         axes = figure.subplots()
-        times = np.array([row["last_time"] for row in self._rows])
+        times = np.array(self._column("last_time"))
         if self._tick is not None:
             times = (times * self._tick).astype("datetime64[s]")
             locator = AutoDateLocator(minticks=3, maxticks=7)
@@ -137,7 +168,9 @@ class Timeline:
 
     def _cell(self, row: Row, name: str) -> str:
         values = [row[side][name] for side in self._sides]
-        return _percent(None) if None in values else " → ".join(map(_percent, values))
+        if None in values:
+            return _percent(None)
+        return " → ".join(map(_percent, values))
 
 
 def _percent(value: float | None) -> str:

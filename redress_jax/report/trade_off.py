@@ -3,8 +3,6 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from redress_jax.metrics.trace import Check, Trace
 from redress_jax.metrics.utility import UTILITIES, write_utility
 from redress_jax.report import plots
@@ -70,36 +68,54 @@ class TradeOff(NamedTuple):
 
     def plot(self) -> Any:
         checks = self.trace.checks
-        chosen = checks.index(self.trace.chosen)
-        is_loss = self.utility == "log-loss"
-        units = np.array([-1 if is_loss else 100, -1 if self.is_ratio else 100])
-        useful, fair = (units * [(check.utility, check.fairness) for check in checks]).T
+        vanilla, *later = checks
+        refused = [check for check in checks if check.refused]
+        floor = vanilla.utility - self.max_utility_drop / 100
         figure = plots.new_figure(plots.PHONE_WIDTH, 4.2)
         axes = figure.subplots()
-        floor = useful[0] - units[0] * self.max_utility_drop / 100
-        axes.scatter(fair[1:], useful[1:], s=16, color=plots.BLUE, alpha=0.45, label="checkpoints")
-        refused = [place for place, check in enumerate(checks) if check.refused]
+
+        def scatter(points: Sequence[Check], label: str, **style: Any) -> None:
+            across, up = self._coordinates(points)
+            axes.scatter(across, up, label=label, **style)
+
+        scatter(later, "checkpoints", s=16, color=plots.BLUE, alpha=0.45)
         if refused:
-            axes.scatter(fair[refused], useful[refused], marker="x", color="k", label="ruled out")
-        for (name, points), marker in zip(self.others.items(), ".^D", strict=False):
-            style = {"marker": marker, "color": "k", "lw": 0.8, "ms": 4}
-            axes.plot(*(units * points).T[::-1], label=MODELS[name].lower(), **style)  # type: ignore[arg-type]
-        axes.axhline(floor, color=plots.GREY, ls="--", label="floor of the budget")
-        axes.scatter(fair[0], useful[0], s=70, marker="s", color=plots.GREY, label="vanilla")
-        axes.scatter(
-            fair[chosen], useful[chosen], s=190, marker="*", color=plots.ORANGE, label="chosen"
-        )
+            scatter(refused, "ruled out", marker="x", color="k")
+        for name, marker in zip(self.others, ".^D", strict=False):
+            across, up = self._coordinates(self.others[name])
+            label = MODELS[name].lower()
+            axes.plot(across, up, label=label, marker=marker, color="k", lw=0.8, ms=4)
+        shown_floor = self._utility_unit * floor
+        axes.axhline(shown_floor, color=plots.GREY, ls="--", label="floor of the budget")
+        scatter([vanilla], "vanilla", s=70, marker="s", color=plots.GREY)
+        scatter([self.trace.chosen], "chosen", s=190, marker="*", color=plots.ORANGE)
+
         sense = " (lower is fairer)" if self.is_ratio else ", % (higher is fairer)"
-        utility = UTILITIES[self.utility] + ("" if is_loss else ", %")
+        utility = UTILITIES[self.utility]
+        if self.utility != "log-loss":
+            utility += ", %"
         axes.set(xlabel=self.fairness + sense, ylabel=utility, title="On validation data")
         figure.legend(frameon=False, loc="outside lower center", ncols=2)
         plots.style_axes(axes)
         return figure
 
+    @property
+    def _utility_unit(self) -> int:
+        """A fit judges by minus the log loss. Other utilities are shown in percent."""
+        return -1 if self.utility == "log-loss" else 100
+
+    def _coordinates(self, points: Sequence[Check | Point]) -> tuple[list[float], list[float]]:
+        fairness_unit = -1 if self.is_ratio else 100
+        across = [fairness_unit * point.fairness for point in points]
+        up = [self._utility_unit * point.utility for point in points]
+        return across, up
+
 
 def resolution_warnings(error: float, max_utility_drop: float) -> list[str]:
-    text = (
+    points = 100 * error
+    if not points > max_utility_drop:
+        return []
+    return [
         f"The validation set is too small to resolve a {max_utility_drop:g}-point budget. It "
-        f"measures a change in utility with a standard error of {100 * error:.1f} points."
-    )
-    return [text] if 100 * error > max_utility_drop else []
+        f"measures a change in utility with a standard error of {points:.1f} points."
+    ]

@@ -191,7 +191,7 @@ def test_an_audit_finds_peers_by_shared_items():
         ({"edges": networkx.Graph(PLAYS.to_numpy().tolist())}, "two different kinds"),
         ({"edges": networkx.Graph(PLAYS.to_numpy().tolist()), "bipartite": True}, "which end"),
         ({"edges": PLAYS[["item", "user"]], "bipartite": True}, "edge_ends='user,item'"),
-        ({"edges": NUMBERED[NUMBERED.user < 200].set_axis(["source", "target"], axis=1)}, "apart"),
+        ({"edges": NUMBERED[NUMBERED.user < 200].set_axis(["left", "right"], axis=1)}, "apart"),
         ({"edges": PLAYS[:2]}, "need 3 links"),
     ],
 )

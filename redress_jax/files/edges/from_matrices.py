@@ -31,7 +31,9 @@ def from_matrix(
     name: str, matrix: Any, ids: Ids | None, labels: Ids | None = None, *, has_items: bool = False
 ) -> EdgeTable:
     """The entries that are not 0. Without `labels`, rows and columns are the people in order."""
-    count = matrix.shape[0] if ids is None or labels is not None else len(ids)
+    count = matrix.shape[0]
+    if ids is not None and labels is None:
+        count = len(ids)
     width = matrix.shape[-1] if has_items else count
     if matrix.shape != (count, width):
         raise InputError(
@@ -44,10 +46,12 @@ def from_matrix(
         ends = [labels.texts.take(positions) for positions in ends]
     columns = pa.table([*ends, entries.data], EDGE_COLUMNS)
     cells = {title: columns[title] for title in EDGE_COLUMNS}
-    table = Table(name, cells, entries.row, "row")
+    table = Table(name, cells, lines=entries.row, line_word="row")
     table.refuse("weight", np.isnan(entries.data), "is not a number. Write 0 for no link.")
 
-    nodes = Ids.row_numbers(count) if labels is None and ids is None else labels
+    nodes = labels
+    if labels is None and ids is None:
+        nodes = Ids.row_numbers(count)
     is_binary = bool((entries.data == 1).all())
     return EdgeTable(table, nodes, by_position=labels is None, is_binary_matrix=is_binary)
 
@@ -68,11 +72,13 @@ def _nonzero_entries(name: str, matrix: Any) -> scipy.sparse.coo_array:
 def from_matrix_market(file: OpenFile, ids: Ids | None) -> EdgeTable:
     """Matrix Market counts from 1. Those numbers are the ids, unless the people have others."""
     matrix = reading.read_matrix_market(file)
-    numbers = pa.array(np.arange(matrix.shape[0]) + 1).cast(pa.string())
+    from_one = np.arange(matrix.shape[0]) + 1
+    numbers = pa.array(from_one).cast(pa.string())
     if ids is None or pc.all(pc.is_in(numbers, ids.texts)).as_py():
         if ids is not None and numbers != ids.texts:
             notices.note(f"{file.name}: its numbers from 1 are the people's ids.")
-        return from_matrix(file.name, matrix, ids, Ids(numbers, "id", file.name))
+        labels = Ids(numbers, column="id", origin=file.name)
+        return from_matrix(file.name, matrix, ids, labels)
     notices.note(f"{file.name}: its rows are the people in order.")
     return from_matrix(file.name, matrix, ids)
 
@@ -90,7 +96,8 @@ def from_array(
                 return from_matrix(name, numbers, ids)
         elif rows == 2 and not isinstance(source, list | tuple):
             are_two_edges = wanted and columns <= _MAX_EDGE_COLUMNS
-            array = array if are_two_edges else array.T
+            if not are_two_edges:  # It is an edge index.
+                array = array.T
         if _is_too_wide(*array.shape):
             raise _shape_error(name, *array.shape)
     return from_table(read_table(array, options, name=name), ids, wanted)
@@ -109,8 +116,10 @@ def from_table(table: Table, ids: Ids | None, wanted: list[str]) -> EdgeTable:
         if not np.isnan(square).any() and _is_matrix(table.name, square, wanted):
             return from_matrix(table.name, square, ids)
     # Read as edges, a rectangle of zeros and ones (users by items) would link only people 0 and 1.
-    may_be_matrix = is_numbered and columns > 3 and rows > 4
-    is_rectangle = may_be_matrix and np.isin(_as_numbers(table, table.columns[:2]), (0, 1)).all()
+    is_rectangle = False
+    if is_numbered and columns > 3 and rows > 4:
+        ends = _as_numbers(table, table.columns[:2])
+        is_rectangle = bool(np.isin(ends, (0, 1)).all())
     is_too_wide = not table.has_header and _is_too_wide(rows, columns)
     if is_rectangle or is_too_wide:
         raise _shape_error(table.name, rows, columns)
@@ -144,13 +153,16 @@ def _matrix_labels(table: Table, ids: Ids | None) -> list[str]:
 
 
 def _are_ids(labels: list[str], ids: Ids | None) -> bool:
-    return ids is not None and ids.column is not None and set(labels) <= set(ids.values)
+    if ids is None or ids.column is None:
+        return False
+    return set(labels) <= set(ids.values)
 
 
 def _as_numbers(table: Table, columns: list[str]) -> np.ndarray:
     def entries(column: str) -> np.ndarray:
-        if pa.types.is_boolean(table.cells[column].type):
-            return table.cells[column].cast(pa.float64()).to_numpy()
+        cells = table.cells[column]
+        if pa.types.is_boolean(cells.type):
+            return cells.cast(pa.float64()).to_numpy()
         return parse_numbers(table, column).values
 
     return np.column_stack([entries(column) for column in columns])

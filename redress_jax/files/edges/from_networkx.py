@@ -23,14 +23,16 @@ _AS_EDGE_LIST = "Save the graph as a plain edge list."  # the advice for a file 
 
 def from_graph(name: str, graph: Any, node_names: list[Any], options: ReadOptions) -> EdgeTable:
     """A NetworkX graph. The attributes of its edges become columns."""
-    texts = pc.utf8_trim_whitespace(frames.as_texts(node_names).combine_chunks())
+    texts = frames.as_texts(node_names).combine_chunks()
+    texts = pc.utf8_trim_whitespace(texts)
     if len(texts.unique()) < len(texts):
         raise InputError(f"{name} has nodes that are spelled alike, such as 1 and '1'. Rename one.")
     edges = list(graph.edges(data=True))
     if not edges:
         raise EmptyTableError(f"{name} has no edges.")
     rows = {node: row for row, node in enumerate(graph)}
-    frame = pd.DataFrame([attributes for _, _, attributes in edges], index=range(len(edges)))
+    attributes = [own for _, _, own in edges]
+    frame = pd.DataFrame(attributes, index=range(len(edges)))
     for side, end in enumerate(EDGE_COLUMNS[:2]):
         frame = frame.rename(columns={end: f"edge {end}"})  # An attribute may have an end's name.
         end_rows = [rows[edge[side]] for edge in edges]
@@ -39,7 +41,8 @@ def from_graph(name: str, graph: Any, node_names: list[Any], options: ReadOption
     # Messages count the edges from 1.
     raw.lines = raw.lines + 1
     raw.line_word = "edge"
-    return EdgeTable(tidy(name, raw, options), Ids(texts, "id", name))
+    nodes = Ids(texts, column="id", origin=name)
+    return EdgeTable(tidy(name, raw, options), nodes)
 
 
 def from_graph_file(file: OpenFile, ids: Ids | None, options: ReadOptions) -> EdgeTable:

@@ -16,8 +16,12 @@ HALF_LIFE = 0.125  # of an edge's weight in `recent_activity`, as a share of all
 
 def is_link(edges: EdgeList) -> np.ndarray:
     """Which rows are neither self-loops nor of weight 0."""
-    is_pair = (edges.pairs[:, 0] != edges.pairs[:, 1]) | edges.is_two_sided
-    return is_pair if edges.weights is None else is_pair & (np.float32(edges.weights) > 0)
+    sources, targets = edges.pairs.T
+    is_pair = (sources != targets) | edges.is_two_sided
+    if edges.weights is None:
+        return is_pair
+    has_weight = np.float32(edges.weights) > 0  # A model sees them in float32.
+    return is_pair & has_weight
 
 
 def given_graph(edges: EdgeList, *, in_batches: bool = False) -> sp.csr_array:
@@ -33,9 +37,11 @@ def given_graph(edges: EdgeList, *, in_batches: bool = False) -> sp.csr_array:
 def joint_graph(edges: EdgeList) -> sp.csr_array:
     """Who is linked with whom, where any items are numbered after the people."""
     pairs = edges.pairs[is_link(edges)]
-    if edges.items is None:
-        return undirected(pairs, len(edges.ids))
-    return undirected(pairs + np.array([0, len(edges.ids)]), len(edges.ids) + len(edges.items))
+    size = len(edges.ids)
+    if edges.items is not None:
+        pairs = pairs + np.array([0, size])
+        size += len(edges.items)
+    return undirected(pairs, size)
 
 
 def in_order_of_time(edges: EdgeList) -> EdgeList:
@@ -47,9 +53,11 @@ def in_order_of_time(edges: EdgeList) -> EdgeList:
         raise InputError("The edge list links nobody: it has only self-loops and weights of 0.")
     # Edges of one time go by a hash of their ids. In the file's order, a sorted file would hold
     # out the same few people, and the order of the rows would change the result.
-    first = pd.util.hash_array(edges.ids.values)[edges.pairs[rows, 0]]
-    second = pd.util.hash_array(edges.targets.values)[edges.pairs[rows, 1]]
-    order = np.lexsort((first, pd.util.hash_array(first ^ second), edges.times[rows]))
+    sources, targets = edges.pairs[rows].T
+    source_hashes = pd.util.hash_array(edges.ids.values)[sources]
+    target_hashes = pd.util.hash_array(edges.targets.values)[targets]
+    pair_hashes = pd.util.hash_array(source_hashes ^ target_hashes)
+    order = np.lexsort((source_hashes, pair_hashes, edges.times[rows]))
     return edges.take(rows[order])
 
 
@@ -61,22 +69,35 @@ def recent_edges(edges: EdgeList, span: float | None, tick: float | None) -> Edg
     """Those within `span` of the newest link, where `tick` is the seconds in its unit for dates."""
     if span is None:
         return edges
-    assert edges.times is not None
-    if (tick is None) != (edges.tick is None):
-        kinds = ["plain numbers" if one is None else "dates" for one in (tick, edges.tick)]
-        raise InputError(f"The times in training were {kinds[0]}, but these are {kinds[1]}.")
+    times = edges.times
+    assert times is not None
+    trained_on = _kind_of_times(tick)
+    given = _kind_of_times(edges.tick)
+    if given != trained_on:
+        raise InputError(f"The times in training were {trained_on}, but these are {given}.")
     if tick and edges.tick:
         span *= tick / edges.tick
-    newest = edges.times[is_link(edges)].max(initial=edges.times.min())
-    rows = np.flatnonzero((newest - edges.times <= span) & (edges.times <= newest))
-    times = edges.times[rows]
-    people = edges.pairs[rows, 0] if edges.is_two_sided else edges.pairs[rows]
+
+    link_times = times[is_link(edges)]
+    newest = link_times.max(initial=times.min())
+    ages = newest - times
+    is_recent = (ages >= 0) & (ages <= span)
+    recent = edges.take(np.flatnonzero(is_recent))
+
+    start = format_time(times[is_recent].min(), edges.tick)
+    end = format_time(newest, edges.tick)
+    ends = recent.pairs[:, 0] if edges.is_two_sided else recent.pairs
+    people = np.unique(ends)
     notices.note(
-        f"The model's window, from {format_time(times.min(), edges.tick)} to "
-        f"{format_time(newest, edges.tick)}, holds {len(rows):,} of the {len(edges.pairs):,} edges "
-        f"and {len(np.unique(people)):,} of the {len(edges.ids):,} people."
+        f"The model's window, from {start} to {end}, "
+        f"holds {len(recent.pairs):,} of the {len(edges.pairs):,} edges "
+        f"and {len(people):,} of the {len(edges.ids):,} people."
     )
-    return edges.take(rows)
+    return recent
+
+
+def _kind_of_times(tick: float | None) -> str:
+    return "plain numbers" if tick is None else "dates"
 
 
 def activity_of(edges: EdgeList) -> np.ndarray | None:
@@ -88,10 +109,14 @@ def activity_of(edges: EdgeList) -> np.ndarray | None:
 
 def recent_activity(pairs: np.ndarray, times: np.ndarray, size: int) -> np.ndarray:
     """Each person's number of edges, in which an edge counts less the more came after it."""
-    return np.bincount(pairs.ravel(), np.repeat(freshness(times), 2), size)
+    for_both_ends = np.repeat(freshness(times), 2)
+    return np.bincount(pairs.ravel(), for_both_ends, minlength=size)
 
 
 def freshness(times: np.ndarray) -> np.ndarray:
     """1 for the newest edge, and less for one that more came after."""
-    newer = len(times) - np.searchsorted(np.sort(times), times, side="right")
-    return 0.5 ** (newer / (HALF_LIFE * max(len(times), 1)))
+    count = len(times)
+    not_newer = np.searchsorted(np.sort(times), times, side="right")
+    newer = count - not_newer
+    half_life = HALF_LIFE * max(count, 1)
+    return 0.5 ** (newer / half_life)

@@ -57,13 +57,16 @@ def is_two_sided(found: EdgeTable, ends: list[str], ids: Ids | None, options: Re
 
 def has_two_kinds(pairs: np.ndarray, size: int) -> bool:
     """Whether the nodes of a graph with many edges fall into two kinds that only link across."""
-    if pairs.size - len(np.unique(pairs)) < LEAST_REPEATS:
+    repeats = pairs.size - len(np.unique(pairs))
+    if repeats < LEAST_REPEATS:
         return False
-    graph = sp.csr_array((np.ones(len(pairs), bool), pairs.T), (size, size))
+    ones = np.ones(len(pairs), bool)
+    graph = sp.csr_array((ones, pairs.T), (size, size))
     # Each edge crosses between two copies of the nodes. Only an odd cycle joins a node's copies.
     doubled = sp.block_array([[None, graph], [graph, None]])
     _, components = connected_components(doubled, directed=False)
-    return bool((components[:size] != components[size:]).all())
+    are_apart = components[:size] != components[size:]
+    return bool(are_apart.all())
 
 
 def _shows_two_sides(found: EdgeTable, ends: list[str], ids: Ids | None) -> bool:
@@ -101,6 +104,8 @@ def _are_two_numberings(
     more = max(sources, targets)
     if shared < CONTAINED_SHARE * fewer or fewer > SHORTER_SHARE * more:
         return False
-    self_loops = pc.sum(pc.equal(id_texts(table, ends[0]), id_texts(table, ends[1]))).as_py()
+    first, second = ends
+    is_loop = pc.equal(id_texts(table, first), id_texts(table, second))
+    self_loops = pc.sum(is_loop).as_py()
     by_chance = 1 + len(table) / more
     return 0 < self_loops <= MOST_LOOPS_OVER_CHANCE * by_chance

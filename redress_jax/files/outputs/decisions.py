@@ -15,7 +15,7 @@ from redress_jax.metrics.categories import Categories
 from redress_jax.metrics.predictions import DecisionRule, Predictions, class_code, end_by_words
 from redress_jax.metrics.utility import auc
 
-# Decisions follow a score if it tells them apart with this AUC. That leaves room for overrides.
+# Decisions follow a score if it tells them apart with this AUC. That allows for overrides.
 FOLLOWING_AUC = 0.7
 # A column that the node table has too is more likely a feature, unless it follows this closely.
 TELLING_AUC = 0.9
@@ -67,7 +67,8 @@ def _coded(side: Predictions, column: Categories, outputs: OutputTable) -> np.nd
     is_one_of_several = side.score is not None and len(outputs.columns) > 2
     if is_one_of_several:
         names = spelled_as(column.names, side.classes or ())
-        return (np.array(names) == side.score_class)[column.codes].astype(np.intp)
+        is_scored_class = np.array(names) == side.score_class
+        return is_scored_class[column.codes].astype(np.intp)
     if side.score is not None:
         return _high_decisions(side, column, outputs)
     classes = side.classes or tuple(map(str, range(len(outputs.columns))))
@@ -90,7 +91,8 @@ def _high_decisions(side: Predictions, column: Categories, outputs: OutputTable)
             "two, or give each class's probability."
         )
     if len(column.names) == 1:
-        return np.full(len(side.score), int(_is_high_by_name(side, column.names[0], where)))
+        is_high = _is_high_by_name(side, column.names[0], where)
+        return np.full(len(side.score), int(is_high))
     is_second = column.codes == 1
     separation = auc(side.score, is_second).value
     if max(separation, 1 - separation) < FOLLOWING_AUC:
@@ -147,7 +149,8 @@ def _may_be_confidence(side: Predictions, column: Categories) -> bool:
     if _is_cut(score, is_second):
         return False
     # Turned back into the probability of one class, a confidence gives the decisions exactly.
-    return bool(score.min() >= 0.5) or _is_cut(np.where(is_second, score, 1 - score), is_second)
+    of_second = np.where(is_second, score, 1 - score)
+    return bool(score.min() >= 0.5) or _is_cut(of_second, is_second)
 
 
 def _is_cut(score: np.ndarray, is_second: np.ndarray) -> bool:
@@ -186,7 +189,8 @@ def _refuse_unnamed_decisions(
             continue
         nodes = outputs.ids.table
         may_be_feature = name != as_label and nodes is not None and nodes.find(name) is not None
-        if _separation(side.score, column) >= (TELLING_AUC if may_be_feature else FOLLOWING_AUC):
+        least_auc = TELLING_AUC if may_be_feature else FOLLOWING_AUC
+        if _separation(side.score, column) >= least_auc:
             example = ", such as 0.5" if side.is_probability else ""
             raise InputError(
                 f"Does the column {name!r} of {outputs.table.name} hold the model's decisions? "

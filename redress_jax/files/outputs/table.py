@@ -78,7 +78,8 @@ def read_outputs(
     is_in_order = isinstance(source, InOrder)
     if isinstance(source, InOrder):
         source = source.source
-    table = read_output_table(source, ids.heading, options, [*(columns or ()), decision or ""], ids)
+    stated_names = [*(columns or ()), decision or ""]
+    table = read_output_table(source, ids.heading, options, stated_names, ids)
     stated_key = None if options.output_id is None else str(options.output_id)
     key = key_column(table, ids.heading, stated_key)
     free = _free_columns(table, key, exclude, ids)
@@ -111,7 +112,14 @@ def read_outputs(
     for place, name in enumerate(chosen):
         values[match.people, place] = _read_output(table, table.column(name))
     return OutputTable(
-        values, tuple(chosen), ids, table, match.people, match.id_column, decision, tuple(unused)
+        values=values,
+        columns=tuple(chosen),
+        ids=ids,
+        table=table,
+        people=match.people,
+        id_column=match.id_column,
+        decision_column=decision,
+        unused=tuple(unused),
     )
 
 
@@ -239,9 +247,9 @@ def _which_columns(table: Table, free: list[str], ids: Ids) -> InputError:
     candidates = [name for name in free if _holds_truths(table, name)]
     candidates += _numeric_columns(table, free)
     if candidates:
-        keys = (
-            [name for name in candidates if could_be_key(table, name)] if ids.column is None else []
-        )
+        keys = []
+        if ids.column is None:
+            keys = [name for name in candidates if could_be_key(table, name)]
         hint = f" If {keys[0]!r} holds the people's ids, pass `id={keys[0]!r}`." if keys else ""
         return InputError(
             f"Which of the columns {listed(candidates)} of {table.name} are the model's outputs? "
@@ -274,7 +282,8 @@ def _sum_to_one(table: Table, columns: Sequence[str]) -> bool:
 
 def _are_probabilities(values: np.ndarray) -> bool:
     tolerance = min(_ROUNDING * values.shape[1], _MOST_ROUNDING)
-    return bool(np.abs(values.sum(axis=1) - 1).max() <= tolerance and values.min() >= 0)
+    errors = np.abs(values.sum(axis=1) - 1)
+    return bool(errors.max() <= tolerance and values.min() >= 0)
 
 
 def _truth(word: str) -> float | None:

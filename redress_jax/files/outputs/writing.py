@@ -19,9 +19,11 @@ from redress_jax.metrics.predictions import Predictions
 
 def updated_frame(given: OutputTable, before: Predictions, after: Predictions) -> pd.DataFrame:
     """The source table in its own order, with the outputs and decisions `after` in place."""
-    new = dict(zip(given.columns, after.values[given.people].T, strict=True))
+    values = after.values[given.people]
+    ids = given.ids.values[given.people]
+    new = dict(zip(given.columns, values.T, strict=True))
     if given.id_column is not None:
-        new[given.id_column] = given.ids.values[given.people]
+        new[given.id_column] = ids
     if not np.array_equal(before.values, after.values):
         new |= _updated_decisions(given, before, after)
     columns = {
@@ -29,10 +31,12 @@ def updated_frame(given: OutputTable, before: Predictions, after: Predictions) -
         for name, cells in given.table.cells.items()
     }
     # Rows that were matched by an index would otherwise lose whose they are.
-    is_reordered = (given.people != np.arange(len(given.people))).any()
-    has_own_index = given.table.index is not None and not is_default_index(given.table.index)
-    if given.id_column is None and (is_reordered or (has_own_index and given.ids.column)):
-        columns = {given.ids.heading: given.ids.values[given.people], **columns}
+    is_reordered = (given.people != np.arange(len(ids))).any()
+    index = given.table.index
+    has_own_index = index is not None and not is_default_index(index)
+    needs_ids = is_reordered or (has_own_index and given.ids.column)
+    if given.id_column is None and needs_ids:
+        columns = {given.ids.heading: ids, **columns}
     return pd.DataFrame(columns)
 
 
@@ -70,8 +74,10 @@ def _updated_decisions(
             "the decisions that the outputs give."
         )
         return {}
-    written = np.array([texts[code] for code in new[given.people].tolist()], dtype=object)
-    return {given.decision_column: _typed_like(given.table, given.decision_column, written)}
+    codes = new[given.people].tolist()
+    written = np.array([texts[code] for code in codes], dtype=object)
+    column = given.decision_column
+    return {column: _typed_like(given.table, column, written)}
 
 
 def _texts_by_decision(given: OutputTable, column: str, decisions: np.ndarray) -> dict[int, str]:
@@ -89,7 +95,9 @@ def _typed_like(table: Table, column: str, texts: np.ndarray) -> np.ndarray:
     """`texts` as the numbers or booleans of a column, if that holds every one of them."""
     cells = table.cells[column]
     rows = pc.index_in(pa.array(texts, pa.string()), table.text(column))
-    return texts if is_text(cells) or rows.null_count else cells.take(rows).to_numpy()
+    if is_text(cells) or rows.null_count:
+        return texts
+    return cells.take(rows).to_numpy()
 
 
 def check_outputs_path(path: Path) -> None:

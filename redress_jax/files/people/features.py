@@ -179,7 +179,9 @@ class _Fitter:
         filled = counts[:-1].sum()
         if not distinct:
             return _dropped("it is empty")
-        is_like_name = distinct == filled > 2 or distinct > max(filled / 2, FEW_TEXTS)
+        all_differ = distinct == filled and filled > 2
+        most_differ = distinct > max(filled / 2, FEW_TEXTS)
+        is_like_name = all_differ or most_differ
         if is_like_name and not is_stated:
             self._refuse_unread_amounts(name)
             return _dropped(f"it has {distinct:,} different texts in {filled:,} rows, like a name")
@@ -187,13 +189,15 @@ class _Fitter:
         if np.count_nonzero(counts) == 1:
             return _dropped("it is constant")
         is_shared = counts >= MIN_PEOPLE_PER_VALUE
-        commonest = np.sort(np.argsort(-counts, kind="stable")[:MAX_CATEGORIES])
+        by_count = np.argsort(-counts, kind="stable")
+        commonest = np.sort(by_count[:MAX_CATEGORIES])
         may_be_kept = is_shared if self.anonymous else counts > 0
         kept = [code for code in commonest if may_be_kept[code]]
         if not kept:
             return _dropped(f"none of its values is shared by {MIN_PEOPLE_PER_VALUE} people")
         # Reports are passed on, and a value may be somebody's name, so none is quoted.
-        if len(merge_spellings(found).names) < sum(not means_unknown(n) for n in found.names):
+        written = [value for value in found.names if not means_unknown(value)]
+        if len(merge_spellings(found).names) < len(written):
             self.remarks.append(
                 f"Column {name!r} has values that differ only in spelling: they count as two."
             )

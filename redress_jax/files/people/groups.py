@@ -70,7 +70,10 @@ def _checked_edges(name: Any, given: Any) -> list[float]:
         edges = [float(edge) for edge in np.atleast_1d(given)]
     except (TypeError, ValueError):
         raise problem from None
-    if not (name != "" and edges and np.isfinite(edges).all() and (np.diff(edges) > 0).all()):
+    if name == "" or not edges or not np.isfinite(edges).all():
+        raise problem
+    steps = np.diff(edges)
+    if (steps <= 0).any():
         raise problem
     return edges
 
@@ -85,9 +88,10 @@ def _in_bands(table: Table, column: str, edges: Sequence[float]) -> Categories:
         end = f"{high - 1:.15g}" if are_whole else f"under {high:.15g}"
         names.append(f"{low:.15g} to {end}")
     names.append(f"{edges[-1]:.15g} and over")
+    bands = np.searchsorted(edges, values[is_known], side="right")
+    filled, known_codes = np.unique(bands, return_inverse=True)
     codes = np.full(len(values), -1, np.int32)
-    bands = np.searchsorted(edges, values[is_known], "right")
-    filled, codes[is_known] = np.unique(bands, return_inverse=True)
+    codes[is_known] = known_codes
     return Categories(column, codes, tuple(names[band] for band in filled))
 
 

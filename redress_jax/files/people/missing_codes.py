@@ -12,7 +12,8 @@ from redress_jax.common.notices import warn
 _NINES = [int("9" * count + last) for count in range(1, 10) for last in "6789"]
 _REPEATS = [int(digit * count) for digit in "678" for count in range(2, 10)]
 _LONG_CODES = np.array(_NINES + _REPEATS)
-_USUAL_CODES = np.sort(np.concatenate([np.arange(-9, 0), _LONG_CODES, -_LONG_CODES]))
+_SHORT_CODES = np.arange(-9, 0)
+_USUAL_CODES = np.concatenate([_SHORT_CODES, _LONG_CODES, -_LONG_CODES])
 # Any other number counts if so many people share it, so many widths of the others' range away.
 _LEAST_SHARING = 10
 _FAR = 3
@@ -21,9 +22,10 @@ _LEAST_OTHERS = 5  # Beside fewer different values, no number stands apart.
 
 def warn_of_codes(name: str, ordered: np.ndarray) -> None:
     """`ordered` are the column's known values, in ascending order."""
-    is_first = np.r_[True, ordered[1:] != ordered[:-1]]
-    values = ordered[is_first]
-    counts = np.diff(np.flatnonzero(is_first), append=len(ordered))
+    differs_from_last = ordered[1:] != ordered[:-1]
+    firsts = np.flatnonzero(np.r_[True, differs_from_last])
+    values = ordered[firsts]
+    counts = np.diff(firsts, append=len(ordered))
     is_code = _usual_codes(values, counts) | _far_ends(values, counts)
     if is_code.any():
         codes = ",".join(f"{code:.15g}" for code in values[is_code])
@@ -35,37 +37,51 @@ def warn_of_codes(name: str, ordered: np.ndarray) -> None:
 
 def _usual_codes(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """Which of the distinct `values` are usual codes, and stand apart from the others."""
-    # Looking the few codes up among the sorted values is quick in a column of any length.
-    places = np.searchsorted(values, _USUAL_CODES).clip(max=len(values) - 1)
-    is_present = values[places] == _USUAL_CODES
-    is_usual = np.zeros(len(values), bool)
-    is_usual[places[is_present]] = True
+    is_usual = _is_usual_code(values)
     others = values[~is_usual]
     if not is_usual.any() or len(others) < _LEAST_OTHERS:
         return np.zeros(len(values), bool)
     low = others[0]
     high = others[-1]
-    beyond_others = np.abs(values - np.clip(values, low, high))
+    nearest_within = np.clip(values, low, high)
+    beyond_others = np.abs(values - nearest_within)
     is_apart = beyond_others > (high - low) / 2
 
-    # Negative codes stand beside amounts that cannot be negative. On a scale that runs through 0,
-    # there would be a -1, and it would be about as common as 1.
-    minus_ones = counts[values == -1].sum()
-    ones = counts[values == 1].sum()
-    runs_through_zero = 0 < minus_ones <= 3 * ones + 2
-    if low >= 0 and not runs_through_zero:
-        return is_usual & (is_apart | (values < 0))
+    # Negative codes stand beside amounts that cannot be negative.
+    if low >= 0 and not _runs_through_zero(values, counts):
+        is_negative = values < 0
+        return is_usual & (is_apart | is_negative)
     is_long_code = np.abs(values) > 9
     return is_usual & is_apart & is_long_code
+
+
+def _is_usual_code(values: np.ndarray) -> np.ndarray:
+    # Looking the few codes up among the sorted values is quick in a column of any length.
+    places = np.searchsorted(values, _USUAL_CODES)
+    places = places.clip(max=len(values) - 1)
+    is_present = values[places] == _USUAL_CODES
+    is_usual = np.zeros(len(values), bool)
+    is_usual[places[is_present]] = True
+    return is_usual
+
+
+def _runs_through_zero(values: np.ndarray, counts: np.ndarray) -> bool:
+    """On such a scale there is a -1, and it is about as common as 1."""
+    minus_ones = counts[values == -1].sum()
+    ones = counts[values == 1].sum()
+    return bool(0 < minus_ones <= 3 * ones + 2)
 
 
 def _far_ends(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """Whether the least or the greatest value is shared by many, far from all the others."""
     is_far = np.zeros(len(values), bool)
     if len(values) > _LEAST_OTHERS:
-        range_without_least = values[-1] - values[1]
-        range_without_greatest = values[-2] - values[0]
-        is_far[0] = values[1] - values[0] > _FAR * range_without_least
-        is_far[-1] = values[-1] - values[-2] > _FAR * range_without_greatest
+        least, second_least = values[:2]
+        second_greatest, greatest = values[-2:]
+        gap_below = second_least - least
+        gap_above = greatest - second_greatest
+        is_far[0] = gap_below > _FAR * (greatest - second_least)
+        is_far[-1] = gap_above > _FAR * (second_greatest - least)
     is_shared = counts >= _LEAST_SHARING
-    return is_far & is_shared & (values != 0)  # Many people have none of a thing.
+    is_zero = values == 0  # Many people have none of a thing.
+    return is_far & is_shared & ~is_zero

@@ -28,7 +28,7 @@ LEAST_CONSECUTIVE = 100
 COPY_CORRELATION = 0.999
 # A column of two values with this correlation is the decisions with a few overrides.
 DECISION_CORRELATION = 0.9
-MOST_BLANK = 0.05
+MOST_BLANK = 0.05  # A recoded group may have this share of its cells left empty.
 _FIRST_ROWS = 500  # They rule out nearly every column, at no cost.
 
 
@@ -53,11 +53,13 @@ def recoding_columns(matrix: Any, groups: Sequence[Categories]) -> np.ndarray:
         members, firsts = _beside_first_members(group.codes)
         if len(members) - len(group.names) < LEAST_EVIDENCE:
             continue
-        some = slice(_FIRST_ROWS)
-        places = np.flatnonzero(~_differ(matrix[members[some]], matrix[firsts[some]]))
+        some_members = matrix[members[:_FIRST_ROWS]]
+        some_firsts = matrix[firsts[:_FIRST_ROWS]]
+        places = np.flatnonzero(~_differ(some_members, some_firsts))
         columns = matrix[:, places]
         is_fixed = ~_differ(columns[members], columns[firsts])
-        is_varying = _differ(columns[firsts], columns[np.full(len(firsts), firsts[0])])
+        very_first = np.full(len(firsts), firsts[0])
+        is_varying = _differ(columns[firsts], columns[very_first])
         found = np.union1d(found, places[is_fixed & is_varying])
     return found
 
@@ -102,13 +104,18 @@ def _differ(first: Any, second: Any) -> np.ndarray:
 def _recodes(table: Table, name: str, group: Categories) -> bool:
     """Whether a column varies between the groups, and within none."""
     for rows in (slice(_FIRST_ROWS), slice(None)):
-        codes, texts = factorize(table.cells[name][rows].cast("string").fill_null(""))
+        cells = table.cells[name][rows]
+        codes, texts = factorize(cells.cast("string").fill_null(""))
         is_blank = (texts.to_numpy(zero_copy_only=False) == "")[codes]
         # A few cells that were left empty make no feature of it.
         is_ignored = is_blank & (is_blank.mean() <= MOST_BLANK)
-        members, firsts = _beside_first_members(np.where(is_ignored, -1, group.codes[rows]))
-        if len(texts) <= 2 * len(group.names) + LEAST_EVIDENCE:
-            codes = pd.factorize(np.array([fold(text) for text in texts.to_pylist()]))[0][codes]
+        group_codes = np.where(is_ignored, -1, group.codes[rows])
+        members, firsts = _beside_first_members(group_codes)
+        may_be_spellings = len(texts) <= 2 * len(group.names) + LEAST_EVIDENCE
+        if may_be_spellings:
+            folded = [fold(text) for text in texts.to_pylist()]
+            folded_codes, _ = pd.factorize(np.array(folded))
+            codes = folded_codes[codes]
         if (codes[members] != codes[firsts]).any():
             return False
     is_varying = len(np.unique(codes[members])) > 1
@@ -138,10 +145,11 @@ def _is_serial_number(table: Table, name: str) -> bool:
 
 
 def _nearly_agree(values: np.ndarray, decisions: np.ndarray) -> bool:
-    counts = np.unique(values, return_counts=True)[1]
+    _, counts = np.unique(values, return_counts=True)
     if len(counts) != 2 or counts.min() < LEAST_EVIDENCE or not np.ptp(decisions):
         return False
-    return bool(abs(np.corrcoef(values, decisions)[0, 1]) >= DECISION_CORRELATION)
+    correlation = np.corrcoef(values, decisions)[0, 1]
+    return bool(abs(correlation) >= DECISION_CORRELATION)
 
 
 def _rise_together(values: np.ndarray, score: np.ndarray) -> bool:
@@ -154,4 +162,5 @@ def _rise_together(values: np.ndarray, score: np.ndarray) -> bool:
     in_order = values[np.lexsort((values, score))]
     if (np.diff(in_order) >= 0).all():
         return True
-    return bool(np.corrcoef(ranks(values), ranks(score))[0, 1] >= COPY_CORRELATION)
+    correlation = np.corrcoef(ranks(values), ranks(score))[0, 1]
+    return bool(correlation >= COPY_CORRELATION)

@@ -15,15 +15,19 @@ def strata(labels: Categories, given: Split | None) -> np.ndarray:
     if not labels.is_continuous:
         return labels.codes
     seen = labels.codes if given is None else np.delete(labels.codes, given.test)
-    return np.where(labels.codes < 0, -1, halves(labels.codes, seen[seen >= 0]))
+    half = halves(labels.codes, seen[seen >= 0])
+    is_unlabelled = labels.codes < 0
+    return np.where(is_unlabelled, -1, half)
 
 
 def sample_of(people: np.ndarray, labels: np.ndarray, most: int, seed: int) -> np.ndarray:
     """Up to `most` of `people` at random, with both sides of the label, as AUC and R² need."""
     if len(people) <= most:
         return people
-    extremes = people[[labels[people].argmin(), labels[people].argmax()]]
-    drawn = np.random.default_rng(seed).choice(people, most - len(extremes), replace=False)
+    own_labels = labels[people]
+    extremes = people[[own_labels.argmin(), own_labels.argmax()]]
+    rng = np.random.default_rng(seed)
+    drawn = rng.choice(people, most - len(extremes), replace=False)
     return np.union1d(drawn, extremes)
 
 
@@ -49,8 +53,9 @@ def split_people(
     codes = strata(labels, given)
     nobody = np.zeros(0, np.intp)
     split = given or Split(np.arange(len(codes)), nobody, nobody)
-    train = split.train[codes[split.train] >= 0]
-    validation = split.validation[codes[split.validation] >= 0]
+    is_labelled = codes >= 0
+    train = split.train[is_labelled[split.train]]
+    validation = split.validation[is_labelled[split.validation]]
     if not len(train):
         raise InputError("`split` marks no labelled person as 'train'.")
     if originals is not None:
@@ -64,7 +69,9 @@ def split_people(
     drawn = [name for name, rows in parts.items() if not len(rows)]
     parts |= _draw(parts["train"], codes, drawn, rng)
     if originals is not None:
-        parts["train"] = train[np.isin(originals[train], originals[parts["train"]])]
+        trained_originals = originals[parts["train"]]
+        follows_original = np.isin(originals[train], trained_originals)
+        parts["train"] = train[follows_original]
 
     for name in ("train", "validation"):
         if len(np.unique(codes[parts[name]])) < 2:
@@ -87,13 +94,18 @@ def _draw(
     train: np.ndarray, codes: np.ndarray, names: list[str], rng: np.random.Generator
 ) -> dict[str, np.ndarray]:
     """A share of each class for each of the parts `names`, and the rest as "train"."""
-    by_class = [rng.permutation(train[codes[train] == code]) for code in np.unique(codes[train])]
+    own_codes = codes[train]
+    by_class = []
+    for code in np.unique(own_codes):
+        members = train[own_codes == code]
+        by_class.append(rng.permutation(members))
     parts = {"train": train}
     for place, name in enumerate(names):
         taken = []
         for rows in by_class:
             count = round(HELD_OUT_SHARE * len(rows))
-            taken.append(rows[place * count : (place + 1) * count])
+            start = place * count
+            taken.append(rows[start : start + count])
         parts[name] = np.sort(np.concatenate(taken))
         parts["train"] = np.setdiff1d(parts["train"], parts[name])
     return parts
@@ -109,7 +121,8 @@ def _tell_of_split(
     notices.note(f"Split {how}: {sizes}.")
     if added:
         notices.note(f"Drew the {' and '.join(added)} people from those marked 'train'.")
-    unseen = np.setdiff1d(np.arange(codes.max() + 1), codes[parts["train"]])
+    all_codes = np.arange(codes.max() + 1)
+    unseen = np.setdiff1d(all_codes, codes[parts["train"]])
     if len(unseen):
         names = listed(labels.names[code] for code in unseen)
         notices.note(f"No training person has the label {names}, so it cannot be learned.")
@@ -117,7 +130,8 @@ def _tell_of_split(
 
 def _refuse_parted_copies(split: Split, originals: np.ndarray) -> None:
     held_out = np.concatenate([split.validation, split.test])
-    count = np.count_nonzero(np.isin(originals[held_out], originals[split.train]))
+    is_copy = np.isin(originals[held_out], originals[split.train])
+    count = np.count_nonzero(is_copy)
     if count:
         raise InputError(
             f"`split` holds out {count:,} rows that are copies of training rows, on which any "

@@ -30,8 +30,11 @@ _TIME_WITH_ZONE_NAME = r"\d:\d\d[\d:.,]* ?(?i:[ap]\.?m\.? )?\pL[\pL/_]{2,}"
 _SAMPLE = 1000  # cells, which show whether a column holds dates
 _TICKS = (1, 1e-3, 1e-6, 1e-9)  # the seconds in each unit that Unix times come in
 # From the year 1973 to 5138. The span is a thousandfold, so a time fits it in only one unit.
-_FIRST_SECOND, _LAST_SECOND = 1e8, 1e11
-_FIRST_DAY, _LAST_DAY = 1900_01_01, 2101_00_00  # of dates that are written as one number
+_FIRST_SECOND = 1e8
+_LAST_SECOND = 1e11
+# The range of dates that are written as one number.
+_FIRST_DAY = 1900_01_01
+_LAST_DAY = 2101_00_00
 
 
 def holds_dates(table: Table, column: str) -> bool:
@@ -40,7 +43,8 @@ def holds_dates(table: Table, column: str) -> bool:
         return True
     texts = table.text(column)
     sample = texts.filter(pc.not_equal(texts, ""))[:_SAMPLE]
-    return 2 * int(matching(sample, _DATE).sum()) > len(sample)
+    dates = int(matching(sample, _DATE).sum())
+    return 2 * dates > len(sample)
 
 
 def parse_dates(table: Table, column: str) -> tuple[np.ndarray, str | None]:
@@ -57,7 +61,8 @@ def parse_dates(table: Table, column: str) -> tuple[np.ndarray, str | None]:
     only_dates = pc.if_else(matching(texts, _DATE), texts, "")
     dates = rewritten(only_dates, _OFFSET_REWRITES)
     # A name such as CST means several zones, and pandas knows only that of this computer.
-    names_zone = matching(pc.replace_substring_regex(dates, "GMT|UTC", ""), _TIME_WITH_ZONE_NAME)
+    without_utc = pc.replace_substring_regex(dates, "GMT|UTC", "")
+    names_zone = matching(without_utc, _TIME_WITH_ZONE_NAME)
     table.refuse(column, names_zone[rows], "names a zone. Write its offset, as in +01:00.")
     seconds, order = _in_their_order(table, column, rows, dates)
     is_unread = np.isnan(seconds) & ~matching(texts, MISSING)
@@ -97,7 +102,9 @@ def read_times(table: Table, column: str) -> tuple[np.ndarray, float | None, str
     if compact is not None:
         return compact, 1, None
     for tick in _TICKS:
-        if tick * times.min() >= _FIRST_SECOND and tick * times.max() < _LAST_SECOND:
+        first = tick * times.min()
+        last = tick * times.max()
+        if first >= _FIRST_SECOND and last < _LAST_SECOND:
             return times, tick, None
     return times, None, None
 
@@ -106,7 +113,8 @@ def format_time(time: float, tick: float | None) -> str:
     """A time from `read_times` as a date in UTC, or as the plain number that it is."""
     if tick is None:
         return f"{time:.15g}"
-    moment = datetime.fromtimestamp(0, UTC) + timedelta(seconds=float(time * tick))
+    since_1970 = timedelta(seconds=float(time * tick))
+    moment = datetime.fromtimestamp(0, UTC) + since_1970
     return moment.strftime("%Y-%m-%d %H:%M:%S").removesuffix(" 00:00:00")
 
 
@@ -118,7 +126,8 @@ def _compact_dates(numbers: np.ndarray) -> np.ndarray | None:
         days = numbers / 10**digits
         if days.min() >= _FIRST_DAY and days.max() < _LAST_DAY:
             distinct, rows = np.unique(numbers.astype(np.int64), return_inverse=True)
-            seconds = _to_seconds(pd.Series(distinct.astype(str)), f"%Y%m%d{clock}")
+            texts = pd.Series(distinct.astype(str))
+            seconds = _to_seconds(texts, f"%Y%m%d{clock}")
             return None if np.isnan(seconds).any() else seconds[rows]
     return None
 

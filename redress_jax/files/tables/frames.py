@@ -79,7 +79,8 @@ def _stored_index(columns: list[_Column]) -> pd.Index | None:
     if not levels:
         return None
     names = [level.title or None for level in levels]
-    index = pd.MultiIndex.from_arrays([level.cells.to_pandas() for level in levels], names=names)
+    arrays = [level.cells.to_pandas() for level in levels]
+    index = pd.MultiIndex.from_arrays(arrays, names=names)
     return index if len(levels) > 1 else index.get_level_values(0)
 
 
@@ -148,11 +149,13 @@ def _arrow_columns(table: pa.Table) -> Iterator[_Column]:
     categories = [one["name"] for one in described if one["pandas_type"] == "categorical"]
     for level in levels:
         # A RangeIndex is stored as its bounds, and not as a column.
-        if isinstance(level, dict) and level["name"] not in table.column_names:
-            index = pd.RangeIndex(level["start"], level["stop"], level["step"], name=level["name"])
-            if len(index) == len(table) and not is_default_index(index):
-                title = "" if index.name is None else str(index.name)
-                yield _Column(title, pa.chunked_array([index.values]), ColumnTraits(is_index=True))
+        if not isinstance(level, dict) or level["name"] in table.column_names:
+            continue
+        index = pd.RangeIndex(level["start"], level["stop"], level["step"], name=level["name"])
+        if len(index) == len(table) and not is_default_index(index):
+            title = "" if index.name is None else str(index.name)
+            cells = pa.chunked_array([index.values])
+            yield _Column(title, cells, ColumnTraits(is_index=True))
     columns = zip(table.column_names, table.columns, strict=True)
     index_first = sorted(columns, key=lambda column: column[0] not in levels)
     for title, cells in index_first:
@@ -203,7 +206,8 @@ def _nested_columns(name: str, column: _Column) -> list[_Column]:
         cells = pc.struct_field(cells, "values")
     problem = _why_no_matrix(cells)
     if problem is not None:
-        return [_unusable(name, column._replace(cells=as_texts(cells.to_pylist())), problem)]
+        texts = as_texts(cells.to_pylist())
+        return [_unusable(name, column._replace(cells=texts), problem)]
     (width,) = _list_lengths(cells)
     limits.check_shape(name, len(cells), width)
     traits = replace(column.traits, title=column.title.strip())
@@ -235,8 +239,11 @@ def _is_dense_vector(cells: pa.ChunkedArray) -> bool:
     """Spark stores a vector as a record, whose type is 1 if it lists every value."""
     if not pa.types.is_struct(cells.type):
         return False
-    is_vector = [field.name for field in cells.type] == ["type", "size", "indices", "values"]
-    return is_vector and bool(pc.all(pc.equal(pc.struct_field(cells, "type"), 1)).as_py())
+    fields = [field.name for field in cells.type]
+    if fields != ["type", "size", "indices", "values"]:
+        return False
+    is_dense = pc.equal(pc.struct_field(cells, "type"), 1)
+    return bool(pc.all(is_dense).as_py())
 
 
 def _unusable(name: str, column: _Column, content: str) -> _Column:

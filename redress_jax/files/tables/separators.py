@@ -17,12 +17,13 @@ MIN_SHARE = 0.25
 
 def find_separator(name: str, lines: list[str], options: ReadOptions, *, has_pairs: bool) -> str:
     """A list of pairs is known to have several columns."""
-    if not has_pairs and _is_one_column_of_numbers(name, _filled(lines), options):
+    texts = _filled(lines)
+    if not has_pairs and _is_one_column_of_numbers(name, texts, options):
         return "\t"  # There is none, and the commas must stay within their numbers.
-    _refuse_quoted_lines(name, _filled(lines))
+    _refuse_quoted_lines(name, texts)
     shares = {separator: _share_split_alike(lines, separator) for separator in SEPARATORS}
     best = max(SEPARATORS, key=lambda separator: shares[separator])
-    if has_pairs or _may_have_spaces(_filled(lines), shares[best]):
+    if has_pairs or _may_have_spaces(texts, shares[best]):
         of_spaces = _share_split_alike(lines, " ")
         if of_spaces > shares[best] and (has_pairs or of_spaces > 0.5):
             return " "
@@ -48,7 +49,8 @@ def split_sample(lines: list[str], separator: str) -> tuple[list[Row], list[int]
     rows = []
     if separator == " ":
         for line in lines:
-            rows.append([cell.strip('"') for cell in re.findall(CELL_BETWEEN_SPACES, line)])
+            cells = re.findall(CELL_BETWEEN_SPACES, line)
+            rows.append([cell.strip('"') for cell in cells])
         return rows, list(range(len(lines) + 1))
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     lines_before = [0]
@@ -63,8 +65,7 @@ def has_row_names(rows: list[Row], lines: list[str], separator: str) -> bool:
     filled = [row for row in rows if any(row)]
     if len(filled) < 2:
         return False
-    header = filled[0]
-    body = filled[1:]
+    header, *body = filled
     if not all(header) or _has_number(header):
         return False
     is_one_wider = all(len(row) == len(header) + 1 for row in body)
@@ -115,18 +116,21 @@ def _may_have_spaces(texts: list[str], best_share: float) -> bool:
 
 
 def _is_one_column_of_numbers(name: str, texts: list[str], options: ReadOptions) -> bool:
-    if not texts or not all(looks_numeric(text) for text in texts[1:]):
+    if not texts:
         return False
-    first = texts[0]
+    first, *others = texts
+    if not all(map(looks_numeric, others)):
+        return False
     if not any(separator in first for separator in SEPARATORS):
         # With spaces in the first line and below it, "1 234" is two cells.
-        return " " not in first or not any(" " in text for text in texts[1:])
+        return " " not in first or not any(" " in text for text in others)
     if not looks_numeric(first) or options.decimal == "point":
         return False
     # Without a header, 0,25 may be one number or two. It is two, unless every line starts with
     # a zero or a second cell would start with one, as in 3,05.
     all_start_with_zero = all(text.startswith("0") for text in texts)
-    has_zeros = all_start_with_zero or any(re.search(r",0\d", text) for text in texts)
+    has_padded_cell = any(re.search(r",0\d", text) for text in texts)
+    has_zeros = all_start_with_zero or has_padded_cell
     if has_zeros and options.decimal is None:
         raise InputError(
             f"{name}: {first!r} may be one number or two cells. Pass `decimal='comma'` for one "

@@ -12,12 +12,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from redress_jax.common.words import fold, listed
+from redress_jax.common.words import QUOTED_LENGTH, fold, listed
 from redress_jax.errors import InputError
 
 DECIMAL_MARKS = ("point", "comma")
 DATE_ORDERS = ("month-first", "day-first")
-_QUOTED_LENGTH = 60  # of a cell in a message, which must stay readable
 
 
 class EmptyTableError(InputError):
@@ -170,7 +169,7 @@ class Table:
         if not len(rows):
             return
         text = self.text(column)[int(rows[0])].as_py()
-        value = repr(text[:_QUOTED_LENGTH]) if text else "an empty cell"
+        value = repr(text[:QUOTED_LENGTH]) if text else "an empty cell"
         message = f"{self.where(rows[0])}, column {column!r}: {value} {problem}"
         if len(rows) > 1:
             message += f" ({len(rows):,} rows are affected.)"

@@ -28,7 +28,10 @@ def shared_unit(table: Table, column: str) -> str | None:
     with_unit = pc.extract_regex(texts, _WITH_UNIT).drop_null().to_pylist()
     units = {found["before"] or found["after"] for found in with_unit}
     units -= {f"{unit}s" for unit in units}  # "1 year" and "2 years" have one unit.
-    return units.pop() if len(units) == 1 and 2 * len(with_unit) > len(texts) else None
+    most_have_one = 2 * len(with_unit) > len(texts)
+    if most_have_one and len(units) == 1:
+        return units.pop()
+    return None
 
 
 def without_unit(table: Table, column: str, unit: str) -> Table:
@@ -43,9 +46,11 @@ def without_unit(table: Table, column: str, unit: str) -> Table:
 def may_be_measured(table: Table, column: str) -> bool:
     """Whether most of a column's texts look like amounts, dates or times."""
     texts = _sample(table, column)
-    return 2 * int(matching(texts, f"{_LIKE_AN_AMOUNT}|{_LIKE_A_DATE}").sum()) > len(texts)
+    is_alike = matching(texts, f"{_LIKE_AN_AMOUNT}|{_LIKE_A_DATE}")
+    return 2 * int(is_alike.sum()) > len(texts)
 
 
 def _sample(table: Table, column: str) -> pa.Array:
-    texts = table.without_codes(column, table.text(column).unique())
+    distinct = table.text(column).unique()
+    texts = table.without_codes(column, distinct)
     return texts.filter(~matching(texts, MISSING))[:_SAMPLE]

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -47,28 +48,40 @@ def write_table(
 ) -> None:
     """Write `frame` without its index: Parquet or TSV if the name says so, otherwise CSV."""
     path = Path(path)
-    suffixes = [suffix.lower() for suffix in path.suffixes[-2:]]
+    suffix = path.suffix.lower()
+    suffixes = [each.lower() for each in path.suffixes[-2:]]  # as in .tsv.gz
     check_table_path(path)
     with replacing(path, is_private=is_private) as scratch, scratch.open("wb") as file:
-        if suffixes[-1:] == [".parquet"]:
+        if suffix == ".parquet":
             _one_type_each(frame).to_parquet(file, index=False)
             return
-        titles = _escaped(
-            pa.array([str(title) for title in frame.columns], pa.string())
-        ).to_pylist()
-        table = pa.table([_csv_column(column) for _, column in frame.items()], titles)
         delimiter = "\t" if ".tsv" in suffixes else ","
         options = pyarrow.csv.WriteOptions(include_header=header, delimiter=delimiter)
-        with pa.output_stream(file, "gzip" if suffixes[-1:] == [".gz"] else None) as stream:
+        compression = "gzip" if suffix == ".gz" else None
+        table = _csv_table(frame)
+        with pa.output_stream(file, compression) as stream:
             pyarrow.csv.write_csv(table, stream, options)  # It quotes every text and no number.
+
+
+def _csv_table(frame: pd.DataFrame) -> pa.Table:
+    titles = [str(title) for title in frame.columns]
+    escaped_titles = _escaped(pa.array(titles, pa.string()))
+    columns = [_csv_column(column) for _, column in frame.items()]
+    return pa.table(columns, escaped_titles.to_pylist())
 
 
 def _one_type_each(frame: pd.DataFrame) -> pd.DataFrame:
     """Parquet has no column of both numbers and words, so such a one becomes text."""
+
+    def as_text(cell: Any) -> Any:
+        is_list = np.ndim(cell) > 0
+        return cell if is_list else str(cell)
+
     frame = frame.copy(deep=False)
     for name, column in frame.items():
-        if pd.api.types.infer_dtype(column, skipna=True) in ("mixed", "mixed-integer"):
-            frame[name] = column.map(lambda cell: cell if np.ndim(cell) else str(cell), "ignore")
+        kind = pd.api.types.infer_dtype(column, skipna=True)
+        if kind in ("mixed", "mixed-integer"):
+            frame[name] = column.map(as_text, na_action="ignore")
     return frame
 
 
@@ -76,15 +89,22 @@ def _csv_column(column: pd.Series) -> pa.Array:
     kind = pd.api.types.infer_dtype(column, skipna=True)
     if kind in ("floating", "integer", "mixed-integer-float", "decimal"):
         return pa.array(column, from_pandas=True)
-    texts = column if kind == "string" else column.astype(object).map(str, na_action="ignore")
-    return _escaped(pa.array(texts.astype(object), pa.string(), from_pandas=True))
+    if kind != "string":
+        column = column.astype(object).map(str, na_action="ignore")
+    texts = pa.array(column.astype(object), pa.string(), from_pandas=True)
+    return _escaped(texts)
 
 
 def _escaped(texts: pa.Array) -> pa.Array:
-    suspects = texts.filter(pc.match_substring_regex(texts, rf"{_FORMULA_SIGN}|[\t\r\n]")).unique()
+    """Only the few distinct texts that could hold a formula go through Python."""
+    is_suspect = pc.match_substring_regex(texts, rf"{_FORMULA_SIGN}|[\t\r\n]")
+    suspects = texts.filter(is_suspect).unique()
     if not len(suspects):
         return texts
-    escaped = escape_formulas(suspects.to_pylist(), again=False)
+    written = suspects.to_pylist()
+    escaped = escape_formulas(written, again=False)
     if len(set(escaped)) < len(escaped):  # The ids =1 and '=1 must stay two ids.
-        escaped = escape_formulas(suspects.to_pylist(), again=True)
-    return pc.coalesce(pa.array(escaped).take(pc.index_in(texts, suspects)), texts)
+        escaped = escape_formulas(written, again=True)
+    places = pc.index_in(texts, suspects)
+    replacements = pa.array(escaped).take(places)
+    return pc.coalesce(replacements, texts)
