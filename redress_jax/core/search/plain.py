@@ -18,7 +18,9 @@ def plain_search(
     positions = jnp.arange(len(ties.order))
 
     def search_block(block: Array) -> tuple[Array, Array]:
-        is_allowed = pool.allows(block, ties.order[None, :])
+        is_allowed = positions[None, :] != ties.positions[block][:, None]
+        if not pool.is_everyone:
+            is_allowed &= pool.allows(block, ties.order[None, :])
         scores = jnp.where(is_allowed, score(block), -jnp.inf)
         is_before_start = positions[None, :] < ties.starts[block][:, None]
         return top_k_in_turn(scores, is_before_start, k)
