@@ -12,9 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from redress_jax.scorecard.card import Scorecard
+from redress_jax.scorecard.card import Scorecard, decisions_at
 from redress_jax.scorecard.columns import Column
-from redress_jax.scorecard.drift import decisions_at
 from redress_jax.scorecard.pieces import Pieces
 
 DEFAULT_DEVIATIONS = 0.3  # as in published work on certified fairness
@@ -32,32 +31,39 @@ class CertifiedShares(NamedTuple):
     """The shares of some people whose decisions are certified."""
 
     plain: float  # by the card with no term of fairness
-    kept: float
+    kept: float  # by the card that was kept
 
 
 def tolerance_of(
     columns: Sequence[Column], values: np.ndarray, stated: Mapping[str, float]
 ) -> np.ndarray:
     """What is `stated`, and for the other columns the default."""
-    found = []
-    for column, own in zip(columns, values.T, strict=True):
-        # A flag of 0 or 1 is a category: no value lies between.
-        is_flag = column.is_whole and column.knots.tolist() == [0, 1]
-        default = 0 if column.categories or is_flag else DEFAULT_DEVIATIONS * np.nanstd(own)
-        found.append(stated.get(column.name, default))
-    return np.array(found, float)
+    amounts = []
+    for column, column_values in zip(columns, values.T, strict=True):
+        default = _default_tolerance(column, column_values)
+        amounts.append(stated.get(column.name, default))
+    return np.array(amounts, float)
+
+
+def _default_tolerance(column: Column, values: np.ndarray) -> float:
+    # A flag of 0 or 1 is a category: no value lies between.
+    is_flag = column.is_whole and column.knots.tolist() == [0, 1]
+    if column.categories or is_flag:
+        return 0.0
+    return DEFAULT_DEVIATIONS * np.nanstd(values)
 
 
 def certify(
     card: Scorecard, values: np.ndarray, tolerance: np.ndarray, thresholds: np.ndarray
 ) -> Certificates:
+    """For each row of `values` [people, columns], the range of scores within the `tolerance`."""
     if card.result is None:
         return _certify_classes(card, values, tolerance)
-    least, greatest = _extremes(card, card.points, values, tolerance)
+    least, greatest = _extreme_sums(card, card.points, values, tolerance)
     low = card.results(card.base + least)
     high = card.results(card.base + greatest)
-    is_alike = decisions_at(thresholds, low) == decisions_at(thresholds, high)
-    return Certificates(low[:, 0], high[:, 0], is_alike.all(axis=1))
+    is_same = decisions_at(thresholds, low) == decisions_at(thresholds, high)
+    return Certificates(low[:, 0], high[:, 0], is_same.all(axis=1))
 
 
 def _certify_classes(card: Scorecard, values: np.ndarray, tolerance: np.ndarray) -> Certificates:
@@ -65,47 +71,60 @@ def _certify_classes(card: Scorecard, values: np.ndarray, tolerance: np.ndarray)
 
     The rivals need not reach their extremes together, so the score may stay inside its bounds.
     """
-    predicted = card.totals(values).argmax(axis=1)
-    least = np.empty((len(values), len(card.base)))
-    greatest = np.empty_like(least)
+    totals = card.totals(values)
+    predicted = totals.argmax(axis=1)
+    least_leads = np.empty(totals.shape)
+    greatest_leads = np.empty(totals.shape)
     for winner in np.unique(predicted):
         rows = predicted == winner
-        leads = [table - table[:, [winner]] for table in card.points]
-        own_least, own_greatest = _extremes(card, leads, values[rows], tolerance)
-        least[rows] = card.base - card.base[winner] + own_least
-        greatest[rows] = card.base - card.base[winner] + own_greatest
+        lead_tables = [table - table[:, [winner]] for table in card.points]
+        base_leads = card.base - card.base[winner]
+        least, greatest = _extreme_sums(card, lead_tables, values[rows], tolerance)
+        least_leads[rows] = base_leads + least
+        greatest_leads[rows] = base_leads + greatest
+
     people = np.arange(len(values))
-    low = card.results(greatest)[people, predicted]
-    high = card.results(least)[people, predicted]
-    return Certificates(low, high, greatest.argmax(axis=1) == predicted)
+    low = card.results(greatest_leads)[people, predicted]
+    high = card.results(least_leads)[people, predicted]
+    is_certified = greatest_leads.argmax(axis=1) == predicted
+    return Certificates(low, high, is_certified)
 
 
-def _extremes(
+def _extreme_sums(
     card: Scorecard, tables: Sequence[np.ndarray], values: np.ndarray, tolerance: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The least and the greatest sums [people, outputs] of `tables`, one for each column."""
-    least = np.zeros((len(values), len(card.base)))
-    greatest = np.zeros_like(least)
-    for column, table, own, amount in zip(card.columns, tables, values.T, tolerance, strict=True):
-        if np.isinf(amount):
-            # A missing value's 0 is the mean of the points, and so lies between these.
-            least += table.min(axis=0)
-            greatest += table.max(axis=0)
-            continue
-        at_lower_end = column.lookup(table, own - amount)
-        at_upper_end = column.lookup(table, own + amount)
-        lowest = np.minimum(at_lower_end, at_upper_end)
-        highest = np.maximum(at_lower_end, at_upper_end)
-        for knot, points in zip(column.knots, table, strict=True) if amount else ():
-            is_inside = (np.abs(own - knot) < amount)[:, None]
-            np.minimum(lowest, points, out=lowest, where=is_inside)
-            np.maximum(highest, points, out=highest, where=is_inside)
-        least += lowest
-        greatest += highest
+    least_sums = np.zeros((len(values), len(card.base)))
+    greatest_sums = np.zeros_like(least_sums)
+    for place, column in enumerate(card.columns):
+        least, greatest = _extreme_points(column, tables[place], values[:, place], tolerance[place])
+        least_sums += least
+        greatest_sums += greatest
+    return least_sums, greatest_sums
+
+
+def _extreme_points(
+    column: Column, table: np.ndarray, values: np.ndarray, amount: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The least and the greatest points of one column within `amount` of each of the `values`."""
+    if np.isinf(amount):
+        # A missing value's 0 is the mean of the points, and so lies between these.
+        return table.min(axis=0), table.max(axis=0)
+    at_lower_end = column.lookup(table, values - amount)
+    at_upper_end = column.lookup(table, values + amount)
+    least = np.minimum(at_lower_end, at_upper_end)
+    greatest = np.maximum(at_lower_end, at_upper_end)
+    if amount == 0:
+        return least, greatest
+    for knot, points in zip(column.knots, table, strict=True):
+        is_inside = np.abs(values[:, None] - knot) < amount
+        np.minimum(least, points, out=least, where=is_inside)
+        np.maximum(greatest, points, out=greatest, where=is_inside)
     return least, greatest
 
 
 def spans_within(pieces: Pieces, tolerance: np.ndarray) -> np.ndarray:
     """[people, pieces]: how much of each piece lies within each person's tolerance."""
-    spans = pieces.ramps_at(pieces.values + tolerance) - pieces.ramps_at(pieces.values - tolerance)
-    return np.nan_to_num(spans)
+    at_upper_end = pieces.ramps_at(pieces.values + tolerance)
+    at_lower_end = pieces.ramps_at(pieces.values - tolerance)
+    return np.nan_to_num(at_upper_end - at_lower_end)

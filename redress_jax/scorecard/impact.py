@@ -44,38 +44,58 @@ def impact_of(sample: Sample, results: np.ndarray, segments: Segments) -> Impact
     results = results[sample.validation]
     truth = sample.truth[sample.validation]
     outcomes = truth[:, None] if sample.given.is_regression else sample.outcomes
+    # A score without a threshold of its own has three quartiles in its place, which decide nothing.
     has_decisions = not sample.is_score or len(sample.thresholds) == 1
-    before = 1.0 * sample.decisions(given) if has_decisions else given
-    after = 1.0 * sample.decisions(results) if has_decisions else results
+    before = given
+    after = results
+    if has_decisions:
+        before = sample.decisions(given).astype(float)
+        after = sample.decisions(results).astype(float)
 
     if sample.is_score:
         raised = _swapped(outcomes[after > before])
         lowered = _swapped(outcomes[after < before])
     else:
         is_changed = (after != before).any(axis=1)
-        raised = _swapped((outcomes * after).sum(axis=1)[is_changed])
-        lowered = _swapped((outcomes * before).sum(axis=1)[is_changed])
-    moved = _most_moved(segments, before, after, outcomes)
-    largest = float(np.abs(results - given).max())
-    return Impact(len(given), has_decisions, moved, raised, lowered, largest)
+        is_right_after = (outcomes * after).sum(axis=1)
+        is_right_before = (outcomes * before).sum(axis=1)
+        raised = _swapped(is_right_after[is_changed])
+        lowered = _swapped(is_right_before[is_changed])
+    return Impact(
+        people=len(given),
+        has_decisions=has_decisions,
+        moved=_most_moved(segments, before, after, outcomes),
+        raised=raised,
+        lowered=lowered,
+        largest_move=float(np.abs(results - given).max()),
+    )
 
 
 def _swapped(outcomes: np.ndarray) -> Swapped:
-    return Swapped(len(outcomes), float(outcomes.mean()) if len(outcomes) else np.nan)
+    if not len(outcomes):
+        return Swapped(people=0, truth=np.nan)
+    return Swapped(people=len(outcomes), truth=float(outcomes.mean()))
 
 
 def _most_moved(
     segments: Segments, before: np.ndarray, after: np.ndarray, outcomes: np.ndarray
 ) -> list[Moved]:
-    old = segments.means(before)
-    new = segments.means(after)
+    means_before = segments.means(before)
+    means_after = segments.means(after)
     truths = segments.means(outcomes)
-    moved = []
+    move_sizes = np.abs(means_after - means_before)
+    moves = []
     for place, segment in enumerate(segments.listed):
-        output = int(np.abs(new[place] - old[place]).argmax())
-        figures = (float(each[place, output]) for each in (old, new, truths))
-        moved.append(Moved(segment, output, *figures))
-    moved.sort(key=lambda each: each.after - each.before)
-    falls = [each for each in moved[:SHOWN] if each.after < each.before]
-    rises = [each for each in moved[-SHOWN:] if each.after > each.before]
+        output = int(move_sizes[place].argmax())
+        move = Moved(
+            segment,
+            output,
+            before=float(means_before[place, output]),
+            after=float(means_after[place, output]),
+            truth=float(truths[place, output]),
+        )
+        moves.append(move)
+    moves.sort(key=lambda move: move.after - move.before)
+    falls = [move for move in moves[:SHOWN] if move.after < move.before]
+    rises = [move for move in moves[-SHOWN:] if move.after > move.before]
     return falls + rises

@@ -4,6 +4,9 @@ A weight is the rise along its piece, in the piece's direction, and cannot be ne
 points go only the way that they are allowed to. The first weight is that of the given score.
 
     totals = weights[0] * given + ramps @ (weights[1:, None] * directions)
+
+`ramps` [people, pieces] is how far each person's value has come along each piece, less the mean.
+`directions` [pieces, outputs] has rows of length 1, so for one score each is 1 or -1.
 """
 
 from collections.abc import Callable, Sequence
@@ -15,8 +18,9 @@ import numpy as np
 from redress_jax.errors import InputError
 from redress_jax.scorecard.columns import Column
 
-MAX_PIECES = 600  # of all columns together: those with the largest effects
-FREE = -100.0  # as the bound of a weight that may be negative. No rise in log-odds comes near it.
+MAX_PIECES = 600  # It bounds the time of a solve. The pieces with the largest effects are kept.
+# The solver needs a finite bound for a weight that may be negative. No fall in log-odds is near it.
+FREE = -100.0
 
 
 class Effect(NamedTuple):
@@ -30,17 +34,22 @@ class Effect(NamedTuple):
     def of_levels(column: Column, levels: np.ndarray) -> "Effect":
         """Of categories that may change their order, from the outputs that each one gives."""
         order = category_order(levels)
-        return Effect(in_order(column, order), np.diff(levels[order], axis=0), is_free=True)
+        steps = np.diff(levels[order], axis=0)
+        return Effect(in_order(column, order), steps, is_free=True)
 
 
 def category_order(levels: np.ndarray) -> np.ndarray:
     """By the outputs that they give; with several classes, along the line that parts them most."""
-    leading = np.linalg.svd(levels - levels.mean(axis=0), full_matrices=False)[2][0]
-    return np.argsort(levels @ leading * np.sign(leading[-1] or 1), kind="stable")
+    centred = levels - levels.mean(axis=0)
+    axis = np.linalg.svd(centred, full_matrices=False).Vh[0]
+    if axis[-1] < 0:  # An axis may point either way, so it is turned towards the last output.
+        axis = -axis
+    return np.argsort(levels @ axis, kind="stable")
 
 
 def in_order(column: Column, order: np.ndarray) -> Column:
-    return replace(column, categories=tuple(column.categories[place] for place in order))
+    categories = tuple(column.categories[place] for place in order)
+    return replace(column, categories=categories)
 
 
 def directed(effect: Effect, direction: int | None) -> Effect:
@@ -53,23 +62,36 @@ def directed(effect: Effect, direction: int | None) -> Effect:
 
 
 class Pieces:
+    """The pieces that have a direction, and some people's ramps on them."""
+
     def __init__(self, effects: Sequence[Effect], values: np.ndarray, given: np.ndarray) -> None:
         """`values` is [people, effects]. `given` is the score on the scale of the totals, or 0."""
         self.columns = tuple(effect.column for effect in effects)
         self.values = values
         self.given = given
-        steps = np.vstack([given[:0], *(effect.steps for effect in effects)])
+
+        no_steps = given[:0]  # It gives the stack its width if there is no effect.
+        steps = np.vstack([no_steps, *(effect.steps for effect in effects)])
         sizes = np.linalg.norm(steps, axis=1)
-        largest = np.sort(np.argsort(-sizes, kind="stable")[:MAX_PIECES])
+        largest_first = np.argsort(-sizes, kind="stable")
+        largest = np.sort(largest_first[:MAX_PIECES])
         chosen = largest[sizes[largest] > 0]
         self.directions = steps[chosen] / sizes[chosen, None]
 
-        counts = [len(effect.steps) for effect in effects]
         # The column of each chosen piece, and its place among that column's pieces.
-        self.owners = np.repeat(np.arange(len(effects)), counts)[chosen]
-        self.places = np.array([place for count in counts for place in range(count)], int)[chosen]
-        is_free = np.array([effect.is_free for effect in effects], bool)[self.owners]
-        self.least = np.r_[0, np.where(is_free, FREE, 0)]  # the bound on each weight
+        owners: list[int] = []
+        places: list[int] = []
+        for owner, effect in enumerate(effects):
+            owners += [owner] * len(effect.steps)
+            places += range(len(effect.steps))
+        self.owners = np.array(owners, int)[chosen]
+        self.places = np.array(places, int)[chosen]
+
+        is_free = np.array([effect.is_free for effect in effects], bool)
+        piece_bounds = np.where(is_free[self.owners], FREE, 0)
+        self.lower_bounds = np.r_[0, piece_bounds]  # of the weights
+
+        # Centred ramps give the average person 0 points, and so also a missing value.
         ramps = self.ramps_at(values)
         self.means = np.nanmean(ramps, axis=0)
         self.ramps = np.nan_to_num(ramps - self.means)
@@ -80,43 +102,61 @@ class Pieces:
 
     def ramps_at(self, values: np.ndarray) -> np.ndarray:
         """[people, pieces], with NaN for a missing value."""
-        found = np.empty((len(values), len(self.owners)))
+        ramps = np.empty((len(values), len(self.owners)))
         for place, column in enumerate(self.columns):
             is_own = self.owners == place
-            found[:, is_own] = column.ramps(values[:, place])[:, self.places[is_own]]
-        return found
+            column_ramps = column.ramps(values[:, place])
+            ramps[:, is_own] = column_ramps[:, self.places[is_own]]
+        return ramps
 
     def totals(self, weights: np.ndarray) -> np.ndarray:
         """[people, outputs]."""
-        return weights[0] * self.given + self.ramps @ (weights[1:, None] * self.directions)
+        from_score = weights[0] * self.given
+        from_pieces = self.ramps @ self._rises(weights)
+        return from_score + from_pieces
 
     def gradient(self, slopes: np.ndarray) -> np.ndarray:
         """That of `sum(slopes * totals)` with respect to the weights."""
-        of_pieces = np.sum(self.ramps.T @ slopes * self.directions, axis=1)
-        return np.r_[np.sum(self.given * slopes), of_pieces]
+        of_score = np.sum(self.given * slopes)
+        of_rises = self.ramps.T @ slopes
+        of_pieces = np.sum(of_rises * self.directions, axis=1)
+        return np.r_[of_score, of_pieces]
 
     def gradients(self, slopes: np.ndarray, output: int) -> np.ndarray:
         """[sums, weights]: those of the sums `slopes.T @ totals[:, output]`."""
-        of_pieces = slopes.T @ self.ramps * self.directions[:, output]
-        return np.column_stack([slopes.T @ self.given[:, output], of_pieces])
+        of_score = slopes.T @ self.given[:, output]
+        of_rises = slopes.T @ self.ramps
+        of_pieces = of_rises * self.directions[:, output]
+        return np.column_stack([of_score, of_pieces])
 
     def gram(self, operator: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         """The matrix of `sum(totals * operator(totals))`, for a symmetric operator on people."""
+        between_ramps = self.ramps.T @ operator(self.ramps)
+        between_directions = self.directions @ self.directions.T
+        with_score = self.gradient(operator(self.given))
         gram = np.empty((len(self), len(self)))
-        gram[1:, 1:] = self.ramps.T @ operator(self.ramps) * (self.directions @ self.directions.T)
-        gram[0] = gram[:, 0] = self.gradient(operator(self.given))
+        gram[1:, 1:] = between_ramps * between_directions
+        gram[0, :] = with_score
+        gram[:, 0] = with_score
         return gram
 
     def points(self, weights: np.ndarray) -> tuple[np.ndarray, ...]:
         """Each column's points at its knots."""
-        return self.tables(weights[1:, None] * self.directions)
+        return self.tables(self._rises(weights))
 
     def tables(self, rises: np.ndarray) -> tuple[np.ndarray, ...]:
         """Each column's [knots, outputs], from `rises` [pieces, outputs]. Their mean is 0."""
+        outputs = rises.shape[1]
         tables = []
         for place, column in enumerate(self.columns):
             is_own = self.owners == place
-            steps = np.zeros((len(column.knots), rises.shape[1]))
-            steps[1 + self.places[is_own]] = rises[is_own]
-            tables.append(steps.cumsum(axis=0) - self.means[is_own] @ rises[is_own])
+            end_knots = 1 + self.places[is_own]
+            steps = np.zeros((len(column.knots), outputs))
+            steps[end_knots] = rises[is_own]
+            mean_points = self.means[is_own] @ rises[is_own]
+            tables.append(steps.cumsum(axis=0) - mean_points)
         return tuple(tables)
+
+    def _rises(self, weights: np.ndarray) -> np.ndarray:
+        """[pieces, outputs]: the change in the totals along each piece."""
+        return weights[1:, None] * self.directions

@@ -1,4 +1,8 @@
-"""The people that a scorecard is fitted on, and how its results for them are measured."""
+"""The people that a scorecard is fitted on, and how its results for them are measured.
+
+The given outputs may be probabilities, amounts, or a score on some other scale. `Sample` hides that
+difference from the fit: it gives the decisions, the utility, the cap and the forecasts of any kind.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -25,13 +29,14 @@ from redress_jax.metrics.utility import (
 )
 from redress_jax.peers.search import Peers
 from redress_jax.scorecard.cap import Cap
-from redress_jax.scorecard.drift import ScoreProfile, decisions_at
+from redress_jax.scorecard.card import decisions_at
+from redress_jax.scorecard.drift import ScoreProfile
 
 MIN_VALIDATION_PEOPLE = 20  # Fewer give no two quantiles that are each a mean of ten.
 QUARTILES = (0.25, 0.5, 0.75)  # stand for the thresholds of a score that has none
-# In log-odds per standard deviation of a score. A useless score would have no cap, and one that
-# separates the labels no room.
-SLOPES = (0.1, 10.0)
+# These bound the log-odds per standard deviation of a score. Without them a useless score would
+# have no cap, and one that separates the labels could not move at all.
+SLOPE_BOUNDS = (0.1, 10.0)
 LOGISTIC_SCALE = np.sqrt(3) / np.pi  # of a logistic distribution with a standard deviation of 1
 
 
@@ -59,7 +64,8 @@ class Sample:
     def profile(self) -> ScoreProfile:
         scores = self.scores[self.validation]
         # Too few people are repeated, for the report's sake. No card is fitted on so few.
-        return ScoreProfile.of(np.tile(scores, (1 + MIN_PEOPLE_PER_VALUE // len(scores), 1)))
+        copies = 1 + MIN_PEOPLE_PER_VALUE // len(scores)
+        return ScoreProfile.of(np.tile(scores, (copies, 1)))
 
     @property
     def can_be_fitted(self) -> bool:
@@ -74,9 +80,10 @@ class Sample:
 
     @cached_property
     def thresholds(self) -> np.ndarray:
-        decisions = self.given.decisions
+        """The scores at which the share of people is kept. Several classes have none."""
         if not self.is_score:
             return np.zeros(0)
+        decisions = self.given.decisions
         if decisions is not None and np.ptp(decisions):
             return np.array([self.given.cut])
         # These are stored, so they come from the quantiles that give away nobody's score.
@@ -92,7 +99,8 @@ class Sample:
         """Of any people, from their given `scores`."""
         before = self.decisions(scores)
         if self.given.is_regression:
-            deserved = np.where(np.isnan(truth)[:, None], np.nan, truth[:, None] >= self.thresholds)
+            amounts = truth[:, None]
+            deserved = np.where(np.isnan(amounts), np.nan, amounts >= self.thresholds)
         else:
             codes = np.resize(decision_codes(self.given), before.shape[1])
             deserved = deserved_decisions(truth, codes)
@@ -100,9 +108,11 @@ class Sample:
 
     @cached_property
     def validation_gaps(self) -> GroupGaps:
-        return self.group_gaps(self.scores, self.truth, self.groups).among(self.validation)
+        gaps = self.group_gaps(self.scores, self.truth, self.groups)
+        return gaps.among(self.validation)
 
     def utility(self, scores: np.ndarray, measure: str | None = None) -> Utility:
+        """That of the validation people, from everybody's `scores`."""
         scores = scores[self.validation]
         truth = self.truth[self.validation]
         weights = None if self.weights is None else self.weights[self.validation]
@@ -110,8 +120,8 @@ class Sample:
         if measure == "r2":
             return r2(scores[:, 0], truth, weights)
         if measure == "log-loss":
-            both = np.hstack([1 - scores, scores]) if self.is_score else scores
-            return log_likelihood(log_probabilities(both), truth, weights)
+            probabilities = np.hstack([1 - scores, scores]) if self.is_score else scores
+            return log_likelihood(log_probabilities(probabilities), truth, weights)
         if measure == "auc" and self.is_score:
             return auc(scores[:, 0], truth == 1, weights)
         if measure == "auc":
@@ -125,7 +135,7 @@ class Sample:
         return peer_gap_ratio(self.peers, scores)
 
     def cap(self, odds_ratio: float) -> Cap:
-        """For a score that is no probability, the labels say which move is worth that ratio.
+        """For a score that is no probability, the labels say which move stands for that ratio.
 
         If the errors of an amount are logistic, this move changes the odds of exceeding any level
         by the ratio.
@@ -136,8 +146,10 @@ class Sample:
             errors = (self.scores[:, 0] - self.truth)[self.validation]
             per_log_odds = LOGISTIC_SCALE * errors.std()
         else:
-            per_log_odds = 1 / self._log_odds_line[1]
-        return Cap(odds_ratio, float(np.log(odds_ratio) * per_log_odds))
+            _, slope = self._log_odds_line
+            per_log_odds = 1 / slope
+        largest_move = float(np.log(odds_ratio) * per_log_odds)
+        return Cap(odds_ratio, largest_move)
 
     def forecasts(self, scores: np.ndarray) -> np.ndarray:
         """What the scores say of the `outcomes`, on a scale on which a point is 0.01.
@@ -145,7 +157,8 @@ class Sample:
         An amount counts in two standard deviations, which is the range of an even chance.
         """
         if self.given.is_regression:
-            return scores / (2 * self.truth[self.validation].std())
+            deviation = self.truth[self.validation].std()
+            return scores / (2 * deviation)
         if self.given.is_probability:
             return scores
         middle, slope = self._log_odds_line
@@ -157,18 +170,23 @@ class Sample:
         truth = self.truth[self.validation, None]
         if self.given.is_regression:
             return self.forecasts(truth)
-        return 1.0 * (truth == decision_codes(self.given))
+        has_class = truth == decision_codes(self.given)
+        return has_class.astype(float)
 
     @cached_property
     def _log_odds_line(self) -> tuple[float, float]:
         """The score with even odds, and the log-odds per unit, by logistic regression."""
         scores = self.scores[self.validation, 0]
-        spread = scores.std() or 1.0
-        standard = (scores - scores.mean()) / spread
+        deviation = scores.std() or 1.0
+        standardised = (scores - scores.mean()) / deviation
         signs = np.where(self.truth[self.validation] == 1, 1, -1)
 
         def loss(line: np.ndarray) -> float:
-            return np.logaddexp(0, -signs * (line[0] + line[1] * standard)).mean()
+            intercept, slope = line
+            log_odds = intercept + slope * standardised
+            return np.logaddexp(0, -signs * log_odds).mean()
 
-        intercept, slope = minimize(loss, [0.0, 1.0], bounds=[(None, None), SLOPES]).x
-        return scores.mean() - spread * intercept / slope, slope / spread
+        fit = minimize(loss, [0.0, 1.0], bounds=[(None, None), SLOPE_BOUNDS])
+        intercept, slope = fit.x
+        even_odds = scores.mean() - deviation * intercept / slope
+        return even_odds, slope / deviation

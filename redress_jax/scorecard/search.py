@@ -20,14 +20,16 @@ from redress_jax.scorecard.sample import Sample
 GAMMAS = 0.04 * 2.0 ** np.arange(10)  # Beyond the last, the solution hardly changes.
 SOLVES_PER_GAMMA = 4  # at most; each sees the limits that the one before it exceeded
 BISECTIONS = 5  # between the last solution within the budget and the next
-TRACED_LOSS = 0.04  # The report shows what other budgets would buy, up to this utility.
-MIN_GAIN = 0.001  # A smaller share of the model's unfairness is not worth a change.
+TRACED_LOSS = 0.04  # The report shows what other budgets would buy, up to this loss of utility.
+MIN_GAIN = 0.001  # The model is left as it is unless at least this share of its unfairness goes.
 
 Term = Callable[[Candidate], np.ndarray]
 """From the last solution to the matrix of the term that gamma weighs."""
 
 
 class Trial(NamedTuple):
+    """A candidate with its figures on the validation people."""
+
     candidate: Candidate
     check: Check
     unfairness: float
@@ -46,43 +48,51 @@ class Search:
     ) -> tuple[Candidate | None, Trace]:
         """The fairest candidate, if its unfairness is below `to_beat`, on a path for each term."""
         reference = reference_check(self.problem.sample)
-        first = self._trial(self.build(self.problem.rescaled(start)), 0, 0.0)
+        start_candidate = self.build(self.problem.rescaled(start))
+        first = self._trial(start_candidate, number=1, gamma=0.0)
         trials: list[Trial] = []
         for term in terms:
-            path = [first, *self._path(first.candidate, term, len(trials))]
-            trials += [*path[1:], *self._refined(path)]
+            path = list(self._path(start_candidate, term, first_number=len(trials) + 1))
+            trials += path
+            trials += self._refined([first, *path])
+
         allowed = [trial for trial in [first, *trials] if self._is_allowed(trial.check)]
         best = min(allowed, key=lambda trial: trial.unfairness, default=None)
         checks = [trial.check for trial in trials]
         if best is None or best.unfairness >= (1 - MIN_GAIN) * to_beat:
-            return None, Trace((reference, *checks), reference)
+            return None, Trace((reference, *checks), chosen=reference)
         if best is first:
             checks.insert(0, first.check)
-        return best.candidate, Trace((reference, *checks), best.check)
+        return best.candidate, Trace((reference, *checks), chosen=best.check)
 
-    def _path(self, last: Candidate, term: Term, earlier: int) -> Iterator[Trial]:
-        problem = self.problem
-        budget = problem.promises.max_utility_drop / 100
-        floor = self._reference.value - max(TRACED_LOSS, 2 * budget)
+    def _path(self, last: Candidate, term: Term, first_number: int) -> Iterator[Trial]:
+        """A trial for each gamma, each solved from the one before, until utility is far too low."""
+        budget = self.problem.promises.max_utility_drop / 100
+        least_allowed = self._reference.value - budget
+        least_traced = self._reference.value - max(TRACED_LOSS, 2 * budget)
         limits: dict[Hashable, Limit] = {}
-        for count, gamma in enumerate(GAMMAS.tolist(), earlier + 1):
+        for number, gamma in enumerate(GAMMAS.tolist(), first_number):
             fairness = gamma * term(last)
             for _ in range(SOLVES_PER_GAMMA):
-                limits = problem.limits_near(last, limits)
-                last = self.build(problem.solve(last, fairness, limits))
-                trial = self._trial(last, count, gamma)
-                is_overspent = trial.check.utility < self._reference.value - budget
+                limits = self.problem.limits_near(last, limits)
+                weights = self.problem.solve(last, fairness, limits)
+                last = self.build(weights)
+                trial = self._trial(last, number, gamma)
+                # Another solve may mend a broken promise, but not the budget.
+                is_overspent = trial.check.utility < least_allowed
                 if not trial.check.refused or is_overspent:
                     break
             yield trial
-            if trial.check.utility < floor:
+            if trial.check.utility < least_traced:
                 return
 
     def _refined(self, path: list[Trial]) -> list[Trial]:
         """A fairer mixture of the best of `path` and the next, to spend the whole budget."""
         allowed = [place for place, trial in enumerate(path) if self._is_allowed(trial.check)]
-        place = min(allowed, key=lambda place: path[place].unfairness, default=len(path) - 1)
-        if place + 1 == len(path):
+        if not allowed:
+            return []
+        place = min(allowed, key=lambda place: path[place].unfairness)
+        if place == len(path) - 1:
             return []
         best = path[place]
         beyond = path[place + 1]
@@ -96,25 +106,35 @@ class Search:
                 beyond = middle
         return [] if best is path[place] else [best]
 
-    def _trial(self, candidate: Candidate, count: int, gamma: float) -> Trial:
+    def _trial(self, candidate: Candidate, number: int, gamma: float) -> Trial:
         sample = self.problem.sample
         utility = sample.utility(candidate.results)
         ratio = sample.gap_ratio(candidate.results)
-        is_refused = not self.problem.promises.are_kept(candidate.results)
-        error = utility.error_against(self._reference)
-        check = Check(max(count, 1), gamma, utility.value, -ratio, error, is_refused)
+        check = Check(
+            epoch=number,
+            gamma=gamma,
+            utility=utility.value,
+            fairness=-ratio,
+            error=utility.error_against(self._reference),
+            refused=not self.problem.promises.are_kept(candidate.results),
+        )
         return Trial(candidate, check, self.unfairness(candidate, ratio))
 
     def _is_allowed(self, check: Check) -> bool:
-        # The best of many noisy checks flatters, so a standard error of the budget is held back.
         budget = self.spent * self.problem.promises.max_utility_drop / 100
-        return not check.refused and check.utility - check.error >= self._reference.value - budget
+        # The best of many noisy checks flatters, so a standard error of the budget is held back.
+        sure_utility = check.utility - check.error
+        is_within_budget = sure_utility >= self._reference.value - budget
+        return is_within_budget and not check.refused
 
     @cached_property
     def _reference(self) -> Utility:
-        return self.problem.sample.utility(self.problem.sample.scores)
+        sample = self.problem.sample
+        return sample.utility(sample.scores)
 
 
 def reference_check(sample: Sample) -> Check:
     """That of the given outputs."""
-    return Check(0, 0.0, sample.utility(sample.scores).value, -sample.gap_ratio(sample.scores), 0.0)
+    utility = sample.utility(sample.scores)
+    ratio = sample.gap_ratio(sample.scores)
+    return Check(epoch=0, gamma=0.0, utility=utility.value, fairness=-ratio, error=0.0)

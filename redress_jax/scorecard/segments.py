@@ -39,16 +39,17 @@ class Segments:
         """Those with at `least` so many of the people in `values` [people, columns]."""
         listed = []
         members = []
-        for column, own in zip(columns, values.T, strict=True):
-            for segment, rows in _parts(column, own):
+        for column, column_values in zip(columns, values.T, strict=True):
+            for segment, rows in _parts(column, column_values):
                 if least <= segment.people < len(values):
                     listed.append(segment)
                     members.append(rows)
         sizes = np.array([segment.people for segment in listed], int)
         starts = np.cumulative_sum(sizes, include_initial=True)
         people = np.concatenate([np.zeros(0, int), *members])
-        shape = len(listed), len(values)
-        return Segments(listed, sp.csr_array((np.repeat(1 / sizes, sizes), people, starts), shape))
+        shares = np.repeat(1 / sizes, sizes)
+        shape = (len(listed), len(values))
+        return Segments(listed, sp.csr_array((shares, people, starts), shape))
 
     def means(self, figures: np.ndarray) -> np.ndarray:
         """[segments, outputs], from `figures` [people, outputs]."""
@@ -61,11 +62,13 @@ def _parts(column: Column, values: np.ndarray) -> list[tuple[Segment, np.ndarray
     if column.categories:
         for category, knot in zip(column.categories, column.knots, strict=True):
             rows = np.flatnonzero(values == knot)
-            found.append((Segment(column.name, len(rows), category), rows))
+            segment = Segment(column.name, len(rows), category=category)
+            found.append((segment, rows))
         return found
     # The lowest knot is a border too, since it may be a value that most people share.
     borders = [-np.inf, *column.knots[:-1].tolist(), np.inf]
     for low, high in pairwise(borders):
         rows = np.flatnonzero((low < values) & (values <= high))
-        found.append((Segment(column.name, len(rows), None, low, high), rows))
+        segment = Segment(column.name, len(rows), low=low, high=high)
+        found.append((segment, rows))
     return found

@@ -1,6 +1,9 @@
 """From totals to results that are distributed as the given scores were.
 
 Every threshold then keeps its share of people, and squashing the totals together gains nothing.
+For one score, `result_curve` matches the quantiles of the totals to those of the given scores. For
+several classes, `class_offsets` shifts each class's total until it wins as often as it did. Both
+count the results after the cap.
 """
 
 import numpy as np
@@ -9,13 +12,15 @@ from scipy.special import softmax
 
 from redress_jax.metrics.anonymous import MIN_PEOPLE_PER_VALUE
 from redress_jax.scorecard.cap import Cap, floored_logs
-from redress_jax.scorecard.card import Curve
-from redress_jax.scorecard.drift import merge_ties
+from redress_jax.scorecard.card import Curve, merge_ties
 
 TIED = 1e-7  # Totals that differ by so few points differ only by rounding.
+# The offsets are final after so many rounds, or once no count is off by this share of the people.
 MAX_ROUNDS = 50
+CLOSE_ENOUGH = 0.001
 DAMPING = 0.6  # All classes move at once, so a whole step would overshoot.
-CLOSE_ENOUGH = 0.001  # of the people, in each class's count
+# A class that must win for nobody, or for everybody, moves this far beyond the last person's tie.
+BEYOND_LAST = 0.1
 
 
 def result_curve(
@@ -32,41 +37,59 @@ def result_curve(
     order = np.argsort(given, kind="stable")
     totals = totals[order]
     given = given[order]
-    least, greatest = (given - np.inf, given + np.inf) if cap is None else cap.bounds(given)
+    if cap is None:
+        least = np.full(len(given), -np.inf)
+        greatest = np.full(len(given), np.inf)
+    else:
+        least, greatest = cap.bounds(given)
 
-    def in_question(level: float) -> tuple[np.ndarray, np.ndarray]:
-        """The totals and scores of the people whom the cap lets fall on either side of it."""
-        rows = slice(np.searchsorted(greatest, level), np.searchsorted(least, level, "right"))
-        return totals[rows], given[rows]
+    def undecided_at(level: float) -> slice:
+        """The people whom the cap lets fall on either side of this level."""
+        start = np.searchsorted(greatest, level)
+        stop = np.searchsorted(least, level, "right")
+        return slice(start, stop)
 
     knots = []
     for level in levels:
-        own_totals, own_given = in_question(level)
-        if len(own_totals) >= MIN_PEOPLE_PER_VALUE:
-            # People who tie at a level give it two knots, between which the curve is flat.
-            ends = {int(np.searchsorted(own_given, level, side)) for side in ("left", "right")}
-            knots += [(_border(own_totals, below), level) for below in sorted(ends)]
-    x, y = np.transpose(knots or [(0.0, np.median(levels))])
-    x, y = merge_ties(isotonic_regression(x).x, y)
+        rows = undecided_at(level)
+        for border in _borders(totals[rows], given[rows], level):
+            knots.append((border, level))
+    if not knots:
+        knots.append((0.0, np.median(levels)))
+    borders, knot_levels = np.transpose(knots)
+    # Each border was found among other people, so they need not rise yet.
+    rising_borders = isotonic_regression(borders).x
+    curve = merge_ties(rising_borders, knot_levels)
 
     for threshold in thresholds:
-        own_totals, own_given = in_question(threshold)
-        border = _clear_border(own_totals, int(np.searchsorted(own_given, threshold)))
-        if border is not None:
-            is_below = (x < border) & (y < threshold)
-            is_above = (x > border) & (y >= threshold)
-            # Without a knot below the border, the curve would pass everybody there.
-            first = (x[is_below], y[is_below]) if is_below.any() else ([border - TIED], [y[0]])
-            x = np.r_[first[0], border, x[is_above]]
-            y = np.r_[np.minimum(first[1], threshold), threshold, y[is_above]]
-    return Curve(x, y)
+        rows = undecided_at(threshold)
+        below = int(np.searchsorted(given[rows], threshold))
+        clear_border = _clear_border(totals[rows], below)
+        if clear_border is not None:
+            curve = _through(curve, clear_border, threshold)
+    return curve
+
+
+def _borders(totals: np.ndarray, given: np.ndarray, level: float) -> list[float]:
+    """The totals that as many people pass as passed the `level` with their sorted `given` scores.
+
+    People who tie at the level give it two borders, between which the curve is flat.
+    """
+    if len(totals) < MIN_PEOPLE_PER_VALUE:
+        return []
+    below = int(np.searchsorted(given, level, "left"))
+    up_to = int(np.searchsorted(given, level, "right"))
+    counts = sorted({below, up_to})
+    return [_border(totals, count) for count in counts]
 
 
 def _border(totals: np.ndarray, below: int) -> float:
     """A total with about so many people `below` it. It is a mean, and so nobody's own."""
-    first = np.clip(below - MIN_PEOPLE_PER_VALUE // 2, 0, len(totals) - MIN_PEOPLE_PER_VALUE)
+    size = MIN_PEOPLE_PER_VALUE
+    first = np.clip(below - size // 2, 0, len(totals) - size)
     from_first = np.partition(totals, first)[first:]
-    return np.partition(from_first, MIN_PEOPLE_PER_VALUE - 1)[:MIN_PEOPLE_PER_VALUE].mean()
+    window = np.partition(from_first, size - 1)[:size]
+    return window.mean()
 
 
 def _clear_border(totals: np.ndarray, below: int) -> float | None:
@@ -75,27 +98,62 @@ def _clear_border(totals: np.ndarray, below: int) -> float | None:
     gaps = np.flatnonzero(np.diff(ordered) > 4 * TIED)
     if not len(gaps):
         return None
-    nearest = gaps[np.abs(gaps + 1 - below).argmin()]
+    people_below = gaps + 1
+    nearest = gaps[np.abs(people_below - below).argmin()]
     return float(ordered[nearest : nearest + 2].mean())
+
+
+def _through(curve: Curve, border: float, threshold: float) -> Curve:
+    """The curve with a knot that reaches `threshold` at `border`, less the knots against that."""
+    is_below = (curve.x < border) & (curve.y < threshold)
+    is_above = (curve.x > border) & (curve.y >= threshold)
+    x_below = curve.x[is_below]
+    y_below = curve.y[is_below]
+    if not is_below.any():
+        # Without a knot below the border, the curve would pass everybody there.
+        x_below = np.array([border - TIED])
+        y_below = np.minimum(curve.y[:1], threshold)
+    x = np.r_[x_below, border, curve.x[is_above]]
+    y = np.r_[y_below, threshold, curve.y[is_above]]
+    return Curve(x, y)
 
 
 def class_offsets(totals: np.ndarray, given: np.ndarray, cap: Cap | None = None) -> np.ndarray:
     """What to add to each class's total, so that it wins for as many people as it did."""
-    classes = np.arange(totals.shape[1])
-    wanted = np.bincount(given.argmax(axis=1), minlength=len(classes))
+    wanted_wins = _count_wins(given)
     # The start gives each class the mean logarithm that it had.
-    offsets = (floored_logs(given) - totals).mean(axis=0)
+    offsets = np.mean(floored_logs(given) - totals, axis=0)
     for _ in range(MAX_ROUNDS):
-        chances = softmax(totals + offsets, axis=1)
-        logs = floored_logs(chances if cap is None else cap.hold(given, chances))
-        counts = np.bincount(logs.argmax(axis=1), minlength=len(classes))
-        if np.abs(counts - wanted).max() <= CLOSE_ENOUGH * len(totals):
+        probabilities = softmax(totals + offsets, axis=1)
+        if cap is not None:
+            probabilities = cap.hold(given, probabilities)
+        logs = floored_logs(probabilities)
+        misses = np.abs(_count_wins(logs) - wanted_wins)
+        if misses.max() <= CLOSE_ENOUGH * len(totals):
             break
-        best_two = np.partition(logs, -2, axis=1)[:, -2:]
-        rival = np.where(logs == best_two[:, 1:], best_two[:, :1], best_two[:, 1:])
-        # Row j holds what each class needs to win for j people.
-        behind = np.sort(rival - logs, axis=0)
-        behind = np.vstack([behind[0] - 0.1, behind, behind[-1] + 0.1])
-        needed = (behind[wanted, classes] + behind[wanted + 1, classes]) / 2
-        offsets += DAMPING * np.where(counts == wanted, 0, needed)
+        shifts = _shifts_to_win(logs, wanted_wins)
+        offsets += DAMPING * np.where(misses == 0, 0, shifts)
     return offsets
+
+
+def _count_wins(scores: np.ndarray) -> np.ndarray:
+    winners = scores.argmax(axis=1)
+    return np.bincount(winners, minlength=scores.shape[1])
+
+
+def _shifts_to_win(logs: np.ndarray, wanted_wins: np.ndarray) -> np.ndarray:
+    """How far each class alone would have to move to win for so many people."""
+    best_last = np.partition(logs, -2, axis=1)
+    best = best_last[:, [-1]]
+    second_best = best_last[:, [-2]]
+    best_rival = np.where(logs == best, second_best, best)
+    deficits = np.sort(best_rival - logs, axis=0)
+
+    # A class wins for j people if it moves by an amount between the rows j and j + 1.
+    for_nobody = deficits[0] - BEYOND_LAST
+    for_everybody = deficits[-1] + BEYOND_LAST
+    shifts = np.vstack([for_nobody, deficits, for_everybody])
+    classes = np.arange(logs.shape[1])
+    least = shifts[wanted_wins, classes]
+    greatest = shifts[wanted_wins + 1, classes]
+    return (least + greatest) / 2
