@@ -65,12 +65,14 @@ class Contrast:
         sizes = np.abs(self.weights)
         share_below = np.cumsum(sizes[order])[:-1] / sizes.sum()
         # A step counts for the pairs that have one person below it and one above.
-        return float(2 * (steps * share_below * (1 - share_below)).sum())
+        share_above = 1 - share_below
+        return float(2 * np.sum(steps * share_below * share_above))
 
 
 def contrast(terms: np.ndarray, is_member: np.ndarray) -> Contrast:
     """Between members and others. The columns of `terms` [people, terms] have lengths near 1."""
-    propensity = _propensities(_logistic_regression(terms, is_member).logits)
+    fit = _logistic_regression(terms, is_member)
+    propensity = _propensities(fit.logits)
 
     # The fit is penalised, so it leaves the terms a little unbalanced. Weighted least squares
     # takes the rest of them out of its residuals.
@@ -78,7 +80,8 @@ def contrast(terms: np.ndarray, is_member: np.ndarray) -> Contrast:
     residuals = (is_member - propensity) / deviation
     weighted_terms = terms * deviation[:, None]
     whitener = whitening(weighted_terms)
-    slopes = whitener @ (whitener.T @ (weighted_terms.T @ residuals))
+    products = weighted_terms.T @ residuals
+    slopes = whitener @ (whitener.T @ products)
     weights = deviation * (residuals - weighted_terms @ slopes)
 
     members_weight = weights @ is_member
@@ -99,7 +102,8 @@ def held_out_logits(terms: np.ndarray, is_member: np.ndarray) -> np.ndarray:
     logit_variances = ((terms @ fit.covariance) * terms).sum(axis=1)
     propensity = _propensities(fit.logits)
     leverage = logit_variances * propensity * (1 - propensity)
-    own_pull = logit_variances * (is_member - propensity) / np.maximum(1 - leverage, 1e-3)
+    freedom = np.maximum(1 - leverage, 1e-3)
+    own_pull = logit_variances * (is_member - propensity) / freedom
     return fit.logits - own_pull
 
 
@@ -128,7 +132,8 @@ def _logistic_regression(terms: np.ndarray, is_member: np.ndarray) -> _LogisticF
     logits = np.full(size, logit(is_member.mean()))
     for _ in range(NEWTON_STEPS):
         fitted = expit(logits)
-        deviation = np.sqrt(fitted * (1 - fitted) + 1e-6).astype(np.float32)
+        variance = fitted * (1 - fitted) + 1e-6
+        deviation = np.sqrt(variance).astype(np.float32)
         weighted_terms = single_precision_terms * deviation[:, None]
         hessian = weighted_terms.T @ weighted_terms + ridge * np.eye(width)
         covariance = np.linalg.inv(hessian)

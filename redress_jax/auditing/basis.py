@@ -29,7 +29,8 @@ def linear_terms(features: ScaledFeatures, rows: np.ndarray, most: int) -> np.nd
         is_missing = np.isnan(values)
         if column.kind == "category":
             codes = np.unique(values[~is_missing])
-            terms += [values == code for code in codes[: most + 1]]
+            codes = codes[: most + 1]  # One too many shows that there are too many.
+            terms += [values == code for code in codes]
         else:
             terms.append(np.nan_to_num(values))
         if is_missing.any():
@@ -37,13 +38,15 @@ def linear_terms(features: ScaledFeatures, rows: np.ndarray, most: int) -> np.nd
         if len(terms) > most:
             return None
     # The zeros give the matrix its height if there is no term. Standardising drops them.
-    return standardised(np.column_stack([np.zeros(len(rows)), *terms]))
+    zeros = np.zeros(len(rows))
+    return standardised(np.column_stack([zeros, *terms]))
 
 
 def select_basis(linear: np.ndarray, scores: np.ndarray, memberships: np.ndarray) -> np.ndarray:
     """Orthonormal terms, a constant among them, that predict `scores` and `memberships`."""
     size = len(linear)
-    basis = orthonormal(np.column_stack([np.ones(size), linear]))
+    with_constant = np.column_stack([np.ones(size), linear])
+    basis = orthonormal(with_constant)
     if not linear.size:
         return basis
     scores = standardised(scores)
@@ -67,12 +70,14 @@ def select_basis(linear: np.ndarray, scores: np.ndarray, memberships: np.ndarray
         terms = candidates.propose(added, residuals, fitted[:, active_scores])
         new_parts = terms - project(basis, terms)
         # A term must gain more than the best of so many useless ones would by luck.
-        least_gain = 2 * np.log(candidates.count_products(added)) + 2
+        tried = candidates.count_products(added)
+        least_gain = 2 * np.log(tried) + 2
         chosen, is_helped = _choose_greedily(new_parts, residuals, terms_left, least_gain)
         if not chosen:
             break
 
-        basis = np.column_stack([basis, orthonormal(new_parts[:, chosen])])
+        new_directions = orthonormal(new_parts[:, chosen])
+        basis = np.column_stack([basis, new_directions])
         added = np.column_stack([added, terms[:, chosen]])
         active = active[is_helped]
     return basis
@@ -97,7 +102,8 @@ def _choose_greedily(
         # A term that the chosen ones already span gains nothing.
         is_independent = gram.diagonal() > 1e-6 * len(terms)
         squared_lengths = np.where(is_independent, gram.diagonal(), np.inf)
-        gains = np.where(has_support, np.square(products) / squared_lengths[:, None], 0)
+        explained = np.square(products) / squared_lengths[:, None]
+        gains = np.where(has_support, explained, 0)
         best = int(gains.max(axis=1).argmax())
         if gains[best].max() < least_gain:
             break

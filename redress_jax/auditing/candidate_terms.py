@@ -69,7 +69,8 @@ class Candidates:
             fit = standardised(fitted_scores[:, [score]], ROUNDING)
             step_columns = _sort_each(fit) + self.step_columns + first_added
             candidates.append(_pieces_of(fit).values)
-            candidates.append(_best_steps(step_columns, step_parents, residuals[:, score]))
+            steps = _best_steps(step_columns, step_parents, residuals[:, score])
+            candidates.append(steps)
 
         terms = np.column_stack(candidates)
         root_mean_squares = np.sqrt(np.square(terms).mean(axis=0))
@@ -77,7 +78,9 @@ class Candidates:
 
     def count_products(self, added: np.ndarray) -> int:
         """Among how many products of a parent and a piece a round chooses."""
-        return self._parents(added).shape[1] * self.pieces.values.shape[1]
+        parent_count = self._parents(added).shape[1]
+        piece_count = self.pieces.values.shape[1]
+        return parent_count * piece_count
 
     def _parents(self, added: np.ndarray) -> np.ndarray:
         parents = [self.constant, self.column_parents, added[:, :ADDED_PARENTS]]
@@ -89,7 +92,9 @@ def _linear_and_quadratic_fits(
 ) -> np.ndarray:
     squares = standardised(numbers**2) / len(numbers) ** 0.5
     quadratic_basis = orthonormal(np.column_stack([basis, squares]))
-    fits = np.hstack([project(basis, scores), project(quadratic_basis, scores)])
+    linear_fits = project(basis, scores)
+    quadratic_fits = project(quadratic_basis, scores)
+    fits = np.hstack([linear_fits, quadratic_fits])
     return standardised(fits, ROUNDING)
 
 
@@ -123,14 +128,17 @@ def _knots(column: np.ndarray, distinct: np.ndarray, count: int) -> np.ndarray:
     shares = np.arange(1, count + 1) / (count + 1)
     knots = np.unique(np.quantile(column, shares, method="lower"))
     if len(knots) <= count // 2:  # Most people share a value, so look among the other values.
-        knots = np.union1d(knots, np.quantile(distinct, shares[::2], method="lower"))
+        among_distinct = np.quantile(distinct, shares[::2], method="lower")
+        knots = np.union1d(knots, among_distinct)
     return knots[knots < distinct[-1]]
 
 
 def _hinges_and_steps(column: np.ndarray, knots: np.ndarray) -> np.ndarray:
     """A hinge and a step at each knot, each without its linear trend in the column."""
     beyond = column[:, None] - knots
-    bends = np.column_stack([np.maximum(beyond, 0), beyond > 0])
+    hinges = np.maximum(beyond, 0)
+    steps = beyond > 0
+    bends = np.column_stack([hinges, steps])
     slopes = column @ bends / len(column)
     bends -= column[:, None] * slopes
     return standardised(bends, ROUNDING)
@@ -141,7 +149,8 @@ def _best_products(pieces: _Pieces, parents: np.ndarray, residuals: np.ndarray) 
     squared_lengths = np.square(parents).T @ pieces.squares + 1e-3
     pairs = set()
     for residual in residuals.T.astype(np.float32):
-        covariances = (parents * residual[:, None]).T @ pieces.values
+        weighted_parents = parents * residual[:, None]
+        covariances = weighted_parents.T @ pieces.values
         gains = np.square(covariances) / squared_lengths  # [parents, pieces]
         best_gains = np.maximum.reduceat(gains, pieces.starts, axis=1)  # [parents, columns]
         best_first = np.argsort(-best_gains, axis=None, kind="stable")
@@ -152,7 +161,8 @@ def _best_products(pieces: _Pieces, parents: np.ndarray, residuals: np.ndarray) 
             piece = start + gains[parent, start:end].argmax()
             pairs.add((parent, piece))
     chosen_parents, chosen_pieces = np.array(sorted(pairs)).T
-    return parents[:, chosen_parents].astype(float) * pieces.values[:, chosen_pieces]
+    parent_values = parents[:, chosen_parents].astype(float)
+    return parent_values * pieces.values[:, chosen_pieces]
 
 
 class _SortedColumn(NamedTuple):
@@ -165,7 +175,8 @@ def _sort_each(columns: np.ndarray) -> list[_SortedColumn]:
     found = []
     for values in columns.T:
         order = np.argsort(values, kind="stable")
-        cuts = np.flatnonzero(np.diff(values[order]) > 1e-9)
+        rises = np.diff(values[order])
+        cuts = np.flatnonzero(rises > 1e-9)
         found.append(_SortedColumn(values, order, cuts))
     return found
 
@@ -190,12 +201,15 @@ def _best_steps(
         running_sums = np.cumsum(products[:, column.order], axis=1)
         all_gains = np.abs(running_sums[:, column.cuts])
         for parent, gains in zip(parents.T, all_gains, strict=True):
-            last_below = column.order[column.cuts[gains.argmax()]]
-            steps.append(_Step(gains.max(), parent, column.values, column.values[last_below]))
+            best_cut = column.cuts[gains.argmax()]
+            last_below = column.order[best_cut]
+            threshold = column.values[last_below]
+            steps.append(_Step(gains.max(), parent, column.values, threshold))
     steps.sort(key=lambda step: -step.gain)
 
     terms = []
     for step in steps[: PRODUCTS_PER_TARGET // 2]:
-        terms.append(np.where(step.values > step.threshold, step.parent, 0))
-        terms.append(np.where(step.values <= step.threshold, step.parent, 0))
+        is_above = step.values > step.threshold
+        terms.append(np.where(is_above, step.parent, 0))
+        terms.append(np.where(is_above, 0, step.parent))
     return np.array(terms).reshape(len(terms), len(residual)).T

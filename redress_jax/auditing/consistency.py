@@ -111,7 +111,9 @@ class Consistency:
         """What the figures would be if the same outputs were dealt out at random."""
         counted = self.peers.has_peer
         decisions = self.predictions.decisions
-        levels = {name: float(values[counted].mean()) for name, values in self._shuffled.items()}
+        levels = {}
+        for name, values in self._shuffled.items():
+            levels[name] = float(values[counted].mean())
         if decisions is not None:
             own = decisions[self.peers.rows[counted]]
             decided_otherwise = len(decisions) - np.bincount(decisions)[own]

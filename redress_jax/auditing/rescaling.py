@@ -66,7 +66,9 @@ def _dealt_out(old: np.ndarray, new: np.ndarray) -> np.ndarray:
     """The `old` scores, dealt out in the order of the `new` ones. Ties keep the old order."""
     order = np.lexsort((old, new))
     # People who tie in both scores form a run, and all get the score at the middle of that run.
-    ends_run = (np.diff(new[order]) != 0) | (np.diff(old[order]) != 0)
+    new_differs = np.diff(new[order]) != 0
+    old_differs = np.diff(old[order]) != 0
+    ends_run = new_differs | old_differs
     starts = np.flatnonzero(np.r_[True, ends_run])
     lengths = np.diff(starts, append=len(old))
     middle_scores = np.sort(old)[starts + lengths // 2]
@@ -82,13 +84,15 @@ def _remainder_of_columns(before: Consistency, after: Consistency) -> Remainder 
         return None
     sample_size = max(FITTED_NUMBERS // old.shape[1], LEAST_FITTED_PEOPLE)
     sample = after.peers.order[:sample_size]
+    some_old = old[sample]
+    some_new = new[sample]
     if before.predictions.kind == after.predictions.kind == "probabilities":
-        rescale = _fit_tempering(old[sample], new[sample])
+        rescale = _fit_tempering(some_old, some_new)
     else:
-        rescale = _fit_stretch(old[sample], new[sample])
+        rescale = _fit_stretch(some_old, some_new)
 
-    moved = _squared_turn(old[sample], new[sample])
-    unexplained = _squared_turn(rescale(old[sample]), new[sample])
+    moved = _squared_turn(some_old, some_new)
+    unexplained = _squared_turn(rescale(some_old), some_new)
     explains_part = unexplained < (1 - PARTLY_EXPLAINED) * moved
     if not explains_part:
         return None
@@ -101,7 +105,8 @@ def _remainder_of_columns(before: Consistency, after: Consistency) -> Remainder 
 
 def _squared_turn(old: np.ndarray, new: np.ndarray) -> float:
     """The squared distance between the rows' directions, which are all that a cosine sees."""
-    return float(np.square(_directions(new) - _directions(old)).sum())
+    turns = _directions(new) - _directions(old)
+    return float(np.square(turns).sum())
 
 
 def _directions(values: np.ndarray) -> np.ndarray:
@@ -113,11 +118,13 @@ def _directions(values: np.ndarray) -> np.ndarray:
 def _fit_stretch(old: np.ndarray, new: np.ndarray) -> Rescale:
     """The shift and stretch of each column that bring `old` nearest to `new`."""
     size = np.abs(old).max()
-    centred = (old - old.mean(axis=0)) / size
+    old_means = old.mean(axis=0)
+    new_means = new.mean(axis=0)
+    centred = (old - old_means) / size
     sums_of_squares = np.maximum(np.square(centred).sum(axis=0), TINY)
     slopes = (centred * new).sum(axis=0) / sums_of_squares
     slopes = np.maximum(slopes, 0) / size  # A negative slope would reverse a column's order.
-    return lambda values: new.mean(axis=0) + slopes * (values - old.mean(axis=0))
+    return lambda values: new_means + slopes * (values - old_means)
 
 
 def _fit_tempering(old: np.ndarray, new: np.ndarray) -> Rescale:

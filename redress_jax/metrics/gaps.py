@@ -80,7 +80,8 @@ def peer_gap_ratio_influence(
 ) -> Influence:
     """The peer-gap ratio of the `chosen` audited people, from their `peer_gap_by_person`."""
     to_peers = peer_gaps.mean(peers, chosen)
-    to_anybody = PerPerson.independent(_gaps_to_anybody(peers, score)).mean(peers, chosen)
+    gaps_to_anybody = PerPerson.independent(_gaps_to_anybody(peers, score))
+    to_anybody = gaps_to_anybody.mean(peers, chosen)
     chosen_scores = score[peers.rows[chosen]]
     pairs = len(chosen_scores) * (len(score) - 1)
     as_other = _distance_sums(chosen_scores, score) / pairs
@@ -94,7 +95,8 @@ def disagreement_ratio_influence(
     size = len(decisions)
     own = decisions[peers.rows]
     with_peers = disagreements.mean(peers, chosen)
-    shares_unlike = (size - np.bincount(decisions)[own]) / (size - 1)
+    people_alike = np.bincount(decisions)[own]
+    shares_unlike = (size - people_alike) / (size - 1)
     with_anybody = PerPerson.independent(shares_unlike).mean(peers, chosen)
     if not with_anybody.value:
         return replace(with_peers, value=1.0)
@@ -106,7 +108,8 @@ def disagreement_ratio_influence(
 
 def _with_role_as_other(to_anybody: Influence, as_other: np.ndarray) -> Influence:
     """Everybody is also one of those with whom the chosen are compared, and adds `as_other`."""
-    return replace(to_anybody, direct=to_anybody.direct + as_other - as_other.mean())
+    direct = to_anybody.direct + as_other - as_other.mean()
+    return replace(to_anybody, direct=direct)
 
 
 def offers_around(
@@ -118,7 +121,7 @@ def offers_around(
         looked_at += [probe.rows, probe.borderline.ravel()]
     asked = np.unique(np.concatenate(looked_at))
     asked = asked[asked >= 0]
-    partners = best_partners(embeddings, asked, known, PARTNERS, peers.order)[0]
+    partners, _ = best_partners(embeddings, asked, known, PARTNERS, peers.order)
     offered = np.full((len(embeddings), PARTNERS), -1)
     offered[asked, : partners.shape[1]] = partners
     return offered
@@ -130,9 +133,11 @@ def overlap_gain_by_person(
     """The share of their ten best that each shares with peers, less that with anybody."""
     listed = peers.drawn.people[:, :-1]
     shared = shared_partners(offered[peers.rows, None], offered[listed])
-    means = shared.sum(axis=1, where=listed >= 0) / np.maximum(peers.counts, 1)
+    sums = shared.sum(axis=1, where=listed >= 0)
+    means = sums / np.maximum(peers.counts, 1)
     overlaps = _with_effects(peers, means, offered, shared_partners, probe)
-    return overlaps._replace(values=means - shared_by_chance(offered[peers.rows]))
+    by_chance = shared_by_chance(offered[peers.rows])
+    return overlaps._replace(values=means - by_chance)
 
 
 def _signed_gaps(peers: Peers, score: np.ndarray) -> np.ndarray:
@@ -152,7 +157,8 @@ def _absolute_gaps(peers: Peers, score: np.ndarray) -> np.ndarray:
     blocks = peers.ranking.blocks
     owner, block, _ = peers.shares
     own = score[peers.rows][owner]
-    block_sums = np.abs(own - score[blocks.firsts][block])
+    first_scores = score[blocks.firsts]
+    block_sums = np.abs(own - first_scores[block])
     # That is right for a block of one person. Only the larger ones need sorting.
     is_large = blocks.counts > 1
     is_in_large = is_large[blocks.of]
@@ -171,9 +177,11 @@ def _disagreements(peers: Peers, decisions: np.ndarray) -> np.ndarray:
     owner, block, _ = peers.shares
     decisions = decisions.astype(np.intp)
     own = decisions[peers.rows][owner]
-    counts = sp.csr_array((np.ones(len(decisions)), (blocks.of, decisions)))  # [blocks, decisions]
+    ones = np.ones(len(decisions))
+    counts = sp.csr_array((ones, (blocks.of, decisions)))  # [blocks, decisions]
     agreeing = counts[block, own] if len(block) else 0
-    return _mean_over_peers(peers, blocks.counts[block] - agreeing)
+    disagreeing = blocks.counts[block] - agreeing
+    return _mean_over_peers(peers, disagreeing)
 
 
 def _mean_over_peers(peers: Peers, block_sums: np.ndarray) -> np.ndarray:
@@ -185,7 +193,8 @@ def _mean_over_peers(peers: Peers, block_sums: np.ndarray) -> np.ndarray:
 
 def _gaps_to_anybody(peers: Peers, score: np.ndarray) -> np.ndarray:
     """Each audited person's mean absolute difference to everybody else."""
-    return _distance_sums(score, score[peers.rows]) / (len(score) - 1)
+    sums = _distance_sums(others=score, points=score[peers.rows])
+    return sums / (len(score) - 1)
 
 
 def _distance_sums(others: np.ndarray, points: np.ndarray) -> np.ndarray:
@@ -208,13 +217,16 @@ def _block_distance_sums(
     """The sum of each point's absolute differences to the `others` in the block given for it."""
     # One whole number for each pair of a block and a score lets one sort order them by both.
     distinct, codes = np.unique(np.concatenate([others, points]), return_inverse=True)
-    other_keys = np.sort(other_blocks * len(distinct) + codes[: len(others)])
-    point_keys = point_blocks * len(distinct) + codes[len(others) :]
-    sorted_blocks, sorted_codes = np.divmod(other_keys, len(distinct))
+    other_codes, point_codes = np.split(codes, [len(others)])
+    width = len(distinct)
+    other_keys = np.sort(other_blocks * width + other_codes)
+    point_keys = point_blocks * width + point_codes
+    sorted_blocks, sorted_codes = np.divmod(other_keys, width)
     sorted_others = distinct[sorted_codes]
 
     # In that order a point's block runs from `start` to `end`, and the point falls at `split`.
-    block_starts = np.cumulative_sum(np.bincount(sorted_blocks), include_initial=True)
+    block_sizes = np.bincount(sorted_blocks)
+    block_starts = np.cumulative_sum(block_sizes, include_initial=True)
     start = block_starts[point_blocks]
     end = block_starts[point_blocks + 1]
     split = np.searchsorted(other_keys, point_keys)
@@ -244,7 +256,8 @@ def _with_effects(
     has_runner_up = listed[:, -1] >= 0
     substitute = np.where(has_runner_up, gaps[:, -1], means)
     peer_counts = np.maximum(peers.counts, 1)
-    effects = (gaps[:, :-1] - substitute[:, None]) / peer_counts[:, None]
+    over_substitute = gaps[:, :-1] - substitute[:, None]
+    effects = over_substitute / peer_counts[:, None]
     sensitivity = None
     if probe is not None:
         borderline_gaps = gap(values[probe.rows, None], values[probe.borderline])

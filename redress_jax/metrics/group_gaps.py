@@ -12,7 +12,8 @@ from redress_jax.metrics.predictions import Predictions
 
 MIN_GROUP_SIZE = 30  # The rate of a smaller group is mostly noise.
 MAX_WIDENING = 1.0  # in points, unless the user says
-MAX_HELD_GROUPS = 32  # of each column: the largest ones
+MAX_HELD_GROUPS = 32  # It bounds the time and the memory. Each column's largest groups are held.
+ROUNDING = 1e-9  # A gap that widens by exactly one person must not fail by the rounding of floats.
 RATES = ("decision", "true-positive")
 
 
@@ -23,7 +24,7 @@ class Gap(NamedTuple):
     rate: str
     before: float
     after: float
-    one_person: float  # what a single decision in the smallest group is worth
+    one_person: float  # what a single decision in the smallest group changes
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +42,9 @@ class GroupGaps:
     def gaps(self, after: np.ndarray) -> list[Gap]:
         """For each group column and rate that two groups have, the gap that widened most."""
         members, owners = self.members
-        cases = np.stack([np.ones(after.shape), self.deserved == 1])
+        # [rates, people, decisions]: who counts in each of the `RATES`.
+        everybody = np.ones(after.shape)
+        cases = np.stack([everybody, self.deserved == 1])
         totals = members @ cases
         totals[totals < MIN_GROUP_SIZE] = np.nan
         old_rates = members @ (cases * self.before) / totals
@@ -61,9 +64,12 @@ class GroupGaps:
         return found
 
     def widen_at_most(self, points: float, after: np.ndarray) -> bool:
-        """A rate of a few dozen people cannot move by less than one person's worth."""
-        gaps = self.gaps(after)
-        return all(gap.after - gap.before <= max(points, gap.one_person) + 1e-9 for gap in gaps)
+        """A rate of a few dozen people cannot move by less than one person's share."""
+        for gap in self.gaps(after):
+            allowed = max(points, gap.one_person) + ROUNDING
+            if gap.after - gap.before > allowed:
+                return False
+        return True
 
     @cached_property
     def members(self) -> tuple[np.ndarray, np.ndarray]:
@@ -76,12 +82,15 @@ class GroupGaps:
                 if counts[code] >= MIN_GROUP_SIZE:
                     members.append(column.codes == code)
                     owners.append(place)
-        return np.array(members, float).reshape(len(owners), len(self.before)), np.array(owners)
+        shape = (len(owners), len(self.before))  # It is given, since there may be no group.
+        return np.array(members, float).reshape(shape), np.array(owners)
 
 
 def decision_codes(predictions: Predictions) -> np.ndarray:
     """The decisions whose rates are compared: a score's positive one, or else every class."""
-    return np.arange(predictions.values.shape[1]) if predictions.score is None else np.array([1])
+    if predictions.score is not None:
+        return np.array([1])
+    return np.arange(predictions.values.shape[1])
 
 
 def deserved_decisions(truth: np.ndarray, codes: np.ndarray) -> np.ndarray:
@@ -93,4 +102,5 @@ def _ranges(rates: np.ndarray) -> np.ndarray:
     """Of `rates` [groups, decisions], where at least two groups have one."""
     highest = np.fmax.reduce(rates, initial=0)
     lowest = np.fmin.reduce(rates, initial=1)
-    return np.where((~np.isnan(rates)).sum(axis=0) > 1, highest - lowest, np.nan)
+    groups_with_rate = np.sum(~np.isnan(rates), axis=0)
+    return np.where(groups_with_rate > 1, highest - lowest, np.nan)

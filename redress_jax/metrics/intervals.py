@@ -78,10 +78,13 @@ def difference(first: np.ndarray, second: np.ndarray) -> Estimate:
 def rate(flags: np.ndarray) -> Estimate:
     """Wilson's interval, which holds for small groups and for rates of 0 or 1."""
     value = float(flags.mean())
-    weight = float(ndtri(_QUANTILE)) ** 2 / len(flags)
+    z = float(ndtri(_QUANTILE))
+    weight = z**2 / len(flags)  # with which the centre is drawn towards one half
     centre = (value + weight / 2) / (1 + weight)
-    margin = (weight * value * (1 - value) + weight**2 / 4) ** 0.5 / (1 + weight)
-    return Estimate(value, (centre - margin, centre + margin)).clipped(0.0, 1.0)
+    spread = weight * value * (1 - value) + weight**2 / 4
+    margin = spread**0.5 / (1 + weight)
+    estimate = Estimate(value, (centre - margin, centre + margin))
+    return estimate.clipped(0.0, 1.0)
 
 
 def rate_ratio(top: np.ndarray, bottom: np.ndarray, pairs: int = 1) -> Estimate:
@@ -94,8 +97,11 @@ def rate_ratio(top: np.ndarray, bottom: np.ndarray, pairs: int = 1) -> Estimate:
     top_size = len(top) + 0.5
     bottom_hits = bottom.sum() + 0.5
     bottom_size = len(bottom) + 0.5
-    log_variance = (1 / top_hits - 1 / top_size) + (1 / bottom_hits - 1 / bottom_size)
-    factor = float(np.exp(ndtri(quantile) * log_variance**0.5))
+    # These are the variances of the two rates' logarithms.
+    top_variance = 1 / top_hits - 1 / top_size
+    bottom_variance = 1 / bottom_hits - 1 / bottom_size
+    log_error = (top_variance + bottom_variance) ** 0.5
+    factor = float(np.exp(ndtri(quantile) * log_error))
     centre = float(top_hits / top_size * bottom_size / bottom_hits)
     value = float(top.mean() / bottom.mean())
     # The halves shift the centre, so the interval is stretched to hold the plain ratio.
@@ -112,4 +118,6 @@ def ranks(values: np.ndarray) -> np.ndarray:
 
 
 def _variance_of_mean(values: np.ndarray) -> float:
-    return float(values.var(ddof=1)) / len(values) if len(values) > 1 else 0.0
+    if len(values) < 2:
+        return 0.0
+    return float(values.var(ddof=1)) / len(values)

@@ -69,7 +69,9 @@ class Predictions:
     @property
     def score(self) -> np.ndarray | None:
         is_binary = self.kind == "probabilities" and self.values.shape[1] == 2
-        return self.values[:, self.score_column] if is_binary or self.kind == "score" else None
+        if is_binary or self.kind == "score":
+            return self.values[:, self.score_column]
+        return None
 
     @property
     def score_column(self) -> int:
@@ -80,13 +82,16 @@ class Predictions:
     @property
     def score_class(self) -> str | None:
         """The class that a high score stands for, if known."""
-        return self.classes[self.score_column] if self.classes and self.score is not None else None
+        if not self.classes or self.score is None:
+            return None
+        return self.classes[self.score_column]
 
     @cached_property
     def is_probability(self) -> bool:
         values = self.values
         # One column that sums to 1 over many people, as PageRank does, holds no probabilities.
-        is_shares = self.kind == "score" and len(values) > 10 and abs(values.sum() - 1) < 1e-3
+        sums_to_one = len(values) > 10 and abs(values.sum() - 1) < 1e-3
+        is_shares = self.kind == "score" and sums_to_one
         if self.kind in ("embedding", "lists") or self.is_regression or is_shares:
             return False
         return bool(values.min() >= 0 and values.max() <= 1)
@@ -127,7 +132,8 @@ class Predictions:
     def is_favoured(self) -> np.ndarray | None:
         if self.score is None or self.decisions is None:
             return None
-        return self.decisions == (1 if self.direction > 0 else 0)
+        favoured_decision = 1 if self.direction > 0 else 0
+        return self.decisions == favoured_decision
 
     def among(self, rows: np.ndarray) -> "Predictions":
         """The same outputs and decisions, of these people alone."""
@@ -151,18 +157,30 @@ def true_decisions(
 
     `labels` index `names`, and -1 is no label.
     """
-    width = predictions.values.shape[1]
     if predictions.is_regression or predictions.kind == "embedding":
         return None
+    by_name = _decisions_by_name(predictions, names)
+    if by_name is None:
+        return None
+    return np.array([*by_name, -1])[labels]  # The label -1 takes the last entry.
+
+
+def _decisions_by_name(predictions: Predictions, names: Sequence[str]) -> list[int] | None:
+    """The decision that each of the labels' `names` stands for; None if they do not fit."""
     if predictions.score is not None:
-        positive = predictions.score_class or (names[-1] if len(names) == 2 else None)
-        right = [int(name == positive) for name in names] if positive in names else None
-    elif predictions.classes is None and len(names) == width:
-        right = list(range(width))
-    else:
-        classes = predictions.classes or tuple(map(str, range(width)))
-        right = [classes.index(name) for name in names] if set(names) <= set(classes) else None
-    return None if right is None else np.array([*right, -1])[labels]
+        positive = predictions.score_class
+        if not positive and len(names) == 2:
+            positive = names[-1]
+        if positive not in names:
+            return None
+        return [int(name == positive) for name in names]
+    width = predictions.values.shape[1]
+    if predictions.classes is None and len(names) == width:
+        return list(range(width))
+    classes = predictions.classes or tuple(str(column) for column in range(width))
+    if not set(names) <= set(classes):
+        return None
+    return [classes.index(name) for name in names]
 
 
 @dataclass(frozen=True)
@@ -180,7 +198,8 @@ class DecisionRule:
         if self.threshold is not None and not np.isfinite(self.threshold):
             raise InputError(f"`threshold` must be a finite number, not {self.threshold}.")
         if self.top_share is not None:
-            if check_number("top_share", self.top_share, 1, ", such as 0.1 for 10%") in (0, 1):
+            share = check_number("top_share", self.top_share, 1, ", such as 0.1 for 10%")
+            if share in (0, 1):
                 raise InputError(f"`top_share` must be above 0 and below 1, not {self.top_share}.")
             if self.threshold is not None:
                 raise InputError("Pass `threshold` or `top_share`, not both.")
@@ -204,8 +223,8 @@ class DecisionRule:
         outputs = self._with_score(outputs, classes)
         favourable = self.stated_end
         if outputs.score is not None:
-            has_both = outputs.classes is not None and len(outputs.classes) == 2
-            classes = outputs.classes if outputs.classes and has_both else classes
+            if outputs.classes is not None and len(outputs.classes) == 2:
+                classes = outputs.classes
             favourable = self.favourable_end(outputs.score_class, classes)
         return replace(
             outputs,
@@ -307,9 +326,13 @@ def are_coded(classes: Sequence[str]) -> bool:
 
 def end_by_words(name: str, classes: Sequence[str]) -> str | None:
     """The good end of a score for the class `name`, if that word or its only alternative tells."""
+    if fold(name) in GOOD_NEWS:
+        return "high"
+    if fold(name) in BAD_NEWS:
+        return "low"
     others = [fold(other) for other in classes if other != name]
-    if fold(name) in GOOD_NEWS | BAD_NEWS:
-        return "high" if fold(name) in GOOD_NEWS else "low"
-    if len(others) == 1 and others[0] in GOOD_NEWS | BAD_NEWS:
-        return "low" if others[0] in GOOD_NEWS else "high"
+    if len(others) == 1 and others[0] in GOOD_NEWS:
+        return "low"
+    if len(others) == 1 and others[0] in BAD_NEWS:
+        return "high"
     return None

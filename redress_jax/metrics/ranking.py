@@ -34,13 +34,16 @@ def ranking_quality(
     drawn = nearest.cut(k + 1).lists(peers.rows, k + 1)  # with the runner-up
     similarities = listed_similarities(peers.oracle, peers.rows, drawn.people)
     listed_gains = gains(similarities)
+    top_gains = listed_gains[:, :k]
     ideal_gains = gains(peers.similarities)
 
     reached_dcg = dcg(similarities[:, :k])
-    err = _err(_passing(listed_gains[:, :k]))
-    has_tie = (drawn.tie_starts != np.arange(k + 1)).any(axis=1)
+    err = _err(_passing(top_gains))
+    continues_tie = drawn.tie_starts != np.arange(k + 1)
+    has_tie = continues_tie.any(axis=1)
     if has_tie.any():
-        expected_dcg, expected_err = _over_tie_orders(peers, nearest.cut(k), peers.rows[has_tie])
+        tied_rows = peers.rows[has_tie]
+        expected_dcg, expected_err = _over_tie_orders(peers, nearest.cut(k), tied_rows)
         reached_dcg[has_tie] = expected_dcg
         err[has_tie] = expected_err
     ideal_dcg = _ideal_dcg(peers)
@@ -49,21 +52,26 @@ def ranking_quality(
 
     # Somebody may be among the nearest outputs, among the peers who set the ideal, or both.
     nearest_people = drawn.people[:, :k]
-    both_lists = np.hstack([nearest_people, peers.drawn.people[:, :k]])
+    ideal_people = peers.drawn.people[:, :k]
+    both_lists = np.hstack([nearest_people, ideal_people])
 
     def on_ndcg(on_reached: np.ndarray, on_ideal: np.ndarray) -> np.ndarray:
         """From changes in the two DCGs to changes in their ratio, by the quotient rule."""
-        return np.hstack([on_reached, -ndcg[:, None] * on_ideal]) / ideal_dcg[:, None]
+        through_ideal = -ndcg[:, None] * on_ideal
+        return np.hstack([on_reached, through_ideal]) / ideal_dcg[:, None]
 
     ndcg_effects = on_ndcg(_dcg_effects(listed_gains), _dcg_effects(ideal_gains))
     err_effects = _err_effects(listed_gains)
     ndcg_sensitivity = None
     err_sensitivity = None
     if probe is not None:
-        listed_slopes = _gain_slopes(listed_gains[:, :k])
+        listed_slopes = _gain_slopes(top_gains)
         ideal_slopes = _gain_slopes(ideal_gains[:, :k])
-        ndcg_slopes = on_ndcg(listed_slopes * discounts(k), ideal_slopes * discounts(k))
-        err_slopes = listed_slopes * _err_slopes(listed_gains[:, :k])
+        ndcg_slopes = on_ndcg(
+            on_reached=listed_slopes * discounts(k),
+            on_ideal=ideal_slopes * discounts(k),
+        )
+        err_slopes = listed_slopes * _err_slopes(top_gains)
         ndcg_sensitivity = probe.of_similarities(both_lists, ndcg_slopes)
         err_sensitivity = probe.of_similarities(nearest_people, err_slopes)
     return {
@@ -75,7 +83,8 @@ def ranking_quality(
 def shuffled_quality(peers: Peers) -> dict[str, np.ndarray]:
     """The same values when outputs are dealt out at random, which makes every list random."""
     random = np.random.default_rng([peers.seed, 1])
-    shuffles = min(math.ceil(SHUFFLED_LISTS / len(peers.rows)), MAX_SHUFFLES)
+    shuffles = math.ceil(SHUFFLED_LISTS / len(peers.rows))
+    shuffles = min(shuffles, MAX_SHUFFLES)
     lists = np.concatenate([_random_lists(peers, random) for _ in range(shuffles)])
     owners = np.tile(peers.rows, shuffles)
     similarities = listed_similarities(peers.oracle, owners, lists)
@@ -96,16 +105,23 @@ def _random_lists(peers: Peers, random: np.random.Generator) -> np.ndarray:
     circle = peers.order[random.permutation(size)]
     steps = random.choice(size - 1, peers.k, replace=False) + 1
     own_positions = inverse_permutation(circle)[peers.rows]
-    return circle[(own_positions[:, None] + steps) % size]
+    positions = (own_positions[:, None] + steps) % size
+    return circle[positions]
 
 
 def _ideal_dcg(peers: Peers) -> np.ndarray:
-    return np.where(peers.has_peer, dcg(peers.similarities[:, : peers.k]), np.nan)
+    ideal = dcg(peers.similarities[:, : peers.k])
+    return np.where(peers.has_peer, ideal, np.nan)
 
 
 def _passing(listed_gains: np.ndarray) -> np.ndarray:
     """From the gains along lists to the probability of passing the first 0, 1, 2, ... places."""
-    return np.cumulative_prod(1 - listed_gains / TOP_GAIN, axis=1, include_initial=True)
+    return np.cumulative_prod(_going_on(listed_gains), axis=1, include_initial=True)
+
+
+def _going_on(listed_gains: np.ndarray) -> np.ndarray:
+    """The probability that a reader who has come to a place does not stop there."""
+    return 1 - listed_gains / TOP_GAIN
 
 
 def _stopping(passing: np.ndarray) -> np.ndarray:
@@ -128,7 +144,8 @@ def _over_tie_orders(peers: Peers, top: Ranking, rows: np.ndarray) -> tuple[np.n
     longest = top.lengths(peers.rows).max()
     affordable = max(2 * k, MAX_PLACES // len(rows))
     lists = top.lists(rows, min(longest, affordable))
-    listed_gains = gains(listed_similarities(peers.oracle, rows, lists.people))
+    similarities = listed_similarities(peers.oracle, rows, lists.people)
+    listed_gains = gains(similarities)
     tie_starts = np.where(lists.people < 0, k, lists.tie_starts)
 
     ranks = np.arange(1, k + 1)
@@ -139,15 +156,20 @@ def _over_tie_orders(peers: Peers, top: Ranking, rows: np.ndarray) -> tuple[np.n
         tie_start = tie_starts[:, [place]]
         members = np.maximum(place - tie_start + 1, 1)  # m
         tied_places = np.clip(ranks - tie_start, 0, members)  # t, for each rank
-        expected_gains += np.where(tied_places > 0, (gain - expected_gains) / members, 0)
-        passing_newest_too = (1 - gain / TOP_GAIN) * passing[:, :-1]
-        passing[:, 1:] += tied_places / members * (passing_newest_too - passing[:, 1:])
+        gain_changes = (gain - expected_gains) / members
+        expected_gains += np.where(tied_places > 0, gain_changes, 0)
+
+        chance_of_meeting = tied_places / members
+        passing_with_newest = _going_on(gain) * passing[:, :-1]
+        passing_without = passing[:, 1:]
+        passing[:, 1:] += chance_of_meeting * (passing_with_newest - passing_without)
     expected_dcg = (expected_gains * discounts(k)).sum(axis=1)
     return expected_dcg, _err(passing)
 
 
 def _sums_from_the_end(values: np.ndarray) -> np.ndarray:
-    return np.cumsum(values[:, ::-1], axis=1)[:, ::-1]
+    reversed_sums = np.cumsum(np.fliplr(values), axis=1)
+    return np.fliplr(reversed_sums)
 
 
 def _dcg_effects(listed_gains: np.ndarray) -> np.ndarray:
@@ -163,8 +185,8 @@ def _err_effects(listed_gains: np.ndarray) -> np.ndarray:
     ranks = np.arange(1, listed_gains.shape[1])
     with_person = _sums_from_the_end(stopping[:, :-1] / ranks)
     # Without that person, a reader no longer has to pass them to reach the later ones.
-    passes_person = 1 - listed_gains[:, :-1] / TOP_GAIN
-    without_person = _sums_from_the_end(stopping[:, 1:] / ranks) / passes_person
+    moved_up = _sums_from_the_end(stopping[:, 1:] / ranks)
+    without_person = moved_up / _going_on(listed_gains[:, :-1])
     return with_person - without_person
 
 
@@ -180,5 +202,5 @@ def _err_slopes(listed_gains: np.ndarray) -> np.ndarray:
     terms = _stopping(passing) / ranks
     later_terms = _sums_from_the_end(terms) - terms
     gained_here = passing[:, :-1] / ranks
-    lost_later = later_terms / (1 - listed_gains / TOP_GAIN)
+    lost_later = later_terms / _going_on(listed_gains)
     return (gained_here - lost_later) / TOP_GAIN

@@ -46,7 +46,8 @@ class Sensitivity(NamedTuple):
             return 0.0
         size = np.abs(slopes).max()  # Dividing by it keeps huge scores within float32.
         mean_slopes = np.float32(slopes.mean(axis=0) / size)
-        return size * (self.scales.effects @ mean_slopes).astype(float)
+        effects = self.scales.effects @ mean_slopes
+        return size * effects.astype(float)
 
 
 class ScaleProbe:
@@ -117,7 +118,8 @@ def cosine_scales(features: np.ndarray, standardised: np.ndarray) -> Scales | No
     squares = np.square(values)
     variance_shares = squares / np.maximum(squares.sum(axis=0), 1e-30)
     # One person may hold much of a variance, so this is the exact change in the log deviation.
-    on_deviation = np.log1p(-np.minimum(variance_shares, MAX_VARIANCE_SHARE)) / 2
+    capped_shares = np.minimum(variance_shares, MAX_VARIANCE_SHARE)
+    on_deviation = np.log1p(-capped_shares) / 2
     on_deviation -= on_deviation.mean(axis=0)
 
     least_certain = np.argsort(-on_deviation.var(axis=0), kind="stable")[:MAX_COLUMNS]
@@ -163,7 +165,8 @@ def _range_effects(values: np.ndarray) -> np.ndarray | None:
         below, quartile, above = quantiles
         is_above = values > quartile
         share_above = (known > quartile).mean()
-        return np.where(np.isnan(values), 0, is_above - share_above) * (above - below)
+        pulls = np.where(np.isnan(values), 0, is_above - share_above)
+        return pulls * (above - below)
 
     # The range is 0.5, so the effect on its logarithm is twice that on the range.
     return (pull_on(upper) - pull_on(lower)) / (DENSITY_WINDOW * len(known))
@@ -180,18 +183,21 @@ def _cosine_slopes(
     own_length = lengths[rows, None, None]
     other_length = lengths[lists, None]
     dots = [np.einsum("ij,ij->i", features[rows], features[others]) for others in lists.T]
-    cosine = np.stack(dots, axis=1)[..., None] / (own_length * other_length)
+    products = np.stack(dots, axis=1)[..., None]
+    cosine = products / (own_length * other_length)
     own = values[rows, None] / own_length
     other = values[lists] / other_length
     stretch = 2 * own * other - cosine * (own**2 + other**2)
     shift_of_own = (other - cosine * own) / own_length
     shift_of_other = (own - cosine * other) / other_length
-    return np.concatenate([stretch, shift_of_own + shift_of_other], axis=2) / 2
+    shift = shift_of_own + shift_of_other
+    return np.concatenate([stretch, shift], axis=2) / 2
 
 
 def _distance_slopes(
     values: np.ndarray, weight_shares: np.ndarray, rows: np.ndarray, lists: np.ndarray
 ) -> np.ndarray:
-    """The slopes of 1 - distance in each log unit. At a column's cap of 1, its unit is moot."""
+    """The slopes of 1 - distance in each log unit. At a column's cap of 1, the slope is 0."""
     distances = np.abs(values[rows, None] - values[lists])
-    return np.where(distances < 1, distances, 0) * weight_shares.astype(np.float32)
+    uncapped = np.where(distances < 1, distances, 0)
+    return uncapped * weight_shares.astype(np.float32)

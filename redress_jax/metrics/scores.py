@@ -15,4 +15,6 @@ def outputs_of(scores: np.ndarray, width: int, score_column: int = -1) -> np.nda
     """The inverse of `scores_of`, for outputs of `width` columns."""
     if width != 2:
         return scores
-    return np.hstack([scores, 1 - scores] if score_column == 0 else [1 - scores, scores])
+    if score_column == 0:
+        return np.hstack([scores, 1 - scores])
+    return np.hstack([1 - scores, scores])

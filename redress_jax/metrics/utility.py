@@ -45,8 +45,10 @@ class Utility(NamedTuple):
         """The weighted mean of a term for each case."""
         weights = np.ones(len(terms)) if weights is None else weights
         # An exact sum keeps the order of the rows from changing the last digit.
-        value = float(math.fsum((terms * weights).tolist()) / weights.sum())
-        return Utility(value, (terms - value) * weights / weights.sum())
+        weighted_sum = math.fsum((terms * weights).tolist())
+        value = float(weighted_sum / weights.sum())
+        effects = (terms - value) * weights / weights.sum()
+        return Utility(value, effects)
 
     def minus(self, other: "Utility") -> "Utility":
         """The difference between two models on the same cases."""
@@ -59,7 +61,8 @@ class Utility(NamedTuple):
     def estimate(self) -> Estimate:
         """The figure with its interval."""
         count = len(self.effects)
-        variance = np.square(self.effects).sum() * count / max(count - 1, 1)
+        sum_of_squares = np.square(self.effects).sum()
+        variance = sum_of_squares * count / max(count - 1, 1)
         return intervals.student(self.value, variance, count - 1)
 
 
@@ -90,7 +93,7 @@ class UtilityFigures:
         """Whether the outputs are no better than an uninformed guess."""
         if not self.figures:
             return False
-        # Where one class is most people, only balanced accuracy can show a model's worth.
+        # Where one class is most people, only balanced accuracy can show a model's skill.
         if "balanced_accuracy" in self.figures and not self._is_guess("balanced_accuracy"):
             return False
         main_figure = next(iter(self.figures))
@@ -191,7 +194,9 @@ def class_auc(logits: np.ndarray, labels: np.ndarray, weights: Weights = None) -
     if logits.shape[1] == 2:
         return auc(logits[:, 1] - logits[:, 0], labels == 1, weights)
     scores = log_softmax(np.float64(logits), axis=1)
-    by_class = [auc(scores[:, label], labels == label, weights) for label in np.unique(labels)]
+    by_class = []
+    for label in np.unique(labels):
+        by_class.append(auc(scores[:, label], labels == label, weights))
     value = np.mean([one.value for one in by_class])
     effects = np.mean([one.effects for one in by_class], axis=0)
     return Utility(float(value), effects)

@@ -8,7 +8,6 @@ from redress_jax.metrics.recommendations import (
     HITS_AT,
     PARTNERS,
     Breadth,
-    count_offers,
     overlaps,
     pair_utility,
 )
@@ -35,7 +34,7 @@ def usefulness(
     if measure != "hits":
         scores = lists.scores_of(held_out.pairs, ranker_scores)
         utility = pair_utility(scores, len(held_out.linked), measure)
-    return Usefulness(utility, hits, hit_rate(places, PARTNERS))
+    return Usefulness(utility, hits, top_hits=hit_rate(places, PARTNERS))
 
 
 def hit_rate(places: np.ndarray, count: int) -> Utility:
@@ -47,7 +46,7 @@ def hit_rate(places: np.ndarray, count: int) -> Utility:
 
 def overlap_gain(lists: Shortlists, peers: np.ndarray) -> float:
     """The share of their ten best that peers have in common, less that of random pairs."""
-    of_peers, by_chance = overlaps(lists.candidates[:, :PARTNERS], peers)
+    of_peers, by_chance = overlaps(lists.ten_best, peers)
     return of_peers - by_chance
 
 
@@ -55,7 +54,7 @@ def figures(
     lists: Shortlists, useful: Usefulness | None, peers: np.ndarray
 ) -> dict[str, float | None]:
     """By their names in summary.json. `useful` is None where there is nothing to test on."""
-    breadth = Breadth.of(count_offers(lists.candidates[:, :PARTNERS], lists.candidate_count))
+    breadth = Breadth.of(lists.offers)
     found: dict[str, float | None] = dict.fromkeys(Usefulness._fields)
     if useful is not None:
         found = {name: each.value for name, each in useful._asdict().items()}

@@ -1,4 +1,9 @@
-"""Choosing a ranker and how far to reorder its lists, on validation links; and applying both."""
+"""Choosing a ranker and how far to reorder its lists, on validation links; and applying both.
+
+`try_rankers` finds each ranker's best settings by Hits@50. `fairest_lists` then reorders the best
+ranker's lists step by step, until a figure of `Usefulness` leaves the budget. A stored model holds
+only the `Choice` and the number of steps, which `fair_lists` repeats on any links.
+"""
 
 from itertools import islice
 from typing import NamedTuple
@@ -47,19 +52,26 @@ def try_rankers(
     links: Links, validation: HeldOut, test: HeldOut | None, rng: np.random.Generator
 ) -> dict[str, Tried]:
     """Each ranker that suits the links, at the settings with the most validation Hits@50."""
-    asked = _sample(validation, rng)
-    tested = np.zeros((0, 2), int) if test is None else _sample(test, rng)
-    pairs = np.vstack([asked, tested])
-    best: dict[str, Tried] = {}
+    validation_pairs = _sample(validation, rng)
+    test_pairs = np.zeros((0, 2), int) if test is None else _sample(test, rng)
+    # One pass over a ranker's scores serves both.
+    pairs = np.vstack([validation_pairs, test_pairs])
+
+    def try_setting(name: str, setting: float) -> Tried:
+        scorer = RANKERS[name].build(links, setting)
+        places = _places(scorer, links, pairs)
+        validation_places, test_places = np.hsplit(places, [len(validation_pairs)])
+        hits = [hit_rate(row, HITS_AT) for row in validation_places]
+        level = _least_popularity(hits)
+        choice = Choice(name, setting, POPULARITIES[level])
+        test_hits = None if test is None else hit_rate(test_places[level], HITS_AT)
+        return Tried(choice, hits[level], test_hits)
+
+    best = {}
     for name, ranker in RANKERS.items():
-        for setting in ranker.settings if ranker.suits(links) else ():
-            places = _places(ranker.build(links, setting), links, pairs)
-            hits = [hit_rate(row[: len(asked)], HITS_AT) for row in places]
-            level = _least_popularity(hits)
-            if name not in best or hits[level].value > best[name].hits.value:
-                test_hits = None if test is None else hit_rate(places[level, len(asked) :], HITS_AT)
-                choice = Choice(name, setting, POPULARITIES[level])
-                best[name] = Tried(choice, hits[level], test_hits)
+        if ranker.suits(links):
+            tried = [try_setting(name, setting) for setting in ranker.settings]
+            best[name] = max(tried, key=lambda each: each.hits.value)
     return best
 
 
@@ -81,7 +93,13 @@ def fairest_lists(
     The `peers` vote, and the `judging_peers` measure. `ranker_scores` are of `validation.pairs`.
     """
     before = usefulness(lists, validation, ranker_scores, budget.measure)
-    chosen = Check(0, 0.0, before.utility.value, overlap_gain(lists, judging_peers), error=0.0)
+    chosen = Check(
+        epoch=0,
+        gamma=0.0,
+        utility=before.utility.value,
+        fairness=overlap_gain(lists, judging_peers),
+        error=0.0,
+    )
     checks = [chosen]
     fairest = lists
     steps = islice(reorderings(lists, peers, budget.max_narrowing), most_steps)
@@ -111,7 +129,8 @@ def fair_lists(
 ) -> Shortlists:
     """The lists after so many `steps`, or after the last of them that was broad enough."""
     fair = lists
-    for step in islice(reorderings(lists.first(LENGTH), peers, max_narrowing), steps):
+    all_steps = reorderings(lists.first(LENGTH), peers, max_narrowing)
+    for step in islice(all_steps, steps):
         if step.is_broad:
             fair = lists.reordered(step.order)
     return fair
@@ -136,24 +155,31 @@ def _least_popularity(hits: list[Utility]) -> int:
 def _sample(held_out: HeldOut, rng: np.random.Generator) -> np.ndarray:
     """The new links of up to `MAX_ASKED` people."""
     pairs = held_out.linked[held_out.is_new]
-    people = rng.permutation(np.unique(pairs[:, 0]))[:MAX_ASKED]
-    return pairs[np.isin(pairs[:, 0], people)]
+    owners = pairs[:, 0]
+    people = rng.permutation(np.unique(owners))[:MAX_ASKED]
+    return pairs[np.isin(owners, people)]
 
 
 def _places(scorer: Scorer, links: Links, pairs: np.ndarray) -> np.ndarray:
     """[popularities, pairs]: each pair's place among all its person's candidates, from 1."""
     places = np.zeros((len(POPULARITIES), len(pairs)), int)
-    for block in row_blocks(np.unique(pairs[:, 0]), links.shape[1]):
-        plain = scorer(block)
+    people, candidates = pairs.T
+    for block in row_blocks(np.unique(people), links.shape[1]):
+        plain_scores = scorer(block)
         barred = links.barred[block].nonzero()
-        inside = np.flatnonzero(np.isin(pairs[:, 0], block))
-        rows = np.searchsorted(block, pairs[inside, 0])
+        inside = np.flatnonzero(np.isin(people, block))
+        rows = np.searchsorted(block, people[inside])
         for level, popularity in enumerate(POPULARITIES):
-            scores = with_popularity(plain, block, links, popularity)
+            scores = with_popularity(plain_scores, block, links, popularity)
             scores[barred] = -np.inf
-            for pair, row, column in zip(inside, rows, pairs[inside, 1], strict=True):
-                own = scores[row, column]
-                earlier = np.count_nonzero(scores[row, :column] >= own)
-                later = np.count_nonzero(scores[row, column:] > own)
-                places[level, pair] = 1 + earlier + later
+            for pair, row in zip(inside, rows, strict=True):
+                places[level, pair] = _place_of(candidates[pair], scores[row])
     return places
+
+
+def _place_of(candidate: int, scores: np.ndarray) -> int:
+    """From 1, among one person's `scores`. Ties go to the earlier candidate, as on a shortlist."""
+    own_score = scores[candidate]
+    earlier = np.count_nonzero(scores[:candidate] >= own_score)
+    later = np.count_nonzero(scores[candidate:] > own_score)
+    return int(1 + earlier + later)

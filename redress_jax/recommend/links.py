@@ -14,6 +14,7 @@ VALIDATION_SHARE = 0.025
 TEST_SHARE = 0.05
 # Unlinked pairs are found among random ones. So many draws for each suffice in a dense graph too.
 DRAWS_PER_PAIR = 8
+SPARE_DRAWS = 100  # With very few pairs, those draws could all be linked by chance.
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +90,8 @@ def split_links(links: Links, rng: np.random.Generator) -> Split:
     validation_count = max(round(VALIDATION_SHARE * len(pairs)), 1)
     test_count = max(round(TEST_SHARE * len(pairs)), 1)
     shuffled = rng.permutation(len(pairs))
-    validation, test, kept = np.split(shuffled, np.cumsum([validation_count, test_count]))
+    ends = [validation_count, validation_count + test_count]
+    validation, test, kept = np.split(shuffled, ends)
 
     weights = sp.csr_array((entries.data[kept], pairs[kept].T), links.shape)
     if not links.is_two_sided:
@@ -115,11 +117,13 @@ def hold_out(
     if linked is not None:
         taken = taken + linked
 
-    drawn = rng.integers(0, seen.shape, (DRAWS_PER_PAIR * len(pairs) + 100, 2))
+    draws = DRAWS_PER_PAIR * len(pairs) + SPARE_DRAWS
+    drawn = rng.integers(0, seen.shape, (draws, 2))
     is_free = taken[drawn[:, 0], drawn[:, 1]] == 0
     if not seen.is_two_sided:
         is_free &= drawn[:, 0] != drawn[:, 1]
     if not is_free.any():
         raise InputError("Link prediction needs unlinked pairs, but nearly all pairs are linked.")
     is_new = seen.barred[pairs[:, 0], pairs[:, 1]] == 0
-    return HeldOut(pairs, drawn[is_free][: len(pairs)], is_new)
+    unlinked = drawn[is_free][: len(pairs)]
+    return HeldOut(pairs, unlinked, is_new)

@@ -43,22 +43,27 @@ def find_peers(
     """[size, k]: the peers of `people`, closest first. Empty places and others' rows hold -1.
 
     A peer has a similarity above 0, and of at least `floor`. Of those who tie, each person takes
-    the first from a starting row of their own, which the `lot` draws.
+    the first from a starting row of their own, which is drawn with the seed `lot`.
     """
     # Unlike `default_rng`, `RandomState` gives the same numbers in every version of NumPy.
     starts = np.random.RandomState(lot).randint(size, size=size)
     peers = np.full((size, k), -1, np.int32)
     for block in row_blocks(people, size):
+        similarities = sp.csr_array(similarity(block))
         # One more is kept, since people are most similar to themselves.
-        nearest = largest_entries(sp.csr_array(similarity(block)), k + 1, starts[block]).tocoo()
-        owners = block[nearest.row]
-        is_peer = (nearest.col != owners) & (nearest.data > 0) & (nearest.data >= floor)
-        turns = (nearest.col - starts[owners]) % size
-        order = np.lexsort((turns, -nearest.data, nearest.row))
-        order = order[is_peer[order]]
+        nearest = largest_entries(similarities, k + 1, starts[block]).tocoo()
+        is_other = nearest.col != block[nearest.row]
+        is_similar = (nearest.data > 0) & (nearest.data >= floor)
+        is_peer = is_other & is_similar
+        rows = nearest.row[is_peer]
+        others = nearest.col[is_peer]
+        closeness = nearest.data[is_peer]
 
-        rows = nearest.row[order]
+        after_start = (others - starts[block[rows]]) % size
+        order = np.lexsort((after_start, -closeness, rows))
+        rows = rows[order]
+        others = others[order]
         places = np.arange(len(rows)) - np.searchsorted(rows, rows)
         fits = places < k
-        peers[owners[order][fits], places[fits]] = nearest.col[order][fits]
+        peers[block[rows[fits]], places[fits]] = others[fits]
     return peers

@@ -1,6 +1,8 @@
 """Simple rankers, which score every candidate for a person and need no gradient.
 
 Each has been the best on some data. `RANKERS` lists them with the settings that are tried.
+A ranker is a function from `Links` and a setting to a `Scorer`. Most are linear in a person's own
+links: scores = weights[people] @ B, for some matrix B of candidates by candidates.
 """
 
 from collections.abc import Callable
@@ -38,20 +40,25 @@ def walk(links: Links, discount: float) -> Scorer:
     for users and items (Zhou et al. 2007).
     """
     candidates = links.shape[1]
-    to_people = sp.csr_array(_discounts(links.candidate_degrees, discount) @ links.pattern.T)
+    candidate_discounts = _discounts(links.candidate_degrees, discount)
+    to_people = sp.csr_array(candidate_discounts @ links.pattern.T)
     to_candidates = _discounts(links.person_degrees, discount) @ links.pattern
-    parts = [
-        largest_entries(to_people[block] @ to_candidates, MAX_WALK_WEIGHTS // candidates, block)
-        for block in row_blocks(np.arange(candidates), candidates)
-    ]
+    kept_per_candidate = MAX_WALK_WEIGHTS // candidates
+    parts = []
+    for block in row_blocks(np.arange(candidates), candidates):
+        weights = to_people[block] @ to_candidates
+        parts.append(largest_entries(weights, kept_per_candidate, firsts=block))
     between_candidates = sp.vstack(parts, format="csr")
     return lambda people: (links.weights[people] @ between_candidates).toarray()
 
 
 def ease(links: Links, penalty: float) -> Scorer:
-    """EASE (Steck 2019): a ridge regression of each candidate's links on all the others'."""
-    people, candidates = links.shape
-    if people < candidates and people <= MAX_SOLVED:
+    """EASE (Steck 2019): a ridge regression of each candidate's links on all the others'.
+
+    With P = inverse(X.T @ X + penalty * I), B[i, j] = -P[i, j] / P[j, j], and B's diagonal is 0.
+    """
+    person_count, candidates = links.shape
+    if person_count < candidates and person_count <= MAX_SOLVED:
         return _ease_through_people(links, penalty)
     by_degree = np.argsort(-links.candidate_degrees, kind="stable")
     solved = np.sort(by_degree[:MAX_SOLVED])
@@ -74,16 +81,20 @@ def _ease_through_people(links: Links, penalty: float) -> Scorer:
     holders = sp.csr_array(links.pattern.T)
     inverse = _ridge_inverse(links.pattern @ holders, penalty)
     # How far each candidate would predict itself, which EASE forbids.
-    parts = [
-        (holders[block] * (holders[block] @ inverse)).sum(axis=1)
-        for block in row_blocks(np.arange(links.shape[1]), links.shape[0])
-    ]
+    person_count, candidates = links.shape
+    parts = []
+    for block in row_blocks(np.arange(candidates), person_count):
+        rows = holders[block]
+        products = rows * (rows @ inverse)
+        parts.append(products.sum(axis=1))
     leverages = np.concatenate(parts)
 
     def scores(people: np.ndarray) -> np.ndarray:
         given = links.weights[people]
-        predicted = (given @ holders).toarray() @ inverse @ links.pattern
-        return np.ascontiguousarray((predicted - given.toarray() * leverages) / (1 - leverages))
+        shared_links = (given @ holders).toarray()
+        predicted = shared_links @ inverse @ links.pattern
+        from_others = predicted - given.toarray() * leverages
+        return np.ascontiguousarray(from_others / (1 - leverages))
 
     return scores
 
@@ -104,7 +115,8 @@ def alike_features(links: Links, _: float) -> Scorer:
     size = links.shape[0]
     features = unit_rows(_weighed_by_rarity(links.features))
     discounts = _discounts(links.person_degrees + 1, 0.5)
-    mixing = discounts @ (links.pattern + sp.eye_array(size, dtype=np.float32)) @ discounts
+    with_self_loops = links.pattern + sp.eye_array(size, dtype=np.float32)
+    mixing = discounts @ with_self_loops @ discounts
 
     # The mixed features of everybody at once would be dense, so they are made by blocks.
     blocks = row_blocks(np.arange(size), features.shape[1])
@@ -113,8 +125,10 @@ def alike_features(links: Links, _: float) -> Scorer:
 
     def scores(people: np.ndarray) -> np.ndarray:
         own = mixing[people] @ features
-        own = own.toarray() if sp.issparse(own) else own
-        return np.ascontiguousarray((mixing @ (features @ own.T)).T)
+        if sp.issparse(own):
+            own = own.toarray()
+        cosines = mixing @ (features @ own.T)
+        return np.ascontiguousarray(cosines.T)
 
     return scores
 
@@ -131,11 +145,25 @@ class Ranker(NamedTuple):
 
 
 RANKERS = {
-    "allocation": Ranker(allocation, (0.0,), lambda links: not links.is_two_sided),
-    "walk": Ranker(walk, (0.5, 1.0), lambda links: True),
-    "ease": Ranker(ease, (30.0, 100.0, 400.0, 1600.0), lambda links: True),
+    "allocation": Ranker(
+        build=allocation,
+        settings=(0.0,),
+        suits=lambda links: not links.is_two_sided,
+    ),
+    "walk": Ranker(
+        build=walk,
+        settings=(0.5, 1.0),
+        suits=lambda links: True,
+    ),
+    "ease": Ranker(
+        build=ease,
+        settings=(30.0, 100.0, 400.0, 1600.0),
+        suits=lambda links: True,
+    ),
     "features": Ranker(
-        alike_features, (0.0,), lambda links: links.features is not None and not links.is_two_sided
+        build=alike_features,
+        settings=(0.0,),
+        suits=lambda links: links.features is not None and not links.is_two_sided,
     ),
 }
 
@@ -160,7 +188,8 @@ def with_popularity(
 
 def _discounts(amounts: np.ndarray, power: float) -> sp.csr_array:
     """A diagonal matrix that divides rows by `amounts` to the `power`, and leaves those of 0."""
-    factors = np.where(amounts > 0, amounts, 1) ** -float(power)
+    divisors = np.where(amounts > 0, amounts, 1)
+    factors = divisors ** -float(power)
     return sp.diags_array(factors.astype(np.float32), format="csr")
 
 
@@ -169,14 +198,19 @@ def _weighed_by_rarity(features: Any) -> Any:
 
     One that everybody has, as a table's amounts are, keeps a weight of 1.
     """
-    holders = np.ravel((features != 0).sum(axis=0))
-    rarity = 1 + np.log((1 + features.shape[0]) / (1 + holders))
+    people = features.shape[0]
+    is_held = features != 0
+    holders = np.ravel(is_held.sum(axis=0))
+    rarity = 1 + np.log((1 + people) / (1 + holders))
     return features @ sp.diags_array(rarity, format="csr")
 
 
 def _lengths(rows: Any) -> np.ndarray:
-    return np.sqrt(np.ravel((rows * rows).sum(axis=1)))
+    squared_lengths = (rows * rows).sum(axis=1)
+    return np.sqrt(np.ravel(squared_lengths))
 
 
 def unit_rows(rows: Any) -> Any:
-    return (_discounts(_lengths(rows), 1) @ rows).astype(np.float32)
+    """Dense or sparse `rows`, scaled to length 1. Rows of zeros stay."""
+    scaled = _discounts(_lengths(rows), 1) @ rows
+    return scaled.astype(np.float32)

@@ -20,10 +20,12 @@ from redress_jax.recommend.shortlists import Shortlists
 
 # Each step goes on from the one before. At the last, one peer's vote outweighs 40 places.
 STRENGTHS = tuple(float(0.5 * 2 ** (step / 3)) for step in range(16))
+# These bound the time of a step: its votes, and after each the updates of the offsets.
 VOTES_PER_STEP = 2
-MAX_BALANCINGS = 15  # after each vote
+MAX_BALANCINGS = 15
 # How far an offset moves when its candidate has e times too many offers. Longer moves overshoot.
 OFFSET_RATE = 0.15
+RATE_POWER = 0.7  # Stronger votes need longer moves, so the rate grows with this power of them.
 
 
 class Step(NamedTuple):
@@ -35,61 +37,74 @@ class Step(NamedTuple):
 def reorderings(lists: Shortlists, peers: np.ndarray, max_narrowing: float) -> Iterator[Step]:
     """A step for each of the `STRENGTHS`. `peers` is [people, k], with -1 for nobody."""
     candidates = lists.candidates
-    by_place = -np.log(PARTNERS + np.arange(candidates.shape[1], dtype=np.float32))
-    own_values = np.where(candidates >= 0, by_place, -np.inf)
+    places = np.arange(candidates.shape[1], dtype=np.float32)
+    place_values = np.where(candidates >= 0, -np.log(PARTNERS + places), -np.inf)
     voters = _voters(peers)
-
-    offered = candidates[:, :PARTNERS]
-    wanted_offers = count_offers(offered, lists.candidate_count)
+    wanted_offers = lists.offers
     ranker_breadth = Breadth.of(wanted_offers)
+
+    def narrowing(offers: np.ndarray) -> float:
+        return Breadth.of(offers).narrowing_from(ranker_breadth)
+
+    offered = lists.ten_best
     offsets = np.zeros(lists.candidate_count, np.float32)
     votes = np.zeros(candidates.shape, np.float32)
-
     for strength in STRENGTHS:
-        rate = OFFSET_RATE * max(strength, 1) ** 0.7  # Stronger votes need longer moves.
+        rate = OFFSET_RATE * max(strength, 1) ** RATE_POWER
         for _ in range(VOTES_PER_STEP):
+            new_votes = _votes(lists, offered, voters)
             # Half of the earlier votes stay, or two peers would swap their lists for ever.
-            votes = (votes + _votes(lists, offered, voters)) / 2
-            voted_values = own_values + strength * votes
+            votes = (votes + new_votes) / 2
+            voted_values = place_values + strength * votes
             for _ in range(MAX_BALANCINGS):
                 values = voted_values + offsets[candidates]
                 offered = _ten_best(candidates, values)
                 offers = count_offers(offered, lists.candidate_count)
-                # Aiming at half of the limit leaves room for the offers that remain unbalanced.
-                if Breadth.of(offers).narrowing_from(ranker_breadth) <= max_narrowing / 2:
+                # Stopping at half of the limit leaves a margin for offers that remain unbalanced.
+                if narrowing(offers) <= max_narrowing / 2:
                     break
-                offsets += rate * np.log((wanted_offers + 1) / (offers + 1))
+                shortfalls = (wanted_offers + 1) / (offers + 1)
+                offsets += rate * np.log(shortfalls)
 
         order = np.argsort(-values, axis=1, kind="stable")
         offered = np.take_along_axis(candidates, order[:, :PARTNERS], axis=1)
-        breadth = Breadth.of(count_offers(offered, lists.candidate_count))
-        yield Step(strength, order, breadth.narrowing_from(ranker_breadth) <= max_narrowing)
+        offers = count_offers(offered, lists.candidate_count)
+        yield Step(strength, order, is_broad=narrowing(offers) <= max_narrowing)
 
 
 def _voters(peers: np.ndarray) -> sp.csr_array:
     """Each person's weights on their peers, and on those whose peer they are."""
     size, k = peers.shape
-    people, places = np.nonzero(peers >= 0)
+    is_peer = peers >= 0
+    people, _ = np.nonzero(is_peer)
+    their_peers = peers[is_peer]
     weights = np.full(len(people), 1 / (2 * k), np.float32)
-    one_way = sp.csr_array((weights, (people, peers[people, places])), (size, size))
+    one_way = sp.csr_array((weights, (people, their_peers)), shape=(size, size))
     return one_way + one_way.T
 
 
 def _votes(lists: Shortlists, offered: np.ndarray, voters: sp.csr_array) -> np.ndarray:
     """For each place on each shortlist, the weight of the voters who are offered its candidate."""
-    people, places = np.nonzero(offered >= 0)
+    is_offer = offered >= 0
+    people, _ = np.nonzero(is_offer)
+    candidates = offered[is_offer]
     ones = np.ones(len(people), np.float32)
-    offers = sp.csr_array((ones, (people, offered[people, places])), lists.places.shape)
-    cast = (voters @ offers).tocoo()
+    offers = sp.csr_array((ones, (people, candidates)), shape=lists.places.shape)
+    by_candidate = (voters @ offers).tocoo()
 
-    found = lists.places_of(np.column_stack([cast.row, cast.col]))
-    is_listed = found > 0
+    # A vote for somebody who is not on a person's shortlist is lost.
+    pairs = np.column_stack([by_candidate.row, by_candidate.col])
+    places = lists.places_of(pairs)
+    is_listed = places > 0
+    rows = by_candidate.row[is_listed]
+    columns = places[is_listed] - 1
     votes = np.zeros(lists.candidates.shape, np.float32)
-    votes[cast.row[is_listed], found[is_listed] - 1] = cast.data[is_listed]
+    votes[rows, columns] = by_candidate.data[is_listed]
     return votes
 
 
 def _ten_best(candidates: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Each person's candidates with the highest `values`, in no order."""
     if candidates.shape[1] <= PARTNERS:
         return candidates
     places = np.argpartition(values, -PARTNERS, axis=1)[:, -PARTNERS:]

@@ -7,12 +7,15 @@ from functools import cached_property
 import numpy as np
 import scipy.sparse as sp
 
+from redress_jax.metrics.recommendations import PARTNERS, count_offers
 from redress_jax.recommend.blocks import row_blocks
 from redress_jax.recommend.links import Links
 from redress_jax.recommend.rankers import Scorer
 
 # The bound on the correction: nobody is offered a candidate whom the ranker put further down.
 LENGTH = 200
+# A row with more contenders than so many lists would hold has a long tie, too long to sort.
+LONG_TIE = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,23 +29,39 @@ class Shortlists:
     scores: np.ndarray
     candidate_count: int
 
+    @property
+    def ten_best(self) -> np.ndarray:
+        """[people, 10]: the candidates that each person is offered."""
+        return self.candidates[:, :PARTNERS]
+
+    @property
+    def offers(self) -> np.ndarray:
+        """[candidates]: to how many people each is offered."""
+        return count_offers(self.ten_best, self.candidate_count)
+
     def first(self, count: int) -> "Shortlists":
-        return Shortlists(self.candidates[:, :count], self.scores[:, :count], self.candidate_count)
+        """The same lists, cut after so many places."""
+        candidates = self.candidates[:, :count]
+        scores = self.scores[:, :count]
+        return Shortlists(candidates, scores, self.candidate_count)
 
     def reordered(self, order: np.ndarray) -> "Shortlists":
         """The candidates of the first places, in another `order`. Each place keeps its score."""
+        length = order.shape[1]
         candidates = self.candidates.copy()
-        candidates[:, : order.shape[1]] = np.take_along_axis(self.candidates, order, axis=1)
+        candidates[:, :length] = np.take_along_axis(self.candidates, order, axis=1)
         return Shortlists(candidates, self.scores, self.candidate_count)
 
     @cached_property
     def places(self) -> sp.csr_array:
         """[people, candidates]: each listed candidate's place, from 1."""
         is_listed = self.candidates >= 0
-        ends = np.cumsum([0, *is_listed.sum(axis=1)])
-        places = np.nonzero(is_listed)[1].astype(np.int32) + 1
-        shape = len(self.candidates), self.candidate_count
-        matrix = sp.csr_array((places, self.candidates[is_listed], ends), shape)
+        lengths = is_listed.sum(axis=1)
+        starts = np.cumulative_sum(lengths, include_initial=True)
+        _, positions = np.nonzero(is_listed)
+        places = positions.astype(np.int32) + 1
+        shape = (len(self.candidates), self.candidate_count)
+        matrix = sp.csr_array((places, self.candidates[is_listed], starts), shape)
         matrix.sum_duplicates()  # This sorts each row, so that looking up a pair is a bisection.
         return matrix
 
@@ -55,7 +74,9 @@ class Shortlists:
     def scores_of(self, pairs: np.ndarray, ranker_scores: np.ndarray) -> np.ndarray:
         """A listed pair has the score of its place, and any other keeps the ranker's."""
         places = self.places_of(pairs)
-        return np.where(places > 0, self.scores[pairs[:, 0], places - 1], ranker_scores)
+        people = pairs[:, 0]
+        place_scores = self.scores[people, places - 1]
+        return np.where(places > 0, place_scores, ranker_scores)
 
 
 def make_shortlists(
@@ -65,38 +86,57 @@ def make_shortlists(
     people, candidate_count = links.shape
     length = min(length, candidate_count)
     candidates = np.empty((people, length), np.int32)
-    best = np.empty((people, length), np.float32)
+    best_scores = np.empty((people, length), np.float32)
     pair_scores = np.empty(len(pairs), np.float32)
+    # Sorted by person, the pairs of a block of people are one slice.
     by_person = np.argsort(pairs[:, 0], kind="stable")
-    starts = np.searchsorted(pairs[by_person, 0], np.arange(people + 1))
+    sorted_people = pairs[by_person, 0]
 
     for block in row_blocks(np.arange(people), candidate_count):
         scores = scorer(block)
-        asked = by_person[starts[block[0]] : starts[block[-1] + 1]]
-        pair_scores[asked] = scores[pairs[asked, 0] - block[0], pairs[asked, 1]]
-        scores[links.barred[block].nonzero()] = -np.inf
-        candidates[block], best[block] = highest(scores, length)
-    candidates[best == -np.inf] = -1
-    return Shortlists(candidates, best, candidate_count), pair_scores
+        first = block[0]
+        start, stop = np.searchsorted(sorted_people, [first, first + len(block)])
+        inside = by_person[start:stop]
+        pair_people, pair_candidates = pairs[inside].T
+        pair_scores[inside] = scores[pair_people - first, pair_candidates]
+
+        barred = links.barred[block].nonzero()
+        scores[barred] = -np.inf
+        candidates[block], best_scores[block] = highest(scores, length)
+    candidates[best_scores == -np.inf] = -1
+    return Shortlists(candidates, best_scores, candidate_count), pair_scores
 
 
 def highest(scores: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     """The columns and values of each row's `count` highest scores. Ties go to earlier columns."""
-    # Maxima are many times cheaper than a selection. The `count` highest maxima of groups of
-    # columns are so many different scores, so the last of them is a floor for the list.
-    group_size = math.isqrt(scores.shape[1] // count)
-    groups = scores.shape[1] // group_size
-    grouped = scores[:, : group_size * groups].reshape(len(scores), group_size, groups)
-    floors = np.partition(grouped.max(axis=1), -count, axis=1)[:, -count]
+    people, width = scores.shape
+    floors = _floors(scores, count)
+    is_below = scores < floors[:, None]
+    is_contender = ~is_below  # NaN stays, so that no row runs short.
+    for row, floor in enumerate(floors):
+        if np.count_nonzero(is_contender[row]) > LONG_TIE * count:
+            # Of those who tie at the floor, only the first can be listed.
+            tied = np.flatnonzero(scores[row] == floor)
+            is_contender[row, tied[count:]] = False
 
-    is_kept = ~(scores < floors[:, None])  # NaN stays, so that no row runs short.
-    for row, kept in enumerate(is_kept):
-        if np.count_nonzero(kept) > 4 * count:  # Of a long tie, only the first can be listed.
-            kept[np.flatnonzero(scores[row] == floors[row])[count:]] = False
-
-    rows, columns = np.divmod(np.flatnonzero(is_kept), scores.shape[1])
+    rows, columns = np.divmod(np.flatnonzero(is_contender), width)
     values = scores[rows, columns]
     order = np.lexsort((-values, rows))
-    starts = np.searchsorted(rows, np.arange(len(scores)))
-    listed = order[starts[:, None] + np.arange(count)]
+    row_starts = np.searchsorted(rows, np.arange(people))
+    first_places = row_starts[:, None] + np.arange(count)
+    listed = order[first_places]
     return columns[listed], values[listed]
+
+
+def _floors(scores: np.ndarray, count: int) -> np.ndarray:
+    """For each row, a value that at least `count` of its scores reach, and not many more.
+
+    Maxima are many times cheaper than a selection. The `count` highest maxima of groups of columns
+    are so many different scores, so the last of them is such a floor.
+    """
+    people, width = scores.shape
+    group_size = math.isqrt(width // count)
+    groups = width // group_size
+    in_whole_groups = scores[:, : group_size * groups]
+    maxima = in_whole_groups.reshape(people, group_size, groups).max(axis=1)
+    return np.partition(maxima, -count, axis=1)[:, -count]
