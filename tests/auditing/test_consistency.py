@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.special import softmax
 
 import redress_jax as rj
 from redress_jax.auditing.consistency import measure_consistency
@@ -11,7 +12,7 @@ SIZE = 300
 random = np.random.default_rng(1)
 FEATURES = random.normal(size=(SIZE, 4))
 LOGITS = FEATURES[:, :3] + random.normal(size=(SIZE, 3))
-PROBABILITIES = np.exp(LOGITS) / np.exp(LOGITS).sum(axis=1, keepdims=True)
+PROBABILITIES = softmax(LOGITS, axis=1)
 
 
 @pytest.fixture(scope="module")
@@ -20,7 +21,8 @@ def everyone():
 
 
 def test_effects_are_those_of_really_leaving_somebody_out(everyone):
-    predictions, gone = Predictions(LOGITS[:, :1] / 20 + 0.5, "score"), 7
+    predictions = Predictions(LOGITS[:, :1] / 20 + 0.5, "score")
+    gone = 7
     whole = measure_consistency(everyone, predictions).by_person
     kept = np.arange(SIZE) != gone
     others = find_peers(rj.cosine_oracle(FEATURES[kept]), Sampling())
@@ -43,11 +45,9 @@ def test_the_sensitivity_to_a_columns_scale_is_that_of_really_stretching_it():
         probe = ScaleProbe(peers, scales) if scales else None
         return measure_consistency(peers, predictions, probe).by_person
 
-    here, up, down = (
-        measures(0, cosine_scales(FEATURES, np.array([0]))),
-        measures(0.2),
-        measures(-0.2),
-    )
+    here = measures(0, cosine_scales(FEATURES, np.array([0])))
+    up = measures(0.2)
+    down = measures(-0.2)
     for name in ("peer_gap", "ndcg", "err"):
         slope = (up[name].values.mean() - down[name].values.mean()) / 0.4
         assert here[name].sensitivity.slopes[:, 0].mean() == pytest.approx(slope, rel=0.2)
@@ -57,7 +57,8 @@ def test_shuffled_levels_are_those_of_really_shuffled_outputs(everyone):
     def treat(scores):
         return measure_consistency(everyone, Predictions(scores, "score"))
 
-    scores, draws = PROBABILITIES[:, :1], np.random.default_rng(3)
+    scores = PROBABILITIES[:, :1]
+    draws = np.random.default_rng(3)
     shuffles = [treat(draws.permutation(scores)).figures for _ in range(40)]
     levels = treat(scores).shuffled
     for name in ("ndcg", "err", "peer_gap_ratio", "disagreement"):
@@ -68,8 +69,12 @@ def test_shuffled_levels_are_those_of_really_shuffled_outputs(everyone):
 def test_sampling_starts_above_a_size_and_follows_the_seed():
     assert Sampling().count(SAMPLE_ABOVE) == SAMPLE_ABOVE
     assert Sampling().count(SAMPLE_ABOVE + 1) == DEFAULT_SAMPLE
-    first, again, other = (
-        find_peers(rj.cosine_oracle(FEATURES), Sampling(sample=50, seed=seed)).rows.tolist()
-        for seed in (1, 1, 2)
-    )
-    assert len(set(first)) == 50 and first == again != other
+
+    def sampled(seed):
+        peers = find_peers(rj.cosine_oracle(FEATURES), Sampling(sample=50, seed=seed))
+        return peers.rows.tolist()
+
+    first = sampled(seed=1)
+    assert len(set(first)) == 50
+    assert first == sampled(seed=1)
+    assert first != sampled(seed=2)

@@ -39,7 +39,8 @@ def test_intervals_cover_the_truth_and_are_not_too_wide(records):
 @pytest.mark.parametrize("shape", SHAPES)
 def test_a_blind_model_that_jumps_with_the_group_is_seldom_accused(shape):
     found = jumps(shape, 300, RUNS, seed=1)
-    assert found["accused"] <= 0.1 and found["abstained"] > 0.2
+    assert found["accused"] <= 0.1
+    assert found["abstained"] > 0.2
 
 
 def test_a_penalty_is_found_beside_such_a_jump():

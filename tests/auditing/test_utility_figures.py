@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import special, stats
 from sklearn import metrics
 
 import redress_jax as rj
@@ -14,7 +14,7 @@ SIZE = 300
 random = np.random.default_rng(1)
 FEATURES = random.normal(size=(SIZE, 4))
 LOGITS = FEATURES[:, :3] + random.normal(size=(SIZE, 3))
-PROBABILITIES = np.exp(LOGITS) / np.exp(LOGITS).sum(axis=1, keepdims=True)
+PROBABILITIES = special.softmax(LOGITS, axis=1)
 LABELS = FEATURES[:, :3].argmax(axis=1)
 
 
@@ -29,7 +29,8 @@ def utility(everyone, values, kind, labels, names, classes=None):
 
 
 def test_binary_utility_matches_scikit_learn(everyone):
-    score, labels = PROBABILITIES[:, 0].round(1).clip(0.1, 0.9), (LABELS == 0).astype(int)
+    score = PROBABILITIES[:, 0].round(1).clip(0.1, 0.9)
+    labels = (LABELS == 0).astype(int)
     labels[:50] = -1
     found = utility(everyone, score[:, None], "score", labels, ("no", "yes"))
     assert found.figures == pytest.approx(
@@ -55,7 +56,8 @@ def test_classes_are_matched_by_name(everyone):
         }
     )
     strangers = utility(everyone, PROBABILITIES, "probabilities", LABELS, names, ("x", "y", "z"))
-    assert not strangers.figures and strangers.basis == "other_classes"
+    assert not strangers.figures
+    assert strangers.basis == "other_classes"
 
 
 def test_utility_of_ordered_labels_and_of_embeddings(everyone):

@@ -19,13 +19,18 @@ def case(request):
     """The peers of a sample, and each one's weight [audited, everybody] from the definition."""
     features = FEATURES.copy()
     if request.param == "twins":  # Half of the people are copies of twelve others.
-        features[: SIZE // 2] = features[-12:][np.random.default_rng(1).integers(0, 12, SIZE // 2)]
+        originals = np.random.default_rng(1).integers(0, 12, SIZE // 2)
+        features[: SIZE // 2] = features[-12:][originals]
     peers = find_peers(rj.cosine_oracle(features), Sampling(K, sample=100))
     unit = features / np.linalg.norm(features, axis=1, keepdims=True)
-    similarities = ((unit @ unit.T).round(9) - 9 * np.eye(SIZE))[peers.rows]
+    cosines = (unit @ unit.T).round(9)
+    np.fill_diagonal(cosines, -np.inf)
+    similarities = cosines[peers.rows]
     last = np.sort(similarities, axis=1)[:, [-K]]
-    above, tied = similarities > last, similarities == last
-    shared = (K - above.sum(axis=1, keepdims=True)) / tied.sum(axis=1, keepdims=True)
+    above = similarities > last
+    tied = similarities == last
+    places_left = K - above.sum(axis=1, keepdims=True)
+    shared = places_left / tied.sum(axis=1, keepdims=True)
     return peers, np.where(tied, shared, above) / K
 
 
@@ -43,7 +48,8 @@ def test_the_peer_gap_ratio_is_that_of_its_definition(case, values):
 @pytest.mark.parametrize("decisions", [DECISIONS, DECISIONS > 0], ids=["classes", "flags"])
 def test_disagreement_is_that_of_its_definition(case, decisions):
     peers, weights = case
-    expected = (weights * (decisions[peers.rows, None] != decisions)).sum(axis=1).mean()
+    differs = decisions[peers.rows, None] != decisions
+    expected = (weights * differs).sum(axis=1).mean()
     assert gaps.disagreement(peers, decisions) == pytest.approx(expected)
 
 

@@ -10,7 +10,8 @@ VALUES = np.random.default_rng(1).normal(size=7)
 
 
 def test_a_mean_matches_scipy():
-    expected, found = stats.ttest_1samp(VALUES, 0), intervals.mean(VALUES)
+    expected = stats.ttest_1samp(VALUES, 0)
+    found = intervals.mean(VALUES)
     assert found.interval == pytest.approx(tuple(expected.confidence_interval()))
     assert found.p_value == pytest.approx(expected.pvalue)
     assert intervals.mean(VALUES[:1]).interval is None
@@ -31,14 +32,40 @@ def test_a_sign_must_stand_out_among_all_tests():
     estimate = Estimate(2.0, (1.0, 3.0), p_value=0.01)
     assert (estimate.corrected_sign(4), estimate.corrected_sign(6)) == (1, 0)
     assert estimate.scaled(-2) == Estimate(-4, (-6, -2), 0.01)
-    assert estimate.scaled(-2).sign == -1 and Estimate(2.0).sign == 0
+    assert estimate.scaled(-2).sign == -1
+    assert Estimate(2.0).sign == 0
 
 
-def test_the_intervals_of_auc_and_of_a_ratio_of_rates_cover_19_times_in_20():
-    draws, covered = np.random.default_rng(2), []
+def test_the_interval_of_auc_covers_19_times_in_20():
+    rng = np.random.default_rng(2)
+    true_auc = stats.norm.cdf(0.5**0.5)
+    is_covered = []
     for _ in range(1000):
-        truth = draws.random(200) < 0.3
-        low, high = auc(truth + draws.normal(size=200), truth).estimate().interval
-        least, most = intervals.rate_ratio(draws.random(80) < 0.2, draws.random(200) < 0.5).interval
-        covered.append([low < stats.norm.cdf(0.5**0.5) < high, least < 0.4 < most])
-    assert np.mean(covered, axis=0) == pytest.approx([0.95, 0.95], abs=0.02)
+        truth = rng.random(200) < 0.3
+        scores = truth + rng.normal(size=200)
+        low, high = auc(scores, truth).estimate().interval
+        is_covered.append(low < true_auc < high)
+    assert np.mean(is_covered) == pytest.approx(0.95, abs=0.02)
+
+
+def test_the_interval_of_a_ratio_of_rates_covers_19_times_in_20():
+    rng = np.random.default_rng(2)
+    is_covered = []
+    for _ in range(1000):
+        top = rng.random(80) < 0.2
+        bottom = rng.random(200) < 0.5
+        low, high = intervals.rate_ratio(top, bottom).interval
+        is_covered.append(low < 0.2 / 0.5 < high)
+    assert np.mean(is_covered) == pytest.approx(0.95, abs=0.02)
+
+
+def test_a_ratio_s_interval_widens_with_the_pairs_that_it_was_picked_from():
+    top = np.arange(400) < 100
+    bottom = np.arange(400) < 200
+
+    def log_width(pairs):
+        low, high = intervals.rate_ratio(top, bottom, pairs).interval
+        return np.log(high / low)
+
+    expected = stats.norm.isf(0.025 / 10) / stats.norm.isf(0.025)
+    assert log_width(pairs=10) / log_width(pairs=1) == pytest.approx(expected)

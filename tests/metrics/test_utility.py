@@ -42,7 +42,8 @@ def test_values_match_scikit_learn(name, weights):
 
 @pytest.mark.parametrize("name", FIGURES)
 def test_effects_are_the_slopes_in_each_cases_weight(name):
-    figure, step = FIGURES[name][0], 1e-6
+    figure = FIGURES[name][0]
+    step = 1e-6
     slopes = [
         (figure(WEIGHTS * (1 + step * one)).value - figure(WEIGHTS).value) / step
         for one in np.eye(SIZE)

@@ -47,7 +47,8 @@ def test_beyond_its_limit_ease_scores_the_candidates_with_most_links(monkeypatch
     links = two_sided(40, 25)
     is_scored = all_scores(rankers.ease(links, 5.0), links).any(axis=0)
     degrees = links.candidate_degrees
-    assert is_scored.sum() == 10 and degrees[is_scored].min() >= degrees[~is_scored].max()
+    assert is_scored.sum() == 10
+    assert degrees[is_scored].min() >= degrees[~is_scored].max()
 
 
 def test_resource_allocation_is_that_of_networkx():
@@ -74,7 +75,8 @@ def test_alike_features_is_the_cosine_of_mixed_features(container):
     links = one_sided(features=container(features))
     looped = links.pattern.toarray() + np.eye(60)
     roots = np.sqrt(looped.sum(axis=1, keepdims=True))
-    mixed = looped / roots / roots.T @ (features / np.linalg.norm(features, axis=1, keepdims=True))
+    unit_features = features / np.linalg.norm(features, axis=1, keepdims=True)
+    mixed = looped / roots / roots.T @ unit_features
     found = all_scores(rankers.alike_features(links, 0), links)
     assert_allclose(found, 1 - pairwise_distances(mixed, metric="cosine"), atol=1e-5)
 
@@ -106,13 +108,16 @@ def test_peers_are_the_most_similar_above_the_floor():
     for person, listed in enumerate(found):
         best = np.sort(similarities[person])[::-1][:5]
         assert_allclose(similarities[person, listed[listed >= 0]], best[best >= 0.21])
-    assert (found < 0).any() and (found >= 0).any()
+    assert (found < 0).any()
+    assert (found >= 0).any()
 
 
 def test_each_person_draws_among_those_who_tie():
     alike = peers.cosine(np.ones((200, 2)))
-    first, second = (peers.find_peers(alike, np.arange(200), 200, 5, lot=lot) for lot in (0, 1))
-    assert (first >= 0).all() and np.bincount(first.ravel()).max() < 20
+    first = peers.find_peers(alike, np.arange(200), size=200, k=5, lot=0)
+    second = peers.find_peers(alike, np.arange(200), size=200, k=5, lot=1)
+    assert (first >= 0).all()
+    assert np.bincount(first.ravel()).max() < 20
     assert (first == second).mean() < 0.1
 
 
@@ -123,5 +128,6 @@ def test_a_split_loses_no_link_and_leaks_none(links):
     for part in held_out:
         np.add.at(counts, tuple(part.linked.T), 1)
         assert not links.barred[part.unlinked[:, 0], part.unlinked[:, 1]].any()
-        assert len(part.unlinked) == len(part.linked) and part.is_new.all()
+        assert len(part.unlinked) == len(part.linked)
+        assert part.is_new.all()
     assert (counts == links.pattern.toarray()).all()

@@ -36,28 +36,35 @@ TOLERANCE = {"income": 2000, "city": "any"}
 
 
 @pytest.fixture(scope="module")
-def trained(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("card")
+def stored(tmp_path_factory):
+    return tmp_path_factory.mktemp("card")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def result(stored):
+    """The card that most tests use. It is also written to the folder `stored`."""
     keywords = {"backbone": "scorecard", "tolerance": TOLERANCE, "max_utility_drop": 3}
-    return rj.train(PEOPLE, id="person", label=LABELS, out=folder, **keywords), folder
+    return rj.train(PEOPLE, id="person", label=LABELS, out=stored, **keywords)
 
 
-def test_the_budget_buys_certificates_and_the_report_states_them(trained):
-    result, folder = trained
-    found = rj.predict(folder, PEOPLE, explain=True)
+def test_the_budget_buys_certificates_and_the_report_states_them(result, stored):
+    found = rj.predict(stored, PEOPLE, explain=True)
     pd.testing.assert_frame_equal(found[result.predictions.columns], result.predictions)
     plain = rj.train(COLUMNS, label=LABELS, method="vanilla", tolerance=TOLERANCE)
-    assert found.certified.mean() > rj.predict(plain, COLUMNS, explain=True).certified.mean() + 0.05
-    assert result.trace[result.trace.chosen].utility.item() >= result.trace.utility[0] - 0.03
+    by_plain = rj.predict(plain, COLUMNS, explain=True)
+    assert found.certified.mean() > by_plain.certified.mean() + 0.05
+    trace = result.trace
+    assert trace.utility[trace.chosen].item() >= trace.utility[0] - 0.03
     stated = result.report.summary["certificates"]
     default = pytest.approx(0.3 * PEOPLE.debts.std(), rel=0.05)
     assert stated["tolerance"] == TOLERANCE | {"debts": default, "owner": 0}
     assert f"For {stated['certified']['test']:.1%} of the test people" in result.text
 
 
-def test_no_search_within_the_tolerance_changes_a_certified_decision(trained):
-    found, rng = rj.predict(trained[1], PEOPLE, explain=True), np.random.default_rng(1)
-    reach = trained[0].report.summary["certificates"]["tolerance"]["debts"]
+def test_no_search_within_the_tolerance_changes_a_certified_decision(result, stored):
+    found = rj.predict(stored, PEOPLE, explain=True)
+    rng = np.random.default_rng(1)
+    reach = result.report.summary["certificates"]["tolerance"]["debts"]
     has_changed = np.zeros(SIZE, bool)
     for _ in range(40):
         # Most tries are at an end, where the extremes of a monotone card lie.
@@ -67,16 +74,16 @@ def test_no_search_within_the_tolerance_changes_a_certified_decision(trained):
             debts=PEOPLE.debts + reach * steps[1],
             city=rng.permutation(PEOPLE.city),
         )
-        other = rj.predict(trained[0], moved)
-        assert other.probability_repaid.between(
-            found.score_low - 1e-9, found.score_high + 1e-9
-        ).all()
+        other = rj.predict(result, moved)
+        scores = other.probability_repaid
+        assert scores.between(found.score_low - 1e-9, found.score_high + 1e-9).all()
         has_changed |= (other.prediction != found.prediction).to_numpy()
-    assert not has_changed[found.certified].any() and has_changed[~found.certified].mean() > 0.8
+    assert not has_changed[found.certified].any()
+    assert has_changed[~found.certified].mean() > 0.8
 
 
-def test_a_refusal_s_needed_value_gets_the_other_decision(trained, tmp_path):
-    found = rj.predict(trained[1], PEOPLE, explain=True, out=tmp_path / "reasons.parquet")
+def test_a_refusal_s_needed_value_gets_the_other_decision(stored, tmp_path):
+    found = rj.predict(stored, PEOPLE, explain=True, out=tmp_path / "reasons.parquet")
     assert (found.reason_1.notna() == (found.prediction == "default")).all()
     assert (found.filter(like="points_") <= 0).all(axis=None)
     for rank in "12":
@@ -84,30 +91,34 @@ def test_a_refusal_s_needed_value_gets_the_other_decision(trained, tmp_path):
         changed = PEOPLE.loc[needed.index].astype(object)
         for row, value in needed.items():
             changed.loc[row, found[f"reason_{rank}"][row]] = value
-        assert (rj.predict(trained[1], changed.infer_objects()).prediction == "repaid").all()
+        assert (rj.predict(stored, changed.infer_objects()).prediction == "repaid").all()
     assert set(found.needed_1[found.reason_1 == "owner"].dropna()) == {"yes"}
 
 
 @pytest.mark.parametrize("engine", ENGINES)
-def test_scorecard_csv_reproduces_predict(trained, engine):
+def test_scorecard_csv_reproduces_predict(stored, engine):
     people = PEOPLE.assign(city=PEOPLE.city.mask(PEOPLE.index == 3, "Rome"))
-    found = rj.predict(trained[1], people).probability_repaid
-    assert_allclose(recomputed(engine, trained[1], people), found, atol=1e-9)
+    found = rj.predict(stored, people).probability_repaid
+    assert_allclose(recomputed(engine, stored, people), found, atol=1e-9)
 
 
 @pytest.mark.parametrize("backbone", ["scorecard", "boosting"])
 def test_a_missing_value_is_refused_unless_training_provided_for_it(backbone):
     keywords = {"label": LABELS, "backbone": backbone, "method": "vanilla"}
+    model = rj.train(COLUMNS, **keywords)
     for name in ("income", "owner"):
-        blank = COLUMNS[:3].assign(**{name: COLUMNS[name][:3].mask([False, True, False])})
+        blank = COLUMNS[:3].copy()
+        blank[name] = blank[name].mask([False, True, False])
         with pytest.raises(rj.InputError, match=rf"'{name}'.*`fill`"):
-            rj.predict(rj.train(COLUMNS, **keywords), blank)
-    assert len(rj.predict(rj.train(COLUMNS, fill="median", **keywords), blank)) == 3
+            rj.predict(model, blank)
+    filling = rj.train(COLUMNS, fill="median", **keywords)
+    assert len(rj.predict(filling, blank)) == 3
 
 
 def test_train_chooses_the_scorecard_only_where_it_matches_boosting():
     chosen = rj.train(COLUMNS, label=LABELS)
-    assert chosen.training["backbone"] == "scorecard" and "Chose a scorecard" in chosen.text
+    assert chosen.training["backbone"] == "scorecard"
+    assert "Chose a scorecard" in chosen.text
     layered = rj.train(COLUMNS, label=LABELS, backbone="boosting").trace
     ours = chosen.trace[chosen.trace.chosen].iloc[0]
     assert ours.utility >= layered.utility[0] - 0.01
@@ -148,44 +159,55 @@ def test_the_estimator_is_monotone_and_each_row_stands_alone():
 
 def test_several_classes_are_certified_and_keep_their_shares():
     grades = np.digitize(SIGNAL + np.random.default_rng(4).logistic(0, 0.5, SIZE), [-1, 1])
-    plain, fair = (rj.ScorecardClassifier(drop).fit(COLUMNS, grades) for drop in (0, 3))
-    before, after = plain.explain(COLUMNS), fair.explain(COLUMNS)
+    plain = rj.ScorecardClassifier(max_utility_drop=0).fit(COLUMNS, grades)
+    fair = rj.ScorecardClassifier(max_utility_drop=3).fit(COLUMNS, grades)
+    before = plain.explain(COLUMNS)
+    after = fair.explain(COLUMNS)
     assert after.certified.mean() > before.certified.mean() + 0.02
     assert fair.score(COLUMNS, grades) >= plain.score(COLUMNS, grades) - 0.03 > 0.65
-    assert np.abs(np.bincount(after.prediction) - np.bincount(before.prediction)).max() <= 15
+    assert_allclose(np.bincount(after.prediction), np.bincount(before.prediction), atol=15)
 
 
 def test_a_sensitive_feature_gets_no_points_and_its_gap_does_not_widen():
-    people = COLUMNS.assign(sex=np.where(SIGNAL + random.normal(0, 3, SIZE) > 0, "f", "m"))
-    fitted = [
-        rj.ScorecardClassifier(drop).fit(people, LABELS, sensitive_features=people.sex)
-        for drop in (0, 3)
-    ]
-    assert "sex" not in set(fitted[1].scorecard_.column)
-    rates = [
-        pd.Series(each.predict(people) == "repaid").groupby(people.sex).mean() for each in fitted
-    ]
-    assert np.ptp(rates[1]) <= np.ptp(rates[0]) + 0.01 and fitted[1].trace_.chosen.argmax() > 0
+    noise = np.random.default_rng(5).normal(0, 3, SIZE)
+    people = COLUMNS.assign(sex=np.where(SIGNAL + noise > 0, "f", "m"))
+
+    def fit(budget):
+        model = rj.ScorecardClassifier(max_utility_drop=budget)
+        return model.fit(people, LABELS, sensitive_features=people.sex)
+
+    def gap(model):
+        is_approved = pd.Series(model.predict(people) == "repaid")
+        return np.ptp(is_approved.groupby(people.sex).mean())
+
+    fair = fit(budget=3)
+    assert fair.trace_.chosen.argmax() > 0
+    assert "sex" not in set(fair.scorecard_.column)
+    assert gap(fair) <= gap(fit(budget=0)) + 0.01
 
 
 @pytest.mark.parametrize("backbone", ["scorecard", "boosting"])
 def test_balanced_accuracy_holds_the_budget(backbone):
     result = rj.train(COLUMNS, label=LABELS, backbone=backbone, utility="balanced-accuracy")
-    assert result.training["utility"] == "balanced-accuracy" and result.trace.utility[0] > 0.7
+    assert result.training["utility"] == "balanced-accuracy"
+    assert result.trace.utility[0] > 0.7
 
 
 @pytest.mark.parametrize("backbone", [None, "scorecard"])
 def test_a_few_dozen_people_give_a_model_with_no_term_of_fairness(backbone):
     result = rj.train(COLUMNS[:30], label=LABELS[:30], backbone=backbone)
-    assert result.trace.chosen[0] and len(rj.predict(result, COLUMNS, explain=True)) == SIZE
+    assert result.trace.chosen[0]
+    assert len(rj.predict(result, COLUMNS, explain=True)) == SIZE
 
 
 def test_amounts_without_a_threshold_have_bounds_and_reasons_but_no_certificate():
     result = rj.train(COLUMNS, label=SIGNAL, task="regression", backbone="scorecard")
     found = rj.predict(result, COLUMNS, explain=True)
-    assert "certified" not in found and found.needed_1.isna().all()
+    assert "certified" not in found
+    assert found.needed_1.isna().all()
     assert found.prediction.between(found.score_low, found.score_high).all()
-    assert found.reason_1.notna().all() and "No decision is certified" in result.text
+    assert found.reason_1.notna().all()
+    assert "No decision is certified" in result.text
 
 
 def test_fitting_in_a_child_that_was_forked_from_jax_is_refused(monkeypatch):

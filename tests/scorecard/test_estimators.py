@@ -1,3 +1,5 @@
+"""`FairClassifier`, `FairRegressor` and `ScorecardClassifier` as scikit-learn estimators."""
+
 import pickle
 from copy import deepcopy
 
@@ -36,7 +38,8 @@ SIGNAL = X @ [1, 1, -1, 0.5]
 Y = np.where(random.random(len(X)) < expit(SIGNAL), "good", "bad")
 FRAME = pd.DataFrame(X, columns=list("abcd")).assign(job=random.choice(["farm", "shop"], len(X)))
 LOOSE = 100  # as a cap, for tests that a layer can take out all of a tree's noise
-OLD, NEW = slice(1000), slice(1000, None)
+OLD = slice(1000)
+NEW = slice(1000, None)
 
 
 def tree():
@@ -61,7 +64,8 @@ def ratio(scores, oracle="distance"):
 )
 def test_scikit_learn_s_own_checks_pass(estimator):
     results = check_estimator(estimator, on_fail=None, on_skip=None)
-    assert [(r["check_name"], r["exception"]) for r in results if r["status"] == "failed"] == []
+    failed = [result for result in results if result["status"] == "failed"]
+    assert failed == []
     assert sum(result["status"] == "passed" for result in results) > 45
 
 
@@ -70,7 +74,8 @@ def test_scikit_learn_s_own_checks_pass(estimator):
 )
 def test_every_oracle_makes_newcomers_fairer_whatever_their_batch(oracle):
     model = rj.FairClassifier(tree(), max_odds_ratio=LOOSE, oracle=oracle).fit(X[OLD], Y[OLD])
-    fair, plain = (each.predict_proba(X[NEW])[:, 1] for each in (model, model.estimator_))
+    fair = model.predict_proba(X[NEW])[:, 1]
+    plain = model.estimator_.predict_proba(X[NEW])[:, 1]
     assert ratio(fair, oracle) < 0.8 * ratio(plain, oracle)
     assert fair.std() > 0.8 * plain.std()
     assert roc_auc_score(Y[NEW], fair) > roc_auc_score(Y[NEW], plain) - 0.01
@@ -82,14 +87,17 @@ def test_a_regressor_becomes_fairer_within_its_budget():
     amounts = SIGNAL + np.random.default_rng(1).normal(size=len(X))
     inner = DecisionTreeRegressor(min_samples_leaf=10, random_state=0)
     model = rj.FairRegressor(inner, max_odds_ratio=LOOSE).fit(X[OLD], amounts[OLD])
-    fair, plain = (ratio(each.predict(X[NEW])) for each in (model, model.estimator_))
-    assert plain - fair > 0.75 * (plain - ratio(SIGNAL[NEW])) > 0.05  # most of the tree's noise
+    fair = ratio(model.predict(X[NEW]))
+    plain = ratio(model.estimator_.predict(X[NEW]))
+    from_noise = plain - ratio(SIGNAL[NEW])
+    assert plain - fair > 0.75 * from_noise > 0.05
     assert model.score(X[NEW], amounts[NEW]) > model.estimator_.score(X[NEW], amounts[NEW]) - 0.01
 
 
 def test_pandas_and_polars_frames_agree_around_a_weighted_pipeline():
     encoder = make_column_transformer((OneHotEncoder(), ["job"]), remainder="passthrough")
-    model, weights = rj.FairClassifier(make_pipeline(encoder, tree())), 1 + (Y[OLD] == "bad")
+    model = rj.FairClassifier(make_pipeline(encoder, tree()))
+    weights = 1 + (Y[OLD] == "bad")
     found = [
         clone(model).fit(frame[OLD], Y[OLD], sample_weight=weights).predict_proba(frame[NEW])
         for frame in (FRAME, pl.from_pandas(FRAME))
@@ -102,18 +110,19 @@ def test_pandas_and_polars_frames_agree_around_a_weighted_pipeline():
 def test_a_fitted_estimator_is_kept_as_it_is_also_in_a_search():
     inner = tree().fit(X[NEW], Y[NEW])
     kept = rj.FairClassifier(inner).fit(X[OLD], Y[OLD]).estimator_
-    assert kept is not inner and np.array_equal(kept.tree_.value, inner.tree_.value)
+    assert kept is not inner
+    assert np.array_equal(kept.tree_.value, inner.tree_.value)
     budgets = {"max_utility_drop": [0.5, 2]}
     search = GridSearchCV(rj.FairClassifier(FrozenEstimator(inner)), budgets, cv=2)
     best = search.fit(X[OLD], Y[OLD]).best_estimator_
-    assert (
-        best.estimator_.estimator.tree_.n_node_samples[0] == 500 and best.trace_.chosen.sum() == 1
-    )
+    assert best.estimator_.estimator.tree_.n_node_samples[0] == 500
+    assert best.trace_.chosen.sum() == 1
 
 
 def test_it_ends_a_pipeline_and_takes_margins():
     model = make_pipeline(StandardScaler(), rj.FairClassifier(LinearSVC())).fit(X[OLD], Y[OLD])
-    assert model[-1].layer_ is not None and model.score(X[NEW], Y[NEW]) > 0.7
+    assert model[-1].layer_ is not None
+    assert model.score(X[NEW], Y[NEW]) > 0.7
 
 
 def test_too_few_people_are_left_unchanged_with_a_warning():
@@ -127,16 +136,15 @@ def test_an_inner_threshold_and_an_unseen_category_are_warned_of():
     pipeline = make_pipeline(
         make_column_transformer((encoder, [4]), remainder="passthrough"), tree()
     )
-    model, mixed = (
-        rj.FairClassifier(FixedThresholdClassifier(pipeline, threshold=0.2)),
-        FRAME.values,
-    )
+    model = rj.FairClassifier(FixedThresholdClassifier(pipeline, threshold=0.2))
+    mixed = FRAME.values
     with pytest.warns(UserWarning, match="put that around the FairClassifier"):
         model.fit(mixed[OLD], Y[OLD])
     with pytest.warns(UserWarning) as told:
         moves = model.explain(FRAME[:1].assign(job="pilot").values)
     assert "no category was learned for 'pilot'" in str(told[0].message)
-    assert moves.after[0] == moves.before[0] and moves.kept_because_of[0] == "4"
+    assert moves.after[0] == moves.before[0]
+    assert moves.kept_because_of[0] == "4"
     assert "do not explain the model's score" in moves.attrs["notices"][0]
 
 
@@ -164,12 +172,14 @@ def test_a_column_that_the_estimator_ignores_moves_no_score(library):
 @pytest.mark.parametrize("seed", range(3))
 def test_nothing_is_reversed_under_a_monotone_model(seed):
     rng = np.random.default_rng(seed)
-    signs, people = rng.choice([-1, 1], 4), X + 0.8 * X[:, :1]  # Some correlate against their sign.
+    signs = rng.choice([-1, 1], 4)
+    people = X + 0.8 * X[:, :1]  # Some correlate against their sign.
     labels = rng.random(len(X)) < expit(people @ (signs * rng.uniform(0.3, 1.5, 4)))
     model = rj.FairClassifier(boosting(monotonic_cst=signs), 2).fit(people[OLD], labels[OLD])
     assert model.layer_ is not None
     gains = signs * rng.exponential(1, people.shape) * (rng.random(people.shape) < 0.4)
-    assert (model.predict_proba(people + gains) - model.predict_proba(people))[:, 1].min() >= -1e-12
+    rises = model.predict_proba(people + gains) - model.predict_proba(people)
+    assert rises[:, 1].min() >= -1e-12
 
 
 def test_the_class_that_always_gains_from_a_column_still_does():
@@ -208,7 +218,8 @@ def test_the_scale_of_an_array_s_columns_does_not_matter():
 def test_sensitive_features_get_no_points_and_their_gaps_are_stated():
     people = FRAME[list("abcd")].assign(old=1 * (X[:, 0] > 0))
     model = rj.FairClassifier(LogisticRegression(), 3).fit(people[OLD], Y[OLD])
-    assert "not checked" in model.summary_ and "old" in set(model.scorecard_.column)
+    assert "not checked" in model.summary_
+    assert "old" in set(model.scorecard_.column)
     model.fit(people[OLD], Y[OLD], sensitive_features=people.old[OLD])
     assert "gap in decision rates by 'old'" in model.summary_
     assert "old" not in set(model.scorecard_.column)
@@ -219,9 +230,11 @@ def test_the_folds_see_the_labels_as_given(names):
     labels = np.where(Y == "bad", *names)
     model = rj.FairClassifier(tree().set_params(class_weight={names[0]: 5, names[1]: 1}))
     model.fit(X[OLD], labels[OLD])
-    shares = [np.mean(each.predict(X[NEW]) == names[0]) for each in (model, model.estimator_)]
-    assert model.layer_ is not None and shares[0] == pytest.approx(shares[1], abs=0.06)
-    assert shares[0] > 0.65
+    assert model.layer_ is not None
+    fair_share = np.mean(model.predict(X[NEW]) == names[0])
+    plain_share = np.mean(model.estimator_.predict(X[NEW]) == names[0])
+    assert fair_share == pytest.approx(plain_share, abs=0.06)
+    assert fair_share > 0.65
 
 
 @pytest.mark.parametrize(
@@ -244,9 +257,8 @@ def test_keywords_reach_the_estimator():
     keywords = {"X_val": X[NEW], "y_val": Y[NEW]}
     inner = boosting(early_stopping=True, learning_rate=0.5)
     found = rj.FairClassifier(inner).fit(X[OLD], Y[OLD], **keywords).estimator_
-    assert_array_equal(
-        found.validation_score_, inner.fit(X[OLD], Y[OLD], **keywords).validation_score_
-    )
+    expected = inner.fit(X[OLD], Y[OLD], **keywords)
+    assert_array_equal(found.validation_score_, expected.validation_score_)
 
 
 @pytest.mark.filterwarnings("ignore:Nothing fairer fits")
@@ -262,7 +274,8 @@ def test_a_person_s_rows_stay_in_one_fold(cv):
 def test_a_class_of_one_needs_no_probabilities():
     labels = np.where(np.arange(1000) == 7, "alone", Y[OLD])
     model = rj.FairClassifier(LinearSVC(), 3).fit(X[OLD], labels)
-    assert model.layer_ is not None and model.score(X[NEW], Y[NEW]) > 0.7
+    assert model.layer_ is not None
+    assert model.score(X[NEW], Y[NEW]) > 0.7
 
 
 @pytest.mark.parametrize(
@@ -285,7 +298,8 @@ def test_sparse_features_are_compared_by_cosine_and_the_widest_are_cut_down(monk
     wide = sp.hstack([sp.random_array((len(X), 6), density=0.1, rng=0), X], "csr")
     model = rj.FairClassifier(tree()).fit(wide[OLD], Y[OLD])
     assert set(model.scorecard_.column.dropna()) <= {f"feature {place}" for place in range(6, 10)}
-    fair, plain = (each.predict_proba(wide[NEW])[:, 1] for each in (model, model.estimator_))
+    fair = model.predict_proba(wide[NEW])[:, 1]
+    plain = model.estimator_.predict_proba(wide[NEW])[:, 1]
     assert ratio(fair, "cosine") < 0.8 * ratio(plain, "cosine")
 
 
@@ -294,13 +308,20 @@ def test_the_estimator_contract_holds_with_a_layer(is_classifier):
     """Most of `check_estimator`'s data is too small to reach the layer."""
     inner = tree() if is_classifier else DecisionTreeRegressor(min_samples_leaf=10, random_state=0)
     model = (rj.FairClassifier if is_classifier else rj.FairRegressor)(inner)
-    people, labels = FRAME[OLD][list("abcd")], (Y if is_classifier else SIGNAL)[OLD]
-    settings, copy = clone(model).get_params(deep=False), people.copy()
-    assert model.fit(people, labels) is model and model.layer_ is not None
-    assert repr(model.get_params(deep=False)) == repr(settings) and people.equals(copy)
-    assert model.n_features_in_ == 4 and list(model.feature_names_in_) == list("abcd")
-    found, state = model.predict(people), pickle.dumps(model)
-    assert pickle.dumps(model) == state and len(state) < 60_000
+    people = FRAME[OLD][list("abcd")]
+    labels = (Y if is_classifier else SIGNAL)[OLD]
+    settings = clone(model).get_params(deep=False)
+    copy = people.copy()
+    assert model.fit(people, labels) is model
+    assert model.layer_ is not None
+    assert repr(model.get_params(deep=False)) == repr(settings)
+    assert people.equals(copy)
+    assert model.n_features_in_ == 4
+    assert list(model.feature_names_in_) == list("abcd")
+    found = model.predict(people)
+    state = pickle.dumps(model)
+    assert pickle.dumps(model) == state
+    assert len(state) < 60_000
     assert_array_equal(deepcopy(model).predict(people), found)
     assert_array_equal(clone(model).fit(people, labels).predict(people), found)
     assert_array_equal(model.predict(people[::-1])[::-1], found)
@@ -352,7 +373,8 @@ def test_an_estimator_that_cannot_be_cloned_is_wrapped_and_gets_its_keywords():
     with pytest.raises(RuntimeError):
         clone(Stubborn())
     model = rj.FairClassifier(Stubborn()).fit(X[OLD], Y[OLD])
-    assert model.layer_ is not None and not hasattr(model.estimator, "inner_")
+    assert model.layer_ is not None
+    assert not hasattr(model.estimator, "inner_")
     assert np.abs(model.predict_proba(X[NEW]) - 0.5).max() > 0.4
     assert np.abs(model.predict_proba(X[NEW], even=True) - 0.5).max() <= 0.25 + 1e-12
 
