@@ -12,6 +12,10 @@ from sklearn.model_selection import FixedThresholdClassifier
 import redress_jax as rj
 from applicants import APPLICANTS, DOCKED, IS_WEST, MERIT, ROLES, accused, audited, findings_of
 from generated_people import SIZE
+from redress_jax.files.outputs.meaning import read_meaning
+from redress_jax.files.outputs.table import read_outputs
+from redress_jax.files.people.ids import Ids
+from redress_jax.metrics.predictions import DecisionRule
 
 COLUMNS = ["income", "debt", "tenure"]
 
@@ -279,3 +283,13 @@ def test_a_function_s_answer_keeps_its_names_and_its_index():
     summary = audited(model)
     assert findings_of(summary) == findings_of(audited(threshold=0.7))
     assert not summary["warnings"] and not summary["notices"]
+
+
+def test_earlier_outputs_may_have_another_order_of_classes():
+    chances = softmax(np.random.default_rng(0).normal(size=(30, 3)), axis=1)
+    after = pd.DataFrame(chances, columns=["probability_a", "probability_b", "probability_c"])
+    before = after[after.columns[::-1]]
+    tables = [read_outputs(frame, Ids.row_numbers(30)) for frame in (after, before)]
+    for side in read_meaning(tables, DecisionRule(), None):
+        assert side.classes == ("a", "b", "c")
+        np.testing.assert_array_equal(side.values, chances)

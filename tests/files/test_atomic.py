@@ -224,3 +224,15 @@ def test_lost_standard_output_is_one_line(redirection):
     assert done.returncode == 2
     (line,) = done.stderr.splitlines()
     assert line.startswith("Error: Cannot write to standard output")
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no such permissions")
+def test_a_new_private_file_is_for_its_owner_alone(tmp_path):
+    umask = os.umask(0o022)
+    try:
+        write_text(tmp_path / "private.txt", "x", is_private=True)
+        write_text(tmp_path / "public.txt", "x")
+    finally:
+        os.umask(umask)
+    assert stat.S_IMODE((tmp_path / "private.txt").stat().st_mode) == 0o600
+    assert stat.S_IMODE((tmp_path / "public.txt").stat().st_mode) == 0o644
