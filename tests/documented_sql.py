@@ -5,8 +5,8 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
+import duckdb
 import pandas as pd
-import pytest
 
 ENGINES = ["sqlite", "duckdb"]
 MANUAL = Path(__file__).parents[1] / "docs" / "scorecard.md"
@@ -27,7 +27,7 @@ def recomputed(engine, folder, people, scores=None):
         tables["scores"] = scores
     path = folder / "scorecard.csv"
     if engine == "duckdb":
-        database = pytest.importorskip("duckdb").connect()
+        database = duckdb.connect()
         database.execute(loading.replace("scorecard.csv", str(path)))
         for name, table in tables.items():
             database.register(name, table)

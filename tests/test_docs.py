@@ -190,4 +190,4 @@ def test_the_architecture_has_the_packages_in_the_order_of_the_import_contract()
     settings = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))
     layers = settings["tool"]["importlinter"]["contracts"][0]["layers"]
     cells = re.findall(r"^\| (`.*?) \|", PAGES["architecture.md"].read_text("utf-8"), re.MULTILINE)
-    assert [" : ".join(re.findall(r"`(\w+)[/.]", cell)) for cell in cells] == layers
+    assert [" | ".join(re.findall(r"`(\w+)[/.]", cell)) for cell in cells] == layers

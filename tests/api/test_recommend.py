@@ -192,6 +192,7 @@ def test_an_audit_finds_peers_by_shared_items():
         ({"edges": networkx.Graph(PLAYS.to_numpy().tolist()), "bipartite": True}, "which end"),
         ({"edges": PLAYS[["item", "user"]], "bipartite": True}, "edge_ends='user,item'"),
         ({"edges": NUMBERED[NUMBERED.user < 200].set_axis(["left", "right"], axis=1)}, "apart"),
+        ({"edges": NUMBERED[NUMBERED.user < 200].set_axis(["from", "to"], axis=1)}, "apart"),
         ({"edges": PLAYS[:2]}, "need 3 links"),
     ],
 )

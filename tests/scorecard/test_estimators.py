@@ -9,6 +9,7 @@ import pandas as pd
 import polars as pl
 import pytest
 import scipy.sparse as sp
+import skops.io
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
@@ -380,9 +381,8 @@ def test_an_estimator_that_cannot_be_cloned_is_wrapped_and_gets_its_keywords():
 
 
 def test_a_fitted_estimator_survives_skops():
-    skops = pytest.importorskip("skops.io")
     for model in (rj.FairClassifier(boosting()), rj.ScorecardClassifier()):
         people = FRAME.astype({"job": "category"})
-        stored = skops.dumps(model.fit(people[OLD], Y[OLD]))
-        loaded = skops.loads(stored, trusted=skops.get_untrusted_types(data=stored))
+        stored = skops.io.dumps(model.fit(people[OLD], Y[OLD]))
+        loaded = skops.io.loads(stored, trusted=skops.io.get_untrusted_types(data=stored))
         pd.testing.assert_frame_equal(loaded.explain(people[NEW]), model.explain(people[NEW]))

@@ -1,7 +1,7 @@
 """The one place that chooses a search, by platform and size.
 
 An accelerator always gets the plain search. A CPU leaves it only where another search takes a third
-less time, compilation included. `experiments/benchmark.py --case searches` measures that.
+less time, compilation included. The benchmark's case `searches` measures that.
 """
 
 from functools import partial

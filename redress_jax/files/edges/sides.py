@@ -25,9 +25,10 @@ _ITEM_NAMES = re.compile(
 # Among people, somebody who comes up again stands at the other end about every second time. So
 # after this many repeats, it is no chance that nobody stands at both ends.
 LEAST_REPEATS = 100
-# Two numberings: nearly all ids of the shorter are in the longer, which is clearly longer.
-CONTAINED_SHARE = 0.9
-SHORTER_SHARE = 0.9
+# Two numberings: the first share of the shorter's ids is in the longer, of whose length it has at
+# most the second share. Names such as "from" and "to" speak for one kind, so they need more.
+SHARES = (0.9, 0.9)
+SHARES_IF_NAMED_ALIKE = (1.0, 0.8)
 # And they meet in a row by chance. Graphs of people have no self-loops, or many more than that.
 MOST_LOOPS_OVER_CHANCE = 3
 
@@ -98,11 +99,11 @@ def _names_items(ends: list[str]) -> list[bool]:
 def _are_two_numberings(
     table: Table, ends: list[str], sources: int, targets: int, shared: int
 ) -> bool:
-    if tuple(map(fold, ends)) in ENDPOINT_NAMES:  # Such as "from" and "to", which are of one kind.
-        return False
     fewer = min(sources, targets)
     more = max(sources, targets)
-    if shared < CONTAINED_SHARE * fewer or fewer > SHORTER_SHARE * more:
+    are_named_alike = tuple(map(fold, ends)) in ENDPOINT_NAMES
+    contained, shorter = SHARES_IF_NAMED_ALIKE if are_named_alike else SHARES
+    if shared < contained * fewer or fewer > shorter * more:
         return False
     first, second = ends
     is_loop = pc.equal(id_texts(table, first), id_texts(table, second))
