@@ -18,7 +18,7 @@ from redress_jax.benchmark.figures import model_figures
 from redress_jax.benchmark.options import RunOptions
 from redress_jax.core.search.approximate import approximate_search
 from redress_jax.core.search.choice import search_outputs
-from redress_jax.core.search.lists import Pool
+from redress_jax.core.search.lists import Eligibility
 from redress_jax.core.similarity import output_space
 from redress_jax.training.terms import ANCHORS, OwnTerm
 
@@ -45,7 +45,9 @@ def recall(outputs: np.ndarray) -> float:
     """The share of the exact lists' members that the approximate lists have."""
 
     def lists(search: Any, outputs: jax.Array) -> jax.Array:
-        return search(output_space(outputs, "cosine"), jnp.arange(len(outputs)), K, Pool()).indices
+        return search(
+            output_space(outputs, "cosine"), jnp.arange(len(outputs)), K, Eligibility()
+        ).indices
 
     with as_on_a_tpu():
         exact, found = (

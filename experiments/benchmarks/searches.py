@@ -17,7 +17,7 @@ from redress_jax.benchmark import datasets
 from redress_jax.benchmark.generated import generate
 from redress_jax.core import oracles
 from redress_jax.core.search import choice
-from redress_jax.core.search.lists import Pool
+from redress_jax.core.search.lists import Eligibility
 from redress_jax.core.similarity import output_space
 from redress_jax.peers import index
 
@@ -48,7 +48,7 @@ def _in_training(outputs: np.ndarray, threshold: str, repeats: int) -> Record:
             with patch.object(choice, threshold, size):
                 space = output_space(points, "cosine")
                 rows = jnp.arange(len(points))
-                return choice.search_outputs(space, rows, K, Pool(), is_repeated=True)
+                return choice.search_outputs(space, rows, K, Eligibility(), is_repeated=True)
 
         return partial(search, points)
 
@@ -74,7 +74,7 @@ def _index(nodes: int = 250_000) -> Record:
     oracle = rj.cosine_oracle(generate(nodes, nodes, 64, hard=True).features)
     with_index = seconds(lambda: index.prepare_everybody(oracle, K))
     rows = jnp.arange(EXACT_SAMPLE)
-    sample = side_by_side({"exact": lambda: oracles.top_peers(oracle, rows, K, Pool())}, 2)
+    sample = side_by_side({"exact": lambda: oracles.top_peers(oracle, rows, K, Eligibility())}, 2)
     return _compared(with_index, sample["exact"]["seconds"] * nodes / EXACT_SAMPLE)
 
 

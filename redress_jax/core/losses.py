@@ -156,17 +156,17 @@ def recall_term(
 ) -> Array:
     """`recall_loss` of checked arguments."""
     space = inputs.space(similarity)
-    negatives, weights = draw_negatives(key, len(inputs.outputs), inputs.pool.mask)
+    negatives, weights = draw_negatives(key, len(inputs.outputs), inputs.eligible.mask)
 
     def log_partition(rows: Array) -> Array:
-        is_negative = inputs.pool.allows(rows, negatives[None, :]) & (weights[None, :] > 0)
+        is_negative = inputs.eligible.allows(rows, negatives[None, :]) & (weights[None, :] > 0)
         # With -inf, a node that has no negatives would get NaN instead of a loss of 0.
         logits = jnp.where(is_negative, alpha * space.block(rows, negatives), -1e30)
         top = lax.stop_gradient(logits.max(axis=1))
         total = jnp.dot(jnp.exp(logits - top[:, None]), weights, precision="highest")
         return (top + jnp.log(total))[:, None]
 
-    found = top_peers(inputs.oracle, inputs.rows, k, inputs.pool)
+    found = top_peers(inputs.oracle, inputs.rows, k, inputs.eligible)
     gains = discounted_gains(found.scores)
     margins = map_rows(log_partition, 4 * len(negatives), inputs.rows)
     margins -= alpha * space.pairs(inputs.rows, found.indices)
@@ -277,7 +277,7 @@ def _soft_disagreement(inputs: RankingInputs, k: int, sharpness: float = 3.0) ->
     logits = inputs.finite_outputs()
     standard = unit_rows(logits - logits.mean(axis=1, keepdims=True)) * logits.shape[1] ** 0.5
     softened = jax.nn.softmax(sharpness * standard)
-    found = top_peers(inputs.oracle, inputs.rows, k, inputs.pool)
+    found = top_peers(inputs.oracle, inputs.rows, k, inputs.eligible)
     differs = 1 - (softened[inputs.rows][:, None, :] * softened[found.indices]).sum(axis=2)
     is_peer = found.scores > 0
     per_node = safe_divide(differs.sum(axis=1, where=is_peer), is_peer.sum(axis=1))
@@ -290,7 +290,7 @@ def draw_anchors(inputs: RankingInputs, key: Array, count: int | None) -> Rankin
     The rows of `inputs` must be the first nodes, in order.
     """
     size = len(inputs.rows)
-    mask = inputs.pool.mask
+    mask = inputs.eligible.mask
     if count is None or count >= size:
         return inputs
     drawn = jax.random.randint(key, (count,), 0, size if mask is None else mask.sum(), jnp.int32)

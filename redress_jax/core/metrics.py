@@ -63,7 +63,7 @@ def err(
 
 
 def ideal_dcg(inputs: RankingInputs, k: int) -> Array:
-    return dcg(top_peers(inputs.oracle, inputs.rows, k, inputs.pool).scores)
+    return dcg(top_peers(inputs.oracle, inputs.rows, k, inputs.eligible).scores)
 
 
 @partial(jax.jit, static_argnums=(1, 2, 3))
@@ -127,7 +127,7 @@ def gap_ratio(inputs: RankingInputs, k: int) -> Array:
 def mean_gaps(inputs: RankingInputs, k: int) -> tuple[Array, Array]:
     """The rows' mean absolute differences to their peers and to anyone, each summed over rows."""
     scores = inputs.finite_outputs()[:, 0]
-    found = top_peers(inputs.oracle, inputs.rows, k, inputs.pool)
+    found = top_peers(inputs.oracle, inputs.rows, k, inputs.eligible)
     weights = jnp.sign(found.scores)  # 1 for a peer and 0 for none. NaN carries through.
     counts = weights.sum(axis=1)
     gaps = jnp.abs(scores[inputs.rows][:, None] - scores[found.indices])
@@ -137,16 +137,16 @@ def mean_gaps(inputs: RankingInputs, k: int) -> tuple[Array, Array]:
 
 
 def _mean_distances(scores: Array, inputs: RankingInputs) -> Array:
-    """Each node's mean absolute difference to the others in its pool, in time n log n.
+    """Each node's mean absolute difference to the others in its segment, in time n log n.
 
-    The scores are sorted within each pool. Each step between two neighbours in that order adds to
-    a node's total once for every node that lies on the other side of the step.
+    The scores are sorted within each segment, with masked nodes apart. Each step between two
+    neighbours in that order adds to a node's total once for every node on the step's other side.
     """
     size = len(scores)
     places = jnp.arange(size)
-    keys = [key for key in (inputs.pool.segments, inputs.pool.mask) if key is not None]
+    keys = [key for key in (inputs.eligible.segments, inputs.eligible.mask) if key is not None]
     order = jnp.lexsort([lax.stop_gradient(scores), *keys])
-    starts = places == 0  # where a pool begins; `first` and `last` are the ends of each one's pool
+    starts = places == 0  # where a segment begins. `first` and `last` are each one's own ends.
     for key in keys:
         starts |= key[order] != jnp.roll(key[order], 1)
     first = lax.cummax(jnp.where(starts, places, 0))

@@ -14,7 +14,7 @@ from jax.typing import ArrayLike
 from redress_jax.core.arrays import Scorer, checked_indices, is_traced, map_rows
 from redress_jax.core.layout import fits_accelerator
 from redress_jax.core.search.choice import search, tree_beats_scan
-from redress_jax.core.search.lists import Neighbors, Pool, TieOrder, random_tie_order
+from redress_jax.core.search.lists import Eligibility, Neighbors, TieOrder, random_tie_order
 from redress_jax.core.search.tree import tree_peers
 from redress_jax.core.sharding import mappable
 from redress_jax.core.sources import DenseCosine, DenseMatrix, Source
@@ -63,7 +63,7 @@ class Oracle:
         """
         oracle = self if nodes is None else restrict(self, nodes)
         k = list_length(k, node_count(oracle))
-        oracle = oracle if is_prepared(oracle, k) else prepare_within(oracle, k, Pool())
+        oracle = oracle if is_prepared(oracle, k) else prepare_within(oracle, k, Eligibility())
         assert oracle.ideal is not None
         if not is_traced(oracle.ideal):
             check_similarities(oracle.ideal.scores)
@@ -146,8 +146,10 @@ def is_prepared(oracle: Oracle, k: int) -> bool:
     return oracle.ideal is not None and oracle.ideal.indices.shape[-1] >= k
 
 
-def prepare_within(oracle: Oracle, k: int, pool: Pool, ties: TieOrder | None = None) -> Oracle:
-    """The oracle with each node's top k within `pool`. It serves that pool alone."""
+def prepare_within(
+    oracle: Oracle, k: int, eligible: Eligibility, ties: TieOrder | None = None
+) -> Oracle:
+    """The oracle with each node's top k among the `eligible`. It serves no others."""
     size = node_count(oracle)
     everyone = jnp.asarray(np.arange(size, dtype=np.int32))
     ties = ties or random_tie_order(size)
@@ -155,16 +157,18 @@ def prepare_within(oracle: Oracle, k: int, pool: Pool, ties: TieOrder | None = N
     if fits and not oracle.source.has_cheap_pairs:
         matrix = DenseMatrix(_block(oracle, everyone, everyone))
         oracle = Oracle(matrix, identities=oracle.identities)
-    is_plain = pool.is_everyone and oracle.identities is None and not is_traced(oracle, everyone)
+    is_plain = (
+        eligible.is_everyone and oracle.identities is None and not is_traced(oracle, everyone)
+    )
     unit = rows_for_tree(oracle) if is_plain else None
     if unit is None:
-        return replace(oracle, ideal=_search(oracle, everyone, k, pool, ties))
+        return replace(oracle, ideal=_search(oracle, everyone, k, eligible, ties))
     indices, scores = tree_peers(unit, k, ties)
     unsettled = np.flatnonzero(indices[:, 0] < 0)
     if len(unsettled):
         # Rounding their number up keeps the compiled shapes few.
         rows = np.resize(np.int32(unsettled), len(unsettled) + -len(unsettled) % 256)
-        indices[rows], scores[rows], _ = jax.device_get(_search(oracle, rows, k, pool, ties))
+        indices[rows], scores[rows], _ = jax.device_get(_search(oracle, rows, k, eligible, ties))
     found = jax.device_put((indices, scores, np.ones(indices.shape, bool)))
     return replace(oracle, ideal=Neighbors(*found))
 
@@ -179,20 +183,20 @@ def rows_for_tree(oracle: Oracle) -> np.ndarray | None:
     return unit if np.isfinite(unit).all() else None
 
 
-def top_peers(oracle: Oracle, rows: Array, k: int, pool: Pool) -> Neighbors:
-    """The oracle's top k for each of `rows` within `pool`: stored ones, if it is prepared."""
+def top_peers(oracle: Oracle, rows: Array, k: int, eligible: Eligibility) -> Neighbors:
+    """The oracle's top k for each of `rows` within `eligible`: stored ones, if it is prepared."""
 
     def searched() -> Neighbors:
-        return _search(oracle, rows, k, pool, random_tie_order(node_count(oracle)))
+        return _search(oracle, rows, k, eligible, random_tie_order(node_count(oracle)))
 
     if not is_prepared(oracle, k):
         return searched()
     stored = jax.tree.map(lambda part: lax.stop_gradient(part[rows, :k]), oracle.ideal)
-    if pool.mask is None and pool.segments is None:
+    if eligible.mask is None and eligible.segments is None:
         return stored
-    # The stored lists hold unless the pool excludes somebody from the list of an unmasked node.
-    allowed = pool.allows(rows, stored.indices)
-    holds = jnp.all(allowed, where=stored.valid & pool.includes(rows)[:, None])
+    # The stored lists hold unless somebody on an unmasked node's list is not eligible.
+    allowed = eligible.allows(rows, stored.indices)
+    holds = jnp.all(allowed, where=stored.valid & eligible.includes(rows)[:, None])
     kept = Neighbors(stored.indices, jnp.where(allowed, stored.scores, 0), stored.valid & allowed)
     return lax.cond(holds, lambda: kept, searched)
 
@@ -211,8 +215,12 @@ def _block(oracle: Oracle, rows: Array, cols: Array) -> Array:
 
 @partial(jax.jit, static_argnames="k")
 @mappable
-def _search(oracle: Oracle, rows: Array, k: int, pool: Pool, ties: TieOrder) -> Neighbors:
+def _search(
+    oracle: Oracle, rows: Array, k: int, eligible: Eligibility, ties: TieOrder
+) -> Neighbors:
     against = Partial(similarities_to, oracle)
-    pool = pool._replace(identities=oracle.identities)
-    found = search(against, rows, k, pool, ties, row_cost=oracle.source.row_cost(len(ties.order)))
+    eligible = eligible._replace(identities=oracle.identities)
+    found = search(
+        against, rows, k, eligible, ties, row_cost=oracle.source.row_cost(len(ties.order))
+    )
     return found._replace(scores=jnp.where(found.scores == jnp.inf, jnp.nan, found.scores))

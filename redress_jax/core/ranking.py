@@ -23,7 +23,7 @@ from redress_jax.core.oracles import (
 )
 from redress_jax.core.search.approximate import approximate_search
 from redress_jax.core.search.choice import search_outputs
-from redress_jax.core.search.lists import Neighbors, Pool
+from redress_jax.core.search.lists import Eligibility, Neighbors
 from redress_jax.core.similarity import Space, as_outputs, output_space
 from redress_jax.errors import InputError
 
@@ -37,7 +37,7 @@ class RankingInputs(NamedTuple):
     outputs: Array  # [n, d]
     oracle: Oracle
     rows: Array  # the nodes that rank
-    pool: Pool
+    eligible: Eligibility
 
     def finite_outputs(self) -> Array:
         """The outputs with masked rows and non-finite values at 0; `finish` reports the latter."""
@@ -52,10 +52,10 @@ class RankingInputs(NamedTuple):
         in_range = (self.rows >= 0) & (self.rows < len(self.outputs))
         nan_if_out_of_range = jnp.where(in_range, 0, jnp.nan).sum()
         nan_if_not_finite = (0 * lax.stop_gradient(self._unmasked())).sum()
-        nan_if_absent = jnp.where(nodes_exist(self.oracle, self.pool.mask), 0, jnp.nan)
+        nan_if_absent = jnp.where(nodes_exist(self.oracle, self.eligible.mask), 0, jnp.nan)
         # Multiplying by NaN makes the gradients NaN too, which selecting it would not.
         one_or_nan = 1 + nan_if_out_of_range + nan_if_not_finite + nan_if_absent
-        return jnp.where(self.pool.includes(self.rows), values * one_or_nan, 0)
+        return jnp.where(self.eligible.includes(self.rows), values * one_or_nan, 0)
 
     def reduce(self, values: Array, reduction: str) -> Array:
         values = self.finish(values)
@@ -64,11 +64,11 @@ class RankingInputs(NamedTuple):
         if reduction == "sum":
             return values.sum()
         if reduction == "mean":
-            return values.sum() / jnp.maximum(self.pool.includes(self.rows).sum(), 1)
+            return values.sum() / jnp.maximum(self.eligible.includes(self.rows).sum(), 1)
         raise InputError(f"`reduction` must be 'mean', 'sum' or 'none', not {reduction!r}.")
 
     def _unmasked(self) -> Array:
-        mask = self.pool.mask
+        mask = self.eligible.mask
         return self.outputs if mask is None else jnp.where(mask[:, None], self.outputs, 0)
 
 
@@ -87,7 +87,7 @@ def check_inputs(
     points = as_outputs(outputs)
     size = len(points)
     k = list_length(k, size)
-    pool = Pool(
+    eligible = Eligibility(
         _per_node("mask", mask, size, jnp.bool), _per_node("segments", segments, size, jnp.integer)
     )
     if not isinstance(oracle, Oracle):
@@ -109,10 +109,10 @@ def check_inputs(
             f"{size} rows. With an oracle prepared on `nodes`, pass `{name}[nodes]`."
         )
     oracle = replicated(oracle)
-    pool = pool._replace(identities=oracle.identities)
+    eligible = eligible._replace(identities=oracle.identities)
     everyone = jnp.arange(size, dtype=jnp.int32)
     rows = everyone if anchors is None else checked_indices("anchors", anchors, size)
-    return RankingInputs(points, oracle, rows, pool), k
+    return RankingInputs(points, oracle, rows, eligible), k
 
 
 def predicted_lists(
@@ -125,7 +125,7 @@ def predicted_lists(
 ) -> Neighbors:
     """Each row's k nearest nodes by output, scored with the oracle's similarity to them."""
     search = approximate_search if approximate else partial(search_outputs, is_repeated=is_repeated)
-    found = search(space, inputs.rows, k, inputs.pool)
+    found = search(space, inputs.rows, k, inputs.eligible)
     truth = pair_similarities(inputs.oracle, inputs.rows, found.indices)
     return found._replace(scores=jnp.where(found.valid, truth, 0))
 

@@ -65,7 +65,7 @@ def overlap(
 @mappable
 def _overlap(items: Array, inputs: RankingInputs, k: int) -> Array:
     size, length = items.shape
-    is_unmasked = inputs.pool.includes(jnp.arange(size))
+    is_unmasked = inputs.eligible.includes(jnp.arange(size))
     items = jnp.sort(items, axis=1)
     is_repeat = jnp.pad(items[:, 1:] == items[:, :-1], ((0, 0), (1, 0)))
     is_offered = (items >= 0) & ~is_repeat & is_unmasked[:, None]
@@ -80,7 +80,7 @@ def _overlap(items: Array, inputs: RankingInputs, k: int) -> Array:
         is_same = items[rows][:, None, :, None] == items[peers][:, :, None, :]
         return jnp.sum(is_same.any(axis=3), axis=2, where=is_offered[rows][:, None, :])
 
-    found = top_peers(inputs.oracle, inputs.rows, k, inputs.pool)
+    found = top_peers(inputs.oracle, inputs.rows, k, inputs.eligible)
     shared = map_rows(shared_items, k * length**2, inputs.rows, found.indices)
     is_peer = jnp.sign(found.scores)  # NaN carries through.
     beyond_chance = is_peer * (shared - by_chance[inputs.rows][:, None])
@@ -129,20 +129,20 @@ def peer_loss(
 @partial(jax.jit, static_argnums=1)
 @mappable
 def _peer_loss(inputs: RankingInputs, k: int) -> Array:
-    is_unmasked = inputs.pool.includes(jnp.arange(len(inputs.outputs)))[:, None]
+    is_unmasked = inputs.eligible.includes(jnp.arange(len(inputs.outputs)))[:, None]
     count = jnp.maximum(is_unmasked.sum(), 1)
     directions = unit_rows(_whitened(inputs.finite_outputs(), is_unmasked, count))
 
-    found = top_peers(inputs.oracle, inputs.rows, k, inputs.pool)
+    found = top_peers(inputs.oracle, inputs.rows, k, inputs.eligible)
     is_peer = jnp.sign(found.scores)  # NaN carries through.
     peers = is_peer.sum(axis=1)
     cosines = (directions[inputs.rows][:, None, :] * directions[found.indices]).sum(axis=2)
     to_peers = safe_divide((is_peer * _apart(cosines)).sum(axis=1), peers)
 
-    others, stands_for = draw_negatives(jax.random.key(0), len(directions), inputs.pool.mask)
+    others, stands_for = draw_negatives(jax.random.key(0), len(directions), inputs.eligible.mask)
 
     def to_others(rows: Array) -> Array:
-        weights = inputs.pool.allows(rows, others[None, :]) * stands_for[None, :]
+        weights = inputs.eligible.allows(rows, others[None, :]) * stands_for[None, :]
         distances = _apart(full_dot(directions[rows], directions[others]))
         return safe_divide((weights * distances).sum(axis=1), weights.sum(axis=1))
 

@@ -13,7 +13,6 @@ class Categories:
     column: str
     codes: np.ndarray
     names: tuple[str, ...]
-    notices: tuple[str, ...] = ()
     is_continuous: bool = False  # For regression, the names are the targets in ascending order.
 
     @property

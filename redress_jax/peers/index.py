@@ -12,7 +12,7 @@ import jax
 import numpy as np
 
 from redress_jax.core.oracles import Oracle, check_similarities, node_count, top_peers
-from redress_jax.core.search.lists import Neighbors, Pool
+from redress_jax.core.search.lists import Eligibility, Neighbors
 from redress_jax.core.sources import DenseCosine, Floored
 from redress_jax.errors import InputError
 from redress_jax.peers.faiss_process import FaissProcess
@@ -141,7 +141,7 @@ def _even_batches(rows: np.ndarray) -> np.ndarray:
 
 
 def _exact(oracle: Oracle, rows: np.ndarray, k: int) -> np.ndarray:
-    return np.asarray(top_peers(oracle, jax.device_put(rows), k, Pool()).scores)
+    return np.asarray(top_peers(oracle, jax.device_put(rows), k, Eligibility()).scores)
 
 
 def _recall(found: np.ndarray, exact: np.ndarray) -> float:

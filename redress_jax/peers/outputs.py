@@ -15,7 +15,7 @@ from jax import Array
 from redress_jax.core.arrays import Scorer, full_dot
 from redress_jax.core.builders import cosine_oracle
 from redress_jax.core.search.choice import search, tree_beats_scan
-from redress_jax.core.search.lists import Neighbors, Pool, random_tie_order
+from redress_jax.core.search.lists import Eligibility, Neighbors, random_tie_order
 from redress_jax.core.search.tree import PointTree, batches, complete_shortlists
 from redress_jax.peers.search import Peers, rank_peers
 from redress_jax.peers.ties import Blocks, Ranking, row_hashes
@@ -101,7 +101,7 @@ def _scan(points: Array, squares: Array, rows: Array, k: int) -> Neighbors:
         halves = squares[cols][None, :] / 2
         return lambda rows: full_dot(points[rows], others) - halves
 
-    return search(closeness_to, rows, k, Pool(), random_tie_order(len(points)))
+    return search(closeness_to, rows, k, Eligibility(), random_tie_order(len(points)))
 
 
 def nearest_lists(offered: np.ndarray, peers: Peers) -> Ranking:

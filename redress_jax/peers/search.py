@@ -27,7 +27,7 @@ from redress_jax.core.oracles import (
 )
 from redress_jax.core.search.choice import search
 from redress_jax.core.search.grouped import TILE
-from redress_jax.core.search.lists import Neighbors, Pool, TieOrder
+from redress_jax.core.search.lists import Eligibility, Neighbors, TieOrder
 from redress_jax.core.search.tree import cosine_shortlists
 from redress_jax.errors import InputError
 from redress_jax.peers.ties import (
@@ -332,4 +332,4 @@ def _search_stored(similarities: Array, order: Array, k: int) -> Neighbors:
     def against(cols: Array) -> Scorer:
         return lambda rows: similarities[rows][:, cols]
 
-    return search(against, newcomers, k, Pool(), ties)
+    return search(against, newcomers, k, Eligibility(), ties)

@@ -14,7 +14,7 @@ from scipy.sparse.linalg import cg
 from redress_jax.core.graphs import undirected
 from redress_jax.core.layout import Operator, pack_operator
 from redress_jax.core.oracles import top_peers
-from redress_jax.core.search.lists import Pool
+from redress_jax.core.search.lists import Eligibility
 from redress_jax.training.scope import Scope
 
 # Of the post-processor's weight, over a Laplacian with a mean degree of 1.
@@ -23,7 +23,9 @@ LOG_WEIGHT_RANGE = (-30.0, 14.0)
 
 def peer_graph(scope: Scope, size: int) -> sp.csr_array:
     """The oracle's top k within `scope`, symmetrised, as a matrix over all `size` nodes."""
-    found = jax.device_get(top_peers(scope.oracle, jnp.arange(scope.size), scope.length, Pool()))
+    found = jax.device_get(
+        top_peers(scope.oracle, jnp.arange(scope.size), scope.length, Eligibility())
+    )
     nodes = scope.members()
     pairs = np.column_stack([np.repeat(nodes, scope.length), nodes[found.indices.ravel()]])
     return undirected(pairs, size, found.scores.ravel())

@@ -27,7 +27,7 @@ from redress_jax.core.oracles import (
     top_peers,
 )
 from redress_jax.core.ranking import RankingInputs, predicted_lists
-from redress_jax.core.search.lists import Neighbors, Pool
+from redress_jax.core.search.lists import Eligibility, Neighbors
 from redress_jax.training.devices import replicate
 
 # Up to this many nodes, all of them rank in every step. Beyond it, a random batch does.
@@ -64,11 +64,11 @@ class Scope:
         scope = Scope(oracle, k=k, present=jax.device_put(np.int32(present)))
         if scope.size > MAX_FULL_BATCH:
             return scope
-        return replace(scope, oracle=prepare_within(oracle, scope.length, scope.pool))
+        return replace(scope, oracle=prepare_within(oracle, scope.length, scope.eligible))
 
     @property
-    def pool(self) -> Pool:
-        return Pool(None if self.present is None else jnp.arange(self.size) < self.present)
+    def eligible(self) -> Eligibility:
+        return Eligibility(None if self.present is None else jnp.arange(self.size) < self.present)
 
     @property
     def size(self) -> int:
@@ -87,14 +87,16 @@ class Scope:
         """For a term: up to `most` rows, their lists, and weights that sum to 1 over the peers."""
         count = most if is_prepared(self.oracle, self.length) else SEARCHED_PEERS
         rows = draw_anchors(self.request(outputs), key, count).rows
-        found = top_peers(self.oracle, rows, self.length, self.pool)
-        is_peer = (found.scores > 0) & self.pool.includes(rows)[:, None]
+        found = top_peers(self.oracle, rows, self.length, self.eligible)
+        is_peer = (found.scores > 0) & self.eligible.includes(rows)[:, None]
         return rows, found.indices, is_peer / jnp.maximum(is_peer.sum(), 1)
 
     def request(self, outputs: Any, anchors: Array | None = None) -> RankingInputs:
         ranked = outputs if self.nodes is None else outputs[self.nodes]
         rows = jnp.arange(self.anchors or self.size, dtype=jnp.int32)
-        return RankingInputs(ranked, self.oracle, rows if anchors is None else anchors, self.pool)
+        return RankingInputs(
+            ranked, self.oracle, rows if anchors is None else anchors, self.eligible
+        )
 
 
 def make_judge(
@@ -170,7 +172,7 @@ def make_disagreement(
 
 def _peers_of(scope: Scope, places: Array) -> Neighbors:
     if not is_prepared(scope.oracle, scope.length):
-        return jax.device_get(top_peers(scope.oracle, places, scope.length, scope.pool))
+        return jax.device_get(top_peers(scope.oracle, places, scope.length, scope.eligible))
     # On the host, which compiles nothing.
     rows = np.asarray(places)
     return jax.tree.map(lambda part: np.asarray(part)[rows, : scope.length], scope.oracle.ideal)
@@ -217,7 +219,7 @@ def peer_lists(scope: Scope) -> tuple[np.ndarray, np.ndarray]:
 def _per_node(outputs: Array, scope: Scope) -> list[Array]:
     request = scope.request(outputs)
     listed = predicted_lists(request, request.space("cosine"), scope.length).scores
-    ideal = top_peers(scope.oracle, request.rows, scope.length, request.pool).scores
+    ideal = top_peers(scope.oracle, request.rows, scope.length, request.eligible).scores
     # Somebody who ties with the last peer is as much a peer, whatever their index.
     found = ((listed >= ideal[:, -1:] - ROUNDING) & (listed > 0)).sum(axis=1)
     ndcg = jnp.minimum(safe_divide(dcg(listed), dcg(ideal)), 1)
@@ -232,7 +234,7 @@ def _per_node(outputs: Array, scope: Scope) -> list[Array]:
 
 @jax.jit
 def _mean_ndcg(scope: Scope, rows: Array, lists: Array) -> Array:
-    ideal = top_peers(scope.oracle, rows, scope.length, scope.pool).scores
+    ideal = top_peers(scope.oracle, rows, scope.length, scope.eligible).scores
     return (dcg(pair_similarities(scope.oracle, rows, lists)) / dcg(ideal)).mean()
 
 

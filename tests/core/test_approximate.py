@@ -9,7 +9,7 @@ import redress_jax as rj
 from benchmarks.approximate import recall
 from lowering import lowered
 from redress_jax.core.search.approximate import approximate_search
-from redress_jax.core.search.lists import Pool
+from redress_jax.core.search.lists import Eligibility
 from redress_jax.core.similarity import output_space
 
 RNG = np.random.default_rng(0)
@@ -45,8 +45,11 @@ def test_places_that_a_backend_leaves_empty_list_nobody(monkeypatch):
 
     monkeypatch.setattr(jax.lax, "approx_max_k", filling_with_minus_one)
     segments = np.arange(200) // 4
-    space, pool = output_space(OUTPUTS, "cosine"), Pool(segments=jax.numpy.asarray(segments))
-    found = jax.jit(approximate_search, static_argnums=2)(space, np.arange(200), 5, pool)
+    space, eligible = (
+        output_space(OUTPUTS, "cosine"),
+        Eligibility(segments=jax.numpy.asarray(segments)),
+    )
+    found = jax.jit(approximate_search, static_argnums=2)(space, np.arange(200), 5, eligible)
     for node, (indices, valid) in enumerate(zip(*jax.device_get(found[::2]), strict=True)):
         assert sorted(indices[valid]) == [*np.setdiff1d(4 * segments[node] + np.arange(4), node)]
 

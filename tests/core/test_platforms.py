@@ -12,7 +12,7 @@ import reference
 from lowering import assert_suits_accelerators, lowered, open_ended_loops, top_k_shapes
 from redress_jax.core import arrays, sources
 from redress_jax.core.search import choice
-from redress_jax.core.search.lists import Pool, random_tie_order
+from redress_jax.core.search.lists import Eligibility, random_tie_order
 
 RNG = np.random.default_rng(0)
 LARGE = 50_021
@@ -45,7 +45,7 @@ def test_only_an_accelerator_takes_the_top_k_of_whole_rows():
         def against(cols):
             return lambda rows: points[rows] @ points[cols].T
 
-        return choice.search(against, jnp.arange(LARGE), 10, Pool(), random_tie_order(LARGE))
+        return choice.search(against, jnp.arange(LARGE), 10, Eligibility(), random_tie_order(LARGE))
 
     for platform in ("cuda", "tpu"):
         assert top_k_shapes(lowered(platform, nearest, OUTPUTS)) == {(2008, 2 * LARGE)}
@@ -68,7 +68,7 @@ def test_an_accelerators_search_is_a_sort_by_score_and_lot(monkeypatch):
     ties = random_tie_order(size)
     mask[rows], scores[rows, rows], scores[::2, ties.order[-1]] = True, 1000, 1000
     find = jax.jit(
-        lambda s, m: choice.search(lambda c: lambda r: s[r][:, c], rows, 3, Pool(m), ties)
+        lambda s, m: choice.search(lambda c: lambda r: s[r][:, c], rows, 3, Eligibility(m), ties)
     )
     allowed = np.where(mask[None, :] & (np.arange(size) != rows[:, None]), scores, -1)
     assert_array_equal(find(scores, mask).indices, reference.ranked(allowed)[:, :3])

@@ -12,7 +12,7 @@ from lowering import lowered, open_ended_loops
 from redress_jax.core import arrays, losses, oracles
 from redress_jax.core.search import choice, grouped, tree
 from redress_jax.core.search import pruned as pruning
-from redress_jax.core.search.lists import Pool, random_tie_order, ties_by_row
+from redress_jax.core.search.lists import Eligibility, random_tie_order, ties_by_row
 from redress_jax.core.similarity import output_space
 
 SIZE, K = 1203, 5
@@ -50,9 +50,11 @@ def test_groups_tiles_and_blocks_change_nothing(monkeypatch, size, k, tile, mask
         monkeypatch.setattr(module, "block_rows", lambda *_: 64)
     rng = np.random.default_rng(size)
     mask = rng.random(size) < 0.7 if masked else np.ones(size, bool)
-    pool = Pool(jnp.asarray(mask) if masked else None)
+    eligible = Eligibility(jnp.asarray(mask) if masked else None)
     everyone, ties = jnp.arange(size), random_tie_order(size)
-    find = jax.jit(lambda s: choice.search(lambda c: lambda r: s[r][:, c], everyone, k, pool, ties))
+    find = jax.jit(
+        lambda s: choice.search(lambda c: lambda r: s[r][:, c], everyone, k, eligible, ties)
+    )
     last_wins = rng.random((size, size)) + np.eye(size)[ties.order[-1]]
     signed_zeros = rng.choice([0.0, -0.0, -1.0], (size, size))
     for scores in (last_wins, rng.integers(0, 200, (size, size)), signed_zeros):
@@ -71,14 +73,14 @@ def test_wide_rows_in_pools_of_any_size():
     scores, ties = np.float32(rng.integers(0, 500, (len(rows), size))), random_tie_order(size)
     scores[rows, rows] = 500
     find = jax.jit(
-        lambda s, pool: choice.search(lambda c: lambda r: s[r][:, c], rows, K, pool, ties)
+        lambda s, eligible: choice.search(lambda c: lambda r: s[r][:, c], rows, K, eligible, ties)
     )
     for count in (1, 2000):
         segments = rng.integers(0, count, size)
         allowed = (segments[rows, None] == segments) & (rows[:, None] != np.arange(size))
         order = reference.ranked(np.where(allowed, scores, -1))[:, :K]
         expected = np.where(np.take_along_axis(allowed, order, axis=1), order, 0)
-        assert_array_equal(find(scores, Pool(segments=segments)).indices, expected)
+        assert_array_equal(find(scores, Eligibility(segments=segments)).indices, expected)
 
 
 def test_blocked_pair_stage_has_the_same_value_and_gradient(monkeypatch):
@@ -188,14 +190,16 @@ def test_the_tree_serves_a_subset_and_leaves_a_trace_to_the_scan(scanned):
 
 @pytest.mark.parametrize("kind", ["ties", "twins"])
 def test_lots_in_row_order_give_ties_to_the_earlier_row(scanned, kind):
-    oracle = oracles.prepare_within(rj.cosine_oracle(POINTS[kind]), K, Pool(), ties_by_row(SIZE))
+    oracle = oracles.prepare_within(
+        rj.cosine_oracle(POINTS[kind]), K, Eligibility(), ties_by_row(SIZE)
+    )
     truth = reference.cosine(POINTS[kind]) - 2 * np.eye(SIZE)
     assert_array_equal(oracle.peers(K)[0], np.argsort(-truth, kind="stable")[:, :K])
 
 
 def test_padding_changes_no_lot():
     padded = oracles.prepare_within(
-        rj.cosine_oracle(POINTS["twins"]), K, Pool(mask=jnp.arange(SIZE) < 200)
+        rj.cosine_oracle(POINTS["twins"]), K, Eligibility(mask=jnp.arange(SIZE) < 200)
     )
     assert_array_equal(
         padded.peers(K)[0][:200], rj.cosine_oracle(POINTS["twins"][:200]).peers(K)[0]

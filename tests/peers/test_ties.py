@@ -15,7 +15,7 @@ import reference
 from generated_people import EDGES, SIZE
 from redress_jax.core import oracles
 from redress_jax.core.oracles import top_peers
-from redress_jax.core.search.lists import Pool
+from redress_jax.core.search.lists import Eligibility
 from redress_jax.metrics import ranking
 from redress_jax.peers import search
 from redress_jax.peers.index import prepare_exactly
@@ -159,7 +159,7 @@ def test_the_lot_spreads_a_tied_block_and_favours_no_row():
     assert drawn.mean() == pytest.approx(SIZE / 2, rel=0.05)
 
     for rows in np.random.default_rng(0).integers(0, SIZE, (5, 8)).astype(np.int32):
-        assert (top_peers(oracle, rows, 10, Pool()).indices == drawn[rows]).all()
+        assert (top_peers(oracle, rows, 10, Eligibility()).indices == drawn[rows]).all()
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,7 @@ import pandas as pd
 
 from redress_jax.api.learners.network_gaps import NetworkGaps
 from redress_jax.core.oracles import Oracle, top_peers
-from redress_jax.core.search.lists import Neighbors, Pool
+from redress_jax.core.search.lists import Eligibility, Neighbors
 from redress_jax.core.sharding import on_host
 from redress_jax.core.sources import DenseMatrix
 from redress_jax.files.people.splits import sample_of
@@ -174,7 +174,7 @@ class Batches:
         similarities = []
         with on_host():
             for block in blocks:
-                found = top_peers(self.scope.oracle, block, self.scope.length, Pool())
+                found = top_peers(self.scope.oracle, block, self.scope.length, Eligibility())
                 peers.append(found.indices)
                 similarities.append(found.scores)
         real = slice(len(people))

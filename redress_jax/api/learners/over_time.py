@@ -341,4 +341,4 @@ def _mean_ndcg(outputs: np.ndarray, scope: Scope, size: int) -> float | None:
 
 @jax.jit(static_argnames="k")
 def _closest(request: RankingInputs, k: int) -> jax.Array:
-    return top_peers(request.oracle, request.rows, k, request.pool).scores[:, 0]
+    return top_peers(request.oracle, request.rows, k, request.eligible).scores[:, 0]

@@ -14,7 +14,7 @@ from redress_jax.common import notices
 from redress_jax.core.builders import cosine_oracle
 from redress_jax.core.graphs import undirected
 from redress_jax.core.oracles import prepare_within
-from redress_jax.core.search.lists import Pool, ties_by_row
+from redress_jax.core.search.lists import Eligibility, ties_by_row
 from redress_jax.errors import InputError
 from redress_jax.files.edges import graphs
 from redress_jax.files.edges.edges import EdgeList
@@ -137,7 +137,7 @@ def _neighbour_graph(features: Any, count: int) -> sp.csr_array:
     count = min(count, size - 1)
     nearest = np.zeros((size, 0), int)
     if count:
-        oracle = prepare_within(cosine_oracle(features), count, Pool(), ties_by_row(size))
+        oracle = prepare_within(cosine_oracle(features), count, Eligibility(), ties_by_row(size))
         nearest = np.asarray(oracle.peers(count)[0])
     notices.note(
         f"Warning: this model of version 0.1.0 links each person with the {count} most similar in "

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from redress_jax.core.arrays import map_rows, take
-from redress_jax.core.search.lists import Neighbors, Pool, random_tie_order
+from redress_jax.core.search.lists import Eligibility, Neighbors, random_tie_order
 from redress_jax.core.sharding import map_shards
 from redress_jax.core.similarity import Space
 
@@ -16,12 +16,12 @@ SHORTLIST = 3  # candidates for each place of a list
 RECALL_TARGET = 0.95  # the share of the true shortlist that a TPU is asked to find
 
 
-def approximate_search(space: Space, rows: Array, k: int, pool: Pool) -> Neighbors:
+def approximate_search(space: Space, rows: Array, k: int, eligible: Eligibility) -> Neighbors:
     """Most of what `search_outputs` gives. Ties are settled by no rule."""
     size = len(space.points)
 
-    def on_one_device(shared: tuple[Space, Pool, Array], rows: Array) -> tuple[Array, Array]:
-        space, pool, order = shared
+    def on_one_device(shared: tuple[Space, Eligibility, Array], rows: Array) -> tuple[Array, Array]:
+        space, eligible, order = shared
         ours, theirs = space.factors()
         # bfloat16 alone cannot tell close neighbours apart. So each number is split in two, and
         # the three largest of the four products are summed. A TPU pads narrow rows anyway.
@@ -35,14 +35,14 @@ def approximate_search(space: Space, rows: Array, k: int, pool: Pool) -> Neighbo
 
         def search_block(block: Array) -> tuple[Array, Array]:
             rough = jnp.einsum("id,jd->ij", left[block], right, preferred_element_type=jnp.float32)
-            rough = jnp.where(pool.allows(block, order[None, :]), rough, -jnp.inf)
+            rough = jnp.where(eligible.allows(block, order[None, :]), rough, -jnp.inf)
             count = min(SHORTLIST * k, size)
             places = lax.approx_max_k(rough, count, -1, RECALL_TARGET)[1]
             # With too few candidates above minus infinity, a backend may fill the list with -1.
             is_found = (places >= 0) & (places < size)
             shortlist = take(order, jnp.where(is_found, places, 0))
             exact = jax.vmap(exact_scores)(block, shortlist)
-            is_allowed = is_found & pool.allows(block, shortlist)
+            is_allowed = is_found & eligible.allows(block, shortlist)
             scores = jnp.where(is_allowed, exact, -jnp.inf)
             best, ranks = lax.top_k(scores, k)
             return best, jnp.take_along_axis(shortlist, ranks, axis=1)
@@ -50,7 +50,7 @@ def approximate_search(space: Space, rows: Array, k: int, pool: Pool) -> Neighbo
         return map_rows(search_block, size, rows)
 
     # The candidates are shuffled, since a TPU keeps only one of those in certain columns.
-    shared = lax.stop_gradient(space), pool, jnp.asarray(random_tie_order(size).order)
+    shared = lax.stop_gradient(space), eligible, jnp.asarray(random_tie_order(size).order)
     return Neighbors.of(*map_shards(on_one_device, shared, rows))
 
 

@@ -13,7 +13,13 @@ from jax.tree_util import Partial
 
 from redress_jax.core.arrays import block_rows
 from redress_jax.core.search.grouped import TILE, grouped_search
-from redress_jax.core.search.lists import Neighbors, Pool, ScorerAgainst, TieOrder, random_tie_order
+from redress_jax.core.search.lists import (
+    Eligibility,
+    Neighbors,
+    ScorerAgainst,
+    TieOrder,
+    random_tie_order,
+)
 from redress_jax.core.search.plain import plain_search
 from redress_jax.core.search.pruned import pruned_search
 from redress_jax.core.sharding import map_shards, shard_count
@@ -34,7 +40,7 @@ def search(
     against: ScorerAgainst,
     rows: Array,
     k: int,
-    pool: Pool,
+    eligible: Eligibility,
     ties: TieOrder,
     *,
     row_cost: int | None = None,
@@ -46,7 +52,7 @@ def search(
         arrays as arguments.
       rows: the nodes that rank.
       k: the length of each list, less than the number of nodes.
-      pool: who may be listed.
+      eligible: who may be listed.
       ties: that of all nodes.
       row_cost: for a score that costs the same however few columns are asked for, the numbers
         that it holds per row. All candidates are then scored at once.
@@ -54,13 +60,15 @@ def search(
     size = len(ties.order)
     row_size = max(size, row_cost or 0)
 
-    def on_one_device(shared: tuple[Partial, Pool, TieOrder], rows: Array) -> tuple[Array, Array]:
-        against, pool, ties = shared
+    def on_one_device(
+        shared: tuple[Partial, Eligibility, TieOrder], rows: Array
+    ) -> tuple[Array, Array]:
+        against, eligible, ties = shared
         if size > TILE:  # XLA would be slow to fold such long constants.
             ties = lax.optimization_barrier(ties)
-        plain = partial(plain_search, against, rows, k, pool, ties)
+        plain = partial(plain_search, against, rows, k, eligible, ties)
         if size >= GROUPED_FROM_NODES:
-            on_cpu = partial(grouped_search, against, rows, k, pool, ties, row_cost)
+            on_cpu = partial(grouped_search, against, rows, k, eligible, ties, row_cost)
         elif len(rows) <= block_rows(row_size):  # One block suits every platform.
             return plain(len(rows))
         else:
@@ -69,25 +77,25 @@ def search(
         return lax.platform_dependent(cpu=on_cpu, default=elsewhere)
 
     against = against if isinstance(against, Partial) else Partial(against)
-    shared = lax.stop_gradient(against), pool, jax.tree.map(jnp.asarray, ties)
+    shared = lax.stop_gradient(against), eligible, jax.tree.map(jnp.asarray, ties)
     scores, indices = map_shards(on_one_device, shared, rows)
     return Neighbors.of(scores, indices)
 
 
 def search_outputs(
-    space: Space, rows: Array, k: int, pool: Pool, *, is_repeated: bool = False
+    space: Space, rows: Array, k: int, eligible: Eligibility, *, is_repeated: bool = False
 ) -> Neighbors:
     """The k nodes with the nearest outputs. `is_repeated` says that the program will run often."""
     size, width = space.points.shape
 
     def in_full() -> Neighbors:
         against = Partial(type(space).closeness_to, space)
-        return search(against, rows, k, pool, random_tie_order(size))
+        return search(against, rows, k, eligible, random_tie_order(size))
 
     def pruned() -> Neighbors:
         return jax.tree.map(lambda part: part[rows], pruned_search(space, k))
 
-    everybody_ranks = len(rows) >= size and pool.is_everyone and shard_count() == 1
+    everybody_ranks = len(rows) >= size and eligible.is_everyone and shard_count() == 1
     is_large = size >= (PRUNED_FROM if is_repeated else PRUNED_ONCE_FROM)
     is_narrow = width <= PRUNED_UP_TO_WIDTH and k <= PRUNED_UP_TO_K
     if everybody_ranks and is_large and is_narrow:

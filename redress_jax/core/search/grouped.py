@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from redress_jax.core.arrays import block_rows, map_blocks, pad_rows, take
-from redress_jax.core.search.lists import Pool, ScorerAgainst, TieOrder
+from redress_jax.core.search.lists import Eligibility, ScorerAgainst, TieOrder
 from redress_jax.core.search.plain import top_k_in_turn
 
 GROUP = 32  # columns. With 20,000 of them, there are then about as many maxima as kept scores.
@@ -24,7 +24,7 @@ def grouped_search(
     against: ScorerAgainst,
     rows: Array,
     k: int,
-    pool: Pool,
+    eligible: Eligibility,
     ties: TieOrder,
     row_cost: int | None = None,
 ) -> tuple[Array, Array]:
@@ -40,8 +40,8 @@ def grouped_search(
 
         def search_block(block: Array) -> tuple[Array, Array]:
             scores = score(block)
-            if not pool.is_everyone:
-                scores = jnp.where(pool.allows(block, cols[None, :]), scores, -jnp.inf)
+            if not eligible.is_everyone:
+                scores = jnp.where(eligible.allows(block, cols[None, :]), scores, -jnp.inf)
             own = ties.positions[block] - offset
             start = ties.starts[block] - offset
             # A row that starts in another tile comes to this one at its first column.

@@ -46,7 +46,7 @@ def ties_by_row(size: int) -> TieOrder:
     return TieOrder(order=rows, positions=rows, starts=np.zeros_like(rows))
 
 
-class Pool(NamedTuple):
+class Eligibility(NamedTuple):
     """Who may rank whom: unmasked nodes of one segment, but no node itself or a copy of itself."""
 
     mask: Array | None = None

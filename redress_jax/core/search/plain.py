@@ -7,11 +7,16 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from redress_jax.core.arrays import map_blocks, take
-from redress_jax.core.search.lists import Pool, ScorerAgainst, TieOrder
+from redress_jax.core.search.lists import Eligibility, ScorerAgainst, TieOrder
 
 
 def plain_search(
-    against: ScorerAgainst, rows: Array, k: int, pool: Pool, ties: TieOrder, block_rows: int
+    against: ScorerAgainst,
+    rows: Array,
+    k: int,
+    eligible: Eligibility,
+    ties: TieOrder,
+    block_rows: int,
 ) -> tuple[Array, Array]:
     """The scores and indices [len(rows), k] of the best nodes. Minus infinity marks no node."""
     score = against(ties.order)
@@ -19,8 +24,8 @@ def plain_search(
 
     def search_block(block: Array) -> tuple[Array, Array]:
         is_allowed = positions[None, :] != ties.positions[block][:, None]
-        if not pool.is_everyone:
-            is_allowed &= pool.allows(block, ties.order[None, :])
+        if not eligible.is_everyone:
+            is_allowed &= eligible.allows(block, ties.order[None, :])
         scores = jnp.where(is_allowed, score(block), -jnp.inf)
         is_before_start = positions[None, :] < ties.starts[block][:, None]
         return top_k_in_turn(scores, is_before_start, k)

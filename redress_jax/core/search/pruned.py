@@ -14,7 +14,7 @@ from jax import Array, lax
 
 from redress_jax.core.arrays import block_rows, map_blocks, take
 from redress_jax.core.search.grouped import grouped_search, top_k_by_groups
-from redress_jax.core.search.lists import Neighbors, Pool, TieOrder, random_tie_order
+from redress_jax.core.search.lists import Eligibility, Neighbors, TieOrder, random_tie_order
 from redress_jax.core.similarity import Space
 
 # This many settle nearly all lists in up to five dimensions. It is a multiple of a group's width.
@@ -126,7 +126,7 @@ def _search_again(
     def search_batch(turn: Array, lists: tuple[Array, Array]) -> tuple[Array, Array]:
         scores, indices = lists
         rows = lax.dynamic_slice_in_dim(pending, turn * batch, batch).astype(jnp.int32)
-        new_scores, new_indices = grouped_search(space.closeness_to, rows, k, Pool(), ties)
+        new_scores, new_indices = grouped_search(space.closeness_to, rows, k, Eligibility(), ties)
         return scores.at[rows].set(new_scores), indices.at[rows].set(new_indices)
 
     batches = (is_open.sum() + batch - 1) // batch

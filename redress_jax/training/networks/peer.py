@@ -17,7 +17,7 @@ from redress_jax.core.builders import adjacency_oracle
 from redress_jax.core.graphs import dense_features, packed_graph, resized, rows_summing_to_one
 from redress_jax.core.layout import Operator, pack_operator
 from redress_jax.core.oracles import Oracle, prepare_within
-from redress_jax.core.search.lists import Pool, ties_by_row
+from redress_jax.core.search.lists import Eligibility, ties_by_row
 from redress_jax.core.similarity import unit_rows
 from redress_jax.core.sources import DenseCosine
 from redress_jax.errors import InputError
@@ -231,9 +231,9 @@ class OracleFeatures:
         if self.features is None:
             oracle = adjacency_oracle(padded[order][:, order], capacity=capacity)
         is_padded = bool(capacity) or self.activity is not None
-        pool = Pool(jax.device_put(is_present[order]) if is_padded else None)
+        eligible = Eligibility(jax.device_put(is_present[order]) if is_padded else None)
         length = min(k, padded_size - 1)
-        found = prepare_within(oracle, length, pool, ties_by_row(padded_size)).ideal
+        found = prepare_within(oracle, length, eligible, ties_by_row(padded_size)).ideal
         lists, similarities, _ = (part[np.argsort(order)] for part in jax.device_get(found))
         links = averaging_matrix(order[lists], similarities > 0, padded_size)
         links += links.T

@@ -150,7 +150,7 @@ class ListGapRatio:
     scope: Scope
 
     def __call__(self, embeddings: Array, key: Array) -> Array:
-        is_real = self.scope.pool.includes(jnp.arange(len(embeddings)))[:, None]
+        is_real = self.scope.eligible.includes(jnp.arange(len(embeddings)))[:, None]
         centred = jnp.where(is_real, embeddings - embeddings.mean(axis=0, where=is_real)[None], 0)
         mapped = full_dot(embeddings, full_dot(centred.T, centred.T) / is_real.sum())
         scales = jax.lax.rsqrt((embeddings * mapped).sum(axis=1, keepdims=True) + 1e-12)

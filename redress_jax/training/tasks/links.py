@@ -89,7 +89,7 @@ def sampled_peers(scope: Scope) -> PeerLists:
     count = recommendations.affordable(size, scope.length + 1)
     # All places keep a padded scope's shape the same, however many are present.
     places = judged_places(scope, None, count if count < size else scope.size)
-    found = jax.device_get(top_peers(scope.oracle, places, scope.length, scope.pool))
+    found = jax.device_get(top_peers(scope.oracle, places, scope.length, scope.eligible))
     people, rows = np.unique(places, return_index=True)
     return PeerLists(people, found.indices[rows], found.scores[rows] > 0)
 
