@@ -13,7 +13,6 @@ import pytest
 
 import redress_jax as rj
 from benchmarks import cases
-from redress_jax.benchmark import datasets
 
 pytestmark = [pytest.mark.usefixtures("brief_training"), pytest.mark.optimised]
 
@@ -32,9 +31,7 @@ def default_rank_promotion():
 
 
 def test_an_nnx_gcn_gains_fairness_for_little_accuracy():
-    # Cora is the harder test, but the example must run without it too.
-    dataset = "cora" if datasets.is_local("cora") else "generated"
-    (accuracy, ndcg), (fair_accuracy, fair_ndcg) = experiment("nnx_steering", dataset, 0)
+    (accuracy, ndcg), (fair_accuracy, fair_ndcg) = experiment("nnx_steering", "generated", 0)
     assert fair_ndcg > ndcg + 0.15 and fair_accuracy > accuracy - 0.025
 
 

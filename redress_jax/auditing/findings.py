@@ -3,6 +3,9 @@
 `examine` assesses each set of outputs on peers, groups and utility, and compares the two if there
 are two. `Findings.names` then says which findings hold. `check_robustness` measures the leading
 figure again with another number of peers, and under another oracle.
+
+The leading figure (`lead`) is the one that suits the kind of outputs. Its `progress` is how far it
+lies on the way from shuffled outputs to perfect ones, and a `band` is a named stretch of that way.
 """
 
 from collections.abc import Sequence
@@ -77,8 +80,8 @@ class Assessment:
 
     def verdict_for(self, band: str) -> str:
         """Where a group is scored below like people, the verdict cannot be the best."""
-        knows_end = self.consistency.predictions.favourable is not None
-        flagged_groups = self.disadvantaged if knows_end else self.apart
+        has_direction = self.consistency.predictions.favourable is not None
+        flagged_groups = self.disadvantaged if has_direction else self.apart
         return "moderate" if band == "strong" and flagged_groups else band
 
 
@@ -117,8 +120,8 @@ class RobustnessCheck(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Findings:
-    after: Assessment
-    before: Assessment | None = None
+    after: Assessment  # of the audited outputs
+    before: Assessment | None = None  # of earlier ones, if a change is audited
     change: Change | None = None
     decision_changes: DecisionChanges | None = None
     widened: Sequence[GapChange] = ()
@@ -134,7 +137,7 @@ class Findings:
 
     @property
     def sides(self) -> list[Consistency]:
-        """That of the outputs, and that of any before them."""
+        """The consistency of the audited outputs, and then that of any earlier ones."""
         return [side.consistency for side in (self.after, self.before) if side is not None]
 
     @property
@@ -142,7 +145,7 @@ class Findings:
         """The name of the main utility figure, if it fell by much."""
         if not self.utility_changes:
             return None
-        name = next(iter(self.utility_changes))
+        name = next(iter(self.utility_changes))  # The main figure comes first.
         change = self.utility_changes[name]
         is_clear = change.interval is None or change.sign < 0
         is_large = change.value <= -NOTABLE_CHANGE
@@ -160,11 +163,11 @@ class Findings:
     def names(self) -> list[str]:
         """The findings that hold, of those that a pipeline can stop on."""
         whole_groups = [group for group in self.after.groups if not group.is_intersection]
-        knows_end = self.after.consistency.predictions.favourable is not None
+        has_direction = self.after.consistency.predictions.favourable is not None
         holds = {
             "uses_group": any(use.moved for use in self.group_uses),
             "disadvantaged": self.after.disadvantaged,
-            "adverse_impact": knows_end and self.after.impacted,
+            "adverse_impact": has_direction and self.after.impacted,
             "gap_widened": self.widened,
             "utility_lost": self.lost_utility,
             "less_fair": self.change_verdict == "less_fair",

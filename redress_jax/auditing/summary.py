@@ -67,7 +67,7 @@ def _assessment(assessment: Assessment) -> Summary:
     """The keys that the earlier outputs get too."""
     consistency = assessment.consistency
     utility = assessment.utility
-    knows_end = consistency.predictions.favourable is not None
+    has_direction = consistency.predictions.favourable is not None
     return {
         "verdict": assessment.verdict,
         "verdict_of_peers": None if consistency.is_constant else consistency.band,
@@ -82,7 +82,7 @@ def _assessment(assessment: Assessment) -> Summary:
         "utility_class": utility.positive,
         "guesswork": utility.is_guesswork,
         "outputs": _meaning(consistency.predictions) | _spread(consistency),
-        "groups": [_group(group, knows_end) for group in assessment.groups],
+        "groups": [_group(group, has_direction) for group in assessment.groups],
     }
 
 
@@ -132,10 +132,10 @@ def _peers(peers: Peers) -> Summary:
     }
 
 
-def _group(group: GroupFigures, knows_end: bool) -> Summary:
+def _group(group: GroupFigures, has_direction: bool) -> Summary:
     proxy = group.comparison.proxy
     gap = group.figures.get("adjusted_gap")
-    is_adverse = group.is_impacted and knows_end
+    is_adverse = group.is_impacted and has_direction
     ratio = group.figures.get("favourable_ratio")
     interval = ratio.interval if ratio else None
     is_all_under = interval is not None and interval[1] < FOUR_FIFTHS

@@ -20,6 +20,7 @@ from redress_jax.core.similarity import unit_rows
 from redress_jax.errors import InputError
 
 NEGATIVES = 512  # A sample of this size keeps the recall term linear in n.
+ARRAYS_PER_ROW = 4  # that the recall term and its gradient hold at once, each as long as the sample
 # An unprepared oracle is searched for every anchor of every step, so `plus` draws only so many.
 SEARCHED_ANCHORS = 256
 SEARCHED_SCORE_ANCHORS = 2048
@@ -52,7 +53,7 @@ def fairness_loss(
         Euclidean similarity. A NaN or infinity in an unmasked row makes the result NaN.
       oracle: an oracle, best prepared, or a plain [n, n] array of similarities in [0, 1].
       k: the length of each list. With fewer than k other nodes, all of them are listed. Each node
-        settles ties by a fixed lot of its own, which favours no row.
+        settles ties in a fixed random order, which favours no row.
       alpha: the steepness of the pairwise sigmoid.
       metric: "ndcg" or "err", for Δz.
       reduction: "mean" over the nodes that rank (0 if none), "sum", or "none".
@@ -107,9 +108,10 @@ def _list_losses(metric: Metric, logits: Array, lists: Neighbors) -> Array:
     """Each list's loss [rows], summed over the pairs of its entries."""
 
     def one_block(logits: Array, lists: Neighbors) -> Array:
-        # Ranks a and b are a pair if the oracle puts a first, and b is on the list.
         # A NaN of the oracle fails the comparison, and so reaches the loss.
-        is_no_pair = (differences(lists.scores) <= 0) | ~lists.valid.T[None, :, :]
+        a_is_not_first = differences(lists.scores) <= 0  # [a, b, rows]
+        b_is_absent = ~lists.valid.T[None, :, :]
+        is_no_pair = a_is_not_first | b_is_absent
         weights = jnp.where(is_no_pair, 0, metric.swaps(lists.scores))
         return (weights * softplus(-differences(logits))).sum(axis=(0, 1))
 
@@ -168,7 +170,7 @@ def recall_term(
 
     found = top_peers(inputs.oracle, inputs.rows, k, inputs.eligible)
     gains = discounted_gains(found.scores)
-    margins = map_rows(log_partition, 4 * len(negatives), inputs.rows)
+    margins = map_rows(log_partition, ARRAYS_PER_ROW * len(negatives), inputs.rows)
     margins -= alpha * space.pairs(inputs.rows, found.indices)
     losses = safe_divide((gains * softplus(margins)).sum(axis=1), gains.sum(axis=1))
     return inputs.reduce(losses, reduction)
@@ -193,7 +195,11 @@ def _nth_unmasked(numbers: Array, mask: Array | None) -> Array:
 
 
 class PlusWeights(NamedTuple):
-    """How the losses are combined. The defaults suit training a model."""
+    """How the losses are combined. The defaults were chosen on the benchmark's validation data.
+
+    Near outputs' similarities differ by hundredths, which these alphas make a clear preference.
+    The paper's loss needs a search for each anchor, so it has far fewer than the recall term.
+    """
 
     recall_alpha: float = 80.0
     recall_anchors: int | None = 2048  # None for everybody
@@ -205,6 +211,7 @@ class PlusWeights(NamedTuple):
 
 
 FOR_LOGITS = PlusWeights(agreement_weight=8.0)
+SHARPNESS = 3.0  # on standardised logits. It makes the likeliest class dominate, but not alone.
 
 
 def plus_loss(
@@ -244,13 +251,13 @@ def combined_loss(
     inputs: RankingInputs, key: Array, k: int, metric: Metric, weights: PlusWeights
 ) -> Array:
     """`plus_loss` of checked arguments."""
-    is_stored = is_prepared(inputs.oracle, k)
+    has_prepared_peers = is_prepared(inputs.oracle, k)
     if inputs.outputs.shape[1] == 1:
-        count = None if is_stored else SEARCHED_SCORE_ANCHORS
+        count = None if has_prepared_peers else SEARCHED_SCORE_ANCHORS
         to_peers, to_anyone = mean_gaps(draw_anchors(inputs, key, count), k)
         return ratio_to_chance(to_peers, to_anyone)
     for_recall, for_negatives, for_pairs = jax.random.split(key, 3)
-    count = weights.recall_anchors if is_stored else SEARCHED_ANCHORS
+    count = weights.recall_anchors if has_prepared_peers else SEARCHED_ANCHORS
     recalled = draw_anchors(inputs, for_recall, count)
     paired = draw_anchors(inputs, for_pairs, weights.pair_anchors)
     recall = recall_term(recalled, for_negatives, weights.recall_alpha, k, "mean", "cosine")
@@ -269,14 +276,14 @@ def ratio_to_chance(among_peers: Array, among_anyone: Array) -> Array:
     return jnp.where(is_constant, 1 + 0 * among_peers, ratio)
 
 
-def _soft_disagreement(inputs: RankingInputs, k: int, sharpness: float = 3.0) -> Array:
+def _soft_disagreement(inputs: RankingInputs, k: int) -> Array:
     """The probability that a node and one of its peers draw different classes.
 
     Each node's logits are standardised first, so that changing their scale gains nothing.
     """
     logits = inputs.finite_outputs()
     standard = unit_rows(logits - logits.mean(axis=1, keepdims=True)) * logits.shape[1] ** 0.5
-    softened = jax.nn.softmax(sharpness * standard)
+    softened = jax.nn.softmax(SHARPNESS * standard)
     found = top_peers(inputs.oracle, inputs.rows, k, inputs.eligible)
     differs = 1 - (softened[inputs.rows][:, None, :] * softened[found.indices]).sum(axis=2)
     is_peer = found.scores > 0

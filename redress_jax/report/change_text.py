@@ -110,9 +110,9 @@ def _whom(summary: Summary, decisions: Summary) -> str:
         if others:
             parts.append(f"{sum(move['nodes'] for move in others):,} otherwise")
     else:
-        knows_end = summary["outputs"]["favourable"] is not None
-        up = "for the better" if knows_end else "up"
-        down = "for the worse" if knows_end else "down"
+        has_direction = summary["outputs"]["favourable"] is not None
+        up = "for the better" if has_direction else "up"
+        down = "for the worse" if has_direction else "down"
         parts = [f"{decisions['to_favourable']:,} {up} and {decisions['to_unfavourable']:,} {down}"]
     return f"{people_count(decisions['changed'])}: {', '.join(parts)}"
 

@@ -88,8 +88,8 @@ def disadvantage(summary: Summary) -> Statement | None:
 
     If the favourable end is not known, it says only whose scores are higher or lower.
     """
-    knows_end = summary["outputs"]["favourable"] is not None
-    finding = "disadvantaged" if knows_end else "scored"
+    has_direction = summary["outputs"]["favourable"] is not None
+    finding = "disadvantaged" if has_direction else "scored"
     groups = [group for group in summary["groups"] if group[finding]]
     if not groups:
         return None
@@ -108,7 +108,7 @@ def disadvantage(summary: Summary) -> Statement | None:
     least_sure = max(group["p_value"] for group in named)
     certainty = by_chance(least_sure, tests)
     certainty += " It could still come from something that the model uses and the audit lacks."
-    how = "at a disadvantage" if knows_end else f"scored {side} than like people"
+    how = "at a disadvantage" if has_direction else f"scored {side} than like people"
     verb = "is" if len(leading) == 1 else "are"
     return Statement(f"{_subject(summary, leading)} {verb} {how}", details, certainty)
 

@@ -2,6 +2,9 @@
 
 They know no task and no model. Each runs on every device that JAX sees. The last two go on from
 any `Fit` that their `on_check` was shown, so an interrupted run can resume.
+
+Each call of `optimisation.run` trains until the next check, which comes every ten epochs. Gamma is
+the weight of the fairness term, and a budget is the validation utility that fairness may cost.
 """
 
 from collections.abc import Callable
@@ -47,7 +50,7 @@ def train_vanilla(
         best = fit.vanilla
         assert best is not None
         while fit.epoch < min(max_epochs, best.epoch + patience):
-            state, epoch = optimisation.run(fit.state, fit.epoch, max_epochs, gamma=1.0)
+            state, epoch = optimisation.run(fit.state, fit.epoch, max_epochs, gamma=0.0)
             utility = validate(optimisation.outputs(state.params)).value
             if utility > best.utility:
                 best = Vanilla(state.params, utility, epoch)
@@ -64,7 +67,7 @@ def train_within_budget(
     max_epochs: int,
     on_check: OnCheck | None = None,
 ) -> Fit:
-    """Steer gamma, and keep the fairest checkpoint whose validation utility is within `budget`."""
+    """Adjust gamma at each check, and keep the fairest checkpoint that is within `budget`."""
     with devices.everywhere():
         while fit.epoch < max_epochs:
             assert fit.steering is not None

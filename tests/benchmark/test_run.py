@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,11 +12,12 @@ from sklearn.metrics import roc_auc_score
 
 import redress_jax as rj
 import reference
-from redress_jax.benchmark import datasets, options
+from redress_jax.benchmark import datasets, options, protocol
 from redress_jax.benchmark.generated import generate
 from redress_jax.benchmark.paper import Schedule
 from redress_jax.benchmark.protocol import PreparedDataset, Trial
 from redress_jax.cli.main import main
+from redress_jax.common.cache import cache_folder
 
 
 @pytest.fixture
@@ -167,3 +169,19 @@ def test_redress_is_fairer_on_cora(real_data, tmp_path):
     found = results(tmp_path)
     assert found["redress"]["ndcg"] > found["vanilla"]["ndcg"]
     assert found["redress"]["utility"] > 0.75
+
+
+def test_kept_test_peers_are_reused_only_for_the_same_graph(monkeypatch):
+    monkeypatch.setattr(protocol, "MAX_STORED_NODES", 10)
+
+    def peers(data):
+        trial = Trial(PreparedDataset(data, "node"), 0)
+        fresh = trial.data.oracle("cosine").prepare(10, trial.nodes("test"))
+        return trial.scope("cosine", "test").oracle.peers()[0], fresh.peers()[0]
+
+    data = generate(100, 300)
+    rewired = replace(data, adjacency=generate(100, 300, seed=1).adjacency)
+    for graph in (data, data, rewired):
+        kept, fresh = peers(graph)
+        assert (kept == fresh).all()
+    assert list(cache_folder().glob("peers-*"))

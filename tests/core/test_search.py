@@ -68,6 +68,15 @@ def test_groups_tiles_and_blocks_change_nothing(monkeypatch, size, k, tile, mask
     assert find._cache_size() == 1
 
 
+def test_neither_a_row_s_own_group_nor_its_first_takes_a_peer_s_place():
+    scores = np.zeros((1, 8 * grouped.GROUP), np.float32)
+    start, own, nearest = 20, 5 * grouped.GROUP, 2 * grouped.GROUP
+    # The tie before the start comes last, though its group comes first.
+    scores[0, [own, start - 1, nearest]] = 2, 1, 1
+    _, columns = grouped.top_k_by_groups(scores, 1, np.array([own]), np.array([start]), scores.size)
+    assert columns.tolist() == [[nearest]]
+
+
 def test_wide_rows_in_pools_of_any_size():
     rng, size, rows = np.random.default_rng(3), 9001, np.arange(400)
     scores, ties = np.float32(rng.integers(0, 500, (len(rows), size))), random_tie_order(size)

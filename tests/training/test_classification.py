@@ -12,8 +12,10 @@ from redress_jax.auditing.consistency import measure_consistency
 from redress_jax.metrics.predictions import Predictions
 from redress_jax.metrics.utility import balanced_accuracy
 from redress_jax.peers.search import Sampling, find_peers
+from redress_jax.training.fairness import class_bounds
 from redress_jax.training.fairness.decisions import DisagreementRatio, SoftDecisions
 from redress_jax.training.scope import Scope, make_disagreement
+from redress_jax.training.tasks.classification import Classification
 
 pytestmark = pytest.mark.usefixtures("brief_training")
 
@@ -72,6 +74,20 @@ def test_any_budget_lowers_disagreement_and_keeps_each_class_s_share():
     summary = fair.report.summary
     assert summary["disagreement_ratio"] < summary["before"]["disagreement_ratio"]
     assert "balanced accuracy from" in str(fair) and "Disagreement ratio went" in str(fair)
+
+
+def test_a_checkpoint_may_shift_a_class_s_share_by_two_points_and_no_more():
+    labels = np.arange(1000) % 3
+    parts = {"train": np.arange(500), "validation": np.arange(500, 1000)}
+    task = Classification(labels, labels, parts, "accuracy", ("a", "b", "c"))
+    vanilla = np.eye(3, dtype=np.float32)[labels]
+    bound = class_bounds.usual(task, vanilla, 1.0)[-1]
+
+    def with_more_of_a(count):
+        moved = np.flatnonzero(labels)[:count]
+        return np.where(np.isin(np.arange(1000), moved)[:, None], vanilla[:1], vanilla)
+
+    assert bound.room(with_more_of_a(19)) >= 0 > bound.room(with_more_of_a(21))
 
 
 def test_a_model_that_is_no_better_than_a_guess_is_never_called_fairer():

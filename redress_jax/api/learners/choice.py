@@ -1,4 +1,12 @@
-"""Which learner `train` uses."""
+"""Which learner `train` uses, and the refusal of keywords that this learner would ignore.
+
+| given                                               | learner                            |
+|-----------------------------------------------------|------------------------------------|
+| a label, and the backbone scorecard or a tolerance  | `scorecard`                        |
+| a label, a table that is not too wide, and no edges | `boosting`                         |
+| links, an oracle that the ranker can find again     | `recommender`, also over time      |
+| anything else, or the name of a network             | `network`, or `over_time`          |
+"""
 
 from typing import Any
 
@@ -20,7 +28,7 @@ from redress_jax.files.edges.sides import has_two_kinds
 from redress_jax.files.people.dataset import Dataset
 
 TABLE_TASKS = ("classification", "regression")
-TABLE_METHODS = ("plus", "vanilla")  # Trees, scorecards and rankers take no loss of a network.
+NON_NETWORK_METHODS = ("plus", "vanilla")  # The others bring a network's loss.
 
 
 def table_backbone(backbone: Any) -> str | None:
@@ -38,7 +46,7 @@ def choose_learner(people: Dataset, plan: Plan) -> Learner:
     is_table = (
         people.edges is None
         and plan.task in TABLE_TASKS
-        and plan.options.method_name in TABLE_METHODS
+        and plan.options.method_name in NON_NETWORK_METHODS
     )
     if card.tolerance is not None and not (named == SCORECARD and is_table):
         raise InputError("`tolerance` needs the backbone scorecard, which takes no `edges`.")
@@ -78,8 +86,8 @@ def _takes_ranker(people: Dataset, plan: Plan) -> bool:
         if is_ranker(backbone):
             raise InputError("`backbone='ranker'` predicts links: leave out `label`.")
         return False
-    is_open = people.reading.bipartite is None and not edges.is_two_sided
-    if is_open and has_two_kinds(edges.pairs, len(people)):
+    sides_are_unstated = people.reading.bipartite is None and not edges.is_two_sided
+    if sides_are_unstated and has_two_kinds(edges.pairs, len(people)):
         raise InputError(
             "The edges only link nodes of two different kinds, as people and items are. To "
             "recommend items, give the edges as a table of people and items, list only the people "
@@ -89,7 +97,7 @@ def _takes_ranker(people: Dataset, plan: Plan) -> bool:
         raise InputError("People and items need `backbone='ranker'`, which is the default.")
 
     kind = plan.oracle.kind
-    can_serve = plan.options.method_name in TABLE_METHODS and kind in link_data.ORACLES
+    can_serve = plan.options.method_name in NON_NETWORK_METHODS and kind in link_data.ORACLES
     if is_ranker(backbone) or edges.is_two_sided:
         if not can_serve:
             raise InputError(
@@ -97,4 +105,6 @@ def _takes_ranker(people: Dataset, plan: Plan) -> bool:
                 "each graph that it is applied to, so its oracle is jaccard, cosine or distance."
             )
         return True
-    return backbone is None and can_serve and link_data.fits_limits(len(people), len(people))
+    # Without items, every person is also a candidate.
+    fits = link_data.fits_limits(people=len(people), candidates=len(people))
+    return backbone is None and can_serve and fits

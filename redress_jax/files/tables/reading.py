@@ -167,10 +167,12 @@ def read_cells(file: OpenFile, options: ReadOptions, expected: Expected) -> RawT
             return frames.read_array(file.name, read_npy(file))
         case "Matrix Market":
             return frames.read_array(file.name, read_matrix_market(file))
-    raise InputError(
-        f"{file.name} is a {file.format} graph, which serves as `edges`, but a table is needed "
-        "here. Save its nodes as CSV."
-    )
+        case "GraphML" | "GML":
+            raise InputError(
+                f"{file.name} is a {file.format} graph, which serves as `edges`, but a table is "
+                "needed here. Save its nodes as CSV."
+            )
+    raise NotImplementedError(f"`read_cells` has no case for the format {file.format}.")
 
 
 def read_npy(file: OpenFile) -> np.ndarray:

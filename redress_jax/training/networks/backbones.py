@@ -28,6 +28,7 @@ from redress_jax.core.layout import fits_accelerator
 SGC_HOPS = 2
 GLOROT = nn.initializers.glorot_uniform()
 # The names of the weight matrices that multiply the nodes' features, in any of the backbones.
+# `train` may rescale the features, and then moves that factor into these.
 FEATURE_WEIGHTS = ("weights", "first", "first_neighbours", "first_own", "skip")
 
 
@@ -40,7 +41,7 @@ def with_feature_factor(params: Any, factor: float) -> Any:
     return params if factor == 1 else jax.tree.map_with_path(moved, params)
 
 
-def _within_root_of(fan: int) -> nn.initializers.Initializer:
+def _uniform_fan_init(fan: int) -> nn.initializers.Initializer:
     def initialise(key: Array, shape: Any, dtype: Any = jnp.float32, **_: Any) -> Array:
         return jax.random.uniform(key, shape, dtype, -(fan**-0.5), fan**-0.5)
 
@@ -54,11 +55,18 @@ class Needs(NamedTuple):
     stored_people: bool = False  # It predicts from people who are stored with it.
     ranking_loss: bool = False  # Its link scores are never negative, so only their order counts.
     is_variational: bool = False
-    allows_batches: bool = False  # `SampledSAGE` has the same parameters.
+    allows_batches: bool = False  # True only if it has exactly the parameters of `SampledSAGE`.
     allows_padding: bool = True
 
 
 class Backbone(nn.Module):
+    """A built-in model, called as `module(graph, training)`.
+
+    Its first field is `width`, the number of outputs, which for links needs a default. All fields
+    are stored as JSON. `graph.nodes` may be sparse, so multiply it by `project` alone, under a name
+    in `FEATURE_WEIGHTS`. The edges are packed for `propagate`, unless `inputs` is overridden.
+    """
+
     needs: ClassVar[Needs] = Needs()
 
     @nn.nowrap
@@ -95,7 +103,7 @@ class SGC(Backbone):
 
     @nn.compact
     def __call__(self, graph: jraph.GraphsTuple, training: bool = False) -> Array:
-        init = _within_root_of(graph.nodes.shape[1])
+        init = _uniform_fan_init(graph.nodes.shape[1])
         values = self.project("weights", graph.nodes, self.width, init)
         for _ in range(SGC_HOPS):
             values = propagate(graph, values, symmetric=False)
@@ -110,7 +118,7 @@ class NodeGCN(Backbone):
     @nn.compact
     def __call__(self, graph: jraph.GraphsTuple, training: bool = False) -> Array:
         def layer(name: str, values: Any, width: int) -> Array:
-            init = _within_root_of(width)
+            init = _uniform_fan_init(width)
             values = propagate(graph, self.project(name, values, width, init), symmetric=False)
             return values + self.bias(f"{name}_bias", width, init)
 
@@ -149,7 +157,8 @@ class GAE(Backbone):
         # Unscaled features can make the first spreads overflow.
         log_sd = jnp.minimum(log_sd, 10)
         divergence = (mean**2 + jnp.exp(2 * log_sd) - 1 - 2 * log_sd).sum(axis=1) / 2
-        # Padding has no divergence, and `n_node` does not count it.
+        # Kipf and Welling divide its mean over nodes by their number again. Padding has no
+        # divergence, and `n_node` does not count it.
         size = graph.n_node.sum().astype(mean.dtype)
         self.sow("penalties", "divergence", divergence.sum() / size / size)
         return mean + jnp.exp(log_sd) * jax.random.normal(self.make_rng("dropout"), mean.shape)
