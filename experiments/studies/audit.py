@@ -211,7 +211,7 @@ def table(records: Records) -> str:
         accused = mean_of(runs, "rates", "accused")
         rates = [
             accused,
-            np.mean(found),
+            sum(found) / 2,
             mean_of(runs, "rates", "called different"),
             min(coverages),
         ]

@@ -3,9 +3,7 @@
 import json
 import statistics
 from collections.abc import Iterable, Sequence
-from functools import reduce
 from importlib import import_module
-from operator import getitem
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -66,7 +64,10 @@ def data_file(data: Path, name: str) -> Path:
 
 def mean_of(records: Iterable[Record], *keys: str) -> float:
     """The mean over `records` of `record[first key][second key]`, and so on."""
-    return statistics.mean(reduce(getitem, keys, record) for record in records)  # type: ignore[type-var]
+    values: list[Any] = list(records)
+    for key in keys:
+        values = [each[key] for each in values]
+    return statistics.mean(values)
 
 
 def percent(records: list[Record], *keys: str) -> str:

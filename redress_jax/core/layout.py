@@ -24,7 +24,7 @@ DENSE_ABOVE = 0.05
 
 def is_accelerator() -> bool:
     """Whether new arrays go to a GPU or a TPU."""
-    device = jax.config.jax_default_device or jax.default_backend()
+    device = jax.default_device.value or jax.default_backend()
     return getattr(device, "platform", device) != "cpu"
 
 

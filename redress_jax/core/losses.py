@@ -97,7 +97,7 @@ def ranking_loss(
     """`fairness_loss` of checked arguments."""
     space = inputs.space(similarity)
     lists = predicted_lists(inputs, space, k, is_repeated=True, approximate=approximate)
-    logits = alpha * space.pairs(inputs.rows, lists.indices)
+    logits = jnp.asarray(alpha) * space.pairs(inputs.rows, lists.indices)
     losses = _list_losses(metric, logits, lists)
     if metric.is_normalised:
         losses = safe_divide(losses, ideal_dcg(inputs, k))
