@@ -65,6 +65,7 @@ def dense_jax(
 
     truth = jax.jit(others)(unit(features))
     ideal = ((2 ** (10 * jax.lax.top_k(truth, k)[0]) - 1) * discounts[None]).sum(axis=1)
+    jax.block_until_ready(ideal)  # Otherwise this work would fall into the first timed call.
     return partial(jax.jit(jax.value_and_grad(loss)), jax.device_put(outputs), truth, ideal)
 
 

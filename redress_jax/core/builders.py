@@ -277,16 +277,26 @@ def _unit_features(factors: Sequence[Any]) -> tuple[Array, np.ndarray]:
     def fill(start: int) -> None:
         rows = slice(start, start + step)
         block = reduce(operator.matmul, factors[1:], factors[0][rows])
-        block = block.toarray() if sp.issparse(block) else block
-        own_lengths = np.sqrt(np.einsum("ij,ij->i", block, block, dtype=np.float64))
-        _refuse_nonfinite(own_lengths, start)
-        divisors = np.where(own_lengths == 0, 1, own_lengths)
-        np.divide(block, divisors[:, None], out=unit[rows])
-        lengths[rows] = own_lengths
+        lengths[rows] = _row_lengths(block)
+        _refuse_nonfinite(lengths[rows], start)
+        divisors = np.where(lengths[rows] == 0, 1, lengths[rows])
+        if sp.issparse(block):  # Its zeros need no division.
+            values = block.data / np.repeat(divisors, np.diff(block.indptr))
+            entries = values.astype(unit.dtype), block.indices, block.indptr
+            sp.csr_array(entries, block.shape).toarray(out=unit[rows])
+        else:
+            np.divide(block, divisors[:, None], out=unit[rows])
 
     with ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_THREADS)) as threads:
         list(threads.map(fill, range(0, size, step)))
     return jax.device_put(unit, may_alias=True), lengths
+
+
+def _row_lengths(block: Any) -> np.ndarray:
+    if not sp.issparse(block):
+        return np.sqrt(np.einsum("ij,ij->i", block, block, dtype=np.float64))
+    squares = np.square(block.data, dtype=np.float64)
+    return np.sqrt(sp.csr_array((squares, block.indices, block.indptr), block.shape).sum(axis=1))
 
 
 def _aligned_empty(rows: int, columns: int, dtype: Any) -> np.ndarray:

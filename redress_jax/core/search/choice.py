@@ -25,8 +25,7 @@ from redress_jax.core.search.pruned import pruned_search
 from redress_jax.core.sharding import map_shards, shard_count
 from redress_jax.core.similarity import Space
 
-# Groups pay from so many nodes, and so many scores in all.
-GROUPED_FROM_NODES = 2048
+GROUPED_FROM_NODES = 1280  # Below, the plain search makes up for its steps by compiling sooner.
 # Pruning pays from this many nodes on. A search that runs only once needs more of them, because
 # it must also pay for a longer compilation.
 PRUNED_FROM = 16_384
