@@ -1,7 +1,7 @@
 """The fairness losses: the paper's ranking loss, the recall term, and `plus`, which adds them."""
 
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -20,6 +20,7 @@ from redress_jax.core.similarity import unit_rows
 from redress_jax.errors import InputError
 
 NEGATIVES = 512  # A sample of this size keeps the recall term linear in n.
+PAIR_ARRAYS = 16  # A block of lists leaves space in the cache for so many arrays of their pairs.
 ARRAYS_PER_ROW = 4  # that the recall term and its gradient hold at once, each as long as the sample
 # An unprepared oracle is searched for every anchor of every step, so `plus` draws only so many.
 SEARCHED_ANCHORS = 256
@@ -104,19 +105,36 @@ def ranking_loss(
     return inputs.reduce(losses, reduction)
 
 
-def _list_losses(metric: Metric, logits: Array, lists: Neighbors) -> Array:
-    """Each list's loss [rows], summed over the pairs of its entries."""
+def _losses_and_slopes(metric: Metric, logits: Array, lists: Neighbors) -> tuple[Array, Array]:
+    """Each list's loss [rows], summed over its pairs, and its slopes by the logits [rows, k]."""
 
-    def one_block(logits: Array, lists: Neighbors) -> Array:
+    def one_block(logits: Array, lists: Neighbors) -> tuple[Array, Array]:
         # A NaN of the oracle fails the comparison, and so reaches the loss.
         a_is_not_first = differences(lists.scores) <= 0  # [a, b, rows]
         b_is_absent = ~lists.valid.T[None, :, :]
-        is_no_pair = a_is_not_first | b_is_absent
-        weights = jnp.where(is_no_pair, 0, metric.swaps(lists.scores))
-        return (weights * softplus(-differences(logits))).sum(axis=(0, 1))
+        weights = jnp.where(a_is_not_first | b_is_absent, 0, metric.swaps(lists.scores))
+        errors = -differences(logits)
+        losses = (weights * softplus(errors)).sum(axis=(0, 1))
+        pair_slopes = weights * jax.nn.sigmoid(errors)
+        slopes = pair_slopes.sum(axis=0) - pair_slopes.sum(axis=1)
+        return losses, slopes.T
 
     k = logits.shape[1]
-    return map_rows(one_block, k * k, logits, lists)
+    return map_rows(one_block, PAIR_ARRAYS * k * k, logits, lists)
+
+
+# Automatic differentiation would go through all pairs a second time, and take longer to compile.
+@partial(jax.custom_jvp, nondiff_argnums=(0,))
+def _list_losses(metric: Metric, logits: Array, lists: Neighbors) -> Array:
+    losses, _ = _losses_and_slopes(metric, logits, lists)
+    return losses
+
+
+@_list_losses.defjvp
+def _list_losses_jvp(metric: Metric, primals: Any, tangents: Any) -> tuple[Array, Array]:
+    losses, slopes = _losses_and_slopes(metric, *primals)
+    logit_tangents, _ = tangents
+    return losses, (slopes * logit_tangents).sum(axis=1)
 
 
 def recall_loss(

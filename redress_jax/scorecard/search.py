@@ -10,6 +10,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from redress_jax.metrics.trace import Check, Trace
 from redress_jax.metrics.utility import Utility
@@ -47,6 +48,13 @@ class Search:
         self, start: np.ndarray, terms: Sequence[Term], to_beat: float
     ) -> tuple[Candidate | None, Trace]:
         """The fairest candidate, if its unfairness is below `to_beat`, on a path for each term."""
+        # The products are small, so further threads would mostly spin while they wait.
+        with threadpool_limits(1, "blas"):
+            return self._run(start, terms, to_beat)
+
+    def _run(
+        self, start: np.ndarray, terms: Sequence[Term], to_beat: float
+    ) -> tuple[Candidate | None, Trace]:
         reference = reference_check(self.problem.sample)
         start_candidate = self.build(self.problem.rescaled(start))
         first = self._trial(start_candidate, number=1, gamma=0.0)

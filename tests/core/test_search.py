@@ -97,7 +97,7 @@ def test_blocked_pair_stage_has_the_same_value_and_gradient(monkeypatch):
     outputs, oracle = rng.normal(size=(53, 4)), rj.cosine_oracle(rng.normal(size=(53, 6)))
     compute = jax.value_and_grad(lambda y: rj.fairness_loss(y, oracle))
     value, gradient = compute(outputs)
-    monkeypatch.setattr(arrays, "CPU_BLOCK", 1600)
+    monkeypatch.setattr(arrays, "CPU_BLOCK", 16 * 1600)
     losses.ranking_loss.clear_cache()
     blocked_value, blocked_gradient = compute(outputs)
     assert_allclose(blocked_value, value, rtol=1e-6)
