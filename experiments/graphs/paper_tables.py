@@ -8,6 +8,7 @@ from redress_jax.benchmark import paper
 from redress_jax.benchmark.jobs import PAPER_METHODS
 from redress_jax.benchmark.options import RunOptions
 from redress_jax.benchmark.paper import Cell, Published
+from studies.records import markdown
 
 # In points: how far vanilla's NDCG may lie from the paper's, and REDRESS's figures below it.
 YARDSTICK = 2.5
@@ -33,22 +34,28 @@ def entries(summary: Summary, metric: str, method: str) -> Iterator[Entry]:
             yield Entry(cell, ours, theirs)
 
 
-def table(summary: Summary, task: str, metric: str) -> Iterator[Row]:
-    """A row for each cell. Each method has utility / fairness, and the paper's in brackets."""
+def table(summary: Summary, metric: str) -> str:
+    """A row for each cell, and a column for each method, of those that were run at all."""
+    methods = [method for method in PAPER_METHODS if any(entries(summary, metric, method))]
+    rows = []
     for cell in paper.cells():
-        ours = {method: summary.find(RunOptions(cell, metric), method) for method in PAPER_METHODS}
-        if cell.task != task or not any(ours.values()):
-            continue
-        seeds = min(len(runs.records) for runs in ours.values() if runs)
-        row = [label(cell), str(seeds)]
-        for method, runs in ours.items():
-            theirs = paper.published(cell, metric, method)
-            assert theirs is not None
-            figures = "not run"
-            if runs:
-                figures = f"{runs.figure('utility')}/{runs.figure(f'paper_{metric}')}"
-            row.append(f"{figures} ({theirs.utility:.1f}/{theirs.fairness:.1f})")
-        yield row
+        ours = {method: summary.find(RunOptions(cell, metric), method) for method in methods}
+        if any(ours.values()):
+            figures = [_entry(cell, metric, method, runs) for method, runs in ours.items()]
+            rows.append([label(cell), *figures])
+    return markdown(["Cell", *(f"`{method}`" for method in methods)], rows)
+
+
+def _entry(cell: Cell, metric: str, method: str, runs: Runs | None) -> str:
+    """Utility/fairness, with the paper's in brackets. It counts its seeds if it has several."""
+    theirs = paper.published(cell, metric, method)
+    assert theirs is not None
+    published = f"({theirs.utility:.1f}/{theirs.fairness:.1f})"
+    if runs is None:
+        return f"not run {published}"
+    ours = f"{runs.figure('utility')}/{runs.figure(f'paper_{metric}')}"
+    seeds = len(runs.records)
+    return f"{ours} {published}" + (f", {seeds} seeds" if seeds > 1 else "")
 
 
 def yardstick(summary: Summary) -> list[tuple[Cell, float]]:

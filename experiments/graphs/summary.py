@@ -9,7 +9,6 @@ import numpy as np
 from graphs.plan import STUDIES
 from graphs.records import read_study
 from redress_jax.benchmark.options import RunOptions
-from redress_jax.report.run_table import spread
 from studies.records import Record
 
 
@@ -30,10 +29,6 @@ class Runs(NamedTuple):
         if any(key not in record for record in self.records):
             return ""
         return f"{self.mean(key) / 100:.3f}" if key == "log_loss" else f"{self.mean(key):.1f}"
-
-    def spread(self, key: str) -> str:
-        """The mean and, over several seeds, the standard deviation."""
-        return spread(self.values(key))
 
     def on_seeds_of(self, other: "Runs") -> "Runs":
         seeds = {record["seed"] for record in other.records}

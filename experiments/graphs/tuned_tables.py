@@ -10,36 +10,44 @@ from graphs.paper_tables import Row
 from graphs.summary import Runs, Summary
 from redress_jax.benchmark.paper import Cell
 
-NODE_FIGURES = ("utility", "disagreement", "log_loss", "ndcg")
+NODE_CELLS = [cell for cell in plan.TUNED_CELLS if cell.task == "node"]
+NODE_NAMES = [cell.dataset for cell in NODE_CELLS]
+NODE_FIGURES = ("utility", "disagreement", "ndcg")
 LINK_FIGURES = ("utility", "hits", "overlap_gain", "reach", "ndcg")
 
 
-def table(summary: Summary, cell: Cell) -> Iterator[Row]:
-    """Every model, with its change in utility from vanilla on the same seeds."""
-    keys = NODE_FIGURES if cell.task == "node" else LINK_FIGURES
-    vanilla = summary.find(plan.tuned(cell), "vanilla")
-    if vanilla is None:
-        return
-    for name, (settings, method) in plan.tuned_models(cell).items():
-        runs = summary.find(settings, method)
-        if runs is None:
-            yield [name, "not run", *[""] * (len(keys) + 1)]
-            continue
-        utility, *others = (runs.figure(key) for key in keys)
-        change = runs.mean("utility") - vanilla.on_seeds_of(runs).mean("utility")
-        yield [name, str(len(runs.records)), utility, f"{change:+.2f}", *others]
+def on_nodes(summary: Summary) -> Iterator[Row]:
+    """Every method's figures on each graph, with the first seed."""
+    for name in plan.tuned_models(NODE_CELLS[0]):
+        found = [_first_seed(summary, cell, name) for cell in NODE_CELLS]
+        if any(found):
+            yield [name, *map(_node_entry, found)]
+
+
+def _node_entry(runs: Runs | None) -> str:
+    return "/".join(map(runs.figure, NODE_FIGURES)) if runs else "not run"
+
+
+def on_links(summary: Summary) -> Iterator[Row]:
+    (cell,) = (cell for cell in plan.TUNED_CELLS if cell.task == "link")
+    for name in plan.tuned_models(cell):
+        runs = _first_seed(summary, cell, name)
+        if runs:
+            yield [name, *map(runs.figure, LINK_FIGURES)]
+
+
+def _first_seed(summary: Summary, cell: Cell, name: str) -> Runs | None:
+    runs = summary.find(*plan.tuned_models(cell)[name])
+    return runs and Runs([min(runs.records, key=lambda record: record["seed"])])
 
 
 def beside_smoothing(summary: Summary) -> Iterator[Row]:
     """`plus` on each node graph and by each figure, beside smoothing at the same accuracy."""
-    for cell, figure in product(plan.TUNED_CELLS, (None, "disagreement")):
-        if cell.task != "node":
-            continue
+    for cell, figure in product(NODE_CELLS, (None, "disagreement")):
         plus = summary.find(plan.tuned(cell, select_by=figure), "plus")
         if plus is None:
             continue
         vanilla = plus.inner("reference")
-        disagreement = plus.mean("disagreement")
         smoothing = _smoothing_at_equal_accuracy(summary, cell, plus)
         yield [
             cell.dataset,
@@ -47,9 +55,7 @@ def beside_smoothing(summary: Summary) -> Iterator[Row]:
             str(len(plus.records)),
             f"{vanilla.figure('utility')} → {plus.figure('utility')}",
             f"{vanilla.figure('disagreement')} → {plus.figure('disagreement')}",
-            f"{disagreement / vanilla.mean('disagreement'):.2f}",
             f"{smoothing:.1f}",
-            f"{disagreement / smoothing:.2f}",
         ]
 
 

@@ -14,16 +14,10 @@ from redress_jax.benchmark import paper
 from redress_jax.benchmark.options import RunOptions
 from redress_jax.common.atomic import write_text
 from redress_jax.report import plots
+from redress_jax.version import __version__
 from studies import records, scorecard
 
 SWEEPS = ("gamma", "k")  # each names a study and the setting that it varies
-# Shown beside a cell if it falls short, by metric and cell.
-CAUSES = {
-    "err flickr-gae-cosine": (
-        "The authors' settings for it are 50 epochs without a warm-up, at an alpha of 0.0004, "
-        "so the fairness loss hardly acts."
-    ),
-}
 
 
 def write_page(folder: Path, page: Path) -> None:
@@ -50,7 +44,7 @@ def render(summary: Summary, sweeps: list[str]) -> str:
     return templates.get_template("results.md.jinja").render(
         summary=summary,
         sweeps=sweeps,
-        causes=CAUSES,
+        version=__version__,
         paper=paper,
         plan=plan,
         tables=paper_tables,

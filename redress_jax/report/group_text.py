@@ -32,6 +32,7 @@ NOT_COMPARED = {
     "misfit": "A gap shows, but score and membership both follow the features in ways that the "
     "comparison catches only in part, and what it misses could explain that gap.",
 }
+LISTS_HAVE_NO_SCORE = "Recommendations are not one score. Compare the groups' hits and offers."
 GROUPS_NAMED = 3  # in a sentence
 LARGE_GROUP = 0.05  # If a group with this share of the people cannot be compared, that is an alarm.
 CLEARLY_BEHIND = 0.45  # a mean rank, where everybody's is 0.5
@@ -190,7 +191,7 @@ def no_adverse_impact(summary: Summary) -> list[Statement]:
     groups = _large_enough(whole_groups(summary["groups"]))
     rated = [group for group in groups if group["favourable_ratio"] is not None]
     if len(rated) < 2:
-        reason = f"It takes a decision on one score, and two groups of {MIN_GROUP_SIZE} people."
+        reason = f"Groups' rates need a decision on one score, and {MIN_GROUP_SIZE} people in each."
         return [Statement("Not measured", [reason])]
     last = min(rated, key=lambda group: group["favourable_ratio"])
     ratio = Formatter(summary).percent(estimate(last, "favourable_ratio"), 0)
@@ -238,7 +239,8 @@ def not_compared(summary: Summary, groups: list[Summary]) -> list[Statement]:
         if not some:
             continue
         who = "The groups" if len(some) == len(summary["groups"]) else _subject(summary, some)
-        details = [spell(reason)]
+        has_lists = key == "no_score" and summary["outputs"]["kind"] == "lists"
+        details = [LISTS_HAVE_NO_SCORE if has_lists else spell(reason)]
         behind = [group for group in some if _ranks_clearly_behind(group)]
         if behind and summary["outputs"]["favourable"]:
             worst = min(behind, key=lambda group: group["mean_rank"])

@@ -44,7 +44,7 @@ def learn(people: Dataset, plan: Plan) -> Learned:
     rng = np.random.default_rng(options.seed)
     whole = LinkData.of(people, people.edges)
     oracle = stored_oracle(people, plan)
-    similarity = build_similarity(people, plan.oracle.suiting(people, prefers_cosine=True))
+    similarity = build_similarity(people, plan.oracle.suiting(people))
     training, validation, test = split_links(whole.links, rng)
     _note_size(whole)
     plan.announce(RANKER)
@@ -127,7 +127,7 @@ def fit(
 
 def stored_oracle(people: Dataset, plan: Plan) -> OracleOptions:
     """The user's oracle in plain values, with any weights that judgements taught."""
-    choice = plan.oracle.suiting(people, prefers_cosine=True)
+    choice = plan.oracle.suiting(people)
     weights = None
     if choice.oracle_columns is not None:
         weights = build_similarity(people, choice).weights
