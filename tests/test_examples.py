@@ -14,7 +14,7 @@ import pytest
 import redress_jax as rj
 from benchmarks import cases
 
-pytestmark = [pytest.mark.usefixtures("brief_training"), pytest.mark.optimised]
+pytestmark = [pytest.mark.usefixtures("brief_training"), pytest.mark.optimised, pytest.mark.slow]
 
 
 EXAMPLES = Path(__file__).parents[1] / "examples"

@@ -48,10 +48,12 @@ def _table_commands(size: int) -> Record:
         write_people(people, data.features, data.labels)
         write_csv(scores, score=expit(logits))
         flags = ("--nodes", people, "--label", "label", "--split", "split")
-        layer = ("--outputs", scores, "--model", out / "layer", "--out", out / "repaired.csv")
+        columns = ",".join(f"x{place}" for place in range(FEATURES))
+        layer = ("--outputs", scores, "--model-columns", columns)
+        written = ("--model", out / "layer", "--out", out / "repaired.csv")
         commands = {
             "train": ("train", *flags, "--out", out / "train"),
-            "layer": ("repair", *flags, *layer),
+            "layer": ("repair", *flags, *layer, *written),
         }
         for name, command in commands.items():
             records[name] = run_command(*command)

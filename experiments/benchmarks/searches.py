@@ -29,7 +29,7 @@ EXACT_SAMPLE = 2048
 def all_searches(repeats: int) -> Record:
     repeats = min(repeats, 3)
     found = {}
-    for nodes in (916, 1280, 4039, 18_333):
+    for nodes in (916, 2048, 4039, 18_333):
         outputs = np.random.default_rng(0).standard_normal((nodes, 16), np.float32)
         found[f"grouped, {nodes}"] = _in_training(outputs, "GROUPED_FROM_NODES", repeats)
     if datasets.is_local("phy"):

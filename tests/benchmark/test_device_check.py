@@ -16,6 +16,7 @@ from redress_jax.core.arrays import full_dot, map_rows
 SCRIPT = Path(__file__).parents[2] / "experiments" / "benchmark.py"
 
 
+@pytest.mark.slow
 def test_values_match_float64_when_compiled_as_for_users(tmp_path, monkeypatch):
     monkeypatch.delenv("XLA_FLAGS")
     monkeypatch.delenv("JAX_DISABLE_MOST_OPTIMIZATIONS")

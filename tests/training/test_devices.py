@@ -16,6 +16,8 @@ import redress_jax as rj
 import sharded_program
 from redress_jax.benchmark.generated import generate
 
+pytestmark = pytest.mark.slow
+
 
 def free_address():
     with socket.socket() as probe:
