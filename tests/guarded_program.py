@@ -12,8 +12,6 @@ from redress_jax.benchmark.generated import generate
 from redress_jax.training import devices, loop, methods
 
 NODES = 203
-methods.LIMITS = methods.EpochLimits(vanilla=30, patience=30, fair=30)
-options.DEFAULT_SCHEDULE = options.Schedule(10.0, 10, 30)
 placed_by_check = []  # the numbers that went to the devices since each run of epochs began
 steady = []  # those of the runs that were not the first of their procedure
 
@@ -43,12 +41,15 @@ def counted_advance(*arguments, advance=loop.advance):
     return advance(*arguments)
 
 
-devices._placed = counted_placing
-loop.advance = counted_advance
-methods.train_vanilla = guarded(methods.train_vanilla)
-methods.train_within_budget = guarded(methods.train_within_budget)
-trainer.train_at_fixed_weight = guarded(trainer.train_at_fixed_weight)
+if __name__ == "__main__":
+    methods.LIMITS = methods.EpochLimits(vanilla=30, patience=30, fair=30)
+    options.DEFAULT_SCHEDULE = options.Schedule(10.0, 10, 30)
+    devices._placed = counted_placing
+    loop.advance = counted_advance
+    methods.train_vanilla = guarded(methods.train_vanilla)
+    methods.train_within_budget = guarded(methods.train_within_budget)
+    trainer.train_at_fixed_weight = guarded(trainer.train_at_fixed_weight)
 
-data = generate(nodes=NODES, edges=900, features=8)
-rj.compare(data, backbone="gcn", method="redress,plus", recipe="paper")
-print(json.dumps({"devices": jax.device_count(), "placed": steady, "outputs": NODES * 6}))
+    data = generate(nodes=NODES, edges=900, features=8)
+    rj.compare(data, backbone="gcn", method="redress,plus", recipe="paper")
+    print(json.dumps({"devices": jax.device_count(), "placed": steady, "outputs": NODES * 6}))

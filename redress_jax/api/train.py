@@ -194,8 +194,8 @@ def train(
         drop=drop,
         categorical=categorical,
         fill=fill,
-        task=_kind_of_label(name, task),
-        is_continuous=name == "regression",
+        task=None if name == "links" else task,
+        is_continuous=issubclass(TASKS[name], Regression),
         bands=bands,
     )
     reading = ReadOptions(
@@ -393,10 +393,3 @@ def _check_for_amounts(people: Dataset) -> None:
     if len(numbers) > MAX_NUMBERED_CLASSES and not are_codes:
         raise InputError(f"{doubt}, and if they are classes, `task='classification'`.")
     notices.note(f"{doubt}.")
-
-
-def _kind_of_label(name: str, given: str | None) -> str | None:
-    """How the label is read under the task `name`. None leaves it to the label's values."""
-    if issubclass(TASKS[name], Regression):
-        return "regression"
-    return None if name == "links" else given

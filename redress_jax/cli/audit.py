@@ -8,7 +8,6 @@ from redress_jax.cli.declare import with_flags
 from redress_jax.cli.flags import files, people
 from redress_jax.cli.gate import take_gate
 from redress_jax.cli.reporter import reporting
-from redress_jax.files.storage.audit_folder import FILES
 
 SHARED = (
     "nodes",
@@ -37,6 +36,9 @@ def audit(**keywords: Any) -> None:
     with reporting():
         result = rj.audit(**keywords)
     show_notices(result.summary["notices"])
+    # Only now, so that the other commands do not load it.
+    from redress_jax.files.storage.audit_folder import FILES
+
     written = [str(keywords["out"] / name) for name in FILES]
     say(f"\n{result}\n\nWrote {', '.join(written)}.")
     gate(result.summary)

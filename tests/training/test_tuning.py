@@ -9,11 +9,11 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose
 
 import redress_jax as rj
-from baseline import logistic_regression, tuned_vanilla
 from redress_jax.benchmark.generated import generate
 from redress_jax.benchmark.protocol import PreparedDataset, Trial
 from redress_jax.training import tuning
 from redress_jax.training.networks.backbones import BACKBONES, with_feature_factor
+from studies.baseline import logistic_regression, tuned_vanilla
 
 GRAPH = generate(nodes=600, edges=900, features=4, classes=4, hard=True)
 RNG = np.random.default_rng(0)
