@@ -3,7 +3,7 @@
 from typing import Any
 
 import redress_jax as rj
-from redress_jax.cli.console import say, show_notices
+from redress_jax.cli.console import offer_records, say, show_notices
 from redress_jax.cli.declare import with_flags
 from redress_jax.cli.flags import files, people
 from redress_jax.cli.gate import take_gate
@@ -68,4 +68,5 @@ def repair(**keywords: Any) -> None:
     show_notices(result.report.summary["notices"])
     written = [str(keywords[name]) for name in ("out", "model", "records") if name in keywords]
     say(f"\n{result}\n\nWrote {' and '.join(written)}.")
+    offer_records(result.report.summary, keywords)
     gate(result.report.summary)

@@ -9,7 +9,7 @@ import textwrap
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 import typer
 from rich import box
@@ -64,6 +64,12 @@ def _fitted(text: str, stream: TextIO) -> Iterator[str]:
 def show_notices(notices: Iterable[str]) -> None:
     for notice in notices:
         say(notice if notice.startswith("Warning: ") else f"Note: {notice}", err=True)
+
+
+def offer_records(summary: dict[str, Any], keywords: dict[str, Any]) -> None:
+    """The report asks for its cases to be reviewed, and only the records list them."""
+    if summary["cases"] and "records" not in keywords:
+        say("To get the cases to review, add `records` with a folder for them.")
 
 
 def show_table(title: str, headings: list[str], rows: list[list[str]], notes: list[str]) -> None:

@@ -1,4 +1,4 @@
-"""Ending a command with a status of its own when its report has a finding that the user named."""
+"""Ending a command with a status of its own unless its report clears the findings in `fail_on`."""
 
 from collections.abc import Callable
 from typing import Any
@@ -23,9 +23,23 @@ def take_gate(keywords: dict[str, Any], *implied: str) -> Callable[[dict[str, An
         keywords.setdefault("favourable", "words")
 
     def gate(summary: dict[str, Any]) -> None:
-        found = [name for name in summary["findings"] if name in named]
-        if found:
-            say(f"Failed on: {', '.join(found)}.", err=True)
+        failures = _failures(named, summary)
+        if failures:
+            say("\n".join(failures), err=True)
             raise typer.Exit(FOUND_STATUS)
 
     return gate
+
+
+def _failures(named: list[str], summary: dict[str, Any]) -> list[str]:
+    """A line for the findings that hold, and one for each that could not be looked for."""
+    # Only now, so that the help is quick.
+    from redress_jax.report.unmeasured import why_unmeasured
+
+    found = [name for name in summary["findings"] if name in named]
+    lines = [f"Failed on: {', '.join(found)}."] if found else []
+    for name in dict.fromkeys(named):
+        reason = None if name in found else why_unmeasured(name, summary)
+        if reason:
+            lines.append(f"Failed, because {name} could not be checked. {reason}")
+    return lines

@@ -3,7 +3,7 @@
 from typing import Any
 
 import redress_jax as rj
-from redress_jax.cli.console import say, show_notices
+from redress_jax.cli.console import offer_records, say, show_notices
 from redress_jax.cli.declare import with_flags
 from redress_jax.cli.flags import files, fitting, people
 from redress_jax.cli.gate import take_gate
@@ -54,6 +54,7 @@ def train(coordinator: str = "", processes: int = 1, process_id: int = 0, **keyw
         say(f"\n{result}\n\nWrote the model to {out}. Its report is {out / 'report.html'}.")
         if "records" in keywords:
             say(f"Wrote the people's records to {keywords['records']}.")
+        offer_records(result.report.summary, keywords)
     gate(result.report.summary)
 
 

@@ -33,6 +33,7 @@ NOT_COMPARED = {
     "comparison catches only in part, and what it misses could explain that gap.",
 }
 LISTS_HAVE_NO_SCORE = "Recommendations are not one score. Compare the groups' hits and offers."
+NO_RATES = f"Groups' rates need a decision on one score, and {MIN_GROUP_SIZE} people in each."
 GROUPS_NAMED = 3  # in a sentence
 LARGE_GROUP = 0.05  # If a group with this share of the people cannot be compared, that is an alarm.
 CLEARLY_BEHIND = 0.45  # a mean rank, where everybody's is 0.5
@@ -188,11 +189,9 @@ def _impact_certainty(summary: Summary, groups: list[Summary]) -> str:
 def no_adverse_impact(summary: Summary) -> list[Statement]:
     if adverse_impact(summary):
         return []
-    groups = _large_enough(whole_groups(summary["groups"]))
-    rated = [group for group in groups if group["favourable_ratio"] is not None]
+    rated = rated_groups(summary)
     if len(rated) < 2:
-        reason = f"Groups' rates need a decision on one score, and {MIN_GROUP_SIZE} people in each."
-        return [Statement("Not measured", [reason])]
+        return [Statement("Not measured", [NO_RATES])]
     last = min(rated, key=lambda group: group["favourable_ratio"])
     ratio = Formatter(summary).percent(estimate(last, "favourable_ratio"), 0)
     title = "No group's rate is below four fifths of another's"
@@ -202,10 +201,16 @@ def no_adverse_impact(summary: Summary) -> list[Statement]:
     return [Statement(title, [_rates(summary, last["column"])], certainty)]
 
 
+def rated_groups(summary: Summary) -> list[Summary]:
+    """Those to which the four-fifths rule was applied."""
+    groups = large_enough(whole_groups(summary["groups"]))
+    return [group for group in groups if group["favourable_ratio"] is not None]
+
+
 def _rates(summary: Summary, column: str, group: Summary | None = None) -> str:
     """That of `group`, or else the lowest in the column, beside the highest."""
     in_column = [each for each in summary["groups"] if each["column"] == column]
-    by_rate = sorted(_large_enough(in_column), key=lambda each: each["favourable_rate"])
+    by_rate = sorted(large_enough(in_column), key=lambda each: each["favourable_rate"])
     low = _rate_of(summary, group or by_rate[0])
     high = _rate_of(summary, by_rate[-1])
     decision, _ = decision_names(summary)
@@ -216,7 +221,7 @@ def _rate_of(summary: Summary, group: Summary) -> str:
     return f"{group['favourable_rate']:.0%} of {group_name(summary, group)}"
 
 
-def _large_enough(groups: list[Summary]) -> list[Summary]:
+def large_enough(groups: list[Summary]) -> list[Summary]:
     return [group for group in groups if group["nodes"] >= MIN_GROUP_SIZE]
 
 

@@ -258,6 +258,13 @@ def test_the_command_writes_the_same_columns_and_says_who_was_affected(files, ca
     assert f"{better} for the better and {worse} for the worse" in north
 
 
+def test_the_command_says_how_to_get_the_cases_unless_it_wrote_them(files, capsys):
+    assert run([*files, "--out", "new.csv"]) == 0
+    assert "add --records" in capsys.readouterr().out
+    assert run([*files, "--out", "new.csv", "--records", "private"]) == 0
+    assert "add --records" not in capsys.readouterr().out
+
+
 @pytest.mark.parametrize(("out", "message"), [("scores.csv", "overwrite"), ("new.xlsx", ".csv")])
 def test_the_command_refuses_a_bad_destination_before_any_work(files, capsys, out, message):
     assert run([*files, "--out", out]) == 2

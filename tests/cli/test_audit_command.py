@@ -132,6 +132,54 @@ def test_fail_on_stops_a_pipeline_with_its_own_status_after_writing(capsys):
     assert re.findall(r"<b>person (\d+)</b>", asked) == ["0007", "0003"]
 
 
+def gated(finding, people=PEOPLE, outputs=SCORES, more=""):
+    people.to_csv("people.csv", index=False)
+    columns = pd.DataFrame(outputs).add_prefix("output_")
+    columns.assign(person=PEOPLE.person).to_csv("outputs.csv", index=False)
+    files = "--nodes people.csv --outputs outputs.csv --out out"
+    return run(f"{files} {FLAGS} {more} --fail-on {finding}")
+
+
+def test_fail_on_does_not_pass_a_group_that_could_not_be_compared(capsys):
+    is_west = PEOPLE.region == "west"
+    apart = PEOPLE.assign(**{COLUMNS[0]: PEOPLE[COLUMNS[0]] + 1e6 * is_west})
+    docked = SCORES * np.where(is_west, 0.5, 1)
+    assert gated("disadvantaged", apart, docked, "--favourable high") == 3
+    assert "disadvantaged" not in summary()["findings"]
+    message = capsys.readouterr().err
+    assert "disadvantaged could not be checked" in message and "Hardly anybody" in message
+
+
+def test_fail_on_passes_a_rare_group_only_if_others_were_compared():
+    is_rare = np.arange(len(PEOPLE)) < 5
+    with_rare = PEOPLE.assign(region=PEOPLE.region.mask(is_rare, "island"))
+    assert gated("disadvantaged", with_rare, more="--favourable high") == 0
+    assert "not_comparable" in summary()["findings"]
+    nothing_compared = PEOPLE.assign(region=np.where(is_rare, "island", "mainland"))
+    assert gated("disadvantaged", nothing_compared, more="--favourable high") == 3
+
+
+@pytest.mark.parametrize(
+    ("finding", "outputs", "more"),
+    [
+        ("adverse_impact", 500 + 100 * SCORES, "--favourable high"),
+        ("proxy", EMBEDDING, ""),
+        ("gap_widened", EMBEDDING, "--before outputs.csv"),
+    ],
+)
+def test_fail_on_does_not_pass_what_these_outputs_cannot_show(finding, outputs, more, capsys):
+    assert gated(finding, outputs=outputs, more=more) == 3
+    assert f"{finding} could not be checked" in capsys.readouterr().err
+    assert gated(finding, more=more) == 0
+
+
+def test_fail_on_does_not_pass_a_utility_that_was_not_measured(capsys):
+    one_class = PEOPLE.assign(**{ROLES["label"]: 1})
+    assert gated("utility_lost", one_class, more="--before outputs.csv") == 3
+    assert "utility_lost could not be checked" in capsys.readouterr().err
+    assert gated("utility_lost", more="--before outputs.csv") == 0
+
+
 @pytest.mark.parametrize(
     ("name", "message"),
     [
