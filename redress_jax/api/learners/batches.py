@@ -175,6 +175,8 @@ class Batches:
         with on_host():
             for block in blocks:
                 found = top_peers(self.scope.oracle, block, self.scope.length, Eligibility())
+                # Results that stay on the device keep the process's memory growing block by block.
+                found = jax.device_get(found)
                 peers.append(found.indices)
                 similarities.append(found.scores)
         real = slice(len(people))
