@@ -37,9 +37,12 @@ def _failures(named: list[str], summary: dict[str, Any]) -> list[str]:
     from redress_jax.report.unmeasured import why_unmeasured
 
     found = [name for name in summary["findings"] if name in named]
-    lines = [f"Failed on: {', '.join(found)}."] if found else []
-    for name in dict.fromkeys(named):
-        reason = None if name in found else why_unmeasured(name, summary)
+    not_found = [name for name in dict.fromkeys(named) if name not in found]
+    lines = []
+    if found:
+        lines.append(f"Failed on: {', '.join(found)}.")
+    for name in not_found:
+        reason = why_unmeasured(name, summary)
         if reason:
             lines.append(f"Failed, because {name} could not be checked. {reason}")
     return lines

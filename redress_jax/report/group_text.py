@@ -4,6 +4,7 @@ Most findings have a pair of functions. One gives the alarm, or None. The other,
 with `no_`, gives what is said when there is no alarm.
 """
 
+from collections import Counter
 from typing import NamedTuple
 
 from redress_jax.auditing.comparison import MIN_COMPARED
@@ -190,7 +191,7 @@ def no_adverse_impact(summary: Summary) -> list[Statement]:
     if adverse_impact(summary):
         return []
     rated = rated_groups(summary)
-    if len(rated) < 2:
+    if not rated:
         return [Statement("Not measured", [NO_RATES])]
     last = min(rated, key=lambda group: group["favourable_ratio"])
     ratio = Formatter(summary).percent(estimate(last, "favourable_ratio"), 0)
@@ -203,7 +204,7 @@ def no_adverse_impact(summary: Summary) -> list[Statement]:
 
 def rated_groups(summary: Summary) -> list[Summary]:
     """Those to which the four-fifths rule was applied."""
-    groups = large_enough(whole_groups(summary["groups"]))
+    groups = with_large_rival(whole_groups(summary["groups"]))
     return [group for group in groups if group["favourable_ratio"] is not None]
 
 
@@ -223,6 +224,13 @@ def _rate_of(summary: Summary, group: Summary) -> str:
 
 def large_enough(groups: list[Summary]) -> list[Summary]:
     return [group for group in groups if group["nodes"] >= MIN_GROUP_SIZE]
+
+
+def with_large_rival(groups: list[Summary]) -> list[Summary]:
+    """The large enough groups whose column has another one to set them beside."""
+    large = large_enough(groups)
+    per_column = Counter(group["column"] for group in large)
+    return [group for group in large if per_column[group["column"]] > 1]
 
 
 def without_overlap(summary: Summary) -> Statement | None:

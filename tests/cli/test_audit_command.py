@@ -173,6 +173,24 @@ def test_fail_on_does_not_pass_what_these_outputs_cannot_show(finding, outputs, 
     assert gated(finding, more=more) == 0
 
 
+@pytest.mark.parametrize("finding", ["adverse_impact", "gap_widened"])
+def test_fail_on_does_not_set_one_column_s_group_beside_another_s(finding, capsys):
+    rows = np.arange(len(PEOPLE))
+    region = np.where(rows < 5, "island", "mainland")
+    shift = np.where(rows % 60 == 7, "night", "day")
+    people = PEOPLE.assign(region=region, shift=shift)
+    more = "--group shift --favourable high --before outputs.csv"
+    assert gated(finding, people, more=more) == 3
+    assert f"{finding} could not be checked" in capsys.readouterr().err
+
+
+def test_fail_on_does_not_pass_a_change_from_constant_outputs(capsys):
+    pd.DataFrame({"person": PEOPLE.person, "score": 0.3}).to_csv("constant.csv", index=False)
+    assert gated("less_fair", more="--before constant.csv") == 3
+    assert "less_fair could not be checked" in capsys.readouterr().err
+    assert gated("less_fair", more="--before outputs.csv") == 0
+
+
 def test_fail_on_does_not_pass_a_utility_that_was_not_measured(capsys):
     one_class = PEOPLE.assign(**{ROLES["label"]: 1})
     assert gated("utility_lost", one_class, more="--before outputs.csv") == 3
