@@ -31,9 +31,9 @@ from redress_jax.scorecard.shares import class_offsets, result_curve
 # than the people whom it was fitted on.
 SPENT_BY_LAYER = 0.85
 # A card alone is searched twice, with these weights on the gaps between peers and on the range
-# within the tolerance. The first search favours peers, and the second certificates. With less
-# weight on peers, the second would certify hardly more people and leave peers further apart.
-MIXTURES = ((1.0, 0.1), (0.5, 1.0))
+# within the tolerance. The first search favours peers, and the second certificates. The second's
+# weight on peers gave the fairest cards in cross-validation on real tables.
+MIXTURES = ((1.0, 0.1), (0.2, 1.0))
 FEW_UNCERTIFIED = 0.01  # Added to their share, it keeps the last few from taking all the budget.
 UNFAIRER = 1e6  # It ranks a card that is less fair than its rival behind all that are not.
 
